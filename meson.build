@@ -1,0 +1,90 @@
+project('wick', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=0.61',
+  default_options: ['c_std=gnu17', 'warning_level=2', 'buildtype=debugoptimized'])
+
+cc = meson.get_compiler('c')
+fs = import('fs')
+static = get_option('static')
+list_files = find_program('tools/list-files')
+
+add_project_arguments('-D_GNU_SOURCE', '-fvisibility=hidden', '-ffunction-sections',
+  '-fdata-sections', '-fstack-protector-strong',
+  cc.get_supported_arguments('-Wshadow', '-Wconversion', '-Wstrict-prototypes',
+    '-Wmissing-prototypes', '-Wformat=2', '-Wvla', '-Wundef', '-Wwrite-strings',
+    '-Wimplicit-fallthrough', '-Wno-missing-field-initializers', '-Wno-format-truncation'),
+  language: 'c')
+add_project_link_arguments('-Wl,--gc-sections', language: 'c')
+
+libraries = [dependency('threads'), cc.find_library('m'), cc.find_library('iberty', static: true)]
+foreach name : ['libbpf', 'libdw', 'libelf', 'libzstd', 'zlib', 'liblzma', 'libutf8proc', 'jansson']
+  libraries += dependency(name, static: static, include_type: 'system')
+endforeach
+
+settings = configuration_data()
+settings.set_quoted('WICK_VERSION', meson.project_version())
+configure_file(output: 'version.h', configuration: settings)
+includes = include_directories('.', 'src', 'include')
+
+# Every .c file in a folder of src/ is built; `./dev` notices new ones. An eBPF program
+# src/capture/bpf/NAME.bpf.c becomes the skeleton "NAME.skel.h", and a script or style in
+# src/render/assets becomes the bytes "FILE.inc".
+generated = []
+
+bpf_compiler = find_program('clang', 'clang-14', native: true)
+bpftool = find_program('bpftool', '/usr/sbin/bpftool', native: true)
+bpf_architecture = {'x86_64': 'x86', 'aarch64': 'arm64'}[host_machine.cpu_family()]
+system_headers = '/usr/include/@0@-linux-gnu'.format(build_machine.cpu_family())
+foreach source : run_command(list_files, 'src/capture/bpf/*.bpf.c', check: true).stdout().split()
+  name = fs.name(source).split('.')[0]
+  object = custom_target(name + '.bpf.o', input: source, output: name + '.bpf.o',
+    depfile: name + '.bpf.d',
+    command: [bpf_compiler, '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-Wall', '-Wextra', '-Werror',
+      '-D__TARGET_ARCH_' + bpf_architecture, '-I', meson.project_source_root() / 'src',
+      '-idirafter', system_headers, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])
+  # Linking keeps the BTF and drops the DWARF.
+  linked = custom_target(name + '.linked.o', input: object, output: name + '.linked.o',
+    command: [bpftool, 'gen', 'object', '@OUTPUT@', '@INPUT@'])
+  generated += custom_target(name + '.skel.h', input: linked, output: name + '.skel.h',
+    capture: true, command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', name + '_bpf'])
+endforeach
+
+embed = find_program('tools/embed.py')
+foreach asset : run_command(list_files, 'src/render/assets/*', check: true).stdout().split()
+  generated += custom_target(fs.name(asset) + '.inc', input: asset, output: '@PLAINNAME@.inc',
+    command: [embed, '@INPUT@', '@OUTPUT@'])
+endforeach
+
+engine_sources = []
+foreach folder : ['base', 'model', 'object', 'unwind', 'symbol', 'ingest', 'capture', 'query',
+                  'format', 'render', 'engine']
+  engine_sources += run_command(list_files, 'src/@0@/*.c'.format(folder), check: true).stdout().split()
+endforeach
+engine = static_library('wick-engine', engine_sources, generated, pic: not static,
+  include_directories: includes, dependencies: libraries)
+
+front = static_library('wick-front',
+  run_command(list_files, 'src/term/*.c', 'src/tui/*.c', 'src/bench/*.c', check: true).stdout().split(),
+  include_directories: includes, dependencies: libraries)
+
+internals = declare_dependency(link_with: [front, engine], include_directories: includes,
+  dependencies: libraries)
+
+wick = executable('wick', run_command(list_files, 'src/cli/*.c', check: true).stdout().split(),
+  dependencies: internals, link_args: static ? ['-static'] : [], install: true)
+
+# tests/unit/NAME.c is a cmocka program, tests/bench/NAME.c a measuring program, and
+# tests/fuzz/NAME.c a libFuzzer target.
+if get_option('tests')
+  cmocka = dependency('cmocka', include_type: 'system')
+  support = static_library('test-support',
+    run_command(list_files, 'tests/support/*.c', check: true).stdout().split(),
+    include_directories: 'tests', dependencies: [internals, cmocka])
+  foreach kind : ['unit', 'bench']
+    foreach source : run_command(list_files, 'tests/@0@/*.c'.format(kind), check: true).stdout().split()
+      executable('@0@-@1@'.format(kind, fs.stem(source)), source, include_directories: 'tests',
+        link_with: support, dependencies: [internals, cmocka])
+    endforeach
+  endforeach
+endif

@@ -1,0 +1,14 @@
+/* Limits on input. Each lies above anything real; docs/limits.md states them. */
+#pragma once
+
+#include <stdint.h>
+
+#define LIMIT_LINE_BYTES (UINT64_C(16) << 20)
+#define LIMIT_STACK_DEPTH 100000U
+#define LIMIT_NESTING 2048U
+#define LIMIT_EVENTS 4096U
+/* A format that is parsed whole (pprof, JSON), after decompression. */
+#define LIMIT_DOCUMENT_BYTES (UINT64_C(1) << 30)
+/* Compressed input may expand this many times, once it has given LIMIT_EXPANSION_FREE_BYTES. */
+#define LIMIT_EXPANSION 1000U
+#define LIMIT_EXPANSION_FREE_BYTES (UINT64_C(256) << 20)

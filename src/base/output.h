@@ -1,0 +1,49 @@
+/*
+ * A file being written. Until output_commit, whatever stood at the path is untouched. Writers
+ * append to `buffer` and call output_spill now and then; a failed write is remembered.
+ */
+#pragma once
+
+#include "base/buffer.h"
+
+#include <sys/types.h>
+
+/* Whom wick acts for: under sudo, commands run as this user and new files belong to them. */
+struct identity {
+    bool differs; /* false: the process's own user, and the rest is unused */
+    uid_t uid;
+    gid_t gid;
+};
+
+/* The user that sudo was called by, if wick runs as root under it. */
+struct identity identity_of_invoker(void);
+
+struct output_options {
+    bool private;  /* mode 0600, as every recording is */
+    bool keep_old; /* what stood at the path becomes PATH.old */
+    struct identity owner;
+};
+
+struct output {
+    struct buffer buffer;
+    const char *name; /* for messages */
+    char *path, *temporary;
+    int fd, directory;
+    int failure; /* errno of the first failed write */
+    uint64_t written;
+    struct output_options options;
+};
+
+/* PATH "-" or NULL is standard output. OPTIONS may be NULL. Call output_deinit in any case. */
+must_check struct error *output_open(const char *path, const struct output_options *options,
+                                     struct output *output);
+
+/* Writes the buffer out if it has grown large. */
+void output_spill(struct output *output);
+/* Writes the buffer out, and gives the first failure so far. */
+must_check struct error *output_flush(struct output *output);
+/* Flushes, and puts the file at its path. More may be written afterwards. */
+must_check struct error *output_commit(struct output *output);
+/* Closes the file, and removes it if it was never committed. Accepts a zeroed output. */
+void output_deinit(struct output *output);
+#define cleanup_output cleanup(output_deinit)

@@ -1,0 +1,43 @@
+/* Writing a profile in any output format. A new one is one file and one row in export.c. */
+#pragma once
+
+#include "query/diff.h"
+#include "render/picture.h"
+
+struct export_options {
+    struct view_options view;
+    struct picture_options picture;
+};
+
+struct exporter {
+    const char *name;       /* for -f */
+    const char *endings[3]; /* of file names; the first is the usual one */
+    bool binary;
+    /* One of these is set: all samples after filtering, or the view's tree, or the raw query. */
+    struct error *(*write_samples)(const struct profile *profile, struct output *output);
+    struct error *(*write_query)(const struct profile *profile, const struct view_options *view,
+                                 const struct picture_options *picture, struct output *output);
+    /* Set too by every format that can show a diff. */
+    struct error *(*write_tree)(const struct tree *tree, const struct picture_options *picture,
+                                struct output *output);
+};
+
+/* The INDEXth exporter, or NULL past the last. */
+const struct exporter *exporter_at(size_t index);
+/* NULL if there is none. */
+const struct exporter *exporter_named(const char *name);
+const struct exporter *exporter_for_path(const char *path);
+/* By FORMAT if it is given, else by PATH's ending; standard output is folded. */
+must_check struct error *exporter_choose(const char *format, const char *path,
+                                         const struct exporter **exporter);
+
+/* Opens PATH for this format, with the mode and owner that it should have. */
+must_check struct error *export_open(const struct exporter *exporter, const char *path,
+                                     struct output *output);
+/* These write and commit. */
+must_check struct error *export_profile(const struct exporter *exporter,
+                                        const struct profile *profile,
+                                        const struct export_options *options,
+                                        struct output *output);
+must_check struct error *export_diff(const struct exporter *exporter, const struct diff *diff,
+                                     const struct picture_options *picture, struct output *output);

@@ -1,0 +1,61 @@
+/*
+ * Turns records into rows of a profile: orders them, follows processes and their mappings, unwinds
+ * samples and has their locations named. Live capture, perf.data and CTF all come through here. One
+ * thread calls all of this. The profile may be compacted between any two calls.
+ */
+#pragma once
+
+#include "ingest/record.h"
+#include "symbol/symbolizer.h"
+
+/* For events that need more than one row per sample, such as waits and leaks. */
+struct ingest_listener {
+    /* A sample with a role, or a note (STACK 0). The ids last until the next compaction. */
+    struct error *(*record)(void *context, const struct record *record, uint32_t stack,
+                            uint32_t thread);
+    /*
+     * What the unwinder learnt: this thread's stack, at SP, needs nothing from TOP upwards. Called
+     * when that is first known, and when it changes.
+     */
+    void (*stack_top)(void *context, uint32_t tid, uint64_t sp, uint64_t top);
+    void *context;
+};
+
+struct ingest_options {
+    bool live;        /* the processes run on this machine, now: /proc may be asked */
+    unsigned machine; /* EM_X86_64 or EM_AARCH64; others can't be unwound, but call chains work */
+    bool user_only, kernel_only;
+    bool keep_command_lines;
+    const struct symbol_options *symbols;
+    const struct reporter *reporter;
+    struct ingest_listener listener; /* members may be NULL */
+};
+
+struct ingest;
+
+/* PROFILE, and what OPTIONS points to, must outlive it. The caller adds the events. */
+must_check struct error *ingest_create(struct profile *profile,
+                                       const struct ingest_options *options,
+                                       struct ingest **result);
+void ingest_destroy(struct ingest *ingest);
+DEFINE_DESTROY_POINTER(ingest)
+
+/*
+ * Queues a copy of RECORD and of all that it points to. When live, a mapped file is opened at once,
+ * while its process may still be there.
+ */
+must_check struct error *ingest_push(struct ingest *ingest, const struct record *record);
+/* Handles the queued records up to TIME, in order. Equal times keep the order of their pushes. */
+must_check struct error *ingest_advance(struct ingest *ingest, uint64_t time);
+/* Handles RECORD now, with no copy, for a caller that does its own ordering. */
+must_check struct error *ingest_handle(struct ingest *ingest, const struct record *record);
+size_t ingest_queued_bytes(const struct ingest *ingest);
+
+/* Learns a running process's threads, names, parent, command line and mappings from /proc. */
+must_check struct error *ingest_add_running_process(struct ingest *ingest, uint32_t pid,
+                                                    uint64_t time);
+
+/* Names the new locations and renews the profile's problems. Call it before the profile is read. */
+must_check struct error *ingest_update(struct ingest *ingest);
+/* Handles all that is queued, settles the names and the problems, and sorts the profile. */
+must_check struct error *ingest_finish(struct ingest *ingest);

@@ -1,0 +1,34 @@
+/* Moving rows from one profile to another. */
+#pragma once
+
+#include "model/profile.h"
+
+/* A copy with the same ids, for another thread to read. Nothing may be added to it. */
+must_check struct error *profile_snapshot(const struct profile *profile, struct profile **result);
+
+/*
+ * Adds all of SOURCE to DESTINATION. Events of one name and unit join; two of one name in different
+ * units are an error.
+ */
+must_check struct error *profile_merge(struct profile *destination, const struct profile *source);
+
+/* Interns rows of one profile in another, each once. Failures are the destination's. */
+struct copier {
+    struct profile *destination;
+    const struct profile *source;
+    u32_vector ids[TABLE_COUNT];
+    u32_vector path;
+};
+
+must_check struct error *copier_init(struct copier *copier, struct profile *destination,
+                                     const struct profile *source);
+void copier_deinit(struct copier *copier);
+uint32_t copier_string(struct copier *copier, uint32_t id);
+uint32_t copier_module(struct copier *copier, uint32_t id);
+uint32_t copier_location(struct copier *copier, uint32_t id);
+uint32_t copier_stack(struct copier *copier, uint32_t id);
+uint32_t copier_thread(struct copier *copier, uint32_t id);
+/* Copies all that is not a table: format, times, flags, problems and attributes. */
+void copier_description(struct copier *copier);
+/* Adds an event like the source's, counters included, without samples. */
+must_check struct error *copier_event(struct copier *copier, size_t event, size_t *index);

@@ -1,0 +1,73 @@
+/* One thing that was measured, and its samples, stored as columns. */
+#pragma once
+
+#include "base/number.h"
+
+#define UNIT_NANOSECONDS "nanoseconds"
+#define UNIT_BYTES "bytes"
+#define UNIT_SAMPLES "samples" /* the weight is itself a number of samples, as in folded text */
+#define UNIT_EVENTS "events"   /* hits of a probe, or counts of a hardware or software event */
+
+enum { CPU_UNKNOWN = UINT16_MAX, EVENT_TEXT_SIZE = 256 };
+
+struct sample {
+    uint64_t time; /* for a sample that stands for a stretch of time, its end */
+    uint64_t weight;
+    uint32_t stack, thread;
+    uint16_t cpu;
+};
+
+/* The values are stored in files. */
+enum event_flags {
+    EVENT_TIMED = 1,        /* samples have real times; otherwise all are 0 */
+    EVENT_HAS_CPU = 2,      /* samples say which CPU they ran on */
+    EVENT_AGGREGATED = 4,   /* a row sums many samples, each of about `period` */
+    EVENT_EXACT = 8,        /* every occurrence is counted, so there is no sampling noise */
+    EVENT_CHECKS_ROOT = 16, /* our unwinder made the stacks: cut ones stand on [truncated] */
+    EVENT_GAUGE = 32,       /* the samples are a present state, replaced whole, and never expire */
+};
+
+struct event {
+    char name[EVENT_TEXT_SIZE], unit[EVENT_TEXT_SIZE];
+    unsigned flags;     /* enum event_flags */
+    unsigned scale;     /* a weight is weight / 10^scale units */
+    uint64_t period;    /* the nominal weight of one sample, unscaled, or 0 */
+    uint32_t frequency; /* samples a second that were asked for, or 0 */
+
+    /* Since the recording began, whatever has expired since. */
+    uint64_t lost;         /* samples that the kernel or wick dropped */
+    uint64_t throttled;    /* times that the kernel held sampling back */
+    uint64_t cpu_time;     /* the CPU time that the target really used, or 0 if unknown */
+    uint64_t sampled_time; /* the CPU time that samples account for, to set beside it */
+
+    size_t count, capacity;
+    uint64_t *times, *weights;
+    uint32_t *stacks, *threads;
+    uint16_t *cpus;
+    uint64_t total; /* of `weights` */
+    bool unsorted;
+    uint64_t expired;  /* how many samples were dropped from the front */
+    uint64_t revision; /* counts the calls of event_clear */
+};
+
+static inline struct sample event_sample(const struct event *event, size_t index)
+{
+    return (struct sample){event->times[index], event->weights[index], event->stacks[index],
+                           event->threads[index], event->cpus[index]};
+}
+
+/* The index of the first sample at or after TIME. */
+size_t event_search(const struct event *event, uint64_t time);
+
+/* Drops every sample, before a gauge's present state is added anew. */
+void event_clear(struct event *event);
+/* Drops the first COUNT samples. */
+void event_drop_front(struct event *event, size_t count);
+
+/* For the profile that owns the event. They give false when memory runs out. */
+must_check bool event_reserve(struct event *event, size_t count);
+must_check bool event_sort(struct event *event);
+void event_deinit(struct event *event);
+
+/* An amount in its true unit, for people: "1.23 s", "4.00 MiB", "1,234 samples", "12 cycles". */
+struct short_text format_weight(double weight, const char *unit, unsigned scale);

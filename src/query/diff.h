@@ -1,0 +1,34 @@
+/* Two profiles, or two ranges of one, matched by name. */
+#pragma once
+
+#include "query/options.h"
+#include "query/tree.h"
+
+struct diff_side {
+    const struct profile *profile;
+    const struct view_options *options;
+};
+
+struct diff_function {
+    uint32_t function; /* in the diff's tree */
+    uint64_t old_self, new_self, old_total, new_total;
+    bool significant; /* the change of self is more than sampling noise */
+};
+
+struct diff {
+    /* The union of both trees, with `old_self`, `old_total` and NODE_SIGNIFICANT. */
+    struct tree *tree;
+    VECTOR(struct diff_function) functions; /* the largest change of self first */
+    bool normalized;
+};
+
+/* With NORMALIZE, old weights are scaled to the new total. The diff needs neither side afterwards.
+ */
+must_check struct error *diff_create(const struct diff_side *old, const struct diff_side *new,
+                                     bool normalize, struct diff **result);
+/* The diff that a `differential` profile holds. */
+must_check struct error *diff_from_columns(const struct profile *profile,
+                                           const struct view_options *options, bool normalize,
+                                           struct diff **result);
+void diff_destroy(struct diff *diff);
+DEFINE_DESTROY_POINTER(diff)

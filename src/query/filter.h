@@ -1,0 +1,13 @@
+/* View options for formats that hold samples rather than a tree. */
+#pragma once
+
+#include "model/profile.h"
+#include "query/options.h"
+
+/*
+ * A new profile with the options applied to its samples and stacks. It has every event unless one
+ * is named. Root frames are added only for a grouping other than GROUP_DEFAULT.
+ */
+must_check struct error *profile_filter(const struct profile *profile,
+                                        const struct view_options *options,
+                                        struct profile **result);

@@ -1,0 +1,15 @@
+/* A tree's weights by function. A recursive function counts once per stack. */
+#pragma once
+
+#include "query/tree.h"
+
+struct function_row {
+    uint32_t function; /* in the tree */
+    uint64_t self, total;
+    uint64_t old_self, old_total; /* of a differential tree */
+};
+
+typedef VECTOR(struct function_row) function_rows;
+
+/* The functions that have weight, without root and group frames, by falling self, then total. */
+must_check struct error *tree_function_rows(const struct tree *tree, function_rows *rows);

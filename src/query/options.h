@@ -1,0 +1,38 @@
+/* Which part of a profile to look at, and how. Zeroed options give the default view. */
+#pragma once
+
+#include "base/vector.h"
+
+enum grouping {
+    GROUP_DEFAULT, /* by name in a graph; no root frames in a format that has threads of its own */
+    GROUP_ALL,
+    GROUP_COMM,
+    GROUP_PROCESS,
+    GROUP_THREAD,
+    GROUP_CPU,
+    GROUP_TREE,
+};
+
+enum weighting { WEIGHT_DEFAULT, WEIGHT_VALUE, WEIGHT_SAMPLES };
+
+struct string_list {
+    const char *const *items;
+    size_t count;
+};
+
+/* Everything is borrowed. Patterns are as in base/pattern.h. */
+struct view_options {
+    const char *event; /* NULL: the first */
+    uint64_t from, to; /* nanoseconds after the first sample; a `to` of 0 is the end */
+    u32_vector pids, tids;
+    const char *only_comm, *ignore_comm;
+    enum grouping group;
+    struct string_list focus;  /* keep stacks that hold a match of each */
+    struct string_list ignore; /* drop stacks that hold a match of any */
+    struct string_list hide;   /* drop frames that match any */
+    bool reverse, no_inline;
+    bool fold_recursion; /* a function that is already on the path goes back to that frame */
+    enum weighting weight;
+    bool annotate; /* names end in _[k], _[j] or _[i] */
+    bool by_name;  /* functions of one name in different modules are one */
+};

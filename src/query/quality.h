@@ -1,0 +1,20 @@
+/* How far an event's samples can be trusted. */
+#pragma once
+
+#include "model/profile.h"
+
+struct quality {
+    uint64_t samples;
+    uint64_t complete;             /* stacks that reach their thread's root */
+    uint64_t frames, named_frames; /* over all samples; markers are not frames */
+};
+
+must_check struct error *measure_quality(const struct profile *profile, const struct event *event,
+                                         struct quality *quality);
+
+/*
+ * For an event with waits: appends one line that says whether the program was computing or waiting,
+ * and on what. Appends nothing for other events.
+ */
+must_check struct error *describe_waiting(const struct profile *profile, const struct event *event,
+                                          struct buffer *line);

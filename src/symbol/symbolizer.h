@@ -1,0 +1,73 @@
+/*
+ * Gives locations their frames. All functions are called by the thread that writes the profile;
+ * slow work (DWARF, debuginfod) runs on workers, which never touch the profile. The symbolizer
+ * keeps no id across a change of the profile's epoch, and forgets the modules that compaction
+ * dropped.
+ */
+#pragma once
+
+#include "base/reporter.h"
+#include "model/profile.h"
+#include "object/object.h"
+
+/* Where names come from, beyond the files themselves. NULL means not given. */
+struct symbol_options {
+    const char *const *directories; /* --symbols */
+    size_t directory_count;
+    const char *sysroot;
+    const char *kallsyms;
+    const char *perf_map;
+    bool no_inline; /* nobody will see inline frames, files or lines: skip DWARF */
+};
+
+struct symbolizer;
+
+/*
+ * LIVE says that the samples come from this kernel, now: /proc/kallsyms applies. Otherwise it
+ * applies only to a "[kernel]" module that has the running kernel's build id and load address.
+ * OPTIONS, PROFILE and REPORTER must outlive the symbolizer.
+ */
+must_check struct error *symbolizer_create(struct profile *profile,
+                                           const struct symbol_options *options, bool live,
+                                           const struct reporter *reporter,
+                                           struct symbolizer **result);
+void symbolizer_destroy(struct symbolizer *symbolizer);
+DEFINE_DESTROY_POINTER(symbolizer)
+
+/*
+ * Hands over a module's file, opened while it was mapped; a reference is kept. Repeating this is
+ * cheap. A module that gets no file is looked for by its path and build id.
+ */
+must_check struct error *symbolizer_add_file(struct symbolizer *symbolizer, uint32_t module,
+                                             struct object *object);
+
+/*
+ * Says which process a FRAME_JIT module belongs to, by wick's numbering, as early as is known: its
+ * root and user are noted while it lives. JITDUMP is a jit-PID.dump that it mapped, or NULL. The
+ * module's locations hold the process's own addresses.
+ */
+must_check struct error *symbolizer_add_jit(struct symbolizer *symbolizer, uint32_t module,
+                                            uint32_t pid, const char *jitdump);
+/* The process has gone, so its map is complete. */
+void symbolizer_end_jit(struct symbolizer *symbolizer, uint32_t module);
+/* The `generation` for a location at this address and time. */
+uint32_t symbolizer_jit_generation(struct symbolizer *symbolizer, uint32_t module, uint64_t address,
+                                   uint64_t time);
+
+/*
+ * Kernel code lies in modules of kind FRAME_KERNEL, and its locations hold the kernel's own
+ * addresses. This adds a symbol that kallsyms may lack, such as a short-lived eBPF program's.
+ */
+must_check struct error *symbolizer_add_kernel_symbol(struct symbolizer *symbolizer,
+                                                      uint64_t address, uint64_t size,
+                                                      const char *name);
+
+/* Gives every new location at least one frame, and merges what workers have finished. */
+must_check struct error *symbolizer_update(struct symbolizer *symbolizer);
+/* Waits for the workers, settles every location, and sets the profile's problems about names. */
+must_check struct error *symbolizer_finish(struct symbolizer *symbolizer);
+
+/* Names a stored profile again with OPTIONS. A location never loses a name that it has. */
+must_check struct error *symbolize_again(struct profile *profile,
+                                         const struct symbol_options *options,
+                                         const struct reporter *reporter);

@@ -1,0 +1,50 @@
+"""Timing commands side by side, and printing the ratios."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import time
+from collections import namedtuple
+from pathlib import Path
+
+Cost = namedtuple("Cost", "wall cpu memory")  # seconds, seconds, peak bytes
+
+
+def peer(name):
+    """A peer's path, from the folders in WICK_PEERS or PATH; or None, which is said."""
+    found = shutil.which(name, path=os.environ.get("WICK_PEERS", "") + ":" + os.environ["PATH"])
+    if not found:
+        print(f"  ({name} is not on PATH or in WICK_PEERS)")
+    return found and Path(found)
+
+
+def cost_of(command, **options):
+    """Run once. A string goes to the shell."""
+    words = ["bash", "-o", "pipefail", "-c", command] if isinstance(command, str) else command
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    started = time.perf_counter()
+    process = subprocess.Popen([str(word) for word in words], **{**quiet, **options})
+    _, status, usage = os.wait4(process.pid, 0)
+    wall = time.perf_counter() - started
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return Cost(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
+
+
+def median_costs(*commands, runs=5, **options):
+    """The median cost of each command, with their runs interleaved."""
+    rounds = [[cost_of(command, **options) for command in commands] for _ in range(runs)]
+    return [Cost(*map(statistics.median, zip(*costs))) for costs in zip(*rounds)]
+
+
+def report(label, value, unit="", detail="", at_most=None, at_least=None):
+    """One row of the table, with its target if it has one."""
+    target = ""
+    if at_most is not None:
+        target = f"at most {at_most}{unit}: {'met' if value <= at_most else 'MISSED'}"
+    if at_least is not None:
+        target = f"at least {at_least}{unit}: {'met' if value >= at_least else 'MISSED'}"
+    figure = f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    print(f"  {label:<58} {figure + unit:>10}  {target:<24} {detail}".rstrip(), flush=True)

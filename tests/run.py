@@ -1,0 +1,148 @@
+#!/usr/bin/env python3
+"""Run the unit and scenario tests against one or more builds, and count them.
+
+Usage: run.py --build DIR [--build DIR] [--folder scenario] [--jobs N] [WORD...]
+Only tests whose name holds one of the words are run.
+"""
+
+import argparse
+import io
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+import unittest
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parent
+sys.path[:0] = [str(TESTS / "support")]
+
+import harness  # noqa: E402
+
+SANITIZER_OPTIONS = {
+    "ASAN_OPTIONS": "exitcode=99:detect_stack_use_after_return=0",
+    "UBSAN_OPTIONS": "halt_on_error=1:exitcode=99:print_stacktrace=1",
+    "TSAN_OPTIONS": "halt_on_error=1:exitcode=99",
+}
+
+
+def cases_of(suite):
+    for item in suite:
+        yield from cases_of(item) if isinstance(item, unittest.TestSuite) else [item]
+
+
+def is_optimised_only(case):
+    method = getattr(case, case._testMethodName)
+    return getattr(case, "optimised_only", False) or getattr(method, "optimised_only", False)
+
+
+def run_worker(folder, names, results):
+    """In a process of its own: run one class's tests, and write [name, outcome, detail] rows."""
+    sys.path.insert(0, str(TESTS / folder))
+    suite = unittest.defaultTestLoader.loadTestsFromNames(names)
+    result = unittest.TextTestRunner(stream=io.StringIO()).run(suite)
+    rows = {name: [name, "passed", ""] for name in names}
+    faults = result.errors + result.failures
+    for outcome, found in (("skipped", result.skipped), ("failed", faults)):
+        for case, detail in found:
+            name = getattr(case, "test_case", case).id()
+            # An outcome of the class's own set-up is that of all its tests.
+            for each in [name] if name in rows else names:
+                earlier = rows[each][2] if rows[each][1] == outcome == "failed" else ""
+                heading = f"{case}\n" if outcome == "failed" else ""
+                rows[each] = [each, outcome, earlier + heading + detail]
+    Path(results).write_text(json.dumps(list(rows.values())))
+
+
+def run_scenarios(folder, names, build, environment):
+    results = build / f"results-{os.getpid()}-{names[0]}.json"
+    done = subprocess.run([sys.executable, __file__, "--worker", str(results), "--folder", folder,
+                           *names], env=environment, stdin=subprocess.DEVNULL, text=True,
+                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace")
+    if not results.exists():
+        return [[name, "failed", done.stdout] for name in names]
+    rows = json.loads(results.read_text())
+    results.unlink()
+    return rows
+
+
+def run_unit(program, environment):
+    done = subprocess.run(["timeout", str(harness.TIMEOUT), program], env=environment, cwd=TESTS,
+                          stdin=subprocess.DEVNULL, text=True, stdout=subprocess.PIPE,
+                          stderr=subprocess.STDOUT, errors="replace")
+    rows = [[f"{program.name}.{name}", "passed", ""]
+            for name in re.findall(r"^\[ +OK \] (.*)$", done.stdout, re.M)]
+    if done.returncode != 0 or not rows:
+        rows.append([program.name, "failed", re.sub(r"(?m)^\[ +OK \].*\n", "", done.stdout)])
+    return rows
+
+
+def plan(folder, build, words):
+    """Yield (label, function) for each job on this build."""
+    options = json.loads((build / "meson-info/intro-buildoptions.json").read_text())
+    sanitized = any(o["name"] == "b_sanitize" and o["value"] != "none" for o in options)
+    environment = {**os.environ, **SANITIZER_OPTIONS, "WICK": str(build / "wick"),
+                   "WICK_SANITIZED": str(int(sanitized))}
+    for name in ("SUDO_UID", "SUDO_GID", "DEBUGINFOD_URLS", "NO_COLOR", "TMUX"):
+        environment.pop(name, None)
+    label = f" ({build.name})" if sanitized else ""
+
+    def wanted(name):
+        return not words or any(word in name for word in words)
+
+    classes = {}
+    loader = unittest.TestLoader()
+    for case in cases_of(loader.discover(str(TESTS / folder))):
+        if wanted(case.id()) and not (sanitized and is_optimised_only(case)):
+            classes.setdefault(type(case), []).append(case.id())
+    if loader.errors:
+        yield label, lambda: [["import", "failed", error] for error in loader.errors]
+    for names in classes.values():
+        yield label, lambda names=names: run_scenarios(folder, names, build, environment)
+    for source in sorted((TESTS / "unit").glob("*.c")) if folder == "scenario" else []:
+        program = build / f"unit-{source.stem}"
+        if wanted(program.name):
+            yield label, lambda program=program: run_unit(program, environment)
+
+
+def timed(job):
+    started = time.monotonic()
+    return job(), time.monotonic() - started
+
+
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--build", action="append", type=Path, default=[])
+    parser.add_argument("--folder", default="scenario")
+    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--worker")
+    parser.add_argument("words", nargs="*")
+    arguments = parser.parse_args()
+    if arguments.worker:
+        return run_worker(arguments.folder, arguments.words, arguments.worker)
+
+    counts = {"passed": 0, "failed": 0, "skipped": 0}
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        jobs = {pool.submit(timed, job): label for build in arguments.build
+                for label, job in plan(arguments.folder, build.resolve(), arguments.words)}
+        for job in as_completed(jobs):
+            rows, seconds = job.result()
+            for name, outcome, detail in rows:
+                if outcome == "skipped" and os.environ.get("WICK_NO_SKIP"):
+                    outcome = "skipped" if detail == harness.NO_CORPUS else "failed"
+                counts[outcome] += 1
+                if outcome != "passed":
+                    print(f"{outcome.upper()} {name}{jobs[job]}: {detail}")
+            passed = sum(outcome == "passed" for _, outcome, _ in rows)
+            group = rows[0][0].rsplit(".", 1)[0]
+            print(f"{seconds:5.1f} s  {passed}/{len(rows)}  {group}{jobs[job]}", flush=True)
+    skipped = f", {counts['skipped']} skipped" if counts["skipped"] else ""
+    print(f"{counts['passed']} passed, {counts['failed']} failed{skipped}")
+    return 1 if counts["failed"] or not counts["passed"] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

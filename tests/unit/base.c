@@ -1,0 +1,132 @@
+#include "base/cursor.h"
+#include "base/hash.h"
+#include "base/number.h"
+#include "base/pattern.h"
+#include "base/string_table.h"
+#include "base/text.h"
+#include "support/unit.h"
+
+TEST(map_agrees_with_an_array)
+{
+    enum { KEYS = 300 };
+    uint64_t expected[KEYS] = {0}, seed = 1;
+    struct map map = {0};
+    for (uint64_t step = 1; step < 20000; step++) {
+        uint64_t key = random_below(&seed, KEYS);
+        if (random_below(&seed, 2)) {
+            require(map_set(&map, key, step));
+            expected[key] = step;
+        } else {
+            assert_int_equal(map_remove(&map, key), expected[key] != 0);
+            expected[key] = 0;
+        }
+        key = random_below(&seed, KEYS);
+        const uint64_t *found = map_find(&map, key);
+        assert_int_equal(found ? *found : 0, expected[key]);
+    }
+    map_deinit(&map);
+}
+
+TEST(strings_are_interned_once_and_hold_no_nul)
+{
+    struct string_table table = {0};
+    uint32_t id = string_table_intern(&table, "a\0b", 3);
+    assert_string_equal(string_table_text(&table, id), "a\xef\xbf\xbd\x62");
+    assert_int_equal(string_table_intern(&table, "a\0b", 3), id);
+    assert_int_not_equal(string_table_intern(&table, "a", 1), id);
+    assert_int_equal(string_table_intern(&table, "", 0), 0);
+    string_table_deinit(&table);
+}
+
+TEST(cursor_stops_at_the_end_and_says_where)
+{
+    struct cursor cursor = cursor_over("\x01\x02\xe5\x8e\x26\x7f\x80", 7);
+    cursor.big_endian = true;
+    assert_int_equal(cursor_u16(&cursor), 0x102);
+    assert_int_equal(cursor_uleb(&cursor), 624485);
+    assert_int_equal(cursor_sleb(&cursor), -1);
+    assert_int_equal(cursor_u32(&cursor), 0);
+    assert_int_equal(cursor_left(&cursor), 0);
+    assert_error(cursor_check(&cursor, "the header"), "the header is cut short at byte 6");
+}
+
+TEST(decimals_are_exact_to_nine_places)
+{
+    static const char *const cases[][2] = {
+        {"18446744073709551615", "18446744073709551615"},
+        {"18446744073709551615.000", "18446744073709551615"},
+        {"18446744073709551616", NULL},
+        {"0.1234567894", "0.123456789"},
+        {"0.1234567895", "0.12345679"},
+        {"1.9999999999", "2"},
+        {".50", "0.5"},
+        {".", NULL},
+        {"1e3", NULL},
+        {"-1", NULL},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        struct decimal number = {0};
+        assert_int_equal(decimal_parse(cases[i][0], strlen(cases[i][0]), &number), !!cases[i][1]);
+        cleanup_buffer struct buffer text = {0};
+        decimal_append(&text, number.digits, number.scale);
+        assert_string_equal(buffer_string(&text), cases[i][1] ? cases[i][1] : "0");
+    }
+}
+
+TEST(times_and_lists_are_parsed)
+{
+    uint64_t time = 0;
+    assert_ok(parse_duration("2.5s", &time));
+    assert_int_equal(time, 2500000000);
+    assert_ok(parse_duration("3m", &time));
+    assert_int_equal(time, 180000000000);
+    assert_error(parse_duration("3 days", &time), "not a time");
+    cleanup_vector u32_vector ids = {0};
+    assert_ok(parse_id_list("7 1-3,9\n", true, &ids));
+    assert_memory_equal(ids.items, ((uint32_t[]){7, 1, 2, 3, 9}), 5 * sizeof(uint32_t));
+    assert_error(parse_id_list("1-3", false, &ids), "'1-3' is not an id");
+}
+
+TEST(shares_never_round_to_all_or_nothing)
+{
+    assert_string_equal(format_share(99999, 100000).text, "99.9%");
+    assert_string_equal(format_share(1, 100000).text, "<0.1%");
+    assert_string_equal(format_share(5, 5).text, "100.0%");
+    assert_string_equal(format_duration(999999999).text, "1.00 s");
+}
+
+TEST(names_stay_text)
+{
+    cleanup_buffer struct buffer text = {0};
+    text_append_printable(&text, "\x1b[\xc2\x9b\xff");
+    text_append_json(&text, "</\"\n");
+    text_append_xml(&text, "<&'");
+    text_append_shell(&text, "a'$b");
+    assert_string_equal(buffer_string(&text), "\xef\xbf\xbd[\xef\xbf\xbd\xef\xbf\xbd"
+                                              "\"\\u003c/\\\"\\u000a\"&lt;&amp;&#39;'a'\\''$b'");
+}
+
+TEST(patterns_match_anywhere)
+{
+    struct pattern *pattern = NULL;
+    assert_ok(pattern_create("(?i)^AB\\d+$", false, &pattern));
+    assert_true(pattern_matches(pattern, "ab12"));
+    assert_false(pattern_matches(pattern, "abd"));
+    pattern_destroy(pattern);
+    assert_error(pattern_create("f(", false, &pattern), "not a regular expression");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(map_agrees_with_an_array),
+        cmocka_unit_test(strings_are_interned_once_and_hold_no_nul),
+        cmocka_unit_test(cursor_stops_at_the_end_and_says_where),
+        cmocka_unit_test(decimals_are_exact_to_nine_places),
+        cmocka_unit_test(times_and_lists_are_parsed),
+        cmocka_unit_test(shares_never_round_to_all_or_nothing),
+        cmocka_unit_test(names_stay_text),
+        cmocka_unit_test(patterns_match_anywhere),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
