@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/error.h"
+#include "base/buffer.h"
 #include "base/reporter.h"
 
 struct input_options {
@@ -29,6 +29,8 @@ DEFINE_DESTROY_POINTER(input)
 const char *input_name(const struct input *input); /* its path, or "standard input" */
 bool input_is_directory(const struct input *input);
 bool input_is_pipe(const struct input *input);
+/* Whether a read may call the options' `waiting`. */
+bool input_calls_waiting(const struct input *input);
 /* A descriptor for pread, if the input is a regular file whose bytes need no decoding; else -1. */
 int input_plain_fd(const struct input *input);
 
@@ -39,6 +41,11 @@ int input_plain_fd(const struct input *input);
 must_check struct error *input_peek(struct input *input, size_t wanted, const char **bytes,
                                     size_t *size);
 void input_consume(struct input *input, size_t count);
+/*
+ * Consumes up to MOST bytes onto the end of BUFFER, which saves a copy. Waits only while there are
+ * none, and appends none only at the end.
+ */
+must_check struct error *input_read(struct input *input, size_t most, struct buffer *buffer);
 /* How many bytes were consumed. */
 uint64_t input_offset(const struct input *input);
 /* Whether a compressed stream broke off or was damaged; what came before it was delivered. */

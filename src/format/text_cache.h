@@ -1,0 +1,40 @@
+/* Remembers a number for each text, so that a line seen before is not taken apart again. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/hash.h"
+#include "format/span.h"
+
+/* A zeroed cache is empty. An entry lies beside its text, so a hit costs two cache misses. */
+struct text_cache {
+    struct id_index index;
+    struct buffer entries;
+};
+
+struct text_cache_entry {
+    uint32_t value, length;
+    char text[];
+};
+
+static inline uint64_t span_hash(struct span text)
+{
+    return hash_bytes(text.start, span_length(text));
+}
+
+/* The value that TEXT was added with, or 0. */
+static inline uint32_t text_cache_find(const struct text_cache *cache, struct span text,
+                                       uint64_t hash)
+{
+    id_index_for_each (id, &cache->index, hash) {
+        const struct text_cache_entry *entry =
+            (const struct text_cache_entry *)cache->entries.data + (id - 1);
+        if (entry->length == span_length(text) && !memcmp(entry->text, text.start, entry->length))
+            return entry->value;
+    }
+    return 0;
+}
+
+/* When memory runs out, TEXT is merely not remembered. */
+void text_cache_add(struct text_cache *cache, struct span text, uint64_t hash, uint32_t value);
+/* Leaves it empty. */
+void text_cache_deinit(struct text_cache *cache);
