@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/reporter.h"
 
 struct object;
 
@@ -19,10 +20,13 @@ struct object_request {
     const uint8_t *build_id;
     size_t build_id_size;
     uint64_t device, inode;
+    uint64_t identity; /* see object_identity */
     /* For a profile made elsewhere. */
     const char *sysroot;
     const char *const *directories;
     size_t directory_count;
+    /* Told of each file under `sysroot` or `directories` that is passed over as another build. */
+    const struct reporter *reporter;
 };
 
 struct object_section {

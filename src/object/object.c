@@ -1,0 +1,223 @@
+#include "base/hash.h"
+#include "object/elf.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+
+enum {
+    FINGERPRINT_BYTES = 2048,
+    COPY_STEP = 4 << 20,
+    /* A fault maps up to this much around its page, aligned to the same. */
+    FAULT_AROUND = 64 << 10,
+};
+
+/* For where process_vm_readv is forbidden or absent. */
+static bool copy_through_pipe(const uint8_t *source, uint8_t *bytes, size_t size)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0)
+        return false;
+    while (size) {
+        ssize_t count = write(ends[1], source, size);
+        if (count <= 0 || read(ends[0], bytes, (size_t)count) != count)
+            break;
+        source += count;
+        bytes += count;
+        size -= (size_t)count;
+    }
+    close(ends[0]);
+    close(ends[1]);
+    return size == 0;
+}
+
+static bool copy_mapped(const struct object *object, uint64_t offset, uint8_t *bytes, size_t size)
+{
+    uint8_t *source = object->image + offset;
+    struct iovec to = {bytes, size}, from = {source, size};
+    ssize_t count = process_vm_readv(gettid(), &to, 1, &from, 1, 0);
+    bool copied = count < 0 && errno != EFAULT ? copy_through_pipe(source, bytes, size)
+                                               : (size_t)count == size;
+    /* The pages stay in the page cache, but stop counting as wick's memory. */
+    uint64_t start = offset - MIN(offset, (uintptr_t)source % FAULT_AROUND);
+    uint64_t end = offset + size + -((uintptr_t)source + size) % FAULT_AROUND;
+    madvise(object->image + start, MIN(end, object->size) - start, MADV_DONTNEED);
+    return copied;
+}
+
+bool object_copy(const struct object *object, uint64_t offset, void *bytes, size_t size)
+{
+    if (offset > object->size || size > object->size - offset)
+        return false;
+    if (!object->mapped) {
+        memcpy(bytes, object->image + offset, size);
+        return true;
+    }
+    for (size_t done = 0; done < size; done += COPY_STEP)
+        if (!copy_mapped(object, offset + done, (uint8_t *)bytes + done,
+                         MIN(size - done, COPY_STEP)))
+            return false;
+    return true;
+}
+
+uint8_t *object_copy_new(const struct object *object, uint64_t offset, uint64_t size)
+{
+    if (size > MIN(object->size, SECTION_BYTES_MAX))
+        return NULL;
+    cleanup_free uint8_t *bytes = malloc(size + 1);
+    if (!bytes || !object_copy(object, offset, bytes, size))
+        return NULL;
+    bytes[size] = 0;
+    return TAKE(bytes);
+}
+
+uint64_t object_fingerprint(const struct object *object)
+{
+    uint8_t bytes[2 * FINGERPRINT_BYTES];
+    size_t size = MIN(object->size, FINGERPRINT_BYTES);
+    if (!object_copy(object, 0, bytes, size) ||
+        !object_copy(object, object->size - size, bytes + size, size))
+        return 0;
+    return hash_bytes(bytes, 2 * size);
+}
+
+bool object_is_unchanged(const struct object *object)
+{
+    return !object->mapped || object_fingerprint(object) == object->fingerprint;
+}
+
+static struct object *allocate(const char *path)
+{
+    struct object *object = calloc(1, sizeof(*object));
+    if (!object || !(object->path = strdup(path))) {
+        free(object);
+        return NULL;
+    }
+    atomic_init(&object->references, 1);
+    pthread_mutex_init(&object->lock, NULL);
+    return object;
+}
+
+struct error *object_from_file(int fd, const struct stat *status, const char *path,
+                               struct object **result)
+{
+    if (status->st_size < (off_t)sizeof(Elf64_Ehdr))
+        return error_create(ERROR_INPUT, "%s is not an ELF file", path);
+    cleanup(object_destroy_pointer) struct object *object = allocate(path);
+    TRY_ALLOC(object);
+    void *image = mmap(NULL, (size_t)status->st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (image == MAP_FAILED)
+        return error_from_errno(errno, "cannot read %s", path);
+    object->image = image;
+    object->size = (uint64_t)status->st_size;
+    object->mapped = true;
+    object->status = *status;
+    object->fingerprint = object_fingerprint(object);
+    TRY(elf_read_headers(object));
+    *result = TAKE(object);
+    return NULL;
+}
+
+struct error *object_from_memory(const void *bytes, size_t size, const char *name,
+                                 struct object **result)
+{
+    cleanup(object_destroy_pointer) struct object *object = allocate(name);
+    TRY_ALLOC(object && (object->image = malloc(size + 1)));
+    if (size)
+        memcpy(object->image, bytes, size);
+    object->size = size;
+    object->fingerprint = object_fingerprint(object);
+    TRY(elf_read_headers(object));
+    *result = TAKE(object);
+    return NULL;
+}
+
+struct error *object_open_vdso(struct object **result)
+{
+    const Elf64_Ehdr *header = map_value_pointer(getauxval(AT_SYSINFO_EHDR));
+    if (!header)
+        return error_create(ERROR_UNSUPPORTED, "this kernel has no vDSO");
+    /* The section headers end the image. */
+    size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+    return object_from_memory(header, size, "[vdso]", result);
+}
+
+struct object *object_retain(struct object *object)
+{
+    atomic_fetch_add(&object->references, 1);
+    return object;
+}
+
+void object_destroy(struct object *object)
+{
+    if (!object || atomic_fetch_sub(&object->references, 1) != 1)
+        return;
+    if (object->mapped)
+        munmap(object->image, object->size);
+    else
+        free(object->image);
+    vector_for_each (section, &object->sections)
+        free(section->contents);
+    vector_deinit(&object->sections);
+    vector_deinit(&object->segments);
+    pthread_mutex_destroy(&object->lock);
+    free(object->section_names);
+    free(object->path);
+    free(object);
+}
+
+unsigned object_machine(const struct object *object)
+{
+    return object->machine;
+}
+
+uint64_t object_entry(const struct object *object)
+{
+    return object->entry;
+}
+
+bool object_is_library(const struct object *object)
+{
+    return object->library;
+}
+
+size_t object_build_id(const struct object *object, const uint8_t **bytes)
+{
+    *bytes = object->build_id;
+    return object->build_id_size;
+}
+
+uint64_t object_identity(const struct object *object)
+{
+    if (!object->mapped)
+        return object->fingerprint;
+    const struct stat *status = &object->status;
+    /* Not st_ctim, which a rename or a removal changes. */
+    uint64_t facts[] = {status->st_dev, status->st_ino, object->size,
+                        (uint64_t)status->st_mtim.tv_sec, (uint64_t)status->st_mtim.tv_nsec};
+    return hash_bytes(facts, sizeof(facts));
+}
+
+bool object_offset_to_address(const struct object *object, uint64_t offset, uint64_t *address)
+{
+    for (size_t i = 0; i < object->segments.count; i++) {
+        const struct elf_segment *segment = &object->segments.items[i];
+        /* A debug file's segments have no bytes in it. */
+        uint64_t size = segment->file_size ? segment->file_size : segment->memory_size;
+        if (segment->type == PT_LOAD && (segment->flags & PF_X) &&
+            offset - segment->offset < size) {
+            *address = segment->address + (offset - segment->offset);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool object_read(struct object *object, uint64_t address, void *bytes, size_t size)
+{
+    uint64_t offset, left;
+    return elf_address_to_offset(object, address, &offset, &left) && size <= left &&
+           object_copy(object, offset, bytes, size);
+}

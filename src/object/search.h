@@ -1,0 +1,25 @@
+/* Finding the files that hold an object's symbols and debug information. */
+#pragma once
+
+#include "object/object.h"
+
+struct build_id_text {
+    char text[65];
+};
+
+struct build_id_text format_build_id(const uint8_t *bytes, size_t size);
+
+/*
+ * A separate file with OBJECT's DWARF or, failing that, its symbol table; or NULL. It is known by
+ * its build id, else by the checksum in OBJECT's debug link. Of PLACES, only the path, `sysroot`,
+ * `directories` and `reporter` count.
+ */
+struct object *object_find_debug_file(const struct object *object,
+                                      const struct object_request *places);
+
+/* The file that dwz moved part of DEBUG's DWARF to, or NULL. *NEEDED says whether there is one. */
+struct object *object_find_supplement(const struct object *debug,
+                                      const struct object_request *places, bool *needed);
+
+/* The symbols that OBJECT carries compressed (MiniDebugInfo), or NULL. */
+struct object *object_open_mini_debug_info(const struct object *object);
