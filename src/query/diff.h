@@ -7,6 +7,7 @@
 struct diff_side {
     const struct profile *profile;
     const struct view_options *options;
+    uint32_t runs; /* the profile holds this many runs, and stands for their mean; 0 is as 1 */
 };
 
 struct diff_function {
@@ -20,9 +21,13 @@ struct diff {
     struct tree *tree;
     VECTOR(struct diff_function) functions; /* the largest change of self first */
     bool normalized;
+    bool total_significant;          /* the change of the whole is more than sampling noise */
+    char old_event[EVENT_TEXT_SIZE]; /* the tree names the new side's */
 };
 
-/* With NORMALIZE, old weights are scaled to the new total. The diff needs neither side afterwards.
+/*
+ * With NORMALIZE, old weights are scaled to the new total. Where no event is named, it compares the
+ * first that both sides have. The diff needs neither side afterwards.
  */
 must_check struct error *diff_create(const struct diff_side *old, const struct diff_side *new,
                                      bool normalize, struct diff **result);

@@ -1,0 +1,377 @@
+#include "query/diff.h"
+
+#include "query/functions.h"
+#include "query/match.h"
+#include "query/noise.h"
+
+#include <math.h>
+
+/* A scaled total below this gets more decimals, so that rounding stays far below one sample. */
+#define COARSE_TOTAL 1e6
+enum { EXTRA_DECIMALS = 2 };
+
+struct side {
+    struct view_options options;
+    struct view *view;
+    long double factor;           /* from this side's weights to the diff's */
+    uint32_t *nodes;              /* by node of the view: the diff's node */
+    struct measurement *subtrees; /* by node of the diff */
+    struct measurement *leaves;   /* by function of the diff */
+};
+
+struct builder {
+    struct side sides[SIDE_COUNT];
+    struct matching matching;
+    u32_vector functions; /* by matched name: the diff's function, or 0 */
+    u32_vector leaf_of;   /* by node of the diff: the function that its own weight was spent in */
+    struct diff *diff;
+};
+
+static void builder_deinit(struct builder *builder)
+{
+    for (struct side *side = builder->sides; side < builder->sides + SIDE_COUNT; side++) {
+        view_destroy(side->view);
+        free(side->nodes);
+        free(side->subtrees);
+        free(side->leaves);
+    }
+    matching_deinit(&builder->matching);
+    vector_deinit(&builder->functions);
+    vector_deinit(&builder->leaf_of);
+    diff_destroy(builder->diff);
+}
+
+/* The length of an event's name without perf's modifiers, as in cycles:uP. */
+static size_t without_modifiers(const char *name)
+{
+    const char *colon = strrchr(name, ':');
+    return colon && !colon[1 + strspn(colon + 1, "ukhpPIGHSDW")] ? (size_t)(colon - name)
+                                                                 : strlen(name);
+}
+
+static bool same_event(const char *a, const char *b)
+{
+    size_t length = without_modifiers(a);
+    return length == without_modifiers(b) && memcmp(a, b, length) == 0;
+}
+
+/* A bare count has its event for a unit: page faults are not cycles. */
+static bool is_bare_count(const char *unit)
+{
+    return string_equal(unit, UNIT_EVENTS) || string_equal(unit, "count");
+}
+
+/* Names the first pair of events that agree in name and unit, else in unit. */
+static void choose_events(const struct profile *old, const struct profile *new,
+                          struct side sides[SIDE_COUNT])
+{
+    for (int by_name = 1; by_name >= 0; by_name--)
+        vector_for_each (after, &new->events)
+            vector_for_each (before, &old->events) {
+                if (!string_equal(before->unit, after->unit) ||
+                    ((by_name || is_bare_count(after->unit)) &&
+                     !same_event(before->name, after->name)))
+                    continue;
+                sides[OLD_SIDE].options.event = before->name;
+                sides[NEW_SIDE].options.event = after->name;
+                return;
+            }
+}
+
+static struct error *check_units(const struct tree *old, const struct tree *new)
+{
+    if (string_equal(old->unit, new->unit) &&
+        (!is_bare_count(new->unit) || same_event(old->event, new->event)))
+        return NULL;
+    bool samples = string_equal(old->unit, UNIT_SAMPLES) || string_equal(new->unit, UNIT_SAMPLES);
+    return error_create(ERROR_FAILED,
+                        "cannot compare different units: the old profile has %s in %s, the new "
+                        "one %s in %s; %s",
+                        old->event, old->unit, new->event, new->unit,
+                        samples ? "add --weight samples if both were sampled at one rate, and "
+                                  "--normalize too if they were not"
+                                : "record the same event for both, or choose one with --event");
+}
+
+/* What a counted sample of the old side is worth in samples of the new side. */
+static long double rate_factor(const struct view *old, const struct view *new)
+{
+    if (!old->count_samples || !new->count_samples)
+        return 1;
+    if (old->event->period && new->event->period &&
+        string_equal(old->event->unit, new->event->unit))
+        return (long double)old->event->period / new->event->period;
+    if (old->event->frequency && new->event->frequency)
+        return (long double)new->event->frequency / old->event->frequency;
+    return 1;
+}
+
+/* Chooses the diff's decimal scale, and each side's factor. */
+static struct error *choose_scale(struct builder *builder, const uint32_t runs[SIDE_COUNT])
+{
+    struct side *old = &builder->sides[OLD_SIDE], *new = &builder->sides[NEW_SIDE];
+    long double old_total = old->view->tree->total[0], new_total = new->view->tree->total[0];
+    unsigned scale = MAX(old->view->tree->scale, new->view->tree->scale);
+    for (int i = 0; i < SIDE_COUNT; i++)
+        builder->sides[i].factor =
+            (long double)power_of_ten(scale - builder->sides[i].view->tree->scale) /
+            MAX(runs[i], 1);
+    old->factor *= rate_factor(old->view, new->view);
+    if (builder->diff->normalized && old_total > 0 && new_total > 0)
+        old->factor = new->factor *new_total / old_total;
+
+    long double larger = MAX(old_total * old->factor, new_total * new->factor), shift = 1;
+    bool rounds = old->factor != floorl(old->factor) || new->factor != floorl(new->factor);
+    if (rounds && larger < COARSE_TOTAL && scale + EXTRA_DECIMALS <= DECIMAL_MAX_SCALE) {
+        scale += EXTRA_DECIMALS;
+        shift = power_of_ten(EXTRA_DECIMALS);
+    }
+    for (; larger * shift > UINT64_MAX; shift /= 10)
+        if (scale-- == 0)
+            return error_create(ERROR_INPUT, "the weights are too large to compare");
+    old->factor *= shift;
+    new->factor *= shift;
+    builder->diff->tree->scale = scale;
+    return NULL;
+}
+
+static uint32_t intern_function(struct builder *builder, int side, uint32_t id)
+{
+    uint32_t name = builder->matching.name_of[side].items[id];
+    uint32_t *interned = &builder->functions.items[name];
+    if (!*interned) {
+        struct function function = builder->sides[side].view->tree->functions.items[id];
+        function.name = string_table_text(&builder->matching.names, name);
+        *interned = tree_intern_function(builder->diff->tree, &function);
+    }
+    return *interned;
+}
+
+/* Whether NODE and its parent are two pieces of one function, as f and f.part.0 are. */
+static bool continues_parent(const struct tree *tree, const u32_vector *name_of, uint32_t node)
+{
+    uint32_t parent = tree->nodes.items[node].parent;
+    uint32_t own = tree->nodes.items[node].function, above = tree->nodes.items[parent].function;
+    return parent && own != above && name_of->items[own] == name_of->items[above] &&
+           (name_is_split_off(tree->functions.items[own].name) ||
+            name_is_split_off(tree->functions.items[above].name));
+}
+
+static struct error *add_nodes(struct builder *builder, int index)
+{
+    struct side *side = &builder->sides[index];
+    const struct tree *tree = side->view->tree;
+    TRY_ALLOC(side->nodes = calloc(tree->nodes.count, sizeof(*side->nodes)));
+    for (uint32_t id = 1; id < tree->nodes.count; id++) {
+        const struct node *node = &tree->nodes.items[id];
+        if (!tree->total[id])
+            continue;
+        uint32_t parent = side->nodes[node->parent];
+        side->nodes[id] = continues_parent(tree, &builder->matching.name_of[index], id)
+                              ? parent
+                              : tree_intern_node(builder->diff->tree, parent,
+                                                 intern_function(builder, index, node->function),
+                                                 node->flags & NODE_INLINED);
+    }
+    return NULL;
+}
+
+/* In a reversed tree, the leaf of a stack is the first frame of its path. */
+static struct error *find_leaves(struct builder *builder)
+{
+    const struct tree *tree = builder->diff->tree;
+    TRY_ALLOC(vector_resize(&builder->leaf_of, tree->nodes.count));
+    uint32_t *leaf_of = builder->leaf_of.items;
+    for (uint32_t id = 1; id < tree->nodes.count; id++) {
+        const struct node *node = &tree->nodes.items[id];
+        if (builder->sides[NEW_SIDE].options.reverse && leaf_of[node->parent])
+            leaf_of[id] = leaf_of[node->parent];
+        else if (tree_function(tree, id)->kind != FRAME_GROUP)
+            leaf_of[id] = node->function;
+    }
+    return NULL;
+}
+
+/* Rounds the running sum rather than each weight, so that the total is kept. */
+static void weigh(const struct builder *builder, const struct side *side, uint64_t *self,
+                  uint64_t *total)
+{
+    const struct tree *tree = side->view->tree;
+    uint64_t sum = 0, given = 0;
+    for (size_t id = 0; id < tree->nodes.count; id++) {
+        if (!tree->self[id])
+            continue;
+        sum += tree->self[id];
+        uint64_t due = (uint64_t)roundl(sum * side->factor);
+        self[side->nodes[id]] += due - given;
+        given = due;
+    }
+    tree_sum(builder->diff->tree, self, total);
+}
+
+static struct error *measure(const struct builder *builder, struct side *side)
+{
+    const struct tree *tree = builder->diff->tree;
+    size_t count = side->view->tree->nodes.count;
+    cleanup_free struct measurement *own = calloc(count, sizeof(*own));
+    side->subtrees = calloc(tree->nodes.count, sizeof(*side->subtrees));
+    side->leaves = calloc(tree->functions.count, sizeof(*side->leaves));
+    TRY_ALLOC(own && side->subtrees && side->leaves);
+    TRY(measure_nodes(side->view, &side->options, own));
+    double factor = (double)side->factor;
+    for (size_t id = 0; id < count; id++) {
+        struct measurement scaled = {own[id].weight * factor, own[id].variance * factor * factor};
+        measurement_add(&side->subtrees[side->nodes[id]], scaled);
+        measurement_add(&side->leaves[builder->leaf_of.items[side->nodes[id]]], scaled);
+    }
+    for (size_t id = tree->nodes.count - 1; id > 0; id--)
+        measurement_add(&side->subtrees[tree->nodes.items[id].parent], side->subtrees[id]);
+    return NULL;
+}
+
+/* A node that has the whole weight of its parent repeats its parent's comparison. */
+static void mark_nodes(const struct builder *builder, struct noise_test test)
+{
+    struct tree *tree = builder->diff->tree;
+    test.comparisons = 1;
+    for (size_t id = 1; id < tree->nodes.count; id++) {
+        uint32_t parent = tree->nodes.items[id].parent;
+        test.comparisons += tree->total[id] != tree->total[parent] ||
+                            tree->old_total[id] != tree->old_total[parent];
+    }
+    for (size_t id = 0; id < tree->nodes.count; id++)
+        if (noise_is_exceeded(&test, builder->sides[OLD_SIDE].subtrees[id],
+                              builder->sides[NEW_SIDE].subtrees[id]))
+            tree->nodes.items[id].flags |= NODE_SIGNIFICANT;
+}
+
+static uint64_t distance(uint64_t a, uint64_t b)
+{
+    return a > b ? a - b : b - a;
+}
+
+static int compare_changes(const void *first, const void *second, void *context)
+{
+    const struct diff_function *a = first, *b = second;
+    const struct tree *tree = context;
+    int order = COMPARE(distance(b->old_self, b->new_self), distance(a->old_self, a->new_self));
+    if (!order)
+        order = COMPARE(distance(b->old_total, b->new_total), distance(a->old_total, a->new_total));
+    return order ? order
+                 : strcmp(tree->functions.items[a->function].name,
+                          tree->functions.items[b->function].name);
+}
+
+static struct error *list_functions(const struct builder *builder, struct noise_test test)
+{
+    struct diff *diff = builder->diff;
+    const struct tree *tree = diff->tree;
+    cleanup_vector function_rows rows = {0};
+    cleanup_free struct diff_function *own = calloc(tree->functions.count, sizeof(*own));
+    TRY_ALLOC(own);
+    TRY(tree_function_rows(tree, &rows));
+    for (size_t id = 0; id < tree->nodes.count; id++) {
+        own[builder->leaf_of.items[id]].old_self += tree->old_self[id];
+        own[builder->leaf_of.items[id]].new_self += tree->self[id];
+    }
+    test.comparisons = 0;
+    vector_for_each (row, &rows)
+        test.comparisons += own[row->function].old_self || own[row->function].new_self;
+    vector_for_each (row, &rows) {
+        struct diff_function function = own[row->function];
+        function.function = row->function;
+        function.old_total = row->old_total;
+        function.new_total = row->total;
+        function.significant =
+            noise_is_exceeded(&test, builder->sides[OLD_SIDE].leaves[row->function],
+                              builder->sides[NEW_SIDE].leaves[row->function]);
+        TRY_ALLOC(vector_push(&diff->functions, function));
+    }
+    if (diff->functions.count)
+        qsort_r(diff->functions.items, diff->functions.count, sizeof(struct diff_function),
+                compare_changes, diff->tree);
+    return NULL;
+}
+
+static struct error *build_tree(struct builder *builder)
+{
+    struct side *old = &builder->sides[OLD_SIDE], *new = &builder->sides[NEW_SIDE];
+    struct tree *tree = builder->diff->tree;
+    struct view *const views[SIDE_COUNT] = {old->view, new->view};
+    TRY(matching_init(&builder->matching, views, new->options.group));
+    TRY_ALLOC(vector_resize(&builder->functions, string_table_count(&builder->matching.names)));
+    /* The new side goes first, so that a function has the module, file and line that it has now. */
+    TRY(add_nodes(builder, NEW_SIDE));
+    TRY(add_nodes(builder, OLD_SIDE));
+    TRY(tree_finish(tree));
+    TRY_ALLOC((tree->old_self = tree_new_column(tree)) &&
+              (tree->old_total = tree_new_column(tree)));
+    weigh(builder, old, tree->old_self, tree->old_total);
+    weigh(builder, new, tree->self, tree->total);
+    memcpy(tree->event, new->view->tree->event, sizeof(tree->event));
+    memcpy(tree->unit, new->view->tree->unit, sizeof(tree->unit));
+    memcpy(builder->diff->old_event, old->view->tree->event, sizeof(tree->event));
+    tree->samples = old->view->tree->samples + new->view->tree->samples;
+    return find_leaves(builder);
+}
+
+static struct error *judge(struct builder *builder)
+{
+    struct side *old = &builder->sides[OLD_SIDE], *new = &builder->sides[NEW_SIDE];
+    TRY(measure(builder, old));
+    TRY(measure(builder, new));
+    struct noise_test test = {old->subtrees[0], new->subtrees[0], 1};
+    builder->diff->total_significant = noise_is_exceeded(&test, test.old_whole, test.new_whole);
+    mark_nodes(builder, test);
+    return list_functions(builder, test);
+}
+
+struct error *diff_create(const struct diff_side *old, const struct diff_side *new, bool normalize,
+                          struct diff **result)
+{
+    cleanup(builder_deinit) struct builder builder = {0};
+    struct side *sides = builder.sides;
+    sides[OLD_SIDE].options = *old->options;
+    sides[NEW_SIDE].options = *new->options;
+    if (!old->options->event && !new->options->event)
+        choose_events(old->profile, new->profile, sides);
+    struct error *error =
+        view_create(old->profile, &sides[OLD_SIDE].options, &sides[OLD_SIDE].view);
+    if (error)
+        return error_wrap(error, "in the old profile");
+    error = view_create(new->profile, &sides[NEW_SIDE].options, &sides[NEW_SIDE].view);
+    if (error)
+        return error_wrap(error, "in the new profile");
+    TRY(check_units(sides[OLD_SIDE].view->tree, sides[NEW_SIDE].view->tree));
+
+    TRY_ALLOC(builder.diff = calloc(1, sizeof(*builder.diff)));
+    builder.diff->normalized = normalize;
+    TRY(tree_create(&builder.diff->tree));
+    TRY(choose_scale(&builder, (const uint32_t[]){old->runs, new->runs}));
+    TRY(build_tree(&builder));
+    TRY(judge(&builder));
+    *result = TAKE(builder.diff);
+    return NULL;
+}
+
+struct error *diff_from_columns(const struct profile *profile, const struct view_options *options,
+                                bool normalize, struct diff **result)
+{
+    if (!profile->differential || profile->events.count < 2)
+        return error_create(ERROR_USAGE, "this profile has one column of weights, so it holds no "
+                                         "change; give two files: wick diff OLD NEW");
+    struct view_options before = *options, after = *options;
+    before.event = profile->events.items[0].name;
+    after.event = profile->events.items[1].name;
+    return diff_create(&(struct diff_side){profile, &before}, &(struct diff_side){profile, &after},
+                       normalize, result);
+}
+
+void diff_destroy(struct diff *diff)
+{
+    if (!diff)
+        return;
+    tree_destroy(diff->tree);
+    vector_deinit(&diff->functions);
+    free(diff);
+}
