@@ -66,8 +66,9 @@ static void choose_events(const struct profile *old, const struct profile *new,
                           struct side sides[SIDE_COUNT])
 {
     for (int by_name = 1; by_name >= 0; by_name--)
-        vector_for_each (after, &new->events)
-            vector_for_each (before, &old->events) {
+        for (size_t i = 0; i < new->events.count; i++)
+            for (size_t j = 0; j < old->events.count; j++) {
+                const struct event *after = &new->events.items[i], *before = &old->events.items[j];
                 if (!string_equal(before->unit, after->unit) ||
                     ((by_name || is_bare_count(after->unit)) &&
                      !same_event(before->name, after->name)))
