@@ -6,6 +6,7 @@
  */
 #include "base/input_limits.h"
 #include "format/lines.h"
+#include "format/printed_names.h"
 #include "format/text_cache.h"
 
 #include <inttypes.h>
@@ -111,21 +112,12 @@ static int count_numbers(struct span line, int most)
 static uint32_t location_of(struct folded *self, struct span name)
 {
     uint64_t hash = span_hash(name);
-    uint32_t location = text_cache_find(&self->locations, name, hash);
+    uint32_t location = (uint32_t)text_cache_find(&self->locations, name, hash);
     if (location)
         return location;
     struct frame frame = {.name =
                               profile_intern_text(self->profile, name.start, span_length(name))};
-    for (struct span rest = name;;) {
-        if (span_drop_end(&rest, "_[k]"))
-            frame.kind = FRAME_KERNEL;
-        else if (span_drop_end(&rest, "_[j]"))
-            frame.kind = FRAME_JIT;
-        else if (span_drop_end(&rest, "_[i]"))
-            frame.flags |= FRAME_INLINED;
-        else
-            break;
-    }
+    read_annotations(name, &frame);
     if (span_is(name, TRUNCATED_NAME) || span_is(name, "-") || span_is(name, "--"))
         frame.kind = FRAME_MARKER;
     if (span_starts(name, "[unknown]"))

@@ -1,6 +1,6 @@
 #include "format/text_cache.h"
 
-void text_cache_add(struct text_cache *cache, struct span text, uint64_t hash, uint32_t value)
+void text_cache_add(struct text_cache *cache, struct span text, uint64_t hash, uint64_t value)
 {
     const size_t unit = sizeof(struct text_cache_entry);
     size_t length = span_length(text), size = unit + (length + unit - 1) / unit * unit;

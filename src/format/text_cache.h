@@ -12,7 +12,8 @@ struct text_cache {
 };
 
 struct text_cache_entry {
-    uint32_t value, length;
+    uint64_t value;
+    uint32_t length;
     char text[];
 };
 
@@ -22,7 +23,7 @@ static inline uint64_t span_hash(struct span text)
 }
 
 /* The value that TEXT was added with, or 0. */
-static inline uint32_t text_cache_find(const struct text_cache *cache, struct span text,
+static inline uint64_t text_cache_find(const struct text_cache *cache, struct span text,
                                        uint64_t hash)
 {
     id_index_for_each (id, &cache->index, hash) {
@@ -35,6 +36,6 @@ static inline uint32_t text_cache_find(const struct text_cache *cache, struct sp
 }
 
 /* When memory runs out, TEXT is merely not remembered. */
-void text_cache_add(struct text_cache *cache, struct span text, uint64_t hash, uint32_t value);
+void text_cache_add(struct text_cache *cache, struct span text, uint64_t hash, uint64_t value);
 /* Leaves it empty. */
 void text_cache_deinit(struct text_cache *cache);
