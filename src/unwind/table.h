@@ -1,10 +1,11 @@
 /*
- * A module's unwind rows, from .eh_frame, else .debug_frame. Creating a table is cheap: a
- * function's rows are compiled when they are first needed. One thread uses a table.
+ * A module's unwind rows: from Go's function table, else .eh_frame, else .debug_frame. Creating a
+ * table is cheap: a function's rows are compiled when they are first needed. One thread uses a
+ * table. Addresses are ELF addresses.
  */
 #pragma once
 
-#include "object/object.h"
+#include "unwind/architecture.h"
 
 struct unwind_table;
 
@@ -15,3 +16,23 @@ DEFINE_DESTROY_POINTER(unwind_table)
 
 /* Where the function that holds an ELF address starts, as far as the unwind data knows. */
 bool unwind_table_function_start(struct unwind_table *table, uint64_t address, uint64_t *start);
+
+/*
+ * The row at ADDRESS, which lasts as long as the table. Signal trampolines and entry points have
+ * one even without unwind data. NULL if there is none, or if memory ran out.
+ */
+const struct unwind_row *unwind_table_row(struct unwind_table *table, uint64_t address);
+
+/*
+ * What the machine code tells of a place that has no row. Here ADDRESS is that of the next
+ * instruction to run. Answers are remembered.
+ */
+
+/* As stub_row gives it, or NULL. */
+const struct unwind_row *unwind_table_stub_row(struct unwind_table *table, uint64_t address);
+/* The nearest instruction before ADDRESS, with no row either, that sets the frame pointer; or 0. */
+uint64_t unwind_table_prologue(struct unwind_table *table, uint64_t address);
+/* As the architecture's follows_call. */
+bool unwind_table_follows_call(struct unwind_table *table, uint64_t address, uint64_t *target);
+
+struct code_reader *unwind_table_reader(struct unwind_table *table);

@@ -1,0 +1,257 @@
+#include "ingest/ingest.h"
+
+#include "base/clock.h"
+#include "ingest/procfs.h"
+#include "ingest/queue.h"
+#include "ingest/stacks.h"
+
+/* How often /proc is asked for lost mappings: of one process, and of any. */
+#define PROCESS_LOOK_INTERVAL SECOND
+#define LOOK_INTERVAL (10 * MILLISECOND)
+
+enum { MAX_ANCESTORS = 256 };
+
+struct ingest {
+    struct profile *profile;
+    struct ingest_options options;
+    struct symbolizer *symbolizer;
+    struct record_queue queue;
+    struct file_set files;
+    struct task_set tasks;
+    struct stack_builder stacks;
+    uint64_t last_space_version, next_look;
+};
+
+struct error *ingest_create(struct profile *profile, const struct ingest_options *options,
+                            struct ingest **result)
+{
+    static const struct symbol_options no_symbol_options;
+    cleanup(ingest_destroy_pointer) struct ingest *ingest = calloc(1, sizeof(*ingest));
+    TRY_ALLOC(ingest);
+    ingest->profile = ingest->tasks.profile = profile;
+    ingest->options = *options;
+    TRY(symbolizer_create(profile, options->symbols ? options->symbols : &no_symbol_options,
+                          options->live, options->reporter, &ingest->symbolizer));
+    ingest->files = (struct file_set){profile, ingest->symbolizer, &ingest->options};
+    ingest->tasks = (struct task_set){profile, ingest->symbolizer, &ingest->options};
+    ingest->stacks =
+        (struct stack_builder){profile, ingest->symbolizer, &ingest->options, &ingest->tasks};
+    TRY(task_set_init(&ingest->tasks));
+    TRY(stack_builder_init(&ingest->stacks));
+    *result = TAKE(ingest);
+    return NULL;
+}
+
+static void free_queued(struct queued_record *item)
+{
+    mapped_file_release(item->file);
+    free(item);
+}
+
+void ingest_destroy(struct ingest *ingest)
+{
+    if (!ingest)
+        return;
+    for (struct queued_record *item; (item = record_queue_pop(&ingest->queue, UINT64_MAX));)
+        free_queued(item);
+    record_queue_deinit(&ingest->queue);
+    stack_builder_deinit(&ingest->stacks);
+    task_set_deinit(&ingest->tasks);
+    file_set_deinit(&ingest->files);
+    symbolizer_destroy(ingest->symbolizer);
+    free(ingest);
+}
+
+static bool maps_user_code(const struct record *record)
+{
+    return record->type == RECORD_MAP && record->pid != RECORD_KERNEL_PID;
+}
+
+static struct error *handle_map(struct ingest *ingest, const struct record *record,
+                                struct mapped_file *file)
+{
+    const struct map_record *map = &record->map;
+    if (!maps_user_code(record))
+        return stack_builder_map_kernel(&ingest->stacks, map);
+    struct mapping mapping = {map->start, map->start + map->length, map->offset, file};
+    if (mapping.end <= mapping.start)
+        return NULL;
+    struct task *task = task_set_get(&ingest->tasks, record);
+    TRY_ALLOC(task);
+    uint32_t module;
+    if (map->path && path_is_jitdump(map->path))
+        return process_jit_module(&ingest->tasks, task->process, map->path, &module);
+    if (file && file->path[0] == '[') /* older kernels give the vDSO's address as its offset */
+        mapping.offset = 0;
+    TRY_ALLOC(address_space_map(&task->process->space, &mapping, &ingest->last_space_version));
+    /* Now, so that the symbolizer finds the process while it lives. */
+    return file ? NULL : process_jit_module(&ingest->tasks, task->process, NULL, &module);
+}
+
+/* /proc shows the present, which may be later than the records: it only fills holes. */
+static struct error *take_lost_mapping(void *context, const struct record *record)
+{
+    struct ingest *ingest = context;
+    const struct process *process = task_set_find_process(&ingest->tasks, record->pid);
+    const struct map_record *map = &record->map;
+    if (address_space_overlap(process->space, map->start, map->start + map->length))
+        return NULL;
+    return ingest_handle(ingest, record);
+}
+
+static struct error *look_for_lost_mappings(struct ingest *ingest, struct process *process,
+                                            uint64_t time)
+{
+    if (!ingest->options.live || time < process->next_look || time < ingest->next_look)
+        return NULL;
+    process->next_look = time + PROCESS_LOOK_INTERVAL;
+    ingest->next_look = time + LOOK_INTERVAL;
+    return procfs_read_mappings(process->pid, time,
+                                (struct record_sink){take_lost_mapping, ingest});
+}
+
+static struct error *handle_sample(struct ingest *ingest, const struct record *record)
+{
+    const struct sample_record *sample = &record->sample;
+    const struct ingest_listener *listener = &ingest->options.listener;
+    struct profile *profile = ingest->profile;
+    struct task *task = task_set_get(&ingest->tasks, record);
+    TRY_ALLOC(task);
+    if (sample->name)
+        task_rename(task, sample->name);
+    if (sample->registers && !address_space_find(task->process->space, sample->registers->pc) &&
+        sample_has_user_stack(&ingest->stacks, task, sample))
+        TRY(look_for_lost_mappings(ingest, task->process, record->time));
+
+    struct sample row = {record->time, sample->weight, 0, task_row(&ingest->tasks, task),
+                         record->cpu};
+    TRY(stack_builder_build(&ingest->stacks, task, record, &row.stack));
+    /* A caller in no known mapping: too late for this sample, but not for the next. */
+    if (sample->registers && ingest->stacks.unwound.end == UNWIND_BAD_ROWS)
+        TRY(look_for_lost_mappings(ingest, task->process, record->time));
+    if (sample->role)
+        return listener->record ? listener->record(listener->context, record, row.stack, row.thread)
+                                : NULL;
+    if (sample->event >= profile->events.count)
+        return error_create(ERROR_INPUT, "a sample is of an event that was not declared");
+    if (sample->registers)
+        profile->events.items[sample->event].flags |= EVENT_CHECKS_ROOT;
+    profile_add_sample(profile, sample->event, &row);
+    return NULL;
+}
+
+static struct error *handle_note(struct ingest *ingest, const struct record *record)
+{
+    const struct ingest_listener *listener = &ingest->options.listener;
+    if (!listener->record)
+        return NULL;
+    struct task *task = task_set_get(&ingest->tasks, record);
+    TRY_ALLOC(task);
+    return listener->record(listener->context, record, 0, task_row(&ingest->tasks, task));
+}
+
+/* FILE is what file_set_get gave for a mapping. */
+static struct error *handle(struct ingest *ingest, const struct record *record,
+                            struct mapped_file *file)
+{
+    switch (record->type) {
+    case RECORD_SAMPLE:
+        return handle_sample(ingest, record);
+    case RECORD_MAP:
+        return handle_map(ingest, record, file);
+    case RECORD_NAME:
+        return task_set_name(&ingest->tasks, record);
+    case RECORD_FORK:
+        return task_set_fork(&ingest->tasks, record);
+    case RECORD_EXIT:
+        task_set_exit(&ingest->tasks, record);
+        return task_set_sweep(&ingest->tasks, record->time);
+    case RECORD_ARGUMENTS:
+        return task_set_arguments(&ingest->tasks, record);
+    case RECORD_KERNEL_SYMBOL:
+        return symbolizer_add_kernel_symbol(ingest->symbolizer, record->kernel_symbol.address,
+                                            record->kernel_symbol.size, record->kernel_symbol.name);
+    case RECORD_NOTE:
+        return handle_note(ingest, record);
+    }
+    return NULL;
+}
+
+struct error *ingest_handle(struct ingest *ingest, const struct record *record)
+{
+    struct mapped_file *file = NULL;
+    if (maps_user_code(record))
+        TRY(file_set_get(&ingest->files, record, &file));
+    struct error *error = handle(ingest, record, file);
+    mapped_file_release(file);
+    return error ? error : profile_check(ingest->profile);
+}
+
+struct error *ingest_push(struct ingest *ingest, const struct record *record)
+{
+    struct queued_record *item = record_queue_push(&ingest->queue, record);
+    TRY_ALLOC(item);
+    return maps_user_code(record) ? file_set_get(&ingest->files, record, &item->file) : NULL;
+}
+
+struct error *ingest_advance(struct ingest *ingest, uint64_t time)
+{
+    for (struct queued_record *item; (item = record_queue_pop(&ingest->queue, time));) {
+        struct error *error = handle(ingest, &item->record, item->file);
+        free_queued(item);
+        TRY(error);
+    }
+    if (ingest->options.live && time != UINT64_MAX)
+        TRY(task_set_sweep(&ingest->tasks, time));
+    return profile_check(ingest->profile);
+}
+
+size_t ingest_queued_bytes(const struct ingest *ingest)
+{
+    return ingest->queue.bytes;
+}
+
+static struct error *take_record(void *ingest, const struct record *record)
+{
+    return ingest_handle(ingest, record);
+}
+
+struct error *ingest_add_running_process(struct ingest *ingest, uint32_t pid, uint64_t time)
+{
+    struct record_sink sink = {take_record, ingest};
+    TRY(procfs_read_tasks(pid, time, sink));
+    TRY(procfs_read_mappings(pid, time, sink));
+    if (!task_set_find_process(&ingest->tasks, pid))
+        return NULL;
+    uint32_t ancestor = procfs_parent(pid);
+    for (size_t i = 0;
+         ancestor && i < MAX_ANCESTORS && !task_set_find_process(&ingest->tasks, ancestor); i++)
+        ancestor = procfs_parent(ancestor);
+    struct record fork = {.type = RECORD_FORK,
+                          .time = time,
+                          .pid = pid,
+                          .tid = pid,
+                          .fork = {ancestor, ancestor, .existing = true}};
+    return ingest_handle(ingest, &fork);
+}
+
+static struct error *report_shortfalls(struct ingest *ingest)
+{
+    TRY(shortfalls_report(&ingest->stacks.shortfalls, ingest->profile, ingest->options.live));
+    return profile_check(ingest->profile);
+}
+
+struct error *ingest_update(struct ingest *ingest)
+{
+    TRY(symbolizer_update(ingest->symbolizer));
+    return report_shortfalls(ingest);
+}
+
+struct error *ingest_finish(struct ingest *ingest)
+{
+    TRY(ingest_advance(ingest, UINT64_MAX));
+    TRY(report_shortfalls(ingest));
+    TRY(symbolizer_finish(ingest->symbolizer));
+    profile_sort(ingest->profile);
+    return profile_check(ingest->profile);
+}

@@ -1,0 +1,13 @@
+/* What a process is called in a tree of processes. */
+#pragma once
+
+#include "base/buffer.h"
+
+/*
+ * Both take a command line as RECORD_ARGUMENTS has it. The label is the program and the file that
+ * it works on, such as "cc1plus slow.cc". Since arguments can hold secrets, it takes only the last
+ * part of a path that is plainly a source or object file's, or a compiler's or linker's output.
+ */
+void label_append(struct buffer *label, const char *words, size_t size);
+/* The whole command line, quoted for a shell. */
+void command_line_append(struct buffer *line, const char *words, size_t size);

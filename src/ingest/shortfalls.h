@@ -1,0 +1,30 @@
+/* Counts the stacks that were cut, by cause and module, and explains them as the profile's
+ * problems. */
+#pragma once
+
+#include "ingest/tasks.h"
+#include "unwind/unwinder.h"
+
+/* Beyond the unwinder's own causes. */
+enum { CUT_OTHER_MACHINE = UNWIND_END_COUNT, CUT_STACK_UNREADABLE };
+
+struct shortfall {
+    unsigned cause;
+    char *culprit; /* a file's path, or for generated code and for a stack, a process's name */
+    char *detail;  /* why a file can't be read, or NULL */
+    uint64_t count;
+};
+
+/* A zeroed one is empty. */
+struct shortfalls {
+    uint64_t stacks; /* all that were unwound */
+    VECTOR(struct shortfall) causes;
+    size_t problem_count;
+};
+
+/* CAUSE is an enum unwind_end, or one of the above. False when memory runs out. */
+must_check bool shortfalls_count(struct shortfalls *shortfalls, unsigned cause,
+                                 const struct process *process, const struct mapped_file *file);
+must_check struct error *shortfalls_report(struct shortfalls *shortfalls, struct profile *profile,
+                                           bool live);
+void shortfalls_deinit(struct shortfalls *shortfalls);

@@ -1,0 +1,37 @@
+/* The executable mappings of a process. A child shares its parent's until either changes them. */
+#pragma once
+
+#include "ingest/files.h"
+
+struct mapping {
+    uint64_t start, end, offset;
+    struct mapped_file *file; /* NULL: generated code */
+};
+
+struct address_space {
+    size_t references;
+    /* Never used twice, and changes whenever an address comes to mean something else. */
+    uint64_t version;
+    bool has_generated_code;
+    VECTOR(struct mapping) mappings; /* sorted, without overlaps */
+};
+
+/* These accept NULL, which is the space with no mappings. */
+struct address_space *address_space_retain(struct address_space *space);
+void address_space_release(struct address_space *space);
+/* The first mapping that overlaps the addresses from START up to END, or NULL. */
+const struct mapping *address_space_overlap(const struct address_space *space, uint64_t start,
+                                            uint64_t end);
+
+static inline const struct mapping *address_space_find(const struct address_space *space,
+                                                       uint64_t address)
+{
+    return address_space_overlap(space, address, address + 1);
+}
+
+/*
+ * Adds MAPPING in place of whatever it overlaps, to a copy if *SPACE is shared. *LAST_VERSION
+ * counts the versions of all spaces. False when memory runs out.
+ */
+must_check bool address_space_map(struct address_space **space, const struct mapping *mapping,
+                                  uint64_t *last_version);

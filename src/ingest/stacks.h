@@ -1,0 +1,46 @@
+/* Turns a sample's registers, stack copy and call chains into a stack of the profile. */
+#pragma once
+
+#include "ingest/shortfalls.h"
+
+struct kernel_mapping {
+    uint64_t start, end;
+    struct module module; /* but for its path */
+    char *path;
+};
+
+struct stack_builder {
+    struct profile *profile;
+    struct symbolizer *symbolizer;
+    const struct ingest_options *options;
+    struct task_set *tasks;
+
+    const struct architecture *architecture; /* NULL if stacks can't be unwound */
+    struct shortfalls shortfalls;
+    VECTOR(struct kernel_mapping) kernel_mappings;
+
+    /* What has been looked up lately. The ids in all of these are from `epoch`. */
+    struct cached_address *cache;
+    u32_vector last_path,
+        last_stacks; /* the last stack's locations from its root, and its prefixes */
+    uint64_t epoch;
+
+    /* For the sample at hand. */
+    struct process *process;
+    struct unwind_result unwound;
+    u32_vector path; /* leaf first */
+    struct error *failure;
+};
+
+/* Sets up all but the first four members. Call stack_builder_deinit in any case. */
+must_check struct error *stack_builder_init(struct stack_builder *builder);
+void stack_builder_deinit(struct stack_builder *builder);
+
+must_check struct error *stack_builder_map_kernel(struct stack_builder *builder,
+                                                  const struct map_record *map);
+
+/* Whether a sample's user code may be looked up: false in the middle of exec or exit. */
+bool sample_has_user_stack(const struct stack_builder *builder, const struct task *task,
+                           const struct sample_record *sample);
+must_check struct error *stack_builder_build(struct stack_builder *builder, struct task *task,
+                                             const struct record *record, uint32_t *stack);

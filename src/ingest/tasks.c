@@ -1,0 +1,333 @@
+#include "ingest/tasks.h"
+
+#include "base/clock.h"
+#include "ingest/label.h"
+#include "ingest/procfs.h"
+#include "model/eviction.h"
+
+#define SWEEP_INTERVAL (500 * MILLISECOND)
+/* Samples of a task's teardown follow its exit record. */
+#define EXIT_GRACE (500 * MILLISECOND)
+/* An exit record may be lost, so a task that has been silent for this long is looked for. */
+#define SILENCE (10 * SECOND)
+
+/* The slot, or 0 when memory runs out. Releasing it can't fail, since the room is taken now. */
+static uint32_t hold_id(struct held_ids *held, uint32_t id)
+{
+    if (held->free_slots.count) {
+        uint32_t slot = held->free_slots.items[--held->free_slots.count];
+        held->ids.items[slot] = id;
+        return slot;
+    }
+    bool stored = vector_reserve(&held->free_slots, held->ids.count) && vector_push(&held->ids, id);
+    return stored ? (uint32_t)held->ids.count - 1 : 0;
+}
+
+static void release_id(struct held_ids *held, uint32_t *slot)
+{
+    if (!*slot)
+        return;
+    held->ids.items[*slot] = 0;
+    held->free_slots.items[held->free_slots.count++] = *slot;
+    *slot = 0;
+}
+
+struct error *task_set_init(struct task_set *set)
+{
+    TRY_ALLOC(vector_push(&set->held_threads.ids, 0) && vector_push(&set->held_modules.ids, 0));
+    TRY(profile_hold(set->profile, TABLE_THREADS, &set->held_threads.ids));
+    return profile_hold(set->profile, TABLE_MODULES, &set->held_modules.ids);
+}
+
+static void end_jit(struct task_set *set, const struct process *process)
+{
+    if (process->jit_slot)
+        symbolizer_end_jit(set->symbolizer, set->held_modules.ids.items[process->jit_slot]);
+}
+
+/* Forgets all that belongs to the program that the process runs. */
+static void drop_program(struct task_set *set, struct process *process)
+{
+    release_id(&set->held_modules, &process->jit_slot);
+    address_space_release(TAKE(process->space));
+    free(TAKE(process->label));
+    free(TAKE(process->command_line));
+}
+
+static void mark_exited(struct task_set *set, struct task *task)
+{
+    if (!task->exited && !--task->process->running_count)
+        end_jit(set, task->process);
+    task->exited = true;
+}
+
+/* The caller takes it out of `tasks`. */
+static void free_task(struct task_set *set, struct task *task)
+{
+    struct process *process = task->process;
+    process->running_count -= !task->exited;
+    free(task);
+    if (--process->task_count)
+        return;
+    if (task_set_find_process(set, process->pid) == process)
+        map_remove(&set->processes, process->pid);
+    drop_program(set, process);
+    release_id(&set->held_threads, &process->parent_slot);
+    free(process);
+}
+
+void task_set_deinit(struct task_set *set)
+{
+    size_t position = 0;
+    for (const struct map_slot *slot; (slot = map_next(&set->tasks, &position));)
+        free_task(set, map_value_pointer(slot->value));
+    map_deinit(&set->tasks);
+    map_deinit(&set->processes);
+    struct held_ids *both[] = {&set->held_threads, &set->held_modules};
+    for (size_t i = 0; i < ARRAY_SIZE(both); i++) {
+        profile_release(set->profile, &both[i]->ids);
+        vector_deinit(&both[i]->ids);
+        vector_deinit(&both[i]->free_slots);
+    }
+}
+
+struct process *task_set_find_process(const struct task_set *set, uint32_t pid)
+{
+    return map_get_pointer(&set->processes, pid);
+}
+
+/* Adds RECORD's task to PROCESS, or to a new one if that is NULL, in place of any with its ids. */
+static struct task *add_task(struct task_set *set, const struct record *record,
+                             struct process *process)
+{
+    cleanup_free struct task *task = calloc(1, sizeof(*task));
+    cleanup_free struct process *created = process ? NULL : calloc(1, sizeof(*created));
+    struct task *old = map_get_pointer(&set->tasks, record->tid);
+    if (!task || (!process && !created) || !map_set_pointer(&set->tasks, record->tid, task))
+        return NULL;
+    if (!process) {
+        process = TAKE(created);
+        process->pid = record->pid;
+        process->start_time = record->time;
+    }
+    *task = (struct task){.tid = record->tid,
+                          .process = process,
+                          .start_time = record->time,
+                          .last_seen = record->time};
+    memcpy(task->name, process->name, sizeof(task->name));
+    process->task_count++;
+    process->running_count++;
+    if (old) {
+        mark_exited(set, old);
+        free_task(set, old);
+    }
+    struct task *added = TAKE(task);
+    return map_set_pointer(&set->processes, record->pid, process) ? added : NULL;
+}
+
+struct task *task_set_get(struct task_set *set, const struct record *record)
+{
+    struct task *task = map_get_pointer(&set->tasks, record->tid);
+    struct process *process = task_set_find_process(set, record->pid);
+    if (unlikely(!task || task->process != process))
+        return add_task(set, record, process);
+    task->last_seen = record->time;
+    return task;
+}
+
+static void copy_name(char to[TASK_NAME_SIZE], const char *from)
+{
+    size_t length = strnlen(from, TASK_NAME_SIZE - 1);
+    memmove(to, from, length);
+    to[length] = '\0';
+}
+
+void task_rename(struct task *task, const char *name)
+{
+    struct process *process = task->process;
+    if (strncmp(task->name, name, TASK_NAME_SIZE - 1) != 0) {
+        copy_name(task->name, name);
+        task->row = 0;
+    }
+    if (task->tid == process->pid && !string_equal(process->name, task->name)) {
+        copy_name(process->name, task->name);
+        process->revision++;
+    }
+}
+
+static uint32_t intern_row(struct task_set *set, const struct process *process, uint32_t tid,
+                           const char *name, uint64_t start_time)
+{
+    struct profile *profile = set->profile;
+    struct thread row = {.pid = process->pid,
+                         .tid = tid,
+                         .parent = set->held_threads.ids.items[process->parent_slot],
+                         .generation = process->generation,
+                         .start_time = start_time};
+    row.name = profile_intern_string(profile, name);
+    row.process_name = profile_intern_string(profile, process->name);
+    row.label = profile_intern_string(profile, process->label);
+    row.command_line = profile_intern_string(profile, process->command_line);
+    return profile_intern_thread(profile, &row);
+}
+
+uint32_t task_row(struct task_set *set, struct task *task)
+{
+    const struct process *process = task->process;
+    if (unlikely(!task->row || task->row_epoch != set->profile->epoch ||
+                 task->row_revision != process->revision)) {
+        uint64_t start_time = task->tid == process->pid ? process->start_time : task->start_time;
+        task->row = intern_row(set, process, task->tid, task->name, start_time);
+        task->row_epoch = set->profile->epoch;
+        task->row_revision = process->revision;
+    }
+    return task->row;
+}
+
+static struct error *set_parent(struct task_set *set, struct process *child,
+                                const struct process *parent)
+{
+    uint32_t row = intern_row(set, parent, parent->pid, parent->name, parent->start_time);
+    release_id(&set->held_threads, &child->parent_slot);
+    child->revision++;
+    TRY_ALLOC(child->parent_slot = hold_id(&set->held_threads, row));
+    return NULL;
+}
+
+static struct error *inherit(struct process *child, const struct process *parent)
+{
+    child->space = address_space_retain(parent->space);
+    TRY_ALLOC(!parent->label || (child->label = strdup(parent->label)));
+    TRY_ALLOC(!parent->command_line || (child->command_line = strdup(parent->command_line)));
+    return NULL;
+}
+
+struct error *task_set_fork(struct task_set *set, const struct record *record)
+{
+    bool is_process = record->pid != record->fork.parent_pid && record->tid == record->pid;
+    const struct task *creator = map_get_pointer(&set->tasks, record->fork.parent_tid);
+    /* Pid 0 is the idle task, or stands for every process outside our namespace. */
+    struct process *parent =
+        record->fork.parent_pid ? task_set_find_process(set, record->fork.parent_pid) : NULL;
+    char name[TASK_NAME_SIZE];
+    copy_name(name, !parent                                 ? ""
+                    : creator && creator->process == parent ? creator->name
+                                                            : parent->name);
+
+    struct task *task =
+        record->fork.existing
+            ? task_set_get(set, record)
+            : add_task(set, record, is_process ? NULL : task_set_find_process(set, record->pid));
+    TRY_ALLOC(task);
+    if (name[0] && !record->fork.existing)
+        task_rename(task, name);
+    if (!is_process || !parent)
+        return NULL;
+    /* Damaged records may name as the parent a process that has just been freed. */
+    parent = task_set_find_process(set, record->fork.parent_pid);
+    if (parent && !record->fork.existing)
+        TRY(inherit(task->process, parent));
+    return parent ? set_parent(set, task->process, parent) : NULL;
+}
+
+struct error *task_set_name(struct task_set *set, const struct record *record)
+{
+    struct task *task = task_set_get(set, record);
+    TRY_ALLOC(task);
+    struct process *process = task->process;
+    if (record->name.exec) {
+        /* A thread that calls exec takes the place of the main thread, which has exited. */
+        process->running_count += task->exited;
+        task->exited = false;
+        task->stack_top = 0;
+        end_jit(set, process);
+        drop_program(set, process);
+        process->generation++;
+        process->revision++;
+        process->loading = true;
+    }
+    task_rename(task, record->name.text ? record->name.text : "");
+    return NULL;
+}
+
+struct error *task_set_arguments(struct task_set *set, const struct record *record)
+{
+    struct task *task = task_set_get(set, record);
+    TRY_ALLOC(task);
+    struct process *process = task->process;
+    cleanup_buffer struct buffer text = {0};
+    process->revision++;
+    label_append(&text, record->arguments.text, record->arguments.size);
+    free(process->label);
+    TRY_ALLOC(process->label = buffer_take_string(&text));
+    if (set->options->keep_command_lines) {
+        command_line_append(&text, record->arguments.text, record->arguments.size);
+        free(process->command_line);
+        TRY_ALLOC(process->command_line = buffer_take_string(&text));
+    }
+    return NULL;
+}
+
+void task_set_exit(struct task_set *set, const struct record *record)
+{
+    struct task *task = map_get_pointer(&set->tasks, record->tid);
+    if (!task || task->process->pid != record->pid)
+        return;
+    task->last_seen = record->time;
+    mark_exited(set, task);
+}
+
+static bool has_gone(struct task_set *set, struct task *task, uint64_t time)
+{
+    uint64_t silence = time - MIN(task->last_seen, time);
+    /* A file may not tell of every thread, so its processes stay until their main thread goes. */
+    if (task->exited)
+        return silence > EXIT_GRACE &&
+               (task->tid != task->process->pid || task->process->task_count == 1);
+    if (set->options->live && silence > SILENCE) {
+        task->last_seen = time;
+        if (!procfs_task_exists(task->tid))
+            mark_exited(set, task);
+    }
+    return false;
+}
+
+struct error *task_set_sweep(struct task_set *set, uint64_t time)
+{
+    if (likely(time < set->next_sweep))
+        return NULL;
+    /* With very many tasks it waits longer, so that its cost for each record stays small. */
+    set->next_sweep = time + SWEEP_INTERVAL + set->tasks.count * 20 * MICROSECOND;
+    cleanup_vector u32_vector gone = {0};
+    size_t position = 0;
+    for (const struct map_slot *slot; (slot = map_next(&set->tasks, &position));)
+        if (has_gone(set, map_value_pointer(slot->value), time))
+            TRY_ALLOC(vector_push(&gone, (uint32_t)slot->key));
+    vector_for_each (tid, &gone) {
+        free_task(set, map_get_pointer(&set->tasks, *tid));
+        map_remove(&set->tasks, *tid);
+    }
+    return NULL;
+}
+
+struct error *process_jit_module(struct task_set *set, struct process *process, const char *jitdump,
+                                 uint32_t *module)
+{
+    bool is_new = !process->jit_slot;
+    if (unlikely(is_new)) {
+        struct module row = {
+            .path = profile_intern_string(set->profile, "[jit]"),
+            .kind = FRAME_JIT,
+            .identity = hash_pair(pack_pair(process->pid, process->generation),
+                                  hash_pair(process->start_time, ++set->jit_count)),
+            .pid = set->options->live ? procfs_inner_pid(process->pid) : process->pid,
+        };
+        uint32_t id = profile_intern_module(set->profile, &row);
+        TRY(profile_check(set->profile));
+        TRY_ALLOC(process->jit_slot = hold_id(&set->held_modules, id));
+    }
+    *module = set->held_modules.ids.items[process->jit_slot];
+    if (is_new || jitdump)
+        TRY(symbolizer_add_jit(set->symbolizer, *module, process->pid, jitdump));
+    return NULL;
+}

@@ -1,0 +1,73 @@
+/* The processes and threads that are being followed, and their rows in the profile. */
+#pragma once
+
+#include "ingest/space.h"
+
+enum { TASK_NAME_SIZE = 64 };
+
+/* Ids that are kept through compaction, each in a numbered slot. Slot 0 always holds 0. */
+struct held_ids {
+    u32_vector ids, free_slots;
+};
+
+struct process {
+    uint32_t pid;
+    size_t task_count, running_count;
+    uint64_t start_time;
+    uint32_t generation; /* how many times it has called exec */
+    uint64_t revision;   /* changes with whatever its threads' rows show of it */
+    char name[TASK_NAME_SIZE];
+    char *label, *command_line; /* may be NULL */
+    uint32_t parent_slot;       /* in `held_threads` */
+
+    struct address_space *space;
+    uint32_t jit_slot; /* in `held_modules` */
+    /* It is in exec, or was a moment ago: its registers may still be the old program's. */
+    bool loading;
+    uint64_t next_look; /* when /proc may next be asked for its mappings */
+};
+
+struct task {
+    uint32_t tid;
+    struct process *process;
+    char name[TASK_NAME_SIZE];
+    uint64_t start_time, last_seen;
+    bool exited;
+    uint64_t stack_top; /* as the listener was last told */
+
+    uint32_t row; /* 0, or its row as of `row_epoch` and its process's `row_revision` */
+    uint64_t row_epoch, row_revision;
+};
+
+struct task_set {
+    struct profile *profile;
+    struct symbolizer *symbolizer;
+    const struct ingest_options *options;
+    struct map tasks, processes; /* by tid and by pid */
+    struct held_ids held_threads, held_modules;
+    uint64_t next_sweep, jit_count;
+};
+
+/* Sets up all but the first three members. Call task_set_deinit in any case. */
+must_check struct error *task_set_init(struct task_set *set);
+void task_set_deinit(struct task_set *set);
+
+/* The task that RECORD is of, which is added if it is new. NULL when memory runs out. */
+struct task *task_set_get(struct task_set *set, const struct record *record);
+struct process *task_set_find_process(const struct task_set *set, uint32_t pid);
+
+/* Each takes a record of its type. */
+must_check struct error *task_set_fork(struct task_set *set, const struct record *record);
+must_check struct error *task_set_name(struct task_set *set, const struct record *record);
+must_check struct error *task_set_arguments(struct task_set *set, const struct record *record);
+void task_set_exit(struct task_set *set, const struct record *record);
+
+/* Frees the tasks that ended well before TIME. Cheap, since it acts only now and then. */
+must_check struct error *task_set_sweep(struct task_set *set, uint64_t time);
+
+void task_rename(struct task *task, const char *name);
+uint32_t task_row(struct task_set *set, struct task *task);
+
+/* The module of the process's generated code, added if need be. JITDUMP may be NULL. */
+must_check struct error *process_jit_module(struct task_set *set, struct process *process,
+                                            const char *jitdump, uint32_t *module);

@@ -1,0 +1,61 @@
+/*
+ * What differs between processors. All are always compiled in, since a recording may come from
+ * another machine. The functions that take a reader look at machine code, by ELF address.
+ */
+#pragma once
+
+#include "unwind/code_reader.h"
+#include "unwind/state.h"
+
+/* What one instruction does, as far as following straight-line code needs to know. */
+struct instruction {
+    enum instruction_kind {
+        INSTRUCTION_PLAIN, /* goes on to the next */
+        INSTRUCTION_CALL,
+        INSTRUCTION_BRANCH, /* to `target`, or on to the next */
+        INSTRUCTION_JUMP,   /* to `target` */
+        INSTRUCTION_JUMP_REGISTER,
+        INSTRUCTION_RETURN, /* or a jump through the global offset table, which comes to the same */
+        INSTRUCTION_TRAP,
+    } kind;
+    unsigned length;
+    uint64_t target; /* 0 if it is not in the instruction */
+
+    /* In this order: the stack pointer moves, registers are stored or loaded, it moves again. */
+    int32_t move_before, move_after;
+    bool loads;
+    uint8_t transfer_count, transfers[2];
+    int32_t transfer_offset; /* from the stack pointer, of the first; the second follows it */
+
+    uint64_t overwrites; /* registers, a bit each; with the stack pointer's, it is lost */
+};
+
+struct architecture {
+    unsigned machine; /* EM_… */
+    unsigned register_count, stack_pointer, frame_pointer, return_register;
+    /* A call puts the return address in a register, and a frame record lies anywhere in its frame.
+     */
+    bool has_link_register;
+    uint64_t address_mask; /* what is left of a return address without its authentication code */
+
+    /* False for an instruction that it does not know. */
+    bool (*decode)(struct code_reader *reader, uint64_t address, struct instruction *instruction);
+    /* Whether a call ends at ADDRESS. *TARGET becomes what it calls, or 0 if that is indirect. */
+    bool (*follows_call)(struct code_reader *reader, uint64_t address, uint64_t *target);
+    /* The last place in CODE where an instruction sets up the frame pointer, or NULL. */
+    const uint8_t *(*last_prologue)(const uint8_t *code, size_t size, uint64_t address);
+    /* Whether ADDRESS is in, or is the byte before, the code that signal handlers return to. */
+    bool (*is_trampoline)(struct code_reader *reader, uint64_t address);
+    /* The row that reads the kernel's signal frame. */
+    struct unwind_row (*trampoline_row)(void);
+    /* Whether a thread, stopped at ADDRESS, has just been cloned onto a stack of its own. */
+    bool (*is_new_thread)(struct code_reader *reader, uint64_t address, bool has_row,
+                          const struct register_set *registers);
+    /* Whether a thread in the kernel may be in exec or exit, which take its stack away. */
+    bool (*may_be_leaving)(const struct register_set *registers);
+};
+
+extern const struct architecture architecture_x86_64, architecture_aarch64;
+
+/* NULL for a machine whose stacks can't be unwound. */
+const struct architecture *architecture_find(unsigned machine);

@@ -1,0 +1,295 @@
+#include "unwind/table.h"
+
+#include "base/arena.h"
+#include "base/hash.h"
+#include "unwind/go.h"
+#include "unwind/stub.h"
+
+/* Far above any real module's, so that a hostile file can't take all memory. */
+enum { MAX_TABLE_BYTES = 256 << 20, MAX_REMEMBERED = 1 << 16, PROLOGUE_REACH = 16384 };
+
+#define NOT_A_CALL UINT64_MAX
+
+struct span {
+    uint64_t start;
+    const struct unwind_row *row;
+};
+
+struct cfi_source {
+    enum { SOURCE_UNREAD, SOURCE_ABSENT, SOURCE_READY } state;
+    struct cfi cfi;
+};
+
+struct unwind_table {
+    struct object *object;
+    struct code_reader reader;
+    const struct architecture *architecture; /* NULL for another machine's code */
+    struct cfi_source eh_frame, debug_frame;
+    struct go_frames go;
+    bool go_read, has_go;
+    struct address_range entry_code;
+
+    struct arena arena;
+    VECTOR(const struct unwind_row *) rows; /* each distinct row once; ids count from 1 */
+    struct id_index row_index;
+    VECTOR(struct span) spans;
+    struct map functions; /* from a start address to its first span and how many it has */
+    struct map stub_rows, prologues, calls;
+};
+
+/* A function, from whichever source knows it. */
+struct function {
+    struct address_range range;
+    const struct cfi *cfi; /* NULL for Go's */
+    struct cfi_function described;
+    struct go_frames_function go;
+};
+
+struct error *unwind_table_create(struct object *object, struct unwind_table **result)
+{
+    struct unwind_table *table = calloc(1, sizeof(*table));
+    TRY_ALLOC(table);
+    table->reader.object = table->object = object_retain(object);
+    table->architecture = architecture_find(object_machine(object));
+    *result = table;
+    return NULL;
+}
+
+void unwind_table_destroy(struct unwind_table *table)
+{
+    if (!table)
+        return;
+    cfi_deinit(&table->eh_frame.cfi);
+    cfi_deinit(&table->debug_frame.cfi);
+    arena_deinit(&table->arena);
+    vector_deinit(&table->rows);
+    id_index_deinit(&table->row_index);
+    vector_deinit(&table->spans);
+    map_deinit(&table->functions);
+    map_deinit(&table->stub_rows);
+    map_deinit(&table->prologues);
+    map_deinit(&table->calls);
+    code_reader_deinit(&table->reader);
+    object_destroy(table->object);
+    free(table);
+}
+
+struct code_reader *unwind_table_reader(struct unwind_table *table)
+{
+    return &table->reader;
+}
+
+static bool has_go(struct unwind_table *table)
+{
+    if (!table->go_read)
+        table->has_go = go_frames_init(&table->go, table->object);
+    table->go_read = true;
+    return table->has_go;
+}
+
+static const struct cfi *load_cfi(struct unwind_table *table, bool is_eh_frame)
+{
+    struct cfi_source *source = is_eh_frame ? &table->eh_frame : &table->debug_frame;
+    if (source->state == SOURCE_UNREAD) {
+        struct object_section section, header;
+        bool has_header = is_eh_frame && object_section(table->object, ".eh_frame_hdr", &header);
+        bool ready =
+            object_section(table->object, is_eh_frame ? ".eh_frame" : ".debug_frame", &section) &&
+            cfi_init(&source->cfi, &section, is_eh_frame, has_header ? &header : NULL);
+        source->state = ready ? SOURCE_READY : SOURCE_ABSENT;
+    }
+    return source->state == SOURCE_READY ? &source->cfi : NULL;
+}
+
+/* If no function holds ADDRESS, its `range` becomes the gap in which ADDRESS lies. */
+static bool find_function(struct unwind_table *table, uint64_t address, struct function *function)
+{
+    function->cfi = NULL;
+    function->range = (struct address_range){0, UINT64_MAX};
+    if (!table->architecture)
+        return false;
+    if (has_go(table) && go_frames_find(&table->go, address, &function->go)) {
+        function->range = function->go.range;
+        return true;
+    }
+    for (int is_eh_frame = 1; is_eh_frame >= 0; is_eh_frame--) {
+        function->cfi = load_cfi(table, is_eh_frame);
+        if (function->cfi &&
+            cfi_find(function->cfi, address, &function->described, &function->range)) {
+            function->range = function->described.range;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_entry_code(struct unwind_table *table, uint64_t address)
+{
+    enum { LONGEST_ENTRY_CODE = 256 };
+    struct address_range *code = &table->entry_code;
+    uint64_t entry = object_entry(table->object);
+    if (!entry || !table->architecture || address - entry >= LONGEST_ENTRY_CODE)
+        return false;
+    if (!code->start)
+        *code = (struct address_range){entry, stub_entry_end(table->architecture, &table->reader)};
+    return address < code->end;
+}
+
+bool unwind_table_function_start(struct unwind_table *table, uint64_t address, uint64_t *start)
+{
+    struct function function;
+    if (find_function(table, address, &function))
+        *start = function.range.start;
+    else if (is_entry_code(table, address))
+        *start = table->entry_code.start;
+    else
+        return false;
+    return true;
+}
+
+static bool is_full(const struct unwind_table *table)
+{
+    return table->arena.bytes + table->spans.count * sizeof(struct span) > MAX_TABLE_BYTES;
+}
+
+static const struct unwind_row *intern_row(struct unwind_table *table, const struct unwind_row *row)
+{
+    size_t size = row_size(row);
+    uint64_t hash = hash_bytes(row, size);
+    id_index_for_each (id, &table->row_index, hash) {
+        const struct unwind_row *known = table->rows.items[id - 1];
+        if (known->rule_count == row->rule_count && memcmp(known, row, size) == 0)
+            return known;
+    }
+    struct unwind_row *copy = is_full(table) ? NULL : arena_allocate(&table->arena, size);
+    if (!copy)
+        return NULL;
+    memcpy(copy, row, size);
+    bool stored = vector_push(&table->rows, copy) &&
+                  id_index_add(&table->row_index, hash, (uint32_t)table->rows.count);
+    return stored ? copy : NULL;
+}
+
+static bool add_span(void *context, uint64_t start, const struct unwind_row *row)
+{
+    struct unwind_table *table = context;
+    const struct unwind_row *stored = is_full(table) ? NULL : intern_row(table, row);
+    return stored && vector_push(&table->spans, (struct span){start, stored});
+}
+
+/* The function's spans, packed as in `functions`. */
+static uint64_t compile(struct unwind_table *table, const struct function *function)
+{
+    uint64_t *known = map_insert(&table->functions, function->range.start);
+    if (!known || *known)
+        return known ? *known : 0;
+    size_t first = table->spans.count;
+    bool done = function->cfi ? cfi_compile_rows(function->cfi, &function->described,
+                                                 table->architecture, add_span, table)
+                              : go_frames_compile_rows(&table->go, &function->go,
+                                                       table->architecture, add_span, table);
+    *known = pack_pair((uint32_t)first, done ? (uint32_t)(table->spans.count - first) : 0);
+    return *known;
+}
+
+static const struct unwind_row *row_in(struct unwind_table *table, const struct function *function,
+                                       uint64_t address)
+{
+    uint64_t packed = compile(table, function);
+    size_t low = packed >> 32, high = low + (uint32_t)packed;
+    if (low == high)
+        return NULL;
+    while (high - low > 1) {
+        size_t middle = low + (high - low) / 2;
+        if (table->spans.items[middle].start <= address)
+            low = middle;
+        else
+            high = middle;
+    }
+    return table->spans.items[low].row;
+}
+
+static const struct unwind_row *described_row(void *context, uint64_t address)
+{
+    struct function function;
+    return find_function(context, address, &function) ? row_in(context, &function, address) : NULL;
+}
+
+const struct unwind_row *unwind_table_row(struct unwind_table *table, uint64_t address)
+{
+    static const struct unwind_row root = {.flags = ROW_ROOT};
+    struct function function;
+    const struct unwind_row *row = NULL;
+    if (!table->architecture)
+        return NULL;
+    if (find_function(table, address, &function)) {
+        if (function.range.start == object_entry(table->object) &&
+            !object_is_library(table->object))
+            return &root;
+        row = row_in(table, &function, address);
+    }
+    /* Where a trampoline has rows, they may not restore every register; Go's has a plain one. */
+    bool doubtful = !row || row->flags & ROW_TRAMPOLINE || row->cfa.kind == RULE_SAME ||
+                    (!function.cfi && strstr(function.go.name, "sigreturn"));
+    if (doubtful && table->architecture->is_trampoline(&table->reader, address)) {
+        struct unwind_row trampoline = table->architecture->trampoline_row();
+        return intern_row(table, &trampoline);
+    }
+    return !row && is_entry_code(table, address) ? &root : row;
+}
+
+/* What is only remembered may be forgotten. */
+static void remember(struct map *map, uint64_t key, uint64_t value)
+{
+    if (map->count >= MAX_REMEMBERED || !map_set(map, key, value))
+        map_deinit(map);
+}
+
+static uint64_t find_prologue(struct unwind_table *table, uint64_t address)
+{
+    struct function gap;
+    uint8_t code[PROLOGUE_REACH];
+    if (find_function(table, address - 1, &gap) || gap.range.start >= address)
+        return 0;
+    size_t size = MIN(sizeof(code), address - gap.range.start);
+    while (size && !object_read(table->object, address - size, code, size)) /* a segment's start */
+        size = size > 16 ? size * 3 / 4 : size - 1;
+    const uint8_t *found = table->architecture->last_prologue(code, size, address - size);
+    return found ? address - size + (uint64_t)(found - code) : 0;
+}
+
+uint64_t unwind_table_prologue(struct unwind_table *table, uint64_t address)
+{
+    const uint64_t *known = map_find(&table->prologues, address);
+    if (known || !table->architecture)
+        return known ? *known : 0;
+    uint64_t prologue = find_prologue(table, address);
+    remember(&table->prologues, address, prologue);
+    return prologue;
+}
+
+const struct unwind_row *unwind_table_stub_row(struct unwind_table *table, uint64_t address)
+{
+    const uint64_t *known = map_find(&table->stub_rows, address);
+    if (known || !table->architecture)
+        return known ? map_value_pointer(*known) : NULL;
+    struct unwind_row inferred;
+    bool found =
+        stub_row(table->architecture, &table->reader, address, described_row, table, &inferred);
+    const struct unwind_row *row = found ? intern_row(table, &inferred) : NULL;
+    remember(&table->stub_rows, address, (uintptr_t)row);
+    return row;
+}
+
+bool unwind_table_follows_call(struct unwind_table *table, uint64_t address, uint64_t *target)
+{
+    const uint64_t *known = map_find(&table->calls, address);
+    if (known)
+        *target = *known;
+    else if (!table->architecture ||
+             !table->architecture->follows_call(&table->reader, address, target))
+        *target = NOT_A_CALL;
+    if (!known)
+        remember(&table->calls, address, *target);
+    return *target != NOT_A_CALL;
+}

@@ -1,0 +1,363 @@
+#include "unwind/unwinder.h"
+
+#include "unwind/expression.h"
+
+enum {
+    RED_ZONE = 128,
+    MAX_DESCENTS = 32,       /* steps that may go down the address space, to another stack */
+    STACK_REACH = 64 << 20,  /* an address further than this above the copy is on another stack */
+    PROLOGUE_LENGTH = 64,    /* how far into a function its frame pointer may be set */
+    MAX_SEARCHED_WORDS = 256 /* of a frame, for the return address of a function that has none */
+};
+
+struct frame_state {
+    struct register_set registers;
+    struct code code;
+    /* The pc is that of an instruction yet to run, not a return address. */
+    bool interrupted;
+};
+
+struct walk {
+    const struct unwind_request *request;
+    const struct architecture *architecture;
+    struct stack_copy stack;
+    struct frame_state frame;
+    size_t descents;
+    /* Past the copy, the place in the request's chain of the next return address; else 0. */
+    size_t chain_position;
+    enum unwind_end end;
+};
+
+static uint64_t pc_of(const struct frame_state *frame)
+{
+    return frame->registers.values[REGISTER_PC];
+}
+
+static bool fail(struct walk *walk, enum unwind_end end)
+{
+    walk->end = end;
+    return false;
+}
+
+/* Fails because memory was missing from the copy, or else with OTHERWISE. */
+static bool fail_reading(struct walk *walk, enum unwind_end otherwise)
+{
+    const struct stack_copy *stack = &walk->stack;
+    if (!stack->missed)
+        return fail(walk, otherwise);
+    bool above = stack->missed - stack->address < stack->size + STACK_REACH;
+    return fail(walk, above ? UNWIND_PAST_COPY : walk->descents ? UNWIND_OTHER_STACK : otherwise);
+}
+
+/* Makes CALLER stand at ADDRESS. False if no code is there. */
+static bool arrive(struct walk *walk, struct frame_state *caller, uint64_t address,
+                   bool interrupted)
+{
+    const struct unwind_request *request = walk->request;
+    register_assign(&caller->registers, REGISTER_PC, address);
+    caller->interrupted = interrupted;
+    caller->code = *request->find_code(request->context, address - !interrupted);
+    /* A trampoline may be the very first thing in its mapping. */
+    if (unlikely(caller->code.kind == CODE_UNMAPPED && !interrupted)) {
+        const struct code *code = request->find_code(request->context, address);
+        if (code->row && code->row->flags & ROW_TRAMPOLINE)
+            caller->code = *code;
+    }
+    return caller->code.kind != CODE_UNMAPPED;
+}
+
+/* Whether something could return to CALLER. *TARGET becomes what it called, or 0 if unknown. */
+static bool is_return_site(const struct frame_state *caller, uint64_t *target)
+{
+    const struct code *code = &caller->code;
+    *target = 0;
+    if (code->kind != CODE_FILE ||
+        (code->row && code->row->flags & (ROW_TRAMPOLINE | ROW_BORROWED)))
+        return true;
+    if (!unwind_table_follows_call(code->table, pc_of(caller) - code->bias, target))
+        return false;
+    *target += *target ? code->bias : 0;
+    return true;
+}
+
+/* Steps of the kernel's chain are frame pointer steps, and are checked as those are. */
+static bool step_along_chain(struct walk *walk)
+{
+    const struct unwind_request *request = walk->request;
+    struct frame_state caller = {0};
+    const struct unwind_row *row = walk->frame.code.row;
+    bool keeps_record = row ? row->flags & ROW_FRAME_RECORD
+                            : walk->frame.code.kind == CODE_GENERATED ||
+                                  (walk->frame.code.kind == CODE_FILE && request->generates_code);
+    uint64_t target;
+    if (!keeps_record || walk->chain_position >= request->chain_depth ||
+        !arrive(walk, &caller,
+                request->chain[walk->chain_position++] & walk->architecture->address_mask,
+                row && row->flags & ROW_INTERRUPTS) ||
+        (!row && !is_return_site(&caller, &target)))
+        return false;
+    walk->frame = caller;
+    return true;
+}
+
+/*
+ * The frame's record lies outside the copy. If the kernel's walk left the copy for this same
+ * record, its chain holds the rest. The reason for the failure stands until that reaches the root.
+ */
+static bool join_chain(struct walk *walk)
+{
+    const struct unwind_request *request = walk->request;
+    unsigned frame_pointer = walk->architecture->frame_pointer;
+    uint64_t record = request->registers.values[frame_pointer], address;
+    size_t position = 1;
+    if (!register_known(&request->registers, frame_pointer))
+        return false;
+    for (uint64_t next;
+         position < request->chain_depth && stack_read(&walk->stack, record, 8, &next) &&
+         stack_read(&walk->stack, record + 8, 8, &address);
+         position++) {
+        if ((address ^ request->chain[position]) & walk->architecture->address_mask)
+            return false;
+        record = next;
+    }
+    if (!register_equals(&walk->frame.registers, frame_pointer, record))
+        return false;
+    walk->chain_position = position;
+    return step_along_chain(walk);
+}
+
+static bool find_cfa(struct walk *walk, const struct unwind_row *row, uint64_t *cfa)
+{
+    const struct architecture *architecture = walk->architecture;
+    const struct register_set *registers = &walk->frame.registers;
+    if (unlikely(row->cfa.kind == RULE_IS_EXPRESSION))
+        return expression_evaluate(row, &row->cfa, registers, &walk->stack, NULL, cfa);
+    if (row->cfa.kind != RULE_IS_REGISTER)
+        return false;
+    if (likely(register_known(registers, row->cfa.number))) {
+        *cfa = registers->values[row->cfa.number] + (uint64_t)row->cfa.value;
+        return true;
+    }
+    /* A frame pointer step lost the stack pointer, but the row says where in its frame the record
+     * is. */
+    if (!(row->flags & ROW_FRAME_RECORD) || !register_known(registers, architecture->frame_pointer))
+        return false;
+    *cfa = registers->values[architecture->frame_pointer] -
+           (uint64_t)row_rule(row, architecture->frame_pointer)->value;
+    return true;
+}
+
+static bool apply_rule(struct walk *walk, const struct unwind_row *row,
+                       const struct unwind_rule *rule, uint64_t cfa, uint64_t *value)
+{
+    const struct register_set *registers = &walk->frame.registers;
+    uint64_t address = cfa + (uint64_t)rule->value;
+    switch (rule->kind) {
+    case RULE_AT_CFA:
+        if (likely(stack_read(&walk->stack, address, 8, value)))
+            return true;
+        /* Rows don't say when an epilogue has popped a register. Its place is then below sp. */
+        *value = registers->values[rule->target];
+        return walk->frame.interrupted && register_known(registers, rule->target) &&
+               registers->values[walk->architecture->stack_pointer] - address - 1 < RED_ZONE;
+    case RULE_IS_CFA:
+        *value = address;
+        return true;
+    case RULE_IS_REGISTER:
+        if (!register_known(registers, rule->number))
+            return false;
+        *value = registers->values[rule->number];
+        return true;
+    case RULE_AT_EXPRESSION:
+        return expression_evaluate(row, rule, registers, &walk->stack, &cfa, &address) &&
+               stack_read(&walk->stack, address, 8, value);
+    case RULE_IS_EXPRESSION:
+        return expression_evaluate(row, rule, registers, &walk->stack, &cfa, value);
+    default:
+        return false;
+    }
+}
+
+/* Stacks grow down, so each caller lies higher, but for the few steps that go to another stack. */
+static bool makes_progress(struct walk *walk, const struct unwind_row *row, uint64_t caller_sp)
+{
+    const struct register_set *registers = &walk->frame.registers;
+    unsigned stack_pointer = walk->architecture->stack_pointer;
+    uint64_t sp = registers->values[stack_pointer];
+    if (unlikely(row->flags & (ROW_TRAMPOLINE | ROW_SWITCHES)))
+        return ++walk->descents <= MAX_DESCENTS;
+    return caller_sp > sp || (caller_sp == sp && walk->frame.interrupted) ||
+           ++walk->descents <= MAX_DESCENTS;
+}
+
+static bool step_by_row(struct walk *walk, const struct unwind_row *row)
+{
+    const struct architecture *architecture = walk->architecture;
+    struct frame_state caller = {.registers = walk->frame.registers};
+    uint64_t cfa, value, target;
+    walk->stack.missed = 0;
+    if (!find_cfa(walk, row, &cfa))
+        return fail_reading(walk, UNWIND_BAD_ROWS);
+    /* Only a function that has called nothing can still have its return address in a register. */
+    if (!walk->frame.interrupted || !architecture->has_link_register)
+        register_forget(&caller.registers, row->return_register);
+    register_assign(&caller.registers, architecture->stack_pointer, cfa);
+    const struct unwind_rule *rules = row->rules;
+    for (const struct unwind_rule *rule = rules; rule < rules + row->rule_count; rule++) {
+        if (likely(apply_rule(walk, row, rule, cfa, &value)))
+            register_assign(&caller.registers, rule->target, value);
+        else
+            register_forget(&caller.registers, rule->target);
+    }
+    if (!makes_progress(walk, row, caller.registers.values[architecture->stack_pointer]))
+        return fail(walk, UNWIND_BAD_ROWS);
+    if (!register_known(&caller.registers, row->return_register))
+        return fail_reading(walk, UNWIND_BAD_ROWS);
+    uint64_t address = caller.registers.values[row->return_register] & architecture->address_mask;
+    if (!arrive(walk, &caller, address, row->flags & ROW_INTERRUPTS) ||
+        (row->flags & (ROW_INFERRED | ROW_SWITCHES) && !is_return_site(&caller, &target)))
+        return fail(walk, UNWIND_BAD_ROWS);
+    walk->frame = caller;
+    return true;
+}
+
+/* Whether the return address at SITE is that of a call to the code between PROLOGUE and PC. */
+static bool returns_from_between(struct walk *walk, uint64_t site, uint64_t prologue, uint64_t pc)
+{
+    struct frame_state caller = {0};
+    uint64_t target;
+    return arrive(walk, &caller, site & walk->architecture->address_mask, false) &&
+           is_return_site(&caller, &target) && target > prologue && target <= pc;
+}
+
+/*
+ * In a function that does not set the frame pointer, it is some ancestor's, and following it would
+ * leave out frames. So the code must have a prologue, the record must be of a call to that
+ * prologue, and no function that starts after the prologue may have been called since.
+ */
+static bool owns_record(struct walk *walk, uint64_t record, uint64_t called)
+{
+    const struct frame_state *frame = &walk->frame;
+    const struct architecture *architecture = walk->architecture;
+    const struct code *callee =
+        called ? walk->request->find_code(walk->request->context, called) : NULL;
+    /* A direct call to another module goes to a linker's stub in the caller's own. */
+    bool direct = callee && callee->table == frame->code.table;
+    if (walk->request->generates_code)
+        return !direct || !callee->row;
+    uint64_t bias = frame->code.bias;
+    uint64_t prologue = unwind_table_prologue(frame->code.table, pc_of(frame) - bias) + bias;
+    if (prologue == bias || (direct && prologue - called > PROLOGUE_LENGTH))
+        return false;
+    if (architecture->has_link_register && frame->interrupted &&
+        returns_from_between(walk, frame->registers.values[architecture->return_register], prologue,
+                             pc_of(frame)))
+        return false;
+    uint64_t address = frame->registers.values[architecture->stack_pointer], word;
+    for (size_t i = 0; i < MAX_SEARCHED_WORDS && address < record; i++, address += 8)
+        if (stack_read(&walk->stack, address, 8, &word) &&
+            returns_from_between(walk, word, prologue, pc_of(frame)))
+            return false;
+    return true;
+}
+
+static bool step_by_frame_pointer(struct walk *walk, enum unwind_end failure)
+{
+    const struct architecture *architecture = walk->architecture;
+    const struct register_set *registers = &walk->frame.registers;
+    uint64_t record = registers->values[architecture->frame_pointer], saved, address, called;
+    struct frame_state caller = {0};
+    if (!register_known(registers, architecture->frame_pointer) || record % 8 ||
+        record < registers->values[architecture->stack_pointer])
+        return fail(walk, failure);
+    if (!stack_read(&walk->stack, record, 8, &saved) ||
+        !stack_read(&walk->stack, record + 8, 8, &address)) {
+        bool trusted = walk->frame.code.kind == CODE_GENERATED || walk->request->generates_code;
+        return trusted && record - walk->stack.address < walk->stack.size + STACK_REACH
+                   ? fail(walk, UNWIND_PAST_COPY)
+                   : fail(walk, failure);
+    }
+    /* No other register survives: nothing says where this frame saved them. */
+    register_assign(&caller.registers, architecture->frame_pointer, saved);
+    register_assign(&caller.registers, architecture->stack_pointer, record + 16);
+    if (architecture->has_link_register) /* the value stays, as a lower bound */
+        register_forget(&caller.registers, architecture->stack_pointer);
+    if (!arrive(walk, &caller, address & architecture->address_mask, false) ||
+        !is_return_site(&caller, &called) ||
+        (walk->frame.code.kind == CODE_FILE && !owns_record(walk, record, called)))
+        return fail(walk, failure);
+    walk->frame = caller;
+    return true;
+}
+
+static bool step_without_row(struct walk *walk)
+{
+    const struct code *code = &walk->frame.code;
+    /* A JIT's helpers are no stubs: those that call something have made a frame first. */
+    if (walk->request->generates_code && !walk->frame.interrupted &&
+        step_by_frame_pointer(walk, UNWIND_NO_ROWS))
+        return true;
+    const struct unwind_row *row =
+        unwind_table_stub_row(code->table, pc_of(&walk->frame) - code->bias);
+    if (row && (step_by_row(walk, row) || walk->end == UNWIND_PAST_COPY))
+        return walk->end != UNWIND_PAST_COPY;
+    return step_by_frame_pointer(walk, UNWIND_NO_ROWS);
+}
+
+/* Moves to the caller, or says in `end` why not. */
+static bool step(struct walk *walk)
+{
+    const struct code *code = &walk->frame.code;
+    if (code->row && code->row->flags & ROW_ROOT)
+        return fail(walk, UNWIND_ROOT);
+    if (unlikely(walk->chain_position))
+        return step_along_chain(walk);
+    walk->end = UNWIND_TOO_DEEP;
+    if (code->kind == CODE_UNMAPPED)
+        return fail(walk, UNWIND_UNMAPPED);
+    if (code->kind == CODE_UNREADABLE)
+        return fail(walk, UNWIND_NO_FILE);
+    if (code->row                      ? step_by_row(walk, code->row)
+        : code->kind == CODE_GENERATED ? step_by_frame_pointer(walk, UNWIND_GENERATED)
+                                       : step_without_row(walk))
+        return true;
+    return (walk->end == UNWIND_PAST_COPY || walk->end == UNWIND_OTHER_STACK) && join_chain(walk);
+}
+
+static bool is_new_thread(const struct walk *walk)
+{
+    const struct code *code = &walk->frame.code;
+    return code->kind == CODE_FILE &&
+           walk->architecture->is_new_thread(unwind_table_reader(code->table),
+                                             pc_of(&walk->frame) - code->bias, code->row != NULL,
+                                             &walk->frame.registers);
+}
+
+bool unwind(const struct unwind_request *request, struct unwind_result *result)
+{
+    struct walk walk = {.request = request,
+                        .architecture = request->architecture,
+                        .stack = request->stack,
+                        .frame.registers = request->registers};
+    const struct frame_state *frame = &walk.frame;
+    arrive(&walk, &walk.frame, pc_of(frame), true);
+    bool new_thread = is_new_thread(&walk);
+    result->frames.count = 0;
+    result->top = 0;
+    do {
+        const struct unwind_row *row = frame->code.row;
+        bool calls = !frame->interrupted && !(row && row->flags & ROW_TRAMPOLINE);
+        if (!vector_push(&result->frames, pc_of(frame) - calls))
+            return false;
+        if (unlikely(new_thread || result->frames.count >= request->max_depth)) {
+            result->end = new_thread ? UNWIND_ROOT : UNWIND_TOO_DEEP;
+            return true;
+        }
+    } while (step(&walk));
+    result->end = walk.end;
+    unsigned stack_pointer = walk.architecture->stack_pointer;
+    if (walk.end == UNWIND_ROOT && !(frame->code.row->flags & ROW_BORROWED) &&
+        register_known(&frame->registers, stack_pointer))
+        result->top = frame->registers.values[stack_pointer];
+    return true;
+}
