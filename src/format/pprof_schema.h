@@ -1,0 +1,62 @@
+/* The field numbers of pprof's profile.proto, and what wick's reader and writer agree on. */
+#pragma once
+
+enum pprof_profile_field {
+    PPROF_SAMPLE_TYPE = 1,
+    PPROF_SAMPLE,
+    PPROF_MAPPING,
+    PPROF_LOCATION,
+    PPROF_FUNCTION,
+    PPROF_STRING,
+    PPROF_DROP_FRAMES,
+    PPROF_KEEP_FRAMES,
+    PPROF_TIME,
+    PPROF_DURATION,
+    PPROF_PERIOD_TYPE,
+    PPROF_PERIOD,
+    PPROF_COMMENT,
+    PPROF_DEFAULT_SAMPLE_TYPE,
+    PPROF_DOCUMENTATION,
+    PPROF_FIELDS,
+};
+
+enum { PPROF_TYPE_NAME = 1, PPROF_TYPE_UNIT, PPROF_TYPE_FIELDS };
+enum { PPROF_SAMPLE_LOCATIONS = 1, PPROF_SAMPLE_VALUES, PPROF_SAMPLE_LABEL };
+enum { PPROF_LABEL_KEY = 1, PPROF_LABEL_TEXT, PPROF_LABEL_NUMBER, PPROF_LABEL_FIELDS };
+enum { PPROF_LINE_FUNCTION = 1, PPROF_LINE_NUMBER, PPROF_LINE_FIELDS };
+
+enum {
+    PPROF_MAPPING_ID = 1,
+    PPROF_MAPPING_START,
+    PPROF_MAPPING_LIMIT,
+    PPROF_MAPPING_OFFSET,
+    PPROF_MAPPING_FILE,
+    PPROF_MAPPING_BUILD_ID,
+    PPROF_MAPPING_HAS_FUNCTIONS,
+    PPROF_MAPPING_HAS_FILES,
+    PPROF_MAPPING_HAS_LINES,
+    PPROF_MAPPING_HAS_INLINES,
+    PPROF_MAPPING_FIELDS,
+};
+
+enum {
+    PPROF_LOCATION_ID = 1,
+    PPROF_LOCATION_MAPPING,
+    PPROF_LOCATION_ADDRESS,
+    PPROF_LOCATION_LINE,
+    PPROF_LOCATION_FIELDS,
+};
+
+enum {
+    PPROF_FUNCTION_ID = 1,
+    PPROF_FUNCTION_NAME,
+    PPROF_FUNCTION_SYMBOL,
+    PPROF_FUNCTION_FILE,
+    PPROF_FUNCTION_FIELDS,
+};
+
+/*
+ * Every sample has a value for every sample type. One with this label belongs to the type at that
+ * position, counted from 1, and its other values are only padding.
+ */
+#define PPROF_EVENT_LABEL "wick_event"
