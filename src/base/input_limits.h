@@ -7,6 +7,8 @@
 #define LIMIT_STACK_DEPTH 100000U
 #define LIMIT_NESTING 2048U
 #define LIMIT_EVENTS 4096U
+/* Problems, and attributes, that one profile keeps. */
+#define LIMIT_NOTES 256U
 /* A format that is parsed whole (pprof, JSON), after decompression. */
 #define LIMIT_DOCUMENT_BYTES (UINT64_C(1) << 30)
 /* Compressed input may expand this many times, once it has given LIMIT_EXPANSION_FREE_BYTES. */

@@ -18,6 +18,7 @@ struct copier {
     const struct profile *source;
     u32_vector ids[TABLE_COUNT];
     u32_vector path;
+    VECTOR(struct frame) frames;
 };
 
 must_check struct error *copier_init(struct copier *copier, struct profile *destination,
@@ -26,6 +27,10 @@ void copier_deinit(struct copier *copier);
 uint32_t copier_string(struct copier *copier, uint32_t id);
 uint32_t copier_module(struct copier *copier, uint32_t id);
 uint32_t copier_location(struct copier *copier, uint32_t id);
+struct frame copier_frame(struct copier *copier, const struct frame *frame);
+/* Copies a location with other frames, which are already the destination's. Is not remembered. */
+uint32_t copier_location_with(struct copier *copier, uint32_t id, const struct frame *frames,
+                              size_t count);
 uint32_t copier_stack(struct copier *copier, uint32_t id);
 uint32_t copier_thread(struct copier *copier, uint32_t id);
 /* Copies all that is not a table: format, times, flags, problems and attributes. */

@@ -107,7 +107,7 @@ struct attribute {
 #define ATTRIBUTE_TARGET "target"             /* what was recorded, without its arguments */
 #define ATTRIBUTE_ARCHITECTURE "architecture" /* as uname -m prints it */
 #define ATTRIBUTE_KERNEL "kernel"             /* as uname -r prints it */
-#define ATTRIBUTE_STARTED "started"           /* nanoseconds since 1970 at `start_time` */
+#define ATTRIBUTE_STARTED "started"           /* when recording began, in nanoseconds since 1970 */
 
 struct profile {
     struct string_table strings;
@@ -178,7 +178,7 @@ uint32_t profile_intern_location(struct profile *profile, uint32_t module, uint6
 uint32_t profile_find_location(const struct profile *profile, uint32_t module, uint64_t address,
                                uint32_t generation);
 /* Replaces the frames of a location that has an address. FRAMES must not lie in the profile. */
-void profile_set_frames(struct profile *profile, uint32_t location, const struct frame *frames,
+void profile_set_frames(struct profile *profile, uint32_t id, const struct frame *frames,
                         size_t count, enum naming naming);
 /* A location that is only its frames, of which there is at least one. MODULE may be 0. */
 uint32_t profile_intern_named(struct profile *profile, uint32_t module, const struct frame *frames,
@@ -195,10 +195,10 @@ must_check struct error *profile_add_event(struct profile *profile, const char *
 /* The index of the event with this name, or -1. */
 ptrdiff_t profile_find_event(const struct profile *profile, const char *name);
 
-/* Appends a sample, in any order of time. Fails if the event's total would pass 64 bits. */
-void profile_add_sample(struct profile *profile, size_t event, const struct sample *sample);
+/* Appends to the INDEXth event, in any order of time. Fails if its total would pass 64 bits. */
+void profile_add_sample(struct profile *profile, size_t index, const struct sample *sample);
 /* The same for a weight of SAMPLE->weight / 10^SCALE; raises the event's scale as needed. */
-void profile_add_scaled_sample(struct profile *profile, size_t event, const struct sample *sample,
+void profile_add_scaled_sample(struct profile *profile, size_t index, const struct sample *sample,
                                unsigned scale);
 /* Brings every event's samples into order of time. Whoever adds samples does this last. */
 void profile_sort(struct profile *profile);

@@ -11,3 +11,6 @@
 must_check struct error *profile_filter(const struct profile *profile,
                                         const struct view_options *options,
                                         struct profile **result);
+
+/* Whether these options would make the result differ from the profile. */
+bool profile_filter_changes(const struct view_options *options);

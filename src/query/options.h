@@ -33,6 +33,13 @@ struct view_options {
     bool reverse, no_inline;
     bool fold_recursion; /* a function that is already on the path goes back to that frame */
     enum weighting weight;
-    bool annotate; /* names end in _[k], _[j] or _[i] */
-    bool by_name;  /* functions of one name in different modules are one */
+    bool annotate;     /* names end in _[k], _[j] or _[i] */
+    bool by_name;      /* functions of one name in different modules are one */
+    bool folded_names; /* names are as folded text has them: ";" is ":", and a newline a space */
 };
+
+/* What stands for a name's character in folded text, where these two separate frames and lines. */
+static inline int folded_character(char character)
+{
+    return character == ';' ? ':' : character == '\n' ? ' ' : character;
+}

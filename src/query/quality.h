@@ -1,7 +1,7 @@
 /* How far an event's samples can be trusted. */
 #pragma once
 
-#include "model/profile.h"
+#include "query/view.h"
 
 struct quality {
     uint64_t samples;
@@ -11,6 +11,10 @@ struct quality {
 
 must_check struct error *measure_quality(const struct profile *profile, const struct event *event,
                                          struct quality *quality);
+/* Adds only the first COUNT samples to QUALITY. */
+must_check struct error *measure_quality_of(const struct profile *profile,
+                                            const struct event *event, size_t count,
+                                            struct quality *quality);
 
 /*
  * For an event with waits: appends one line that says whether the program was computing or waiting,
@@ -18,3 +22,5 @@ must_check struct error *measure_quality(const struct profile *profile, const st
  */
 must_check struct error *describe_waiting(const struct profile *profile, const struct event *event,
                                           struct buffer *line);
+/* The same for the part that a view, which is not reversed, has weighed. */
+must_check struct error *describe_view_waiting(const struct view *view, struct buffer *line);

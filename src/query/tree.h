@@ -31,6 +31,7 @@ struct tree {
     VECTOR(struct node) nodes;
     VECTOR(struct function) functions;
     uint32_t max_depth;
+    bool reversed; /* the root's children are the leaves of the stacks */
 
     /* Columns by node. */
     uint64_t *self, *total;
@@ -41,7 +42,7 @@ struct tree {
     unsigned scale;
     uint64_t samples; /* how many rows were weighed */
 
-    struct string_table strings;
+    struct arena names;
     struct id_index node_index, function_index;
     bool failed;
 };

@@ -1,7 +1,7 @@
 /* A query: one event of a profile, filtered and grouped into a tree. */
 #pragma once
 
-#include "query/options.h"
+#include "query/selection.h"
 #include "query/tree.h"
 
 #define VIEW_DROPPED UINT32_MAX
@@ -12,7 +12,7 @@ struct view {
     struct tree *tree;
     /* For each sample of the event, the node where its stack ends, or VIEW_DROPPED. */
     uint32_t *sample_nodes;
-    bool count_samples;  /* each sample weighs 1 */
+    struct weighing weighing;
     uint64_t first_time; /* of the profile: where `from` and `to` count from */
     uint8_t *node_waits; /* by node: whether stacks that end there are off the CPU; or NULL */
 };
@@ -36,7 +36,7 @@ void view_weigh(struct view *view, uint64_t from, uint64_t to);
 
 static inline uint64_t view_sample_weight(const struct view *view, size_t sample)
 {
-    return view->count_samples ? 1 : view->event->weights[sample];
+    return weighing_apply(&view->weighing, view->event->weights[sample]);
 }
 
 /* The indexes [BEGIN, END) of the samples in the options' time range. */

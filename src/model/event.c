@@ -1,0 +1,146 @@
+#include "model/event.h"
+
+#include <math.h>
+
+size_t event_search(const struct event *event, uint64_t time)
+{
+    size_t low = 0, high = event->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (event->times[middle] < time)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+void event_clear(struct event *event)
+{
+    event->count = 0;
+    event->total = 0;
+    event->unsorted = false;
+    event->revision++;
+}
+
+/* Applies the macro STATEMENT to each column. */
+#define FOR_EACH_COLUMN(event, STATEMENT)                                                          \
+    do {                                                                                           \
+        STATEMENT((event)->times);                                                                 \
+        STATEMENT((event)->weights);                                                               \
+        STATEMENT((event)->stacks);                                                                \
+        STATEMENT((event)->threads);                                                               \
+        STATEMENT((event)->cpus);                                                                  \
+    } while (0)
+
+void event_drop_front(struct event *event, size_t count)
+{
+    if (!count)
+        return;
+    for (size_t i = 0; i < count; i++)
+        event->total -= event->weights[i];
+    event->count -= count;
+    event->expired += count;
+#define SHIFT(column) memmove(column, (column) + count, event->count * sizeof(*(column)))
+    FOR_EACH_COLUMN(event, SHIFT);
+}
+
+bool event_reserve(struct event *event, size_t count)
+{
+    if (count <= event->capacity)
+        return true;
+    size_t capacity = 0;
+    bool grown = true;
+#define GROW(column)                                                                               \
+    (capacity = event->capacity,                                                                   \
+     grown = grown && array_grow(&(column), &capacity, count, sizeof(*(column))))
+    FOR_EACH_COLUMN(event, GROW);
+    if (grown)
+        event->capacity = capacity;
+    return grown;
+}
+
+struct sort_key {
+    uint64_t time;
+    size_t index;
+};
+
+static int compare_keys(const void *a, const void *b)
+{
+    const struct sort_key *left = a, *right = b;
+    return left->time != right->time ? COMPARE(left->time, right->time)
+                                     : COMPARE(left->index, right->index);
+}
+
+static void reorder(void *column, size_t size, const struct sort_key *keys, size_t count,
+                    char *scratch)
+{
+    for (size_t i = 0; i < count; i++)
+        memcpy(scratch + i * size, (char *)column + keys[i].index * size, size);
+    memcpy(column, scratch, count * size);
+}
+
+/* Where the disorder starts: in a live profile only the last few samples need to move. */
+static size_t sorted_prefix(const struct event *event)
+{
+    size_t run = 1;
+    while (run < event->count && event->times[run - 1] <= event->times[run])
+        run++;
+    uint64_t earliest = UINT64_MAX;
+    for (size_t i = run; i < event->count; i++)
+        earliest = MIN(earliest, event->times[i]);
+    while (run && event->times[run - 1] > earliest)
+        run--;
+    return run;
+}
+
+bool event_sort(struct event *event)
+{
+    size_t first = event->unsorted && event->count ? sorted_prefix(event) : event->count;
+    size_t count = event->count - first;
+    if (count) {
+        cleanup_free struct sort_key *keys = calloc(count, sizeof(*keys));
+        cleanup_free char *scratch = calloc(count, sizeof(uint64_t));
+        if (!keys || !scratch)
+            return false;
+        for (size_t i = 0; i < count; i++)
+            keys[i] = (struct sort_key){event->times[first + i], i};
+        sort_array(keys, count, sizeof(*keys), compare_keys);
+#define REORDER(column) reorder((column) + first, sizeof(*(column)), keys, count, scratch)
+        FOR_EACH_COLUMN(event, REORDER);
+    }
+    event->unsorted = false;
+    return true;
+}
+
+void event_deinit(struct event *event)
+{
+    FOR_EACH_COLUMN(event, free);
+}
+
+struct short_text format_weight(double weight, const char *unit, unsigned scale)
+{
+    static const struct {
+        const char *unit;
+        double nanoseconds;
+    } times[] = {
+        {UNIT_NANOSECONDS, 1}, {"microseconds", 1e3}, {"milliseconds", 1e6}, {"seconds", 1e9}};
+    double value = weight / (double)power_of_ten(scale);
+    for (size_t i = 0; i < ARRAY_SIZE(times); i++)
+        if (string_equal(unit, times[i].unit))
+            return format_duration(value * times[i].nanoseconds);
+    if (string_equal(unit, UNIT_BYTES))
+        return format_bytes(value);
+
+    struct short_text result;
+    double size = fabs(value);
+    bool singular =
+        size == 1 && (string_equal(unit, UNIT_SAMPLES) || string_equal(unit, UNIT_EVENTS));
+    int unit_length = (int)MIN(strlen(unit), 30) - singular;
+    if (size < 0x1p64 && (size >= 1000 || size == floor(size)))
+        snprintf(result.text, sizeof(result.text), "%s%s %.*s", value < 0 ? "-" : "",
+                 format_count((uint64_t)round(size)).text, unit_length, unit);
+    else
+        snprintf(result.text, sizeof(result.text), "%.6g %.*s", value, unit_length, unit);
+    return result;
+}

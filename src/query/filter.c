@@ -1,0 +1,146 @@
+#include "query/filter.h"
+
+#include "model/copy.h"
+#include "query/groups.h"
+#include "query/stack_memo.h"
+#include "query/view.h"
+
+struct filter {
+    const struct view_options *options;
+    struct selection selection;
+    struct groups groups;
+    struct stack_memo memo;
+    struct copier copier;
+    u32_vector locations; /* by source location: one more than its copy, which may be 0 for none */
+    struct map reversed;
+};
+
+static void filter_deinit(struct filter *filter)
+{
+    selection_deinit(&filter->selection);
+    groups_deinit(&filter->groups);
+    stack_memo_deinit(&filter->memo);
+    copier_deinit(&filter->copier);
+    vector_deinit(&filter->locations);
+    map_deinit(&filter->reversed);
+}
+
+/* The location with only the frames that are shown, or 0 if none is. */
+static uint32_t copy_shown_frames(struct filter *filter, uint32_t id)
+{
+    struct copier *copier = &filter->copier;
+    const struct location *location = &copier->source->locations.items[id];
+    size_t count = location->frame_count;
+    copier->frames.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t index = location->first_frame + (filter->options->reverse ? count - 1 - i : i);
+        if (selection_shows(&filter->selection, index) &&
+            !vector_push(&copier->frames,
+                         copier_frame(copier, &copier->source->frames.items[index])))
+            copier->destination->out_of_memory = true;
+    }
+    if (count && !copier->frames.count)
+        return 0;
+    return copier_location_with(copier, id, copier->frames.items, copier->frames.count);
+}
+
+static uint32_t add_location(void *context, uint32_t stack, uint32_t id)
+{
+    struct filter *filter = context;
+    struct profile *result = filter->copier.destination;
+    uint32_t *known = &filter->locations.items[id];
+    if (!*known)
+        *known = copy_shown_frames(filter, id) + 1;
+    return *known == 1 ? stack : profile_intern_stack(result, stack, *known - 1);
+}
+
+static uint32_t add_group(void *context, uint32_t stack, const char *name)
+{
+    struct profile *result = ((struct filter *)context)->copier.destination;
+    return profile_intern_stack(result, stack, profile_intern_marker(result, name, FRAME_GROUP));
+}
+
+static uint32_t reverse_stack(struct filter *filter, uint32_t stack)
+{
+    struct profile *result = filter->copier.destination;
+    uint64_t *reversed = map_insert(&filter->reversed, stack);
+    if (!reversed) {
+        result->out_of_memory = true;
+        return 0;
+    }
+    if (!*reversed)
+        for (; stack; stack = result->stacks.items[stack].parent)
+            *reversed = profile_intern_stack(result, (uint32_t)*reversed,
+                                             result->stacks.items[stack].location);
+    return (uint32_t)*reversed;
+}
+
+static struct error *filter_event(struct filter *filter, size_t source_index, uint64_t first_time)
+{
+    struct copier *copier = &filter->copier;
+    const struct event *event = &copier->source->events.items[source_index];
+    size_t index, begin, end;
+    TRY(selection_check_event(&filter->selection, event));
+    TRY(copier_event(copier, source_index, &index));
+    struct weighing weighing = weighing_for(event, filter->options->weight);
+    struct event *copy = &copier->destination->events.items[index];
+    if (weighing.unit != event->unit) {
+        snprintf(copy->unit, sizeof(copy->unit), "%s", weighing.unit);
+        copy->scale = 0;
+        copy->period = 1;
+    }
+    selection_range(event, filter->options, first_time, &begin, &end);
+    for (size_t i = begin; i < end; i++) {
+        struct sample sample = event_sample(event, i);
+        if (!selection_keeps(&filter->selection, sample.thread, sample.stack))
+            continue;
+        sample.stack =
+            stack_memo_get(&filter->memo, groups_root(&filter->groups, event, i), sample.stack);
+        if (filter->options->reverse)
+            sample.stack = reverse_stack(filter, sample.stack);
+        sample.thread = copier_thread(copier, sample.thread);
+        sample.weight = weighing_apply(&weighing, sample.weight);
+        profile_add_sample(copier->destination, index, &sample);
+    }
+    return NULL;
+}
+
+bool profile_filter_changes(const struct view_options *options)
+{
+    return options->event || options->from || options->to || options->pids.count ||
+           options->tids.count || options->only_comm || options->ignore_comm ||
+           (options->group != GROUP_DEFAULT && options->group != GROUP_ALL) ||
+           options->focus.count || options->ignore.count || options->hide.count ||
+           options->reverse || options->no_inline || options->weight == WEIGHT_SAMPLES;
+}
+
+struct error *profile_filter(const struct profile *profile, const struct view_options *options,
+                             struct profile **result)
+{
+    size_t chosen = 0;
+    uint64_t first_time, last_time;
+    if (options->event)
+        TRY(view_find_event(profile, options->event, &chosen));
+    profile_time_span(profile, &first_time, &last_time);
+
+    cleanup(profile_destroy_pointer) struct profile *copy = NULL;
+    cleanup(filter_deinit) struct filter filter = {options};
+    enum grouping grouping = options->group == GROUP_DEFAULT ? GROUP_ALL : options->group;
+    TRY(profile_create(&copy));
+    TRY(selection_init(&filter.selection, profile, options));
+    TRY(groups_init(&filter.groups, profile, grouping, add_group, &filter));
+    TRY(stack_memo_init(&filter.memo, profile, add_location, &filter));
+    TRY(copier_init(&filter.copier, copy, profile));
+    TRY_ALLOC(vector_resize(&filter.locations, profile->locations.count));
+    copier_description(&filter.copier);
+    copy->differential &= !options->event;
+    if (options->from || options->to)
+        copy->start_time = copy->end_time = 0;
+    for (size_t i = 0; i < profile->events.count; i++)
+        if (!options->event || i == chosen)
+            TRY(filter_event(&filter, i, first_time));
+    TRY_ALLOC(!filter.memo.failed && !filter.groups.name.failed);
+    TRY(profile_check(copy));
+    *result = TAKE(copy);
+    return NULL;
+}

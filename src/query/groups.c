@@ -1,0 +1,90 @@
+#include "query/groups.h"
+
+struct error *groups_init(struct groups *groups, const struct profile *profile,
+                          enum grouping grouping, group_extender *extend, void *context)
+{
+    *groups = (struct groups){profile, grouping, extend, context};
+    size_t keys = grouping == GROUP_CPU ? (size_t)UINT16_MAX + 1 : profile->threads.count;
+    TRY_ALLOC(vector_resize(&groups->roots, keys));
+    return NULL;
+}
+
+void groups_deinit(struct groups *groups)
+{
+    vector_deinit(&groups->roots);
+    vector_deinit(&groups->ancestors);
+    buffer_deinit(&groups->name);
+}
+
+static void append_task_name(struct groups *groups, uint32_t string)
+{
+    for (const char *at = profile_string(groups->profile, string); *at; at++)
+        buffer_append_byte(&groups->name, *at == ' ' ? '_' : *at);
+}
+
+/* NAME, NAME-PID or NAME-PID/TID, as stackcollapse-perf.pl writes them. */
+static void name_thread(struct groups *groups, const struct thread *thread)
+{
+    bool whole_process = groups->grouping == GROUP_PROCESS || groups->grouping == GROUP_TREE;
+    struct buffer *name = &groups->name;
+    buffer_clear(name);
+    if (groups->grouping == GROUP_TREE && thread->label) {
+        buffer_append_string(name, profile_string(groups->profile, thread->label));
+        return;
+    }
+    append_task_name(groups,
+                     whole_process && thread->process_name ? thread->process_name : thread->name);
+    if (!thread->pid && !thread->tid)
+        return;
+    const char *dash = name->length ? "-" : "";
+    if (groups->grouping == GROUP_PROCESS)
+        buffer_printf(name, "%s%u", dash, thread->pid ? thread->pid : thread->tid);
+    else if (groups->grouping == GROUP_THREAD && thread->pid)
+        buffer_printf(name, "%s%u/%u", dash, thread->pid, thread->tid);
+    else if (groups->grouping == GROUP_THREAD)
+        buffer_printf(name, "%s?/%u", dash, thread->tid);
+}
+
+static uint32_t extend(struct groups *groups, uint32_t parent)
+{
+    if (!groups->name.length)
+        return parent;
+    return groups->extend(groups->context, parent, buffer_string(&groups->name));
+}
+
+static uint32_t make_thread_root(struct groups *groups, uint32_t id)
+{
+    const struct thread *threads = groups->profile->threads.items;
+    uint32_t *roots = groups->roots.items, root = 0;
+    groups->ancestors.count = 0;
+    while (id && !roots[id]) {
+        groups->name.failed |= !vector_push(&groups->ancestors, id);
+        id = groups->grouping == GROUP_TREE ? threads[id].parent : 0;
+    }
+    if (id)
+        root = roots[id] - 1;
+    while (groups->ancestors.count) {
+        id = groups->ancestors.items[--groups->ancestors.count];
+        name_thread(groups, &threads[id]);
+        root = extend(groups, root);
+        roots[id] = root + 1;
+    }
+    return root;
+}
+
+uint32_t groups_make_root(struct groups *groups, uint32_t key)
+{
+    uint32_t root = 0;
+    if (groups->grouping == GROUP_CPU) {
+        buffer_clear(&groups->name);
+        if (key == CPU_UNKNOWN)
+            buffer_append_string(&groups->name, "cpu-?");
+        else
+            buffer_printf(&groups->name, "cpu-%u", key);
+        root = extend(groups, 0);
+    } else if (groups->grouping != GROUP_ALL) {
+        root = make_thread_root(groups, key);
+    }
+    groups->roots.items[key] = root + 1;
+    return root;
+}

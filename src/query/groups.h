@@ -1,0 +1,34 @@
+/* The root frames that a grouping gives a sample. */
+#pragma once
+
+#include "model/profile.h"
+#include "query/options.h"
+
+/* Adds one frame below PARENT, and gives the id of the result: a node or a stack. */
+typedef uint32_t group_extender(void *context, uint32_t parent, const char *name);
+
+/* Makes each thread's or CPU's root frames once. */
+struct groups {
+    const struct profile *profile;
+    enum grouping grouping;
+    group_extender *extend;
+    void *context;
+    u32_vector roots; /* by thread or CPU: one more than the id, or 0 */
+    u32_vector ancestors;
+    struct buffer name;
+};
+
+/* Call groups_deinit whatever this gives, and buffer_check on `name` at the end. */
+must_check struct error *groups_init(struct groups *groups, const struct profile *profile,
+                                     enum grouping grouping, group_extender *extend, void *context);
+void groups_deinit(struct groups *groups);
+
+uint32_t groups_make_root(struct groups *groups, uint32_t key);
+
+/* The id that the sample's own frames go below; 0 if it has no root frames. */
+static inline uint32_t groups_root(struct groups *groups, const struct event *event, size_t sample)
+{
+    uint32_t key = groups->grouping == GROUP_CPU ? event->cpus[sample] : event->threads[sample];
+    uint32_t known = groups->roots.items[key];
+    return likely(known) ? known - 1 : groups_make_root(groups, key);
+}

@@ -1,0 +1,168 @@
+#include "query/selection.h"
+
+#define IGNORED_MARK (UINT32_C(1) << MOST_FOCUS_PATTERNS)
+#define HIDDEN_MARK (IGNORED_MARK << 1)
+
+static struct error *lacks(const struct profile *profile, const char *what, const char *option)
+{
+    return error_create(ERROR_INPUT, "this profile (%s) has no %s, so %s can't apply; leave it out",
+                        profile->format, what, option);
+}
+
+static bool is_listed(const u32_vector *ids, uint32_t wanted)
+{
+    vector_for_each (id, ids)
+        if (*id == wanted)
+            return true;
+    return ids->count == 0;
+}
+
+static struct error *compile_option(const char *option, const char *expression,
+                                    struct pattern **pattern)
+{
+    struct error *error = expression ? pattern_create(expression, false, pattern) : NULL;
+    return error ? error_wrap(error, "%s", option) : NULL;
+}
+
+static struct error *select_threads(struct selection *selection)
+{
+    const struct profile *profile = selection->profile;
+    const struct view_options *options = selection->options;
+    const char *option = options->pids.count    ? "--only-pid"
+                         : options->tids.count  ? "--only-tid"
+                         : options->only_comm   ? "--only-comm"
+                         : options->ignore_comm ? "--ignore-comm"
+                                                : NULL;
+    if (!option)
+        return NULL;
+    cleanup(pattern_destroy_pointer) struct pattern *only = NULL, *ignored = NULL;
+    TRY(compile_option("--only-comm", options->only_comm, &only));
+    TRY(compile_option("--ignore-comm", options->ignore_comm, &ignored));
+    TRY_ALLOC(selection->kept_threads = calloc(profile->threads.count, sizeof(bool)));
+    for (size_t id = 0; id < profile->threads.count; id++) {
+        const struct thread *thread = &profile->threads.items[id];
+        const char *name = profile_string(profile, thread->name);
+        selection->kept_threads[id] =
+            is_listed(&options->pids, thread->pid ? thread->pid : thread->tid) &&
+            is_listed(&options->tids, thread->tid) && (!only || pattern_matches(only, name)) &&
+            !(ignored && pattern_matches(ignored, name));
+    }
+    selection->task_option = option;
+    return NULL;
+}
+
+/* Adds MARK to each string that names a frame and matches, trying each string once. */
+static struct error *mark_names(const struct profile *profile, const char *option,
+                                const char *expression, uint32_t mark, uint32_t *marks)
+{
+    cleanup(pattern_destroy_pointer) struct pattern *pattern = NULL;
+    cleanup_free bool *tried = calloc(string_table_count(&profile->strings), sizeof(*tried));
+    TRY_ALLOC(tried);
+    TRY(compile_option(option, expression, &pattern));
+    vector_for_each (frame, &profile->frames) {
+        if (!tried[frame->name] && pattern_matches(pattern, profile_string(profile, frame->name)))
+            marks[frame->name] |= mark;
+        tried[frame->name] = true;
+    }
+    return NULL;
+}
+
+static struct error *mark_stacks(struct selection *selection, const uint32_t *name_marks)
+{
+    const struct profile *profile = selection->profile;
+    uint32_t *marks = selection->stack_marks = calloc(profile->stacks.count, sizeof(*marks));
+    TRY_ALLOC(marks);
+    for (size_t id = 1; id < profile->stacks.count; id++) {
+        const struct stack *stack = &profile->stacks.items[id];
+        const struct location *location = &profile->locations.items[stack->location];
+        marks[id] = marks[stack->parent];
+        for (size_t i = 0; i < location->frame_count; i++)
+            marks[id] |= name_marks[profile->frames.items[location->first_frame + i].name];
+        marks[id] &= ~HIDDEN_MARK;
+    }
+    return NULL;
+}
+
+static struct error *select_frames(struct selection *selection)
+{
+    const struct profile *profile = selection->profile;
+    const struct view_options *options = selection->options;
+    if (!options->focus.count && !options->ignore.count && !options->hide.count)
+        return NULL;
+    if (options->focus.count > MOST_FOCUS_PATTERNS)
+        return error_create(ERROR_USAGE, "--focus can be given at most %d times",
+                            MOST_FOCUS_PATTERNS);
+    cleanup_free uint32_t *marks = calloc(string_table_count(&profile->strings), sizeof(*marks));
+    TRY_ALLOC(marks);
+    for (size_t i = 0; i < options->focus.count; i++) {
+        TRY(mark_names(profile, "--focus", options->focus.items[i], UINT32_C(1) << i, marks));
+        selection->wanted_marks |= UINT32_C(1) << i;
+    }
+    for (size_t i = 0; i < options->ignore.count; i++)
+        TRY(mark_names(profile, "--ignore", options->ignore.items[i], IGNORED_MARK, marks));
+    for (size_t i = 0; i < options->hide.count; i++)
+        TRY(mark_names(profile, "--hide", options->hide.items[i], HIDDEN_MARK, marks));
+    TRY_ALLOC(selection->hidden_frames = calloc(profile->frames.count, sizeof(bool)));
+    for (size_t i = 0; i < profile->frames.count; i++)
+        selection->hidden_frames[i] = marks[profile->frames.items[i].name] & HIDDEN_MARK;
+    return mark_stacks(selection, marks);
+}
+
+struct error *selection_init(struct selection *selection, const struct profile *profile,
+                             const struct view_options *options)
+{
+    *selection = (struct selection){.profile = profile, .options = options};
+    TRY(select_threads(selection));
+    return select_frames(selection);
+}
+
+void selection_deinit(struct selection *selection)
+{
+    free(selection->kept_threads);
+    free(selection->stack_marks);
+    free(selection->hidden_frames);
+}
+
+struct error *selection_check_event(const struct selection *selection, const struct event *event)
+{
+    const struct profile *profile = selection->profile;
+    const struct view_options *options = selection->options;
+    enum grouping group = options->group;
+    /* A live profile may have no samples, and so no tasks, yet. */
+    if (!event->count)
+        return NULL;
+    if ((options->from || options->to) && !(event->flags & EVENT_TIMED))
+        return lacks(profile, "times", options->from ? "--from" : "--to");
+    if (group == GROUP_CPU && !(event->flags & EVENT_HAS_CPU))
+        return lacks(profile, "CPU numbers", "--group cpu");
+    if (profile->threads.count > 1)
+        return NULL;
+    if (selection->task_option)
+        return lacks(profile, "tasks", selection->task_option);
+    if (group == GROUP_PROCESS || group == GROUP_THREAD || group == GROUP_TREE)
+        return lacks(profile, "tasks", "--group");
+    return NULL;
+}
+
+void selection_range(const struct event *event, const struct view_options *options,
+                     uint64_t first_time, size_t *begin, size_t *end)
+{
+    uint64_t room = UINT64_MAX - first_time;
+    *begin = options->from ? event_search(event, first_time + MIN(options->from, room)) : 0;
+    *end = options->to ? event_search(event, first_time + MIN(options->to, room)) : event->count;
+    *end = MAX(*begin, *end);
+}
+
+struct weighing weighing_for(const struct event *event, enum weighting weighting)
+{
+    if (weighting != WEIGHT_SAMPLES || string_equal(event->unit, UNIT_SAMPLES))
+        return (struct weighing){.unit = event->unit, .scale = event->scale};
+    if (!(event->flags & EVENT_AGGREGATED))
+        return (struct weighing){.count_rows = true, .unit = UNIT_SAMPLES};
+    uint64_t period;
+    if (event->period &&
+        !__builtin_mul_overflow(event->period, power_of_ten(event->scale), &period))
+        return (struct weighing){.period = period, .unit = UNIT_SAMPLES};
+    /* How many samples lie behind each row is not known. */
+    return (struct weighing){.count_rows = true, .unit = "records"};
+}

@@ -1,0 +1,291 @@
+#include "query/view.h"
+
+#include "query/groups.h"
+#include "query/stack_memo.h"
+
+#include <inttypes.h>
+
+#define EMPTY_STACK_NAME "[no frames]"
+
+struct builder {
+    const struct profile *profile;
+    const struct view_options *options;
+    struct tree *tree;
+    struct selection selection;
+    struct groups groups;
+    struct stack_memo memo;
+    uint32_t *frame_functions; /* by frame, made on first use */
+    struct buffer name;
+};
+
+static void builder_deinit(struct builder *builder)
+{
+    selection_deinit(&builder->selection);
+    groups_deinit(&builder->groups);
+    stack_memo_deinit(&builder->memo);
+    free(builder->frame_functions);
+    buffer_deinit(&builder->name);
+}
+
+static const char *annotation(const struct frame *frame)
+{
+    return frame->flags & FRAME_INLINED  ? "_[i]"
+           : frame->kind == FRAME_KERNEL ? "_[k]"
+           : frame->kind == FRAME_JIT    ? "_[j]"
+                                         : "";
+}
+
+static uint32_t intern_function(struct builder *builder, struct function function,
+                                const char *suffix)
+{
+    const struct view_options *options = builder->options;
+    bool refold = options->folded_names && strpbrk(function.name, ";\n");
+    if (refold || !ends_with(function.name, suffix)) {
+        buffer_clear(&builder->name);
+        for (const char *at = function.name; *at; at++)
+            buffer_append_byte(&builder->name, refold ? folded_character(*at) : *at);
+        if (!ends_with(function.name, suffix))
+            buffer_append_string(&builder->name, suffix);
+        function.name = buffer_string(&builder->name);
+    }
+    if (options->by_name)
+        function.module = "";
+    return tree_intern_function(builder->tree, &function);
+}
+
+static uint32_t function_of_frame(struct builder *builder, const struct location *location,
+                                  size_t index)
+{
+    const struct profile *profile = builder->profile;
+    const struct frame *frame = &profile->frames.items[index];
+    uint32_t *function = &builder->frame_functions[index];
+    if (!*function)
+        *function = intern_function(builder,
+                                    (struct function){
+                                        .name = profile_string(profile, frame->name),
+                                        .module = profile_module_name(profile, location->module),
+                                        .file = profile_string(profile, frame->file),
+                                        .line = frame->line,
+                                        .kind = frame->kind,
+                                        .flags = frame->flags & FRAME_UNNAMED,
+                                    },
+                                    builder->options->annotate ? annotation(frame) : "");
+    return *function;
+}
+
+/* For a location that nothing has named, as in a file that was cut before its names. */
+static uint32_t function_of_address(struct builder *builder, const struct location *location)
+{
+    const char *module = profile_module_name(builder->profile, location->module);
+    char name[320];
+    snprintf(name, sizeof(name), "%.256s%s0x%" PRIx64, module, *module ? "+" : "",
+             location->address);
+    uint8_t kind = builder->profile->modules.items[location->module].kind;
+    return intern_function(builder, (struct function){name, module, "", 0, kind, FRAME_UNNAMED},
+                           "");
+}
+
+static uint32_t descend(struct builder *builder, uint32_t node, uint32_t function, bool inlined)
+{
+    const struct node *nodes = builder->tree->nodes.items;
+    for (uint32_t above = builder->options->fold_recursion ? node : 0; above;
+         above = nodes[above].parent)
+        if (nodes[above].function == function &&
+            builder->tree->functions.items[function].kind != FRAME_GROUP)
+            return above;
+    return tree_intern_node(builder->tree, node, function, inlined);
+}
+
+static uint32_t add_location(void *context, uint32_t node, uint32_t id)
+{
+    struct builder *builder = context;
+    const struct location *location = &builder->profile->locations.items[id];
+    if (!location->frame_count)
+        return descend(builder, node, function_of_address(builder, location), false);
+    for (size_t i = location->first_frame; i < location->first_frame + location->frame_count; i++)
+        if (selection_shows(&builder->selection, i))
+            node = descend(builder, node, function_of_frame(builder, location, i),
+                           builder->profile->frames.items[i].flags & FRAME_INLINED);
+    return node;
+}
+
+static uint32_t add_label(struct builder *builder, uint32_t node, const char *name,
+                          enum frame_kind kind)
+{
+    struct function function = {.name = name, .module = "", .kind = (uint8_t)kind};
+    return tree_intern_node(builder->tree, node, intern_function(builder, function, ""), false);
+}
+
+static uint32_t add_group(void *context, uint32_t node, const char *name)
+{
+    return add_label(context, node, name, FRAME_GROUP);
+}
+
+static struct error *place_samples(struct view *view, const struct view_options *options)
+{
+    const struct profile *profile = view->profile;
+    const struct event *event = view->event;
+    cleanup(builder_deinit) struct builder builder = {profile, options, view->tree};
+    TRY(selection_init(&builder.selection, profile, options));
+    TRY(selection_check_event(&builder.selection, event));
+    TRY(groups_init(&builder.groups, profile, options->group, add_group, &builder));
+    TRY(stack_memo_init(&builder.memo, profile, add_location, &builder));
+    TRY_ALLOC(builder.frame_functions = calloc(profile->frames.count, sizeof(uint32_t)));
+    TRY_ALLOC(view->sample_nodes = calloc(event->count + 1, sizeof(uint32_t)));
+    for (size_t i = 0; i < event->count; i++) {
+        uint32_t node = VIEW_DROPPED;
+        if (selection_keeps(&builder.selection, event->threads[i], event->stacks[i]))
+            node = stack_memo_get(&builder.memo, groups_root(&builder.groups, event, i),
+                                  event->stacks[i]);
+        /* Weight on the root itself could not be written as folded text. */
+        view->sample_nodes[i] =
+            node ? node : add_label(&builder, 0, EMPTY_STACK_NAME, FRAME_MARKER);
+    }
+    TRY_ALLOC(!builder.memo.failed && !builder.name.failed && !builder.groups.name.failed &&
+              !view->tree->failed);
+    return NULL;
+}
+
+/* Replaces the nodes by those of the same paths, read from the leaf. */
+static struct error *reverse_paths(struct view *view)
+{
+    struct tree *tree = view->tree;
+    cleanup_vector __auto_type forward = tree->nodes;
+    cleanup_free uint32_t *reversed = calloc(forward.count, sizeof(*reversed));
+    memset(&tree->nodes, 0, sizeof(tree->nodes));
+    id_index_deinit(&tree->node_index);
+    TRY_ALLOC(reversed && vector_resize(&tree->nodes, 1));
+    for (size_t i = 0; i < view->event->count; i++) {
+        uint32_t leaf = view->sample_nodes[i];
+        if (leaf == VIEW_DROPPED)
+            continue;
+        if (!reversed[leaf])
+            for (const struct node *node = &forward.items[leaf]; node != forward.items;
+                 node = &forward.items[node->parent])
+                reversed[leaf] = tree_intern_node(tree, reversed[leaf], node->function,
+                                                  node->flags & NODE_INLINED);
+        view->sample_nodes[i] = reversed[leaf];
+    }
+    tree->reversed = true;
+    return NULL;
+}
+
+static struct error *find_waits(struct view *view)
+{
+    struct tree *tree = view->tree;
+    bool any = false;
+    vector_for_each (function, &tree->functions)
+        any |= function->kind == FRAME_WAIT;
+    if (!any)
+        return NULL;
+    TRY_ALLOC(view->node_waits = calloc(tree->nodes.count, sizeof(*view->node_waits)));
+    TRY_ALLOC(tree->waiting = tree_new_column(tree));
+    for (uint32_t id = 1; id < tree->nodes.count; id++)
+        view->node_waits[id] = view->node_waits[tree->nodes.items[id].parent] ||
+                               tree_function(tree, id)->kind == FRAME_WAIT;
+    return NULL;
+}
+
+static void weigh_samples(struct view *view, size_t begin, size_t end)
+{
+    struct tree *tree = view->tree;
+    const struct weighing weighing = view->weighing;
+    const uint64_t *weights = view->event->weights;
+    const uint32_t *nodes = view->sample_nodes;
+    uint64_t *self = tree->self, samples = 0;
+    memset(self, 0, tree->nodes.count * sizeof(*self));
+    for (size_t i = begin; i < end; i++) {
+        if (nodes[i] != VIEW_DROPPED) {
+            self[nodes[i]] += weighing_apply(&weighing, weights[i]);
+            samples++;
+        }
+    }
+    tree->samples = samples;
+    tree_sum(tree, self, tree->total);
+    if (!tree->waiting)
+        return;
+    for (size_t id = 0; id < tree->nodes.count; id++)
+        tree->waiting[id] = view->node_waits[id] ? self[id] : 0;
+    tree_sum(tree, tree->waiting, tree->waiting);
+}
+
+void view_weigh(struct view *view, uint64_t from, uint64_t to)
+{
+    weigh_samples(view, event_search(view->event, from),
+                  to == UINT64_MAX ? view->event->count : event_search(view->event, to));
+}
+
+void view_option_range(const struct view *view, const struct view_options *options, size_t *begin,
+                       size_t *end)
+{
+    selection_range(view->event, options, view->first_time, begin, end);
+}
+
+/* "cycles" finds perf's "cycles:ppp", and a probe's name finds it without its kind. */
+static bool is_short_for(const char *name, const char *full)
+{
+    size_t length = strlen(name), full_length = strlen(full);
+    return length && length < full_length &&
+           ((starts_with(full, name) && strchr(":/", full[length])) ||
+            (ends_with(full, name) && full[full_length - length - 1] == ':'));
+}
+
+struct error *view_find_event(const struct profile *profile, const char *name, size_t *event)
+{
+    if (!profile->events.count)
+        return error_create(ERROR_INPUT, "the profile has no events");
+    ptrdiff_t exact = name ? profile_find_event(profile, name) : 0;
+    *event = (size_t)MAX(exact, 0);
+    if (exact >= 0)
+        return NULL;
+    cleanup_buffer struct buffer names = {0};
+    size_t matches = 0;
+    for (size_t i = 0; i < profile->events.count; i++) {
+        buffer_printf(&names, "%s%s", i ? ", " : "", profile->events.items[i].name);
+        if (is_short_for(name, profile->events.items[i].name) && !matches++)
+            *event = i;
+    }
+    if (matches == 1)
+        return NULL;
+    return error_create(ERROR_INPUT, "the profile has %s event '%s'; give --event one of: %s",
+                        matches ? "more than one" : "no", name, buffer_string(&names));
+}
+
+struct error *view_create(const struct profile *profile, const struct view_options *options,
+                          struct view **result)
+{
+    size_t index, begin, end;
+    uint64_t last_time;
+    TRY(view_find_event(profile, options->event, &index));
+    cleanup(view_destroy_pointer) struct view *view = calloc(1, sizeof(*view));
+    TRY_ALLOC(view);
+    view->profile = profile;
+    view->event = &profile->events.items[index];
+    view->weighing = weighing_for(view->event, options->weight);
+    profile_time_span(profile, &view->first_time, &last_time);
+
+    TRY(tree_create(&view->tree));
+    struct tree *tree = view->tree;
+    snprintf(tree->event, sizeof(tree->event), "%s", view->event->name);
+    snprintf(tree->unit, sizeof(tree->unit), "%s", view->weighing.unit);
+    tree->scale = view->weighing.scale;
+    TRY(place_samples(view, options));
+    if (options->reverse)
+        TRY(reverse_paths(view));
+    TRY(tree_finish(tree));
+    TRY(find_waits(view));
+    view_option_range(view, options, &begin, &end);
+    weigh_samples(view, begin, end);
+    *result = TAKE(view);
+    return NULL;
+}
+
+void view_destroy(struct view *view)
+{
+    if (!view)
+        return;
+    tree_destroy(view->tree);
+    free(view->sample_nodes);
+    free(view->node_waits);
+    free(view);
+}
