@@ -122,8 +122,10 @@ static void write_out(struct output *output)
 
 void output_spill(struct output *output)
 {
-    if (output->buffer.length >= SPILL_SIZE)
-        write_out(output);
+    if (output->buffer.length < SPILL_SIZE)
+        return;
+    write_out(output);
+    reporter_progress(output->reporter, "bytes written", output->written, 0);
 }
 
 struct error *output_flush(struct output *output)

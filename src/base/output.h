@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/reporter.h"
 
 #include <sys/types.h>
 
@@ -32,6 +33,7 @@ struct output {
     int failure; /* errno of the first failed write */
     uint64_t written;
     struct output_options options;
+    const struct reporter *reporter; /* may be set, to get progress */
 };
 
 /* PATH "-" or NULL is standard output. OPTIONS may be NULL. Call output_deinit in any case. */

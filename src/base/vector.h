@@ -43,7 +43,7 @@ must_check bool array_resize(void *items, size_t *count, size_t *capacity, size_
 
 /* ITEM points at each item in turn. */
 #define vector_for_each(item, vector)                                                              \
-    for (__typeof__((vector)->items)(item) = (vector)->items;                                      \
+    for (__typeof__(*(vector)->items) *(item) = (vector)->items;                                   \
          (item) && (item) < (vector)->items + (vector)->count; (item)++)
 
 /* Frees any vector and leaves it empty. */

@@ -44,7 +44,7 @@ struct invocation;
 
 struct command {
     const char *name;        /* one word, or two: "bench compare" */
-    const char *script;      /* the name of a link that calls it, or NULL */
+    const char *script;      /* names of links that call it, as "a|b"; or NULL */
     const char *operands;    /* for the usage line: "FILE…" is written "FILE..." */
     const char *summary;     /* one line */
     const char *description; /* paragraphs, apart by an empty line; or NULL */

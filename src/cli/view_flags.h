@@ -6,6 +6,9 @@
 #include "engine/export.h"
 #include "engine/load.h"
 
+/* The choices of -f. */
+#define OUTPUT_FORMATS "wick|folded|svg|html|pprof|speedscope|firefox"
+
 extern const struct option_group view_option_group;    /* --event, --from, --group, --focus, … */
 extern const struct option_group symbol_option_group;  /* --symbols, --sysroot, … */
 extern const struct option_group picture_option_group; /* --title, --icicle */
@@ -30,3 +33,7 @@ void view_flags_deinit(struct view_flags *flags);
 /* Loads and merges PATHS, or standard input if there are none, and says their problems. */
 must_check struct error *load_inputs(const struct view_flags *flags, const char *const *paths,
                                      size_t count, struct profile **profile);
+/* The same, for a command that tells of problems in its own way. */
+must_check struct error *load_inputs_quietly(const struct view_flags *flags,
+                                             const char *const *paths, size_t count,
+                                             struct profile **profile);

@@ -13,7 +13,7 @@ struct exporter {
     const char *name;       /* for -f */
     const char *endings[3]; /* of file names; the first is the usual one */
     bool binary;
-    /* One of these is set: all samples after filtering, or the view's tree, or the raw query. */
+    /* One of these two is set. The first gets the samples that the view options keep. */
     struct error *(*write_samples)(const struct profile *profile, struct output *output);
     struct error *(*write_query)(const struct profile *profile, const struct view_options *view,
                                  const struct picture_options *picture, struct output *output);
@@ -27,6 +27,8 @@ const struct exporter *exporter_at(size_t index);
 /* NULL if there is none. */
 const struct exporter *exporter_named(const char *name);
 const struct exporter *exporter_for_path(const char *path);
+/* How many bytes at the end of PATH are an ending of this format. */
+size_t exporter_ending_length(const struct exporter *exporter, const char *path);
 /* By FORMAT if it is given, else by PATH's ending; standard output is folded. */
 must_check struct error *exporter_choose(const char *format, const char *path,
                                          const struct exporter **exporter);
@@ -34,6 +36,8 @@ must_check struct error *exporter_choose(const char *format, const char *path,
 /* Opens PATH for this format, with the mode and owner that it should have. */
 must_check struct error *export_open(const struct exporter *exporter, const char *path,
                                      struct output *output);
+must_check struct error *export_open_with(const struct exporter *exporter, const char *path,
+                                          struct output_options options, struct output *output);
 /* These write and commit. */
 must_check struct error *export_profile(const struct exporter *exporter,
                                         const struct profile *profile,

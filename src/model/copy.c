@@ -167,7 +167,7 @@ void copier_description(struct copier *copier)
 struct error *copier_event(struct copier *copier, size_t event, size_t *index)
 {
     struct event copy = copier->source->events.items[event];
-    copy.count = copy.capacity = copy.total = 0;
+    copy.count = copy.capacity = copy.barrier = copy.total = 0;
     copy.times = copy.weights = NULL;
     copy.stacks = copy.threads = NULL;
     copy.cpus = NULL;

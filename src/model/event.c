@@ -20,6 +20,7 @@ void event_clear(struct event *event)
     event->count = 0;
     event->total = 0;
     event->unsorted = false;
+    event->barrier = 0;
     event->revision++;
 }
 
@@ -41,6 +42,7 @@ void event_drop_front(struct event *event, size_t count)
         event->total -= event->weights[i];
     event->count -= count;
     event->expired += count;
+    event->barrier -= MIN(count, event->barrier);
 #define SHIFT(column) memmove(column, (column) + count, event->count * sizeof(*(column)))
     FOR_EACH_COLUMN(event, SHIFT);
 }
@@ -97,6 +99,9 @@ static size_t sorted_prefix(const struct event *event)
 bool event_sort(struct event *event)
 {
     size_t first = event->unsorted && event->count ? sorted_prefix(event) : event->count;
+    bool held_back = first < event->barrier && event->barrier < event->count;
+    if (held_back)
+        first = event->barrier;
     size_t count = event->count - first;
     if (count) {
         cleanup_free struct sort_key *keys = calloc(count, sizeof(*keys));
@@ -109,7 +114,7 @@ bool event_sort(struct event *event)
 #define REORDER(column) reorder((column) + first, sizeof(*(column)), keys, count, scratch)
         FOR_EACH_COLUMN(event, REORDER);
     }
-    event->unsorted = false;
+    event->unsorted = held_back;
     return true;
 }
 

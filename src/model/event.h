@@ -46,6 +46,8 @@ struct event {
     uint16_t *cpus;
     uint64_t total; /* of `weights` */
     bool unsorted;
+    /* A writer has taken this many samples: sorting never mixes them with later ones. */
+    size_t barrier;
     uint64_t expired;  /* how many samples were dropped from the front */
     uint64_t revision; /* counts the calls of event_clear */
 };

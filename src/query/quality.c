@@ -10,6 +10,35 @@ static bool is_code(unsigned kind)
     return kind <= FRAME_JIT;
 }
 
+/* For call chains that perf followed: nothing marks a cut one, so its outermost frame must tell. */
+static bool looks_like_root(const struct profile *profile, const struct location *location)
+{
+    static const char *const roots[] = {
+        "_start",
+        "__libc_start_main",
+        "__libc_start_call_main",
+        "_dl_start_user",
+        "clone",
+        "__clone",
+        "clone3",
+        "__clone3",
+        "start_thread",
+        "thread_start",
+        "runtime.goexit",
+        "runtime.mstart",
+    };
+    const struct frame *frame = &profile->frames.items[location->first_frame];
+    const char *name = profile_string(profile, frame->name);
+    if (!location->frame_count || (frame->flags & FRAME_UNNAMED))
+        return false;
+    if (!location->module || frame->kind == FRAME_KERNEL || !is_code(frame->kind))
+        return true;
+    for (size_t i = 0; i < ARRAY_SIZE(roots); i++)
+        if (starts_with(name, roots[i]) && strchr(".@", name[strlen(roots[i])]))
+            return true;
+    return false;
+}
+
 static void add_location(const struct profile *profile, const struct location *location,
                          struct stack_facts *facts)
 {
@@ -29,10 +58,15 @@ struct error *measure_quality_of(const struct profile *profile, const struct eve
 {
     cleanup_free struct stack_facts *facts = calloc(profile->stacks.count, sizeof(*facts));
     TRY_ALLOC(facts);
+    bool judge_roots =
+        (event->flags & EVENT_TIMED) && !(event->flags & (EVENT_CHECKS_ROOT | EVENT_AGGREGATED));
     for (size_t id = 1; id < profile->stacks.count; id++) {
         const struct stack *stack = &profile->stacks.items[id];
         facts[id] = facts[stack->parent];
-        add_location(profile, &profile->locations.items[stack->location], &facts[id]);
+        const struct location *location = &profile->locations.items[stack->location];
+        add_location(profile, location, &facts[id]);
+        if (!stack->parent && judge_roots && !looks_like_root(profile, location))
+            facts[id].truncated = true;
     }
     quality->samples += count;
     for (size_t i = 0; i < count; i++) {

@@ -1,0 +1,156 @@
+#include "cli/console.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/command.h"
+
+enum { PROBLEMS_SAID = 3, MOST_HELD_BYTES = 64 << 10 };
+
+static void append_message(struct buffer *text, const char *message)
+{
+    buffer_append_string(text, "wick: ");
+    text_append_printable_lines(text, message);
+    buffer_append_byte(text, '\n');
+}
+
+void say(const char *format, ...)
+{
+    cleanup_buffer struct buffer message = {0}, text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&message, format, arguments);
+    va_end(arguments);
+    append_message(&text, message.failed ? format : buffer_string(&message));
+    write_all(STDERR_FILENO, text.data, text.length);
+}
+
+int exit_status_of(struct error *error)
+{
+    if (!error)
+        return EXIT_DONE;
+    int status = error->code == ERROR_USAGE ? EXIT_USAGE : EXIT_FAILED;
+    say("%s", error->message);
+    error_destroy(error);
+    return status;
+}
+
+struct error *print_result(struct buffer *text)
+{
+    TRY(buffer_check(text));
+    int number = write_all(STDOUT_FILENO, text->data, text->length);
+    return number ? error_from_errno(number, "cannot write standard output") : NULL;
+}
+
+static void erase_progress(struct console *console)
+{
+    static const char erase[] = "\r\033[K";
+    if (console->drawn)
+        write_all(STDERR_FILENO, erase, strlen(erase));
+    console->drawn = false;
+}
+
+static void show_notice(void *context, const char *message)
+{
+    struct console *console = context;
+    pthread_mutex_lock(&console->lock);
+    erase_progress(console);
+    if (!console->holding)
+        say("%s", message);
+    else if (console->held.length < MOST_HELD_BYTES)
+        append_message(&console->held, message);
+    pthread_mutex_unlock(&console->lock);
+}
+
+static void draw_progress(struct console *console, const char *what, uint64_t done, uint64_t total)
+{
+    cleanup_buffer struct buffer line = {0};
+    char shortened[56];
+    snprintf(shortened, sizeof(shortened), "%s", what);
+    buffer_append_string(&line, "\rwick: ");
+    text_append_printable(&line, shortened);
+    if (total)
+        buffer_printf(&line, ": %.0f%%", 100.0 * (double)MIN(done, total) / (double)total);
+    else if (done)
+        buffer_printf(&line, ": %s", format_count(done).text);
+    buffer_append_string(&line, "\033[K");
+    write_all(STDERR_FILENO, line.data, line.length);
+    console->drawn = true;
+}
+
+static void show_progress(void *context, const char *what, uint64_t done, uint64_t total)
+{
+    struct console *console = context;
+    if (!console->terminal)
+        return;
+    uint64_t now = clock_now();
+    pthread_mutex_lock(&console->lock);
+    if (!what) {
+        erase_progress(console);
+    } else if (!console->holding && now - console->started >= SECOND &&
+               now - console->last_drawn >= 100 * MILLISECOND) {
+        console->last_drawn = now;
+        draw_progress(console, what, done, total);
+    }
+    pthread_mutex_unlock(&console->lock);
+}
+
+void console_init(struct console *console)
+{
+    *console = (struct console){
+        .reporter = {show_notice, show_progress, console},
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .started = clock_now(),
+        .terminal = isatty(STDERR_FILENO),
+    };
+}
+
+void console_hold(struct console *console, bool hold)
+{
+    pthread_mutex_lock(&console->lock);
+    erase_progress(console);
+    console->holding = hold;
+    if (!hold) {
+        write_all(STDERR_FILENO, console->held.data, console->held.length);
+        buffer_clear(&console->held);
+    }
+    pthread_mutex_unlock(&console->lock);
+}
+
+void console_deinit(struct console *console)
+{
+    console_hold(console, false);
+    buffer_deinit(&console->held);
+}
+
+/* A profile's text may not start lines of its own. */
+static void say_printable(const char *first, const char *separator, const char *second)
+{
+    cleanup_buffer struct buffer line = {0};
+    text_append_printable(&line, first);
+    buffer_append_string(&line, *second ? separator : "");
+    text_append_printable(&line, second);
+    say("%s", buffer_string(&line));
+}
+
+void say_problems(const struct profile *profile)
+{
+    if (profile->truncated)
+        say("the input ends early or is damaged; this is the part before that point");
+    for (size_t i = 0; i < MIN(profile->problems.count, PROBLEMS_SAID); i++)
+        say_printable(profile_string(profile, profile->problems.items[i].what), "; ",
+                      profile_string(profile, profile->problems.items[i].fix));
+    if (profile->problems.count > PROBLEMS_SAID)
+        say("`wick info` lists %zu more", profile->problems.count - PROBLEMS_SAID);
+}
+
+void say_event_choice(const struct profile *profile, const char *chosen)
+{
+    if (chosen || profile->events.count < 2)
+        return;
+    cleanup_buffer struct buffer first = {0}, others = {0};
+    buffer_printf(&first, "showing the event %s", profile->events.items[0].name);
+    for (size_t i = 1; i < profile->events.count; i++)
+        buffer_printf(&others, "%s%s", i > 1 ? ", " : "", profile->events.items[i].name);
+    say_printable(buffer_string(&first), "; choose another with --event: ", buffer_string(&others));
+}

@@ -1,0 +1,159 @@
+#include "cli/help.h"
+
+#include "base/text.h"
+#include "cli/console.h"
+#include "cli/parse.h"
+
+enum { PAGE_WIDTH = 80, OPTION_COLUMN = 28, COMMAND_COLUMN = 18 };
+
+static size_t current_column(const struct buffer *text)
+{
+    size_t column = 0;
+    while (column < text->length && text->data[text->length - column - 1] != '\n')
+        column++;
+    return column;
+}
+
+/* Goes on from the current line, with every line starting at INDENT. Newlines in WORDS stay. */
+static void append_wrapped(struct buffer *text, const char *words, size_t indent)
+{
+    size_t column = current_column(text);
+    if (column && column + 2 > indent) {
+        buffer_append_byte(text, '\n');
+        column = 0;
+    }
+    for (bool first = true; *words;) {
+        size_t length = strcspn(words, " \n");
+        if (*words == '\n' || (!first && column + 1 + length > PAGE_WIDTH)) {
+            buffer_append_byte(text, '\n');
+            column = 0;
+            first = true;
+        }
+        if (length) {
+            size_t padding = first ? indent - column : 1;
+            buffer_printf(text, "%*s%.*s", (int)padding, "", (int)length, words);
+            column += padding + length;
+            first = false;
+        }
+        words += length ? length : 1;
+    }
+    buffer_append_byte(text, '\n');
+}
+
+static void append_option(struct buffer *text, const struct option_row *row)
+{
+    if (row->letter)
+        buffer_printf(text, "  -%c, --%s", row->letter, row->name);
+    else
+        buffer_printf(text, "      --%s", row->name);
+    if (row->value)
+        buffer_printf(text, " %s", row->value);
+    cleanup_buffer struct buffer help = {0};
+    buffer_append_string(&help, row->help);
+    if (row->choices) {
+        buffer_append_string(&help, ": ");
+        for (const char *at = row->choices; *at; at++)
+            buffer_append(&help, *at == '|' ? ", " : at, *at == '|' ? 2 : 1);
+    }
+    append_wrapped(text, buffer_string(&help), OPTION_COLUMN);
+}
+
+static bool is_in_family(const struct command *command, const char *family)
+{
+    return starts_with(command->name, family) && command->name[strlen(family)] == ' ';
+}
+
+void append_command_list(struct buffer *text, const char *family)
+{
+    const struct command *command;
+    buffer_append_string(text, "Commands:\n");
+    for (size_t i = 1; (command = command_at(i)); i++) {
+        if (family && !is_in_family(command, family))
+            continue;
+        buffer_printf(text, "  %s", command->name);
+        append_wrapped(text, command->summary, COMMAND_COLUMN);
+    }
+    buffer_append_string(text, "\n`wick COMMAND --help` gives a command's options and examples.\n");
+}
+
+struct error *print_help(const struct command *command)
+{
+    cleanup_buffer struct buffer text = {0};
+    buffer_printf(&text, "Usage: wick %s%s[OPTIONS] %s\n\n", command->name,
+                  *command->name ? " " : "", command->operands ? command->operands : "");
+    append_wrapped(&text, command->description ? command->description : command->summary, 0);
+    for (size_t i = 0; i < ARRAY_SIZE(command->examples) && command->examples[i].line; i++) {
+        buffer_printf(&text, "%s  %s\n", i ? "" : "\nExamples:\n", command->examples[i].line);
+        if (command->examples[i].purpose)
+            append_wrapped(&text, command->examples[i].purpose, 6);
+    }
+    if (!*command->name) {
+        buffer_append_byte(&text, '\n');
+        append_command_list(&text, NULL);
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(command->groups) && command->groups[i]; i++) {
+        buffer_printf(&text, "\n%s:\n", command->groups[i]->title);
+        for (const struct option_row *row = command->groups[i]->rows; row->name; row++)
+            if (row->help)
+                append_option(&text, row);
+    }
+    return print_result(&text);
+}
+
+const struct command *find_command(const char *const *words, size_t *used)
+{
+    const struct command *command;
+    for (size_t i = 1; words[0] && (command = command_at(i)); i++) {
+        *used = is_in_family(command, words[0]) ? 2 : 1;
+        if (*used == 1 ? string_equal(command->name, words[0])
+                       : words[1] && string_equal(command->name + strlen(words[0]) + 1, words[1]))
+            return command;
+    }
+    *used = 0;
+    return NULL;
+}
+
+bool is_command_family(const char *word)
+{
+    const struct command *command;
+    for (size_t i = 1; (command = command_at(i)); i++)
+        if (is_in_family(command, word))
+            return true;
+    return false;
+}
+
+const char *nearest_command(const char *word)
+{
+    const struct command *command;
+    for (size_t i = 1; strlen(word) > 2 && (command = command_at(i)); i++)
+        if (text_distance(word, command->name) <= (strlen(word) > 3 ? 2 : 1))
+            return command->name;
+    return NULL;
+}
+
+static struct error *show_help(const struct invocation *invocation)
+{
+    const char *const *words = invocation->operands.items;
+    size_t used;
+    const struct command *command = words[0] ? find_command(words, &used) : command_at(0);
+    if (command)
+        return print_help(command);
+    if (!is_command_family(words[0]))
+        return error_create(ERROR_USAGE, "there is no command '%s'; see wick --help", words[0]);
+    cleanup_buffer struct buffer text = {0};
+    append_command_list(&text, words[0]);
+    return print_result(&text);
+}
+
+static int run(const struct invocation *invocation)
+{
+    return exit_status_of(show_help(invocation));
+}
+
+const struct command help_command = {
+    .name = "help",
+    .operands = "[COMMAND]",
+    .summary = "Show how to use wick, or one of its commands.",
+    .examples = {{"wick help record", "The options of record, with examples."}},
+    .run = run,
+};

@@ -1,0 +1,220 @@
+#include "base/clock.h"
+#include "base/text.h"
+#include "cli/summary.h"
+#include "cli/view_flags.h"
+
+#include <inttypes.h>
+
+static const char cut_what[] = "the file ends early or is damaged; only the part before is shown";
+static const char cut_fix[] = "copy it again, or let the recording end before it is read";
+
+static uint64_t duration_of(const struct profile *profile)
+{
+    uint64_t first, last;
+    if (profile->start_time && profile->end_time > profile->start_time)
+        return profile->end_time - profile->start_time;
+    return profile_time_span(profile, &first, &last) ? last - first : 0;
+}
+
+static void append_member(struct buffer *text, const char *before, const char *key,
+                          const char *value)
+{
+    buffer_printf(text, "%s\"%s\": ", before, key);
+    if (value)
+        text_append_json(text, value);
+    else
+        buffer_append_string(text, "null");
+}
+
+static struct error *append_json_event(const struct profile *profile, const struct event *event,
+                                       struct buffer *text)
+{
+    struct quality quality;
+    TRY(measure_quality(profile, event, &quality));
+    append_member(text, "\n  {", "name", event->name);
+    append_member(text, ", ", "unit", event->unit);
+    buffer_printf(text, ", \"samples\": %" PRIu64 ", \"weight\": ", quality.samples);
+    decimal_append(text, event->total, event->scale);
+    const struct {
+        const char *key;
+        uint64_t value;
+    } counts[] = {
+        {"lost", event->lost},
+        {"complete", quality.complete},
+        {"throttled", event->throttled},
+        {"frames", quality.frames},
+        {"named_frames", quality.named_frames},
+        {"frequency", event->frequency},
+        {"cpu_time_ns", event->cpu_time},
+        {"sampled_time_ns", event->sampled_time},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(counts); i++)
+        buffer_printf(text, ", \"%s\": %" PRIu64, counts[i].key, counts[i].value);
+    buffer_append_byte(text, '}');
+    return NULL;
+}
+
+static void append_json_problem(struct buffer *text, bool first, const char *what, const char *fix)
+{
+    append_member(text, first ? "\n  {" : ",\n  {", "what", what);
+    append_member(text, ", ", "fix", fix);
+    buffer_append_byte(text, '}');
+}
+
+static struct error *append_json(const struct profile *profile, struct buffer *text)
+{
+    static const char *const attributes[] = {ATTRIBUTE_BACKEND, ATTRIBUTE_TARGET,
+                                             ATTRIBUTE_ARCHITECTURE, ATTRIBUTE_KERNEL};
+    append_member(text, "{", "format", profile->format);
+    for (size_t i = 0; i < ARRAY_SIZE(attributes); i++)
+        append_member(text, ", ", attributes[i], profile_attribute(profile, attributes[i]));
+    buffer_printf(text, ", \"duration_ns\": %" PRIu64 ", \"truncated\": %s,\n \"events\": [",
+                  duration_of(profile), profile->truncated ? "true" : "false");
+    vector_for_each (event, &profile->events) {
+        buffer_append_string(text, event == profile->events.items ? "" : ",");
+        TRY(append_json_event(profile, event, text));
+    }
+    buffer_append_string(text, "],\n \"problems\": [");
+    if (profile->truncated)
+        append_json_problem(text, true, cut_what, cut_fix);
+    vector_for_each (problem, &profile->problems)
+        append_json_problem(text, problem == profile->problems.items && !profile->truncated,
+                            profile_string(profile, problem->what),
+                            profile_string(profile, problem->fix));
+    buffer_append_string(text, "]}\n");
+    return NULL;
+}
+
+static void append_row(struct buffer *text, const char *label, const char *value)
+{
+    if (!value || !*value)
+        return;
+    buffer_printf(text, "%-10s", label);
+    text_append_printable(text, value);
+    buffer_append_byte(text, '\n');
+}
+
+static void append_start(const struct profile *profile, struct buffer *text)
+{
+    const char *started = profile_attribute(profile, ATTRIBUTE_STARTED);
+    time_t seconds = started ? (time_t)(strtoull(started, NULL, 10) / SECOND) : 0;
+    struct tm parts;
+    char date[64];
+    if (seconds && gmtime_r(&seconds, &parts) && strftime(date, sizeof(date), "%F %T UTC", &parts))
+        append_row(text, "Started", date);
+}
+
+static struct error *append_tasks(const struct profile *profile, struct buffer *text)
+{
+    cleanup(map_deinit) struct map processes = {0}, threads = {0};
+    cleanup_free bool *sampled = calloc(profile->threads.count, sizeof(*sampled));
+    TRY_ALLOC(sampled);
+    vector_for_each (event, &profile->events)
+        for (size_t i = 0; i < event->count; i++)
+            sampled[event->threads[i]] = true;
+    cleanup_buffer struct buffer commands = {0};
+    for (size_t id = 1; id < profile->threads.count; id++) {
+        const struct thread *thread = &profile->threads.items[id];
+        if (!sampled[id] || (!thread->pid && !thread->tid))
+            continue;
+        size_t known = processes.count;
+        TRY_ALLOC(map_insert(&processes, thread->pid) && map_insert(&threads, thread->tid));
+        if (processes.count > known)
+            append_row(&commands, "Command", profile_string(profile, thread->command_line));
+    }
+    if (threads.count)
+        buffer_printf(text, "%-10s%zu %s in %zu %s\n", "Tasks", threads.count,
+                      threads.count == 1 ? "thread" : "threads", processes.count,
+                      processes.count == 1 ? "process" : "processes");
+    buffer_append(text, commands.data, commands.length);
+    return NULL;
+}
+
+static struct error *append_event(const struct profile *profile, const struct event *event,
+                                  struct buffer *text)
+{
+    struct quality quality;
+    cleanup_buffer struct buffer line = {0};
+    TRY(measure_quality(profile, event, &quality));
+    buffer_printf(&line, "%s: %s in %s %s", event->name,
+                  format_weight((double)event->total, event->unit, event->scale).text,
+                  format_count(event->count).text,
+                  event->flags & EVENT_AGGREGATED ? "records" : "samples");
+    if (event->frequency)
+        buffer_printf(&line, " at %u Hz", event->frequency);
+    append_row(text, "Event", buffer_string(&line));
+    buffer_clear(&line);
+    append_trust(&line, event, &quality);
+    append_row(text, "", buffer_string(&line));
+    buffer_clear(&line);
+    TRY(describe_waiting(profile, event, &line));
+    append_row(text, "", buffer_string(&line));
+    return NULL;
+}
+
+static void append_problem(struct buffer *text, const char *what, const char *fix)
+{
+    append_row(text, "Problem", what);
+    append_row(text, "  remedy", fix);
+}
+
+static struct error *append_text(const struct profile *profile, struct buffer *text)
+{
+    append_row(text, "Format", profile->format);
+    append_row(text, "Back end", backend_title(profile));
+    append_row(text, "Target", profile_attribute(profile, ATTRIBUTE_TARGET));
+    append_row(text, "Machine", profile_attribute(profile, ATTRIBUTE_ARCHITECTURE));
+    append_row(text, "Kernel", profile_attribute(profile, ATTRIBUTE_KERNEL));
+    append_start(profile, text);
+    uint64_t duration = duration_of(profile);
+    append_row(text, "Duration", duration ? format_duration((double)duration).text : NULL);
+    TRY(append_tasks(profile, text));
+    vector_for_each (event, &profile->events)
+        TRY(append_event(profile, event, text));
+    if (profile->truncated)
+        append_problem(text, cut_what, cut_fix);
+    vector_for_each (problem, &profile->problems)
+        append_problem(text, profile_string(profile, problem->what),
+                       profile_string(profile, problem->fix));
+    return NULL;
+}
+
+static struct error *info(const struct invocation *invocation)
+{
+    cleanup_console struct console console;
+    cleanup_view_flags struct view_flags flags = {0};
+    console_init(&console);
+    TRY(view_flags_init(&flags, invocation, &console));
+    cleanup(profile_destroy_pointer) struct profile *profile = NULL;
+    TRY(load_inputs_quietly(&flags, invocation->operands.items, invocation->operands.count,
+                            &profile));
+    cleanup_buffer struct buffer text = {0};
+    TRY((option_given(invocation, "json") ? append_json : append_text)(profile, &text));
+    return print_result(&text);
+}
+
+static int run(const struct invocation *invocation)
+{
+    return exit_status_of(info(invocation));
+}
+
+static const struct option_group options = {
+    "Output",
+    (const struct option_row[]){{"json", 0, NULL, "print one JSON object"}, {0}},
+};
+
+const struct command info_command = {
+    .name = "info",
+    .operands = "FILE",
+    .summary = "Say what a profile holds, and how far it can be trusted.",
+    .description =
+        "Says what a profile of any format holds: its events, the shares of whole stacks "
+        "and of named frames, lost samples, and each shortfall with its remedy.",
+    .examples =
+        {
+            {"wick info profile.wick", "Is this recording sound?"},
+            {"wick info perf.data --json", "The same facts, for a script."},
+        },
+    .groups = {&options, &symbol_option_group},
+    .run = run,
+};

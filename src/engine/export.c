@@ -1,0 +1,149 @@
+#include "engine/export.h"
+
+#include "format/export.h"
+#include "query/filter.h"
+#include "query/view.h"
+
+static struct error *write_folded_tree(const struct tree *tree,
+                                       const struct picture_options *picture, struct output *output)
+{
+    (void)picture;
+    return write_folded(tree, output);
+}
+
+/* Other tools expect counts of samples, and a single recording has one rate to count them at. */
+static bool folds_to_samples(const struct profile *profile, const char *name)
+{
+    size_t index = 0;
+    cleanup(error_destroy_pointer) struct error *error = view_find_event(profile, name, &index);
+    return !error && string_equal(profile->events.items[index].name, "cpu") && !profile->merged &&
+           string_equal(profile->format, "wick") && profile_attribute(profile, ATTRIBUTE_BACKEND);
+}
+
+static struct error *write_folded_query(const struct profile *profile,
+                                        const struct view_options *view_options,
+                                        const struct picture_options *picture,
+                                        struct output *output)
+{
+    struct view_options options = *view_options;
+    options.by_name = options.folded_names = true;
+    if (options.weight == WEIGHT_DEFAULT && folds_to_samples(profile, options.event))
+        options.weight = WEIGHT_SAMPLES;
+    cleanup(view_destroy_pointer) struct view *view = NULL;
+    TRY(view_create(profile, &options, &view));
+    return write_folded_tree(view->tree, picture, output);
+}
+
+static struct error *write_svg_query(const struct profile *profile,
+                                     const struct view_options *options,
+                                     const struct picture_options *picture, struct output *output)
+{
+    cleanup(view_destroy_pointer) struct view *view = NULL;
+    TRY(view_create(profile, options, &view));
+    return write_svg(view->tree, picture, output);
+}
+
+static const struct exporter exporters[] = {
+    {"wick", {".wick"}, true, .write_samples = write_wick_file},
+    {"folded", {".folded", ".collapsed"}, .write_query = write_folded_query, write_folded_tree},
+    {"svg", {".svg"}, .write_query = write_svg_query, write_svg},
+    {"html", {".html", ".htm"}, .write_query = write_html, write_tree_html},
+    {"pprof", {".pb.gz", ".pprof"}, true, .write_samples = write_pprof},
+    {"speedscope", {".speedscope.json"}, .write_samples = write_speedscope},
+    {"firefox", {".firefox.json"}, .write_samples = write_firefox},
+};
+
+const struct exporter *exporter_at(size_t index)
+{
+    return index < ARRAY_SIZE(exporters) ? &exporters[index] : NULL;
+}
+
+const struct exporter *exporter_named(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(exporters); i++)
+        if (string_equal(exporters[i].name, name))
+            return &exporters[i];
+    return NULL;
+}
+
+size_t exporter_ending_length(const struct exporter *exporter, const char *path)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(exporter->endings) && exporter->endings[i]; i++)
+        if (ends_with(path, exporter->endings[i]))
+            return strlen(exporter->endings[i]);
+    return 0;
+}
+
+const struct exporter *exporter_for_path(const char *path)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(exporters); i++)
+        if (exporter_ending_length(&exporters[i], path))
+            return &exporters[i];
+    return NULL;
+}
+
+struct error *exporter_choose(const char *format, const char *path,
+                              const struct exporter **exporter)
+{
+    if (!format && (!path || string_equal(path, "-")))
+        format = "folded";
+    *exporter = format ? exporter_named(format) : exporter_for_path(path);
+    if (*exporter)
+        return NULL;
+    cleanup_buffer struct buffer known = {0};
+    for (size_t i = 0; i < ARRAY_SIZE(exporters); i++)
+        buffer_printf(&known, "%s%s", i ? ", " : "",
+                      format ? exporters[i].name : exporters[i].endings[0]);
+    if (format)
+        return error_create(ERROR_USAGE, "there is no output format '%s'; use one of: %s", format,
+                            buffer_string(&known));
+    return error_create(
+        ERROR_USAGE, "the ending of %s names no format; give one with -f, or end it in one of: %s",
+        path, buffer_string(&known));
+}
+
+struct error *export_open_with(const struct exporter *exporter, const char *path,
+                               struct output_options options, struct output *output)
+{
+    options.private |= exporter->write_samples == write_wick_file;
+    options.owner = identity_of_invoker();
+    TRY(output_open(path, &options, output));
+    if (exporter->binary && isatty(output->fd))
+        return error_create(ERROR_USAGE, "%s is a binary format; write it to a file, or to a pipe",
+                            exporter->name);
+    return NULL;
+}
+
+struct error *export_open(const struct exporter *exporter, const char *path, struct output *output)
+{
+    return export_open_with(exporter, path, (struct output_options){0}, output);
+}
+
+struct error *export_profile(const struct exporter *exporter, const struct profile *profile,
+                             const struct export_options *options, struct output *output)
+{
+    if (profile->differential && !options->view.event && exporter->write_tree) {
+        cleanup(diff_destroy_pointer) struct diff *diff = NULL;
+        TRY(diff_from_columns(profile, &options->view, false, &diff));
+        return export_diff(exporter, diff, &options->picture, output);
+    }
+    cleanup(profile_destroy_pointer) struct profile *filtered = NULL;
+    if (exporter->write_query) {
+        TRY(exporter->write_query(profile, &options->view, &options->picture, output));
+    } else {
+        if (profile_filter_changes(&options->view))
+            TRY(profile_filter(profile, &options->view, &filtered));
+        TRY(exporter->write_samples(filtered ? filtered : profile, output));
+    }
+    return output_commit(output);
+}
+
+struct error *export_diff(const struct exporter *exporter, const struct diff *diff,
+                          const struct picture_options *picture, struct output *output)
+{
+    if (!exporter->write_tree)
+        return error_create(ERROR_USAGE, "%s can't hold a difference; use svg, html or folded",
+                            exporter->name);
+    TRY(exporter->write_tree(diff->tree, picture, output));
+    return output_commit(output);
+}
