@@ -31,7 +31,8 @@ static inline const uint8_t *cursor_bytes(struct cursor *cursor, uint64_t count)
         cursor->failed = true;
         return NULL;
     }
-    const uint8_t *bytes = cursor->data ? cursor->data + cursor->position : (const uint8_t *)"";
+    static const uint8_t nothing[sizeof(uint64_t)]; /* reading no bytes of no data succeeds */
+    const uint8_t *bytes = cursor->data ? cursor->data + cursor->position : nothing;
     cursor->position += count;
     return bytes;
 }

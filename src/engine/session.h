@@ -7,6 +7,7 @@
 #include "capture/capture.h"
 #include "engine/export.h"
 #include "engine/load.h"
+#include "query/quality.h"
 
 struct record_output {
     const char *path;
@@ -35,9 +36,7 @@ struct session_status {
 
 /* What a recording came to, whatever has been dropped from memory since. */
 struct record_summary {
-    struct event_summary {
-        uint64_t samples, complete, frames, named_frames;
-    } * events; /* one for each event of the profile */
+    struct quality *events; /* one for each event of the profile */
     size_t files_written;
     int command_status;   /* as a shell gives it */
     bool command_stopped; /* by wick, because the recording ended first */
