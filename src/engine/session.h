@@ -64,7 +64,8 @@ struct session_status session_status(const struct session *session);
 void session_set_window(struct session *session, uint64_t window);
 
 /* These three are safe in a signal handler. */
-/* Ends the session. A command that still runs is sent SIGNAL, unless that is 0. */
+/* Ends the session. A command that still runs is sent SIGNAL (0: SIGTERM), and killed if it
+ * lingers. */
 void session_stop(struct session *session, int signal);
 /* Writes the outputs now, under numbered names, and goes on. */
 void session_save(struct session *session);

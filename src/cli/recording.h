@@ -1,0 +1,19 @@
+/* The one course that `wick -- CMD`, `wick record` and `wick top` all take. */
+#pragma once
+
+#include "cli/command.h"
+
+enum showing {
+    SHOW_NOTHING,
+    SHOW_AFTER, /* the viewer, or with no terminal the report */
+    SHOW_LIVE,  /* the viewer meanwhile, or with no terminal the report after */
+};
+
+struct recording_plan {
+    enum showing showing;
+    bool save;         /* write the default file if no -o is given */
+    bool whole_system; /* if nothing names a target */
+};
+
+/* Gives the exit status. */
+int run_recording(const struct invocation *invocation, const struct recording_plan *plan);

@@ -1,0 +1,78 @@
+#include "cli/signals.h"
+
+#include "base/clock.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+
+#define SECOND_INTERRUPT_WITHIN (3 * SECOND)
+
+static const int watched[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
+
+/* A handler can reach nothing else. */
+static struct {
+    _Atomic(struct session *) session;
+    atomic_int early_signal;
+    atomic_uint_fast64_t last_interrupt;
+    bool has_command, installed;
+    struct sigaction earlier[ARRAY_SIZE(watched)];
+} watch;
+
+static void handle(int signal, siginfo_t *origin, void *context)
+{
+    (void)context;
+    struct session *session = atomic_load(&watch.session);
+    if (signal == SIGUSR1 || signal == SIGUSR2) {
+        if (session)
+            session_save(session);
+    } else if (!session) {
+        atomic_store(&watch.early_signal, signal);
+    } else if ((signal == SIGINT || signal == SIGQUIT) && watch.has_command) {
+        uint64_t now = clock_now(), last = atomic_exchange(&watch.last_interrupt, now);
+        if (last && now - last < SECOND_INTERRUPT_WITHIN)
+            session_stop(session, SIGTERM);
+        else if (origin->si_code != SI_KERNEL) /* the terminal sends its own to the command too */
+            session_signal(session, signal);
+    } else {
+        session_stop(session, signal);
+    }
+}
+
+/* Signals that wick's parent ignores stay so until the command has inherited that. */
+static void install(bool ignored_ones)
+{
+    struct sigaction action = {.sa_sigaction = handle, .sa_flags = SA_SIGINFO | SA_RESTART};
+    for (size_t i = 0; i < ARRAY_SIZE(watched); i++) {
+        bool ignored = watch.earlier[i].sa_handler == SIG_IGN;
+        if (ignored == ignored_ones && !(ignored && watched[i] == SIGHUP))
+            sigaction(watched[i], &action, NULL);
+    }
+}
+
+struct error *record_with_signals(const struct record_options *options, struct session **session)
+{
+    watch.has_command = options->capture.command != NULL;
+    watch.installed = true;
+    for (size_t i = 0; i < ARRAY_SIZE(watched); i++)
+        sigaction(watched[i], NULL, &watch.earlier[i]);
+    install(false);
+    struct error *error = session_record(options, session);
+    if (error) {
+        release_signals();
+        return error;
+    }
+    atomic_store(&watch.session, *session);
+    install(true);
+    int signal = atomic_exchange(&watch.early_signal, 0);
+    if (signal)
+        session_stop(*session, signal);
+    return NULL;
+}
+
+void release_signals(void)
+{
+    for (size_t i = 0; watch.installed && i < ARRAY_SIZE(watched); i++)
+        sigaction(watched[i], &watch.earlier[i], NULL);
+    watch.installed = false;
+    atomic_store(&watch.session, NULL);
+}

@@ -1,0 +1,225 @@
+#include "engine/recorder.h"
+
+#include "base/clock.h"
+#include "base/thread.h"
+
+#include <poll.h>
+#include <signal.h>
+
+/* With the capture's own delay, a sample is in the file within a second. */
+#define FLUSH_INTERVAL (500 * MILLISECOND)
+#define POLL_INTERVAL (250 * MILLISECOND)
+#define COMMAND_GRACE (3 * SECOND)
+
+enum {
+    /* A profile that is all in its files is dropped from memory at this size. */
+    STREAMED_BUDGET = 32 << 20,
+    /* What a live view keeps: of the whole system, for every 8 CPUs; and of a chosen target. */
+    SYSTEM_BUDGET = 12 << 20,
+    TARGET_BUDGET = 256 << 20,
+};
+
+static size_t live_budget(const struct capture_options *capture)
+{
+    if (capture->all || capture->cpus.count)
+        return SYSTEM_BUDGET * MAX(usable_cpu_count() / 8, 1);
+    return TARGET_BUDGET;
+}
+
+struct error *recorder_start(struct recorder *recorder, const struct record_options *options,
+                             struct channel *channel, struct profile *profile)
+{
+    *recorder = (struct recorder){options, channel, profile};
+    if (options->live)
+        recorder->retention.budget = live_budget(&options->capture);
+    TRY(record_files_open(&recorder->files, options));
+    TRY(capture_create(&options->capture, profile, &recorder->capture));
+    size_t event;
+    TRY(view_find_event(profile, options->export.view.event, &event));
+    TRY_ALLOC(recorder->summary.events = calloc(profile->events.count, sizeof(struct quality)));
+    TRY(capture_start(recorder->capture));
+    uint64_t now = clock_now();
+    recorder->deadline = options->duration ? now + options->duration : UINT64_MAX;
+    recorder->next_rotation = options->rotate ? now + options->rotate : UINT64_MAX;
+    recorder->next_flush = now + FLUSH_INTERVAL;
+    return record_files_flush(&recorder->files, profile);
+}
+
+void recorder_deinit(struct recorder *recorder)
+{
+    capture_destroy(TAKE(recorder->capture));
+    record_files_deinit(&recorder->files);
+    free(TAKE(recorder->summary.events));
+}
+
+/* A gauge's samples are counted at the end only, since each state replaces the last. */
+static struct error *count_samples(struct recorder *recorder, bool gauges)
+{
+    const struct profile *profile = recorder->profile;
+    for (size_t i = 0; i < profile->events.count; i++) {
+        const struct event *event = &profile->events.items[i];
+        if (gauges || !(event->flags & EVENT_GAUGE))
+            TRY(measure_quality_of(profile, event, event->count, &recorder->summary.events[i]));
+    }
+    return NULL;
+}
+
+/*
+ * Drops the samples, which the files have. With KEEP_UNSETTLED, locations that may yet get a better
+ * name stay, so that the name reaches the stream.
+ */
+static struct error *drop_written(struct recorder *recorder, bool keep_unsettled)
+{
+    struct profile *profile = recorder->profile;
+    TRY(count_samples(recorder, false));
+    vector_for_each (event, &profile->events)
+        if (!(event->flags & EVENT_GAUGE))
+            event_drop_front(event, event->count);
+    cleanup_vector u32_vector unsettled = {0};
+    for (uint32_t id = 1; keep_unsettled && id < profile->locations.count; id++)
+        if (profile->locations.items[id].naming != NAMING_SETTLED)
+            TRY_ALLOC(vector_push(&unsettled, id));
+    TRY(profile_hold(profile, TABLE_LOCATIONS, &unsettled));
+    struct error *error = profile_compact(profile);
+    profile_release(profile, &unsettled);
+    recorder->retention.table_bytes_after_compaction = profile_table_bytes(profile);
+    return error;
+}
+
+static struct error *bound_memory(struct recorder *recorder, uint64_t now)
+{
+    const struct record_options *options = recorder->options;
+    struct profile *profile = recorder->profile;
+    recorder->retention.window = atomic_load(&recorder->channel->window);
+    if (options->live || recorder->retention.window)
+        return profile_retain(profile, &recorder->retention, now);
+    size_t bytes = profile_sample_bytes(profile) + profile_table_bytes(profile);
+    if (options->keep_profile || !recorder->files.all_streamed ||
+        bytes < STREAMED_BUDGET + 2 * recorder->retention.table_bytes_after_compaction)
+        return NULL;
+    return drop_written(recorder, true);
+}
+
+/* Leaves just the window before END, and nothing that only older samples used. */
+static struct error *trim_to_window(struct recorder *recorder, uint64_t end)
+{
+    uint64_t window = atomic_load(&recorder->channel->window);
+    if (!window)
+        return NULL;
+    profile_expire(recorder->profile, end > window ? end - window : 0);
+    return profile_compact(recorder->profile);
+}
+
+static struct error *save_copy(struct recorder *recorder, uint64_t now)
+{
+    TRY(trim_to_window(recorder, now));
+    profile_sort(recorder->profile);
+    struct error *error = record_files_save_copy(&recorder->files, recorder->profile);
+    /* The recording is worth more than one copy of it. */
+    if (error)
+        reporter_notice(recorder->options->capture.reporter, "%s", error->message);
+    error_destroy(error);
+    return NULL;
+}
+
+static struct error *rotate(struct recorder *recorder, uint64_t now)
+{
+    struct profile *profile = recorder->profile;
+    while (recorder->next_rotation <= clock_now())
+        recorder->next_rotation += recorder->options->rotate;
+    profile->end_time = now;
+    TRY(record_files_complete(&recorder->files, profile));
+    TRY(drop_written(recorder, false));
+    profile->start_time = now;
+    return record_files_rotate(&recorder->files);
+}
+
+/* Everything that reads the profile, which must then be named and in its files. */
+static struct error *tend(struct recorder *recorder, uint64_t profile_time)
+{
+    struct channel *channel = recorder->channel;
+    uint64_t now = clock_now();
+    bool save = atomic_exchange(&channel->save, false);
+    bool publish = recorder->options->live && channel_wants_snapshot(channel);
+    bool rotation = now >= recorder->next_rotation;
+    if (!save && !publish && !rotation && now < recorder->next_flush)
+        return NULL;
+    recorder->next_flush = now + FLUSH_INTERVAL;
+    TRY(capture_update(recorder->capture));
+    TRY(record_files_flush(&recorder->files, recorder->profile));
+    if (save)
+        TRY(save_copy(recorder, profile_time));
+    if (rotation)
+        TRY(rotate(recorder, profile_time));
+    TRY(bound_memory(recorder, profile_time));
+    return publish ? channel_publish(channel, recorder->profile, false) : NULL;
+}
+
+static void wait_for_work(const struct recorder *recorder)
+{
+    uint64_t now = clock_now();
+    uint64_t wake = MIN(MIN(recorder->deadline, recorder->next_rotation),
+                        MIN(recorder->next_flush, now + POLL_INTERVAL));
+    struct pollfd fds[] = {{recorder->channel->request_fd, POLLIN, 0},
+                           {capture_fd(recorder->capture), POLLIN, 0}};
+    poll(fds, ARRAY_SIZE(fds),
+         wake > now ? (int)((wake - now + MILLISECOND - 1) / MILLISECOND) : 0);
+    if (fds[0].revents)
+        wakeup_clear(fds[0].fd);
+}
+
+static struct error *record_until_done(struct recorder *recorder, struct capture_state *state)
+{
+    struct channel *channel = recorder->channel;
+    for (;;) {
+        wait_for_work(recorder);
+        int signal = atomic_exchange(&channel->signal, 0);
+        if (signal)
+            capture_signal(recorder->capture, signal);
+        if (atomic_load(&channel->stop) || clock_now() >= recorder->deadline)
+            return NULL;
+        TRY(capture_poll(recorder->capture, state));
+        if (state->target_ended || state->triggered)
+            return NULL;
+        TRY(tend(recorder, state->time));
+    }
+}
+
+/* Tells a command that outlasts the recording to end. */
+static void dismiss_command(struct recorder *recorder)
+{
+    struct record_summary *summary = &recorder->summary;
+    if (capture_wait_command(recorder->capture, 0, &summary->command_status))
+        return;
+    int signal = atomic_load(&recorder->channel->stop_signal);
+    summary->command_stopped = !signal;
+    capture_signal(recorder->capture, signal ? signal : SIGTERM);
+}
+
+static void await_command(struct recorder *recorder)
+{
+    int *status = &recorder->summary.command_status;
+    if (capture_wait_command(recorder->capture, COMMAND_GRACE, status))
+        return;
+    capture_signal(recorder->capture, SIGKILL);
+    if (!capture_wait_command(recorder->capture, COMMAND_GRACE, status))
+        *status = 128 + SIGKILL;
+}
+
+struct error *recorder_run(struct recorder *recorder)
+{
+    struct profile *profile = recorder->profile;
+    struct capture_state state = {0};
+    struct error *error = record_until_done(recorder, &state);
+    atomic_store(&recorder->channel->triggered, state.triggered);
+    error = error_first(error, capture_finish(recorder->capture));
+    dismiss_command(recorder);
+    error = error_first(error, record_files_flush(&recorder->files, profile));
+    error = error_first(error, trim_to_window(recorder, profile->end_time));
+    error = error_first(error, record_files_complete(&recorder->files, profile));
+    error = error_first(error, count_samples(recorder, true));
+    recorder->summary.files_written = recorder->files.completed;
+    await_command(recorder);
+    capture_destroy(TAKE(recorder->capture));
+    return error;
+}

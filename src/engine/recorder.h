@@ -1,0 +1,29 @@
+/* The loop of a recording: polls the capture, writes the files, bounds memory, publishes. */
+#pragma once
+
+#include "engine/channel.h"
+#include "engine/record_files.h"
+#include "model/eviction.h"
+
+struct recorder {
+    const struct record_options *options;
+    struct channel *channel;
+    struct profile *profile;
+    struct capture *capture;
+    struct record_files files;
+    struct retention retention;
+    struct record_summary summary;
+    uint64_t deadline, next_flush, next_rotation;
+};
+
+/*
+ * Starts the recording, on the thread whose signal mask the command is to inherit. Call
+ * recorder_deinit whatever this gives.
+ */
+must_check struct error *recorder_start(struct recorder *recorder,
+                                        const struct record_options *options,
+                                        struct channel *channel, struct profile *profile);
+/* Runs to the end. The files and the summary hold what was recorded, even after an error. */
+must_check struct error *recorder_run(struct recorder *recorder);
+/* Accepts a zeroed struct. */
+void recorder_deinit(struct recorder *recorder);
