@@ -262,6 +262,7 @@ struct error *view_create(const struct profile *profile, const struct view_optio
     view->profile = profile;
     view->event = &profile->events.items[index];
     view->weighing = weighing_for(view->event, options->weight);
+    view->count_samples = view->weighing.count_rows;
     profile_time_span(profile, &view->first_time, &last_time);
 
     TRY(tree_create(&view->tree));

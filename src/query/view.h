@@ -13,6 +13,7 @@ struct view {
     /* For each sample of the event, the node where its stack ends, or VIEW_DROPPED. */
     uint32_t *sample_nodes;
     struct weighing weighing;
+    bool count_samples;  /* each sample weighs 1 */
     uint64_t first_time; /* of the profile: where `from` and `to` count from */
     uint8_t *node_waits; /* by node: whether stacks that end there are off the CPU; or NULL */
 };
