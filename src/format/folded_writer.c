@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "format/export.h"
+#include "query/options.h"
 
 /*
  * A node stands for two things that sort apart: its own line, whose key ends with the name, and the
