@@ -214,6 +214,27 @@ static struct error *add_unwind_sections(struct object *object)
     return NULL;
 }
 
+/* The same for the dynamic symbols, which end where the next of the loader's tables starts. */
+static struct error *add_symbol_sections(struct object *object)
+{
+    static const uint64_t neighbours[] = {DT_STRTAB, DT_HASH, DT_GNU_HASH, DT_VERSYM};
+    struct elf_section names = {.name = ".dynstr", .type = SHT_STRTAB};
+    struct elf_section symbols = {.name = ".dynsym", .type = SHT_DYNSYM};
+    uint64_t left, next;
+    if (object->section_names || !elf_dynamic_value(object, DT_STRTAB, &names.address) ||
+        !elf_dynamic_value(object, DT_STRSZ, &names.size) ||
+        !elf_dynamic_value(object, DT_SYMTAB, &symbols.address) ||
+        !elf_address_to_offset(object, names.address, &names.offset, &left) ||
+        !elf_address_to_offset(object, symbols.address, &symbols.offset, &symbols.size))
+        return NULL;
+    for (size_t i = 0; i < ARRAY_SIZE(neighbours); i++)
+        if (elf_dynamic_value(object, neighbours[i], &next) && next > symbols.address)
+            symbols.size = MIN(symbols.size, next - symbols.address);
+    symbols.link = (uint32_t)object->sections.count;
+    TRY_ALLOC(vector_push(&object->sections, names) && vector_push(&object->sections, symbols));
+    return NULL;
+}
+
 /*
  * objcopy's debug files keep the segments' addresses but not their offsets. Linkers put a segment
  * at the first offset, after the one before, that agrees with its address modulo its alignment.
@@ -260,6 +281,7 @@ struct error *elf_read_headers(struct object *object)
     TRY(read_segments(object, segments));
     TRY(read_sections(object, sections, cursor_u16(&header)));
     TRY(add_unwind_sections(object));
+    TRY(add_symbol_sections(object));
     read_build_id(object);
     object->library = is_library(object);
     restore_segment_offsets(object);

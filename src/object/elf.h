@@ -1,6 +1,7 @@
 /* The inside of an object, for the code that reads symbols and debug information from it. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/cursor.h"
 #include "base/vector.h"
 #include "object/object.h"
@@ -68,8 +69,10 @@ bool object_copy(const struct object *object, uint64_t offset, void *bytes, size
 uint8_t *object_copy_new(const struct object *object, uint64_t offset, uint64_t size);
 /* False once the file has been overwritten in place, when what it now holds must not be used. */
 bool object_is_unchanged(const struct object *object);
-/* A hash of the start of the file, which holds its build id, and of its end. */
-uint64_t object_fingerprint(const struct object *object);
+/* Appends the string at a file offset. False if it is empty or has no end. */
+bool object_append_string(const struct object *object, uint64_t offset, struct buffer *text);
+/* After many small copies: their pages stop counting as wick's memory. Accepts NULL. */
+void object_release_pages(const struct object *object);
 
 /* NULL if there is none, or it has no bytes in the file. ".debug_x" also finds ".zdebug_x". */
 struct elf_section *elf_find_section(const struct object *object, const char *name);

@@ -9,9 +9,9 @@
 
 enum {
     FINGERPRINT_BYTES = 2048,
+    STRING_MAX = 64 << 10,
     COPY_STEP = 4 << 20,
-    /* A fault maps up to this much around its page, aligned to the same. */
-    FAULT_AROUND = 64 << 10,
+    LARGE_COPY = 64 << 10,
 };
 
 /* For where process_vm_readv is forbidden or absent. */
@@ -38,13 +38,15 @@ static bool copy_mapped(const struct object *object, uint64_t offset, uint8_t *b
     uint8_t *source = object->image + offset;
     struct iovec to = {bytes, size}, from = {source, size};
     ssize_t count = process_vm_readv(gettid(), &to, 1, &from, 1, 0);
-    bool copied = count < 0 && errno != EFAULT ? copy_through_pipe(source, bytes, size)
-                                               : (size_t)count == size;
-    /* The pages stay in the page cache, but stop counting as wick's memory. */
-    uint64_t start = offset - MIN(offset, (uintptr_t)source % FAULT_AROUND);
-    uint64_t end = offset + size + -((uintptr_t)source + size) % FAULT_AROUND;
-    madvise(object->image + start, MIN(end, object->size) - start, MADV_DONTNEED);
-    return copied;
+    if (count < 0 && errno != EFAULT)
+        return copy_through_pipe(source, bytes, size);
+    return (size_t)count == size;
+}
+
+void object_release_pages(const struct object *object)
+{
+    if (object && object->mapped)
+        madvise(object->image, object->size, MADV_DONTNEED);
 }
 
 bool object_copy(const struct object *object, uint64_t offset, void *bytes, size_t size)
@@ -55,10 +57,13 @@ bool object_copy(const struct object *object, uint64_t offset, void *bytes, size
         memcpy(bytes, object->image + offset, size);
         return true;
     }
-    for (size_t done = 0; done < size; done += COPY_STEP)
+    for (size_t done = 0; done < size; done += COPY_STEP) {
         if (!copy_mapped(object, offset + done, (uint8_t *)bytes + done,
                          MIN(size - done, COPY_STEP)))
             return false;
+        if (size >= LARGE_COPY)
+            object_release_pages(object);
+    }
     return true;
 }
 
@@ -73,7 +78,24 @@ uint8_t *object_copy_new(const struct object *object, uint64_t offset, uint64_t 
     return TAKE(bytes);
 }
 
-uint64_t object_fingerprint(const struct object *object)
+bool object_append_string(const struct object *object, uint64_t offset, struct buffer *text)
+{
+    for (size_t size = 256; size <= STRING_MAX && offset < object->size; size *= 16) {
+        size_t available = MIN(size, object->size - offset);
+        if (!buffer_reserve(text, available) ||
+            !object_copy(object, offset, text->data + text->length, available))
+            return false;
+        size_t length = strnlen(text->data + text->length, available);
+        if (length < available) {
+            text->length += length;
+            return length > 0;
+        }
+    }
+    return false;
+}
+
+/* A hash of the start of the file, which holds its build id, and of its end. */
+static uint64_t fingerprint(const struct object *object)
 {
     uint8_t bytes[2 * FINGERPRINT_BYTES];
     size_t size = MIN(object->size, FINGERPRINT_BYTES);
@@ -85,7 +107,7 @@ uint64_t object_fingerprint(const struct object *object)
 
 bool object_is_unchanged(const struct object *object)
 {
-    return !object->mapped || object_fingerprint(object) == object->fingerprint;
+    return !object->mapped || fingerprint(object) == object->fingerprint;
 }
 
 static struct object *allocate(const char *path)
@@ -114,8 +136,9 @@ struct error *object_from_file(int fd, const struct stat *status, const char *pa
     object->size = (uint64_t)status->st_size;
     object->mapped = true;
     object->status = *status;
-    object->fingerprint = object_fingerprint(object);
+    object->fingerprint = fingerprint(object);
     TRY(elf_read_headers(object));
+    object_release_pages(object);
     *result = TAKE(object);
     return NULL;
 }
@@ -128,7 +151,7 @@ struct error *object_from_memory(const void *bytes, size_t size, const char *nam
     if (size)
         memcpy(object->image, bytes, size);
     object->size = size;
-    object->fingerprint = object_fingerprint(object);
+    object->fingerprint = fingerprint(object);
     TRY(elf_read_headers(object));
     *result = TAKE(object);
     return NULL;

@@ -49,7 +49,7 @@ struct build_id_text format_build_id(const uint8_t *bytes, size_t size)
     return result;
 }
 
-static bool has_build_id(const struct object *object, const uint8_t *bytes, size_t size)
+bool object_has_build_id(const struct object *object, const uint8_t *bytes, size_t size)
 {
     size_t common = MIN(size, object->build_id_size);
     if (!common || memcmp(object->build_id, bytes, common) != 0)
@@ -88,7 +88,7 @@ static struct error *verify(const struct search *search, const struct object *ob
 {
     const struct object_request *request = &search->request;
     if (request->build_id_size) {
-        if (has_build_id(object, request->build_id, request->build_id_size))
+        if (object_has_build_id(object, request->build_id, request->build_id_size))
             return NULL;
         struct build_id_text own = format_build_id(object->build_id, object->build_id_size);
         return error_create(ERROR_INPUT, "%s is not used: its build id differs (%s, wanted %s)",
@@ -237,12 +237,16 @@ static void try_directories(struct search *search, const char *link)
         scan_folder(search, request->directories[i]);
 }
 
-/* `perf record` keeps a copy of each file that it sampled. */
-static void try_perf_cache(struct search *search)
+char *perf_cache_folder(void)
 {
     const char *home = secure_getenv("HOME"), *cache = secure_getenv("PERF_BUILDID_DIR");
-    cleanup_free char *usual = home ? string_printf("%s/.debug", home) : NULL;
-    if (!(cache = cache ? cache : usual))
+    return cache ? strdup(cache) : home ? string_printf("%s/.debug", home) : NULL;
+}
+
+static void try_perf_cache(struct search *search)
+{
+    cleanup_free char *cache = perf_cache_folder();
+    if (!cache)
         return;
     enter(search, NULL, 0, false);
     try_build_id(search, cache, search->needs_symbols ? "/debug" : "/elf");
@@ -405,12 +409,21 @@ static void try_supplement_places(struct search *search, const char *link)
     try_build_id(search, SYSTEM_DEBUG_FOLDER, ".debug");
 }
 
+size_t object_supplement_id(const struct object *debug, uint8_t *id)
+{
+    struct cursor rest = {0};
+    cleanup_free char *link = debug ? read_link(debug, ".gnu_debugaltlink", &rest) : NULL;
+    size_t size = MIN(cursor_left(&rest), OBJECT_BUILD_ID_MAX);
+    if (size)
+        memcpy(id, link + rest.position, size);
+    return size;
+}
+
 struct object *object_find_supplement(const struct object *debug,
-                                      const struct object_request *places, bool *needed)
+                                      const struct object_request *places)
 {
     struct cursor rest = {0};
     cleanup_free char *link = read_link(debug, ".gnu_debugaltlink", &rest);
-    *needed = link != NULL;
     if (!link || !cursor_left(&rest))
         return NULL;
     struct search search;

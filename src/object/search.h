@@ -8,6 +8,10 @@ struct build_id_text {
 };
 
 struct build_id_text format_build_id(const uint8_t *bytes, size_t size);
+bool object_has_build_id(const struct object *object, const uint8_t *bytes, size_t size);
+
+/* Where `perf record` keeps a copy of each file that it sampled: a string to free, or NULL. */
+char *perf_cache_folder(void);
 
 /*
  * A separate file with OBJECT's DWARF or, failing that, its symbol table; or NULL. It is known by
@@ -17,9 +21,11 @@ struct build_id_text format_build_id(const uint8_t *bytes, size_t size);
 struct object *object_find_debug_file(const struct object *object,
                                       const struct object_request *places);
 
-/* The file that dwz moved part of DEBUG's DWARF to, or NULL. *NEEDED says whether there is one. */
+/* The file that dwz moved part of DEBUG's DWARF to, or NULL. */
 struct object *object_find_supplement(const struct object *debug,
-                                      const struct object_request *places, bool *needed);
+                                      const struct object_request *places);
+/* The build id of that file, of up to 32 bytes; gives its length, or 0. Accepts NULL. */
+size_t object_supplement_id(const struct object *debug, uint8_t *id);
 
 /* The symbols that OBJECT carries compressed (MiniDebugInfo), or NULL. */
 struct object *object_open_mini_debug_info(const struct object *object);

@@ -17,7 +17,8 @@ struct symbol_options {
     const char *sysroot;
     const char *kallsyms;
     const char *perf_map;
-    bool no_inline; /* nobody will see inline frames, files or lines: skip DWARF */
+    bool no_inline;      /* nobody will see inline frames, files or lines: skip DWARF */
+    bool bounded_memory; /* for a live view: very large DWARF waits for symbolizer_finish */
 };
 
 struct symbolizer;
@@ -61,6 +62,12 @@ uint32_t symbolizer_jit_generation(struct symbolizer *symbolizer, uint32_t modul
 must_check struct error *symbolizer_add_kernel_symbol(struct symbolizer *symbolizer,
                                                       uint64_t address, uint64_t size,
                                                       const char *name);
+
+/*
+ * For a recording that is not live: where _text lay in the kernel that it was made on, so that the
+ * symbols of another boot of that kernel can serve.
+ */
+void symbolizer_set_kernel_text(struct symbolizer *symbolizer, uint64_t address);
 
 /* Gives every new location at least one frame, and merges what workers have finished. */
 must_check struct error *symbolizer_update(struct symbolizer *symbolizer);

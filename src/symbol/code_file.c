@@ -1,0 +1,159 @@
+#include "symbol/code_file.h"
+
+#include "object/search.h"
+#include "symbol/demangle.h"
+#include "unwind/table.h"
+
+void code_file_deinit(struct code_file *file)
+{
+    code_file_unload(file);
+    object_destroy(file->object);
+    object_destroy(file->debug);
+    object_destroy(file->supplement);
+    *file = (struct code_file){0};
+}
+
+void code_file_find_debug(struct code_file *file, const struct object_request *places)
+{
+    if (!file->debug)
+        file->debug = object_has_section(file->object, ".debug_info")
+                          ? object_retain(file->object)
+                          : object_find_debug_file(file->object, places);
+    if (file->debug && !file->supplement)
+        file->supplement = object_find_supplement(file->debug, places);
+}
+
+bool code_file_has_dwarf(const struct code_file *file)
+{
+    return file->debug && object_has_section(file->debug, ".debug_info");
+}
+
+bool code_file_is_unchanged(const struct code_file *file)
+{
+    return object_is_unchanged(file->object) && (!file->debug || object_is_unchanged(file->debug));
+}
+
+struct error *code_file_load(struct code_file *file)
+{
+    if (file->loaded)
+        return NULL;
+    file->loaded = true;
+    file->go = go_table_create(file->object);
+    if (file->debug && object_has_section(file->debug, ".symtab"))
+        return elf_symbols_init(file->debug, ".symtab", &file->tables[FULL_SYMBOLS]);
+    TRY(elf_symbols_init(file->object, ".symtab", &file->tables[FULL_SYMBOLS]));
+    if (!file->tables[FULL_SYMBOLS].symbols.count) {
+        cleanup(object_destroy_pointer) struct object *mini =
+            object_open_mini_debug_info(file->object);
+        elf_symbols_deinit(&file->tables[FULL_SYMBOLS]);
+        if (mini)
+            TRY(elf_symbols_init(mini, ".symtab", &file->tables[FULL_SYMBOLS]));
+        file->tables[FULL_SYMBOLS].complete = false;
+    }
+    return NULL;
+}
+
+void code_file_unload(struct code_file *file)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(file->tables); i++)
+        elf_symbols_deinit(&file->tables[i]);
+    plt_deinit(&file->plt);
+    go_table_destroy(TAKE(file->go));
+    unwind_table_destroy(TAKE(file->unwind));
+    buffer_deinit(&file->symbol);
+    file->loaded = file->dynamic_loaded = false;
+}
+
+void code_file_release_pages(const struct code_file *file)
+{
+    object_release_pages(file->object);
+    object_release_pages(file->debug);
+}
+
+static bool find_start(struct code_file *file, uint64_t address, uint64_t *start)
+{
+    if (!file->unwind)
+        error_destroy(unwind_table_create(file->object, &file->unwind));
+    return file->unwind && unwind_table_function_start(file->unwind, address, start);
+}
+
+uint64_t code_file_function_start(struct code_file *file, uint64_t address)
+{
+    uint64_t start;
+    return find_start(file, address, &start) ? start : address;
+}
+
+/* A symbol with no size may be followed by functions whose own symbols were stripped. */
+static bool reaches(struct code_file *file, const struct elf_symbols *table,
+                    const struct elf_symbol *symbol, uint64_t address)
+{
+    uint64_t start;
+    if (!symbol->unsized)
+        return true;
+    if (find_start(file, address, &start))
+        return table->complete ? start <= symbol->address : start == symbol->address;
+    return table->complete;
+}
+
+static bool read_symbol(struct code_file *file, uint64_t address)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(file->tables); i++) {
+        struct elf_symbols *table = &file->tables[i];
+        if (i == DYNAMIC_SYMBOLS && !file->dynamic_loaded) {
+            file->dynamic_loaded = true;
+            error_destroy(elf_symbols_init(file->object, ".dynsym", table));
+        }
+        const struct elf_symbol *symbol = elf_symbols_find(table, address);
+        if (symbol && reaches(file, table, symbol, address))
+            return elf_symbols_append_name(table, symbol, &file->symbol);
+    }
+    return false;
+}
+
+static bool read_stub_target(struct code_file *file, uint64_t address)
+{
+    struct plt_target target;
+    if (!plt_find(&file->plt, file->object, address, &target))
+        return false;
+    return target.name_offset
+               ? object_append_string(file->object, target.name_offset, &file->symbol)
+               : read_symbol(file, target.resolver);
+}
+
+/* Where a function leads that is nothing but a jump, or 0. */
+static uint64_t jump_target(struct object *object, const struct elf_symbol *symbol)
+{
+    enum { X86_JUMP = 0xe9, X86_JUMP_SIZE = 5, LANDING_PAD_SIZE = 4 };
+    uint8_t bytes[X86_JUMP_SIZE];
+    uint64_t end = symbol->address + symbol->size;
+    if (object->machine != EM_X86_64 ||
+        (symbol->size != X86_JUMP_SIZE && symbol->size != X86_JUMP_SIZE + LANDING_PAD_SIZE) ||
+        !object_read(object, end - sizeof(bytes), bytes, sizeof(bytes)))
+        return 0;
+    struct cursor code = cursor_over(bytes, sizeof(bytes));
+    return cursor_u8(&code) == X86_JUMP ? end + (uint64_t)(int32_t)cursor_u32(&code) : 0;
+}
+
+/* The vDSO exports only jumps, to functions that do the work and have no symbol. */
+static bool read_vdso_entry(struct code_file *file, uint64_t address)
+{
+    struct elf_symbols *table = &file->tables[DYNAMIC_SYMBOLS];
+    uint64_t start;
+    if (!string_equal(file->object->path, "[vdso]") || !find_start(file, address, &start))
+        return false;
+    vector_for_each (symbol, &table->symbols)
+        if (jump_target(file->object, symbol) == start)
+            return elf_symbols_append_name(table, symbol, &file->symbol);
+    return false;
+}
+
+bool code_file_append_name(struct code_file *file, uint64_t address, struct buffer *name)
+{
+    buffer_clear(&file->symbol);
+    bool stub = read_stub_target(file, address);
+    if (!stub && !read_symbol(file, address) && !read_vdso_entry(file, address))
+        return false;
+    demangle_append(name, file->symbol.data, file->symbol.length);
+    buffer_append_string(name, stub ? "@plt" : "");
+    return true;
+}

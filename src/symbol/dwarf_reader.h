@@ -1,0 +1,27 @@
+/*
+ * Inlined calls, files and lines from a module's DWARF. A unit is indexed when an address first
+ * falls in it. One thread at a time uses a reader.
+ */
+#pragma once
+
+#include "object/object.h"
+#include "symbol/source_frames.h"
+
+struct dwarf_reader;
+
+/* Once, before any thread creates a reader. */
+void dwarf_reader_prepare(void);
+
+/* SUPPLEMENT is dwz's file, or NULL. Keeps neither object. NULL if the DWARF can't be read. */
+struct dwarf_reader *dwarf_reader_create(const struct object *debug,
+                                         const struct object *supplement);
+void dwarf_reader_destroy(struct dwarf_reader *reader);
+
+/*
+ * Appends the frames at an ELF address, if any: the real function, whose name may be "", then what
+ * was inlined into it. Each frame's line is where it calls the next.
+ */
+void dwarf_reader_find(struct dwarf_reader *reader, uint64_t address, struct source_frames *found);
+
+/* About how much memory it holds. Accepts NULL. */
+size_t dwarf_reader_bytes(const struct dwarf_reader *reader);

@@ -1,0 +1,391 @@
+#include "symbol/jit_names.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "object/untrusted.h"
+#include "symbol/jit_map.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#define PERF_MAP_MAX (UINT64_C(1) << 30)
+#define JITDUMP_MAX (UINT64_C(16) << 30)
+#define READ_INTERVAL (5 * MILLISECOND)
+/* File times are coarse, and a process's start is known only to a clock tick. */
+#define CLOCK_SLACK SECOND
+
+/*
+ * A generation is 0 for the first code at an address, or else the code's number. While a jitdump
+ * lags behind the samples, it is this flag and the time since the first sample, in ticks.
+ */
+#define GENERATION_IS_TIME 0x80000000U
+#define GENERATION_TICK (50 * MILLISECOND)
+
+enum { CHUNK = 1 << 20, STATUS_MAX = 1 << 16, FEW_LINES = 4 };
+
+struct jit_file {
+    char *path;
+    bool given;   /* by the user, who vouches for it */
+    bool refused; /* and the user has been told */
+    bool is_dump;
+    uint64_t position;
+    ino_t inode;
+    struct jitdump_state state;
+};
+
+struct jit_names {
+    const struct symbol_options *options;
+    const struct reporter *reporter;
+    uint32_t pid, own_pid;
+    bool live, ended, only_given;
+    /* What /proc said while the process lived. */
+    bool user_known;
+    struct untrusted_options place;
+    uint64_t start_time; /* since 1970 */
+
+    struct jit_file perf_map, dump;
+    struct jit_map map;
+    uint64_t read_time, first_time;
+};
+
+struct error *jit_names_create(uint32_t own_pid, bool live, const struct symbol_options *options,
+                               const struct reporter *reporter, struct jit_names **result)
+{
+    TRY_ALLOC(*result = calloc(1, sizeof(**result)));
+    **result = (struct jit_names){.options = options,
+                                  .reporter = reporter,
+                                  .own_pid = own_pid,
+                                  .live = live,
+                                  .place.no_link = true,
+                                  .dump.is_dump = true};
+    return NULL;
+}
+
+static void close_root(struct jit_names *names)
+{
+    if (names->place.root_fd > 0)
+        close(names->place.root_fd);
+    names->place.root_fd = 0;
+}
+
+void jit_names_destroy(struct jit_names *names)
+{
+    if (!names)
+        return;
+    close_root(names);
+    free(names->perf_map.path);
+    free(names->dump.path);
+    jit_map_deinit(&names->map);
+    free(names);
+}
+
+static bool read_process_file(uint32_t pid, const char *name, struct buffer *text)
+{
+    char path[48];
+    snprintf(path, sizeof(path), "/proc/%u/%s", pid, name);
+    struct error *error = read_file(path, STATUS_MAX, text);
+    bool read = !error;
+    error_destroy(error);
+    return read;
+}
+
+/* The last number on a line of /proc/PID/status: the innermost pid, or the id for files. */
+static bool last_number(const char *status, const char *key, uint32_t *number)
+{
+    const char *line = strstr(status, key), *end = line ? strchr(line + 1, '\n') : NULL;
+    const char *tab = end ? memrchr(line, '\t', (size_t)(end - line)) : NULL;
+    if (tab)
+        *number = (uint32_t)strtoul(tab, NULL, 10);
+    return tab != NULL;
+}
+
+static void learn_user(struct jit_names *names)
+{
+    cleanup_buffer struct buffer text = {0};
+    if (!names->live || names->ended || !read_process_file(names->pid, "status", &text))
+        return;
+    const char *status = buffer_string(&text);
+    names->user_known = last_number(status, "\nUid:", &names->place.uid) &&
+                        last_number(status, "\nGid:", &names->place.gid);
+    uint32_t own_pid = 0;
+    if (last_number(status, "\nNSpid:", &own_pid) && own_pid)
+        names->own_pid = own_pid;
+}
+
+static void learn_start(struct jit_names *names)
+{
+    enum { FIELDS_AFTER_NAME = 20 };
+    cleanup_buffer struct buffer text = {0};
+    const char *field =
+        read_process_file(names->pid, "stat", &text) ? strrchr(buffer_string(&text), ')') : NULL;
+    for (int i = 0; field && i < FIELDS_AFTER_NAME; i++)
+        field = strchr(field + 1, ' ');
+    if (field)
+        names->start_time = clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME) +
+                            strtoull(field, NULL, 10) * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+static bool is_same_file(const char *first, const char *second)
+{
+    struct stat a, b;
+    return stat(first, &a) == 0 && stat(second, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+/*
+ * A container's /tmp is held open, for it is unmounted with the last process, just after a map
+ * that is written at exit.
+ */
+static void hold_temporary_folder(struct jit_names *names)
+{
+    char root[32], folder[48];
+    snprintf(root, sizeof(root), "/proc/%u/root", names->pid);
+    snprintf(folder, sizeof(folder), "%s/tmp", root);
+    if (is_same_file(folder, "/tmp"))
+        return;
+    struct untrusted_options place = {
+        .root = root, .uid = names->place.uid, .gid = names->place.gid};
+    int fd = untrusted_open_folder("/tmp", &place);
+    names->place.root_fd = MAX(fd, 0);
+}
+
+struct error *jit_names_add_process(struct jit_names *names, uint32_t pid, const char *jitdump)
+{
+    if (!names->pid) {
+        names->pid = pid;
+        names->own_pid = names->own_pid ? names->own_pid : pid;
+        learn_user(names);
+        if (names->live) {
+            learn_start(names);
+            hold_temporary_folder(names);
+        }
+    }
+    if (jitdump && !names->dump.path && !names->only_given)
+        TRY_ALLOC(names->dump.path = strdup(jitdump));
+    return NULL;
+}
+
+static uint64_t modification_time(const struct stat *status)
+{
+    return (uint64_t)status->st_mtim.tv_sec * SECOND + (uint64_t)status->st_mtim.tv_nsec;
+}
+
+/*
+ * A perf map has no times. A few new lines are as old as the file's last change; of many, all that
+ * is known is that they came after the last look.
+ */
+static uint64_t time_of_lines(const struct jit_names *names, const struct stat *status,
+                              const char *text, size_t size)
+{
+    if (!names->live || !names->map.codes.count)
+        return 0;
+    size_t lines = 0;
+    for (size_t i = 0; i < size && lines <= FEW_LINES; i++)
+        lines += text[i] == '\n';
+    uint64_t now = clock_now(), age = clock_read(CLOCK_REALTIME) - modification_time(status);
+    return lines > FEW_LINES || age > now - names->read_time ? names->read_time : now - age;
+}
+
+static void read_new_part(struct jit_names *names, struct jit_file *file, int fd,
+                          const struct stat *status)
+{
+    uint64_t size = (uint64_t)status->st_size;
+    if (file->inode != status->st_ino || (!file->is_dump && size < file->position)) {
+        file->inode = status->st_ino;
+        file->position = 0;
+        file->state = (struct jitdump_state){0};
+    }
+    bool complete = names->ended || !names->live;
+    cleanup_free char *chunk = file->position < size ? malloc(CHUNK + 1) : NULL;
+    while (chunk && file->position < size && !file->state.damaged && !names->map.full) {
+        ssize_t count = pread(fd, chunk, MIN(size - file->position, CHUNK), (off_t)file->position);
+        if (count <= 0)
+            break;
+        size_t length = (size_t)count;
+        uint64_t taken;
+        if (file->is_dump) {
+            taken = jit_map_add_records(&names->map, &file->state, chunk, length);
+        } else {
+            if (complete && file->position + length == size)
+                chunk[length++] = '\n';
+            uint64_t time = time_of_lines(names, status, chunk, length);
+            taken = MIN(jit_map_add_lines(&names->map, chunk, length, time), (size_t)count);
+            file->state.damaged = !taken && count == CHUNK;
+        }
+        if (!taken)
+            break;
+        file->position += taken;
+    }
+}
+
+static struct error *check_file(struct jit_names *names, const struct jit_file *file,
+                                const struct stat *status)
+{
+    uint64_t limit = file->is_dump ? JITDUMP_MAX : PERF_MAP_MAX;
+    if ((uint64_t)status->st_size > limit)
+        return error_create(ERROR_INPUT, "%s is larger than %s", file->path,
+                            format_bytes((double)limit).text);
+    if (file->given)
+        return NULL;
+    if (status->st_nlink > 1)
+        return error_create(ERROR_INPUT, "%s is a hard link", file->path);
+    /* Anybody can put a file in /tmp. The process may have changed its user since it was seen. */
+    if (names->user_known && status->st_uid && status->st_uid != names->place.uid)
+        learn_user(names);
+    if (names->user_known && status->st_uid && status->st_uid != names->place.uid)
+        return error_create(ERROR_PERMISSION, "%s belongs to user %u, and the process to user %u",
+                            file->path, (unsigned)status->st_uid, (unsigned)names->place.uid);
+    return NULL;
+}
+
+static struct error *open_file(struct jit_names *names, const struct jit_file *file, int *fd,
+                               struct stat *status)
+{
+    if (file->given)
+        return untrusted_open(file->path, NULL, fd, status);
+    struct untrusted_options place = names->place;
+    if (place.root_fd > 0 && starts_with(file->path, "/tmp/"))
+        return untrusted_open(file->path + strlen("/tmp"), &place, fd, status);
+    place.root_fd = 0;
+    if (file->is_dump && names->live) {
+        char root[32];
+        snprintf(root, sizeof(root), "/proc/%u/root", names->pid);
+        struct untrusted_options inside = place;
+        inside.root = root;
+        struct error *error = untrusted_open(file->path, &inside, fd, status);
+        if (!error)
+            return NULL;
+        error_destroy(error);
+    }
+    return untrusted_open(file->path, &place, fd, status);
+}
+
+static struct error *follow(struct jit_names *names, struct jit_file *file)
+{
+    cleanup_close int fd = -1;
+    struct stat status = {0};
+    TRY(open_file(names, file, &fd, &status));
+    TRY(check_file(names, file, &status));
+    /* An earlier process with this pid left it. */
+    if (!file->given && modification_time(&status) + CLOCK_SLACK < names->start_time)
+        return NULL;
+    if (file->given && !file->position) {
+        uint32_t magic = 0;
+        file->is_dump = pread(fd, &magic, sizeof(magic), 0) > 0 &&
+                        (!memcmp(&magic, "DTiJ", 4) || !memcmp(&magic, "JiTD", 4));
+    }
+    read_new_part(names, file, fd, &status);
+    if (names->map.full)
+        return error_create(ERROR_INPUT, "%s lists too much code", file->path);
+    return file->state.damaged ? error_create(ERROR_INPUT, "%s is damaged", file->path) : NULL;
+}
+
+/* Points FILE at a copy among the user's own places, if there is one. */
+static void look_for_copy(const struct jit_names *names, struct jit_file *file, const char *path)
+{
+    const struct symbol_options *options = names->options;
+    for (size_t i = 0; i <= options->directory_count && !file->given; i++) {
+        cleanup_free char *copy =
+            i < options->directory_count
+                ? string_printf("%s/%s", options->directories[i], path_base(path))
+            : options->sysroot ? string_printf("%s%s", options->sysroot, path)
+                               : NULL;
+        if (copy && access(copy, F_OK) == 0) {
+            free(file->path);
+            file->path = TAKE(copy);
+            file->given = true;
+        }
+    }
+}
+
+static void choose_files(struct jit_names *names)
+{
+    char path[48];
+    snprintf(path, sizeof(path), "/tmp/perf-%u.map", names->own_pid);
+    if (!names->live) {
+        look_for_copy(names, &names->perf_map, path);
+        char usual[48];
+        snprintf(usual, sizeof(usual), "/tmp/jit-%u.dump", names->own_pid);
+        look_for_copy(names, &names->dump, names->dump.path ? names->dump.path : usual);
+    }
+    if (!names->perf_map.path && names->pid)
+        names->perf_map.path = strdup(path);
+}
+
+void jit_names_read(struct jit_names *names)
+{
+    if (names->read_time == UINT64_MAX)
+        return;
+    uint64_t now = clock_now();
+    if (!names->perf_map.path && !names->only_given)
+        choose_files(names);
+    struct jit_file *files[] = {&names->dump, &names->perf_map};
+    for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+        struct jit_file *file = files[i];
+        /* A jitdump has the same names as a map, and their times. */
+        if (!file->path || file->refused || (file == &names->perf_map && names->dump.position))
+            continue;
+        cleanup(error_destroy_pointer) struct error *error = follow(names, file);
+        if (error && error->number != ENOENT && error->number != EMFILE) {
+            file->refused = true;
+            reporter_notice(names->reporter, "JIT names are left out: %s", error->message);
+        }
+    }
+    names->read_time = names->ended || !names->live ? UINT64_MAX : now;
+}
+
+struct error *jit_names_use_file(struct jit_names *names, const char *path)
+{
+    names->only_given = names->perf_map.given = true;
+    TRY_ALLOC(names->perf_map.path = strdup(path));
+    struct error *error = follow(names, &names->perf_map);
+    /* In a recording, the command may be about to write it. */
+    if (error && names->live && error->number == ENOENT)
+        error_destroy(TAKE(error));
+    return error;
+}
+
+void jit_names_end(struct jit_names *names)
+{
+    names->ended = true;
+    jit_names_read(names);
+    close_root(names);
+}
+
+size_t jit_names_count(const struct jit_names *names)
+{
+    return names->map.codes.count;
+}
+
+uint32_t jit_names_generation(struct jit_names *names, uint64_t address, uint64_t time)
+{
+    if (!names->read_time ||
+        (time > names->read_time && clock_now() - names->read_time > READ_INTERVAL))
+        jit_names_read(names);
+    names->first_time = names->first_time ? names->first_time : time;
+    bool replacement;
+    const struct jit_code *code = jit_map_find(&names->map, address, time, &replacement);
+    if (code)
+        return replacement ? (uint32_t)(code - names->map.codes.items) + 1 : 0;
+    if (!names->live || !names->dump.path || names->dump.refused || names->ended)
+        return 0;
+    uint64_t ticks = (time - MIN(time, names->first_time)) / GENERATION_TICK;
+    return GENERATION_IS_TIME | (uint32_t)ticks;
+}
+
+const char *jit_names_find(const struct jit_names *names, uint64_t address, uint32_t generation)
+{
+    const struct jit_map *map = &names->map;
+    const struct jit_code *code = NULL;
+    bool replacement;
+    if (generation & GENERATION_IS_TIME) {
+        uint64_t ticks = (generation & ~GENERATION_IS_TIME) + UINT64_C(1);
+        code =
+            jit_map_find(map, address, names->first_time + ticks * GENERATION_TICK, &replacement);
+    } else if (generation && generation <= map->codes.count) {
+        code = &map->codes.items[generation - 1];
+    }
+    if (!code || address - code->start >= code->size)
+        code = jit_map_find(map, address, 0, &replacement);
+    return code ? jit_code_name(map, code) : NULL;
+}

@@ -1,0 +1,20 @@
+/* Which function a PLT stub leads to: its instructions name a GOT slot, and a relocation fills it.
+ */
+#pragma once
+
+#include "object/elf.h"
+
+/* A zeroed one has read nothing yet. */
+struct plt {
+    VECTOR(struct plt_slot) slots;
+    size_t sections_read;
+};
+
+struct plt_target {
+    uint64_t name_offset; /* in the file, of the symbol's name; or 0 */
+    uint64_t resolver;    /* without a name: the address of the ifunc that picks the function */
+};
+
+bool plt_find(struct plt *plt, const struct object *object, uint64_t address,
+              struct plt_target *target);
+void plt_deinit(struct plt *plt);

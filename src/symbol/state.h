@@ -1,0 +1,107 @@
+/* The inside of a symbolizer, shared by the files that make it up. */
+#pragma once
+
+#include "symbol/code_file.h"
+#include "symbol/download.h"
+#include "symbol/dwarf_workers.h"
+#include "symbol/jit_names.h"
+#include "symbol/kernel_names.h"
+
+/* A location of a known module, in a form that outlasts compaction. */
+struct place {
+    uint64_t address;
+    uint32_t generation;
+};
+
+/* What debuginfod is being asked for. */
+enum fetching { FETCHING_NOTHING, FETCHING_DEBUG_FILE, FETCHING_SUPPLEMENT };
+
+struct module_names {
+    uint32_t id; /* in the profile; 0 once compaction has dropped it */
+    struct module module;
+    char *path;
+    VECTOR(struct place) unnamed; /* new locations; for JIT code, all that still lack a name */
+
+    /* A program or a library. */
+    struct code_file file;
+    bool searched;
+    char *failure; /* why there is no file, or why one was passed over */
+    char *remedy;  /* for missing symbols, once it has been worked out */
+    uint64_t last_use;
+
+    dwarf_query_vector queries; /* for its next job */
+    struct dwarf_reader *reader;
+    bool busy; /* a worker has a job of its, and the reader */
+    bool dwarf_unusable;
+    uint64_t dwarf_size, next_job_time;
+
+    enum fetching fetching;
+    struct download download;
+    bool fetch_timed_out;
+
+    /* JIT code. */
+    struct jit_names *jit;
+    size_t places_tried, codes_tried;
+};
+
+struct symbolizer {
+    struct profile *profile;
+    struct symbol_options options;
+    const struct reporter *reporter;
+    bool live;
+    bool again;     /* the locations have names already, which must not get worse */
+    bool finishing; /* nothing is put off any longer */
+
+    uint64_t epoch;
+    size_t locations_seen;
+    VECTOR(struct module_names *) modules;
+    struct map module_by_id;
+    bool has_work; /* some module may have something left to do */
+    uint64_t next_tidy_time, next_problems_time;
+
+    struct kernel_names kernel;
+    struct dwarf_workers workers;
+    bool downloads_wanted;
+    size_t download_count;
+
+    /* Passes each notice on once, and files it under the module that is being searched for. */
+    struct reporter notices;
+    struct module_names *searching;
+    struct map notices_given;
+
+    struct source_frames found;
+};
+
+/* frames.c: putting names into the profile. */
+
+/* The location's id, or 0 if compaction has dropped it. */
+uint32_t place_location(const struct symbolizer *symbolizer, const struct module_names *names,
+                        struct place place);
+bool location_has_name(const struct profile *profile, uint32_t location);
+/* Sets COUNT frames of FOUND from FIRST on. A function that has a name keeps it. */
+void location_set_frames(struct symbolizer *symbolizer, uint32_t location,
+                         struct source_frames *found, size_t first, size_t count,
+                         enum naming naming);
+/* One frame, from a symbol that may be mangled. */
+void location_set_symbol(struct symbolizer *symbolizer, uint32_t location, const char *symbol);
+/* "module+0xADDRESS", unless the location has frames. */
+void location_set_unnamed(struct symbolizer *symbolizer, uint32_t location, uint64_t address,
+                          enum naming naming);
+
+/* native.c: programs and libraries. */
+
+/* Names the module's new locations from symbols, and queues them for DWARF. */
+must_check struct error *native_name_places(struct symbolizer *symbolizer,
+                                            struct module_names *names);
+/* Starts and ends the module's download and DWARF job. Sets `has_work` if more is left. */
+must_check struct error *native_advance(struct symbolizer *symbolizer, struct module_names *names);
+/* Merges the jobs that workers have finished; with WAIT, the next one to finish. */
+must_check struct error *native_merge_jobs(struct symbolizer *symbolizer, bool wait);
+/* Gives up a download. */
+void native_stop_fetching(struct symbolizer *symbolizer, struct module_names *names);
+/* Frees tables and DWARF that are idle, or past the budget. */
+void native_tidy(struct symbolizer *symbolizer, uint64_t now);
+
+/* problems.c */
+
+must_check struct error *renew_name_problems(struct symbolizer *symbolizer);
