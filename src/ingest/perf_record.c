@@ -9,7 +9,6 @@
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640)
 enum {
     TYPE_CALLCHAIN_DEFERRED = 22,
-    FORMAT_LOST = 1 << 4,
     BRANCH_COUNTERS = 1 << 19,
     MISC_LOST_SAMPLES_FILTERED = 1 << 15,
 };
@@ -89,7 +88,7 @@ static void read_cpu(struct cursor *cursor, struct record *record)
 
 static size_t counter_size(uint64_t format)
 {
-    uint64_t fields = PERF_FORMAT_ID | FORMAT_LOST;
+    uint64_t fields = PERF_FORMAT_ID | PERF_READ_LOST;
     if (!(format & PERF_FORMAT_GROUP))
         fields |= PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
     return WORD + size_of_fields(format & fields);

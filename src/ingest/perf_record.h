@@ -7,6 +7,8 @@
 #include <linux/perf_event.h>
 
 enum { PERF_HEADER_SIZE = 8, PERF_RECORD_SIZE_MAX = UINT16_MAX };
+/* PERF_FORMAT_LOST, which older kernel headers lack. */
+enum { PERF_READ_LOST = 1 << 4 };
 
 /* What the shape of an event's records depends on. */
 struct perf_layout {
