@@ -68,8 +68,10 @@ static struct error *parse_line(struct kallsyms *table, const char *line, const 
         TRY(buffer_check(&table->names));
         name = table->names.data + symbol.name;
         symbol.rank = alias_rank(name, *type);
-        if (string_equal(name, "_text") || (!table->text && string_equal(name, "_stext")))
-            table->text = symbol.address;
+        if (string_equal(name, "_stext"))
+            table->text_start = symbol.address;
+        if (string_equal(name, "_text") || !table->text)
+            table->text = string_equal(name, "_text") ? symbol.address : table->text_start;
     }
     if (name_end - (type + 2) == 6 && memcmp(type + 2, "_etext", 6) == 0)
         table->text_end = symbol.address;

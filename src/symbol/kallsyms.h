@@ -8,8 +8,9 @@
 struct kallsyms {
     VECTOR(struct kernel_symbol) symbols;
     struct buffer names;
-    uint64_t text, text_end; /* the kernel's own code, without modules; 0 if not listed */
-    bool hidden;             /* every address was zero, as kptr_restrict makes them */
+    /* The kernel's own code, without modules: _text, _stext and _etext; 0 if not listed. */
+    uint64_t text, text_start, text_end;
+    bool hidden; /* every address was zero, as kptr_restrict makes them */
 };
 
 /* Replaces the table. Lines that are not symbols are passed over. */

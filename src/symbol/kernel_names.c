@@ -9,7 +9,7 @@
 #define RUNNING_SYMBOLS "/proc/kallsyms"
 #define LIFETIME_MAX (60 * SECOND)
 
-enum { ANNOUNCED_MAX = 4096, NOTES_MAX = 1 << 16, CACHED_MAX = 256 << 20 };
+enum { ANNOUNCED_MAX = 4096, NOTES_MAX = 1 << 16, CACHED_MAX = 256 << 20, LARGE_PAGE = 2 << 20 };
 
 struct announced_symbol {
     uint64_t address, size;
@@ -51,7 +51,7 @@ static const struct module *find_kernel_image(const struct profile *profile)
 {
     for (size_t id = 1; id < profile->modules.count; id++) {
         const struct module *module = &profile->modules.items[id];
-        if (module->kind == FRAME_KERNEL && module->build_id_size &&
+        if (module->kind == FRAME_KERNEL && module->identity &&
             starts_with(profile_string(profile, module->path), "[kernel"))
             return module;
     }
@@ -80,22 +80,35 @@ static void read_perf_cache(struct kernel_names *names, const struct module *ima
     error_destroy(kallsyms_parse(&names->table, text.data, text.length));
 }
 
+/* A boot moves the image by whole large pages. An old perf recorded _stext rather than _text. */
+static uint64_t find_shift(const struct kallsyms *table, uint64_t recorded)
+{
+    const uint64_t marks[] = {table->text, table->text_start};
+    for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
+        if (marks[i] && (marks[i] - recorded) % LARGE_PAGE == 0)
+            return marks[i] - recorded;
+    return table->text ? table->text - recorded : 0;
+}
+
 static struct error *load(struct kernel_names *names, const struct profile *profile)
 {
     const char *given = names->options->kallsyms;
+    const struct module *image = names->live ? NULL : find_kernel_image(profile);
     if (given) {
         TRY(kallsyms_read(&names->table, given));
         if (!names->table.symbols.count)
             reporter_notice(names->reporter, "%s %s; copy /proc/kallsyms as root", given,
                             names->table.hidden ? "has only zeros for addresses"
                                                 : "lists no kernel symbols");
-        return NULL;
-    }
-    const struct module *image = names->recorded_text ? find_kernel_image(profile) : NULL;
-    if (names->live || (image && is_running(image)))
+    } else if (names->live) {
         error_destroy(kallsyms_read(&names->table, RUNNING_SYMBOLS));
-    if (image && !names->live && !names->table.symbols.count)
-        read_perf_cache(names, image);
+    } else if (image && image->build_id_size) {
+        if (is_running(image))
+            error_destroy(kallsyms_read(&names->table, RUNNING_SYMBOLS));
+        if (!names->table.symbols.count)
+            read_perf_cache(names, image);
+    }
+    names->shift = image ? find_shift(&names->table, image->identity) : 0;
     return NULL;
 }
 
@@ -120,7 +133,7 @@ struct error *kernel_names_find(struct kernel_names *names, const struct profile
         names->lifetime = CLAMP(2 * names->lifetime, 2 * SECOND, LIFETIME_MAX);
     }
     /* Another boot has the image elsewhere, and the modules anywhere. */
-    uint64_t shift = names->recorded_text && table->text ? table->text - names->recorded_text : 0;
+    uint64_t shift = names->shift;
     *name = !shift || is_in_image(table, address + shift) ? kallsyms_find(table, address + shift)
                                                           : NULL;
     return NULL;

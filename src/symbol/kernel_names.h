@@ -4,14 +4,14 @@
 #include "symbol/kallsyms.h"
 #include "symbol/symbolizer.h"
 
-/* Set the first four members; the rest start as zero. */
+/* Set the first three members; the rest start as zero. */
 struct kernel_names {
     const struct symbol_options *options;
     const struct reporter *reporter;
     bool live;
-    uint64_t recorded_text; /* where _text lay when the samples were taken, or 0 */
 
     struct kallsyms table;
+    uint64_t shift; /* from the samples' addresses to the table's */
     bool tried;
     uint64_t read_time, lifetime;
     /* The newest symbols that the kernel announced; the oldest is overwritten. */

@@ -159,7 +159,8 @@ static struct error *find_module(struct symbolizer *symbolizer, uint32_t id,
     names->id = id;
     TRY_ALLOC(map_set_pointer(&symbolizer->module_by_id, id, names));
     *result = names;
-    if (module->kind != FRAME_JIT)
+    /* `perf inject` turns JIT code into ordinary libraries. */
+    if (module->kind != FRAME_JIT || ends_with(names->path, ".so"))
         return NULL;
     TRY(jit_names_create(module->pid, symbolizer->live, &symbolizer->options, &symbolizer->notices,
                          &names->jit));
@@ -218,11 +219,6 @@ struct error *symbolizer_add_kernel_symbol(struct symbolizer *symbolizer, uint64
                                            uint64_t size, const char *name)
 {
     return kernel_names_announce(&symbolizer->kernel, address, size, name);
-}
-
-void symbolizer_set_kernel_text(struct symbolizer *symbolizer, uint64_t address)
-{
-    symbolizer->kernel.recorded_text = symbolizer->live ? 0 : address;
 }
 
 /* Hands each new location to its module. */

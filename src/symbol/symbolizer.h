@@ -25,7 +25,8 @@ struct symbolizer;
 
 /*
  * LIVE says that the samples come from this kernel, now: /proc/kallsyms applies. Otherwise it
- * applies only to a "[kernel]" module that has the running kernel's build id and load address.
+ * applies only to a "[kernel]" module that has the running kernel's build id, and whose `identity`
+ * says where _text lay, so that the symbols of another boot can be moved to fit.
  * OPTIONS, PROFILE and REPORTER must outlive the symbolizer.
  */
 must_check struct error *symbolizer_create(struct profile *profile,
@@ -62,12 +63,6 @@ uint32_t symbolizer_jit_generation(struct symbolizer *symbolizer, uint32_t modul
 must_check struct error *symbolizer_add_kernel_symbol(struct symbolizer *symbolizer,
                                                       uint64_t address, uint64_t size,
                                                       const char *name);
-
-/*
- * For a recording that is not live: where _text lay in the kernel that it was made on, so that the
- * symbols of another boot of that kernel can serve.
- */
-void symbolizer_set_kernel_text(struct symbolizer *symbolizer, uint64_t address);
 
 /* Gives every new location at least one frame, and merges what workers have finished. */
 must_check struct error *symbolizer_update(struct symbolizer *symbolizer);
