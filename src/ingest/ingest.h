@@ -15,7 +15,7 @@ struct ingest_listener {
                             uint32_t thread);
     /*
      * What the unwinder learnt: this thread's stack, at SP, needs nothing from TOP upwards. Called
-     * when that is first known, and when it changes.
+     * when that is first known, and when it changes; with UINT64_MAX if a copy proved too short.
      */
     void (*stack_top)(void *context, uint32_t tid, uint64_t sp, uint64_t top);
     void *context;

@@ -37,7 +37,8 @@ static bool has_ending(const char *name, const char *endings)
 static const char *plain_file_name(const char *word)
 {
     const char *name = path_base(word);
-    if (word[0] == '-' || !name[0] || strlen(name) > LONGEST_NAME || strpbrk(word, "=:@?&\n"))
+    if (word[0] == '-' || !name[0] || strlen(name) > LONGEST_NAME || strpbrk(word, "=:@?&;|\n") ||
+        strstr(word, " -"))
         return NULL;
     for (const unsigned char *byte = (const unsigned char *)name; *byte; byte++) {
         bool letter = (*byte | 0x20) >= 'a' && (*byte | 0x20) <= 'z';
@@ -51,9 +52,9 @@ static const char *plain_file_name(const char *word)
 static bool takes_other_value(const char *option)
 {
     static const char *const patterns[] = {
-        "-o",       "-M[FTQ]", "-include",  "-imacros", "-dumpbase*", "-dumpdir",
-        "-plugin",  "-T",      "-soname",   "-[IDLU]",  "-isystem",   "--require",
-        "--extern", "-*pass*", "-*secret*", "-*token*", "-*key*",     "-*auth*"};
+        "-o",        "-M[FTQ]",  "-include", "-imacros", "-dumpbase*", "-dumpdir", "-plugin",
+        "-T",        "-soname",  "-[IDLU]",  "-isystem", "--require",  "--extern", "-*pass*",
+        "-*secret*", "-*token*", "-*key*",   "-*auth*",  "-e"};
     return option[0] == '-' && matches_any(option, patterns, ARRAY_SIZE(patterns));
 }
 

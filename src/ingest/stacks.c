@@ -215,10 +215,13 @@ static bool count_cut(struct stack_builder *builder, const struct sample_record 
     return shortfalls_count(&builder->shortfalls, cause, builder->process, file);
 }
 
-static void tell_stack_top(struct stack_builder *builder, struct task *task, uint64_t sp)
+static void tell_stack_top(struct stack_builder *builder, struct task *task,
+                           const struct sample_record *sample, uint64_t sp)
 {
     const struct ingest_listener *listener = &builder->options->listener;
-    uint64_t top = builder->unwound.top;
+    /* A copy that ended too soon may have gone by the top of an earlier thread with this id. */
+    bool ended_early = builder->unwound.end == UNWIND_PAST_COPY && !sample->stack_cut;
+    uint64_t top = ended_early ? UINT64_MAX : builder->unwound.top;
     if (!listener->stack_top || top <= sp || top == task->stack_top)
         return;
     task->stack_top = top;
@@ -244,7 +247,7 @@ static struct error *add_unwound(struct stack_builder *builder, struct task *tas
     };
     if (builder->architecture) {
         TRY_ALLOC(unwind(&request, unwound));
-        tell_stack_top(builder, task,
+        tell_stack_top(builder, task, sample,
                        request.registers.values[builder->architecture->stack_pointer]);
     } else {
         unwound->frames.count = 0;
