@@ -58,7 +58,7 @@ static bool takes_other_value(const char *option)
     return option[0] == '-' && matches_any(option, patterns, ARRAY_SIZE(patterns));
 }
 
-void label_append(struct buffer *label, const char *words, size_t size)
+void process_label_append(struct buffer *label, const char *words, size_t size)
 {
     static const char sources[] = " c cc cpp cxx c++ C cppm i ii m mm s S asm rs go zig d f f90 "
                                   "java kt scala swift cs hs ml cu y l proto py pl rb lua php js "

@@ -8,6 +8,6 @@
  * it works on, such as "cc1plus slow.cc". Since arguments can hold secrets, it takes only the last
  * part of a path that is plainly a source or object file's, or a compiler's or linker's output.
  */
-void label_append(struct buffer *label, const char *words, size_t size);
+void process_label_append(struct buffer *label, const char *words, size_t size);
 /* The whole command line, quoted for a shell. */
 void command_line_append(struct buffer *line, const char *words, size_t size);

@@ -257,7 +257,7 @@ struct error *task_set_arguments(struct task_set *set, const struct record *reco
     struct process *process = task->process;
     cleanup_buffer struct buffer text = {0};
     process->revision++;
-    label_append(&text, record->arguments.text, record->arguments.size);
+    process_label_append(&text, record->arguments.text, record->arguments.size);
     free(process->label);
     TRY_ALLOC(process->label = buffer_take_string(&text));
     if (set->options->keep_command_lines) {

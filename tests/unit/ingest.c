@@ -338,7 +338,7 @@ TEST(labels_take_a_file_and_nothing_else)
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         cleanup_buffer struct buffer label = {0};
-        label_append(&label, cases[i].words, cases[i].size);
+        process_label_append(&label, cases[i].words, cases[i].size);
         assert_string_equal(buffer_string(&label), cases[i].label);
     }
 }
