@@ -8,6 +8,8 @@
 #include "base/output.h"
 #include "symbol/symbolizer.h"
 
+#include <signal.h>
+
 enum capture_backend { BACKEND_AUTO, BACKEND_BPF, BACKEND_PERF };
 
 struct capture_options {
@@ -31,6 +33,8 @@ struct capture_options {
     /* The command's user, and its standard input, output and error; 0 leaves one as it is. */
     struct identity run_as;
     int command_input, command_output, command_error;
+    /* Its blocked signals. NULL: the calling thread's, or none if thread_start made that thread. */
+    const sigset_t *command_signal_mask;
 
     struct symbol_options symbols;
     const struct reporter *reporter;

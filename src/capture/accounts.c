@@ -1,0 +1,199 @@
+/* What was lost, and how the samples compare with the CPU time that was really used. */
+#include "base/clock.h"
+#include "base/file.h"
+#include "capture/recording.h"
+#include "capture/system.h"
+
+#include <limits.h>
+#include <math.h>
+
+void set_problem(struct capture *capture, const struct source *source, const char *key,
+                 const char *fix, const char *format, ...)
+{
+    cleanup_buffer struct buffer what = {0}, full_key = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&what, format, arguments);
+    va_end(arguments);
+    buffer_printf(&full_key, "%s %s", key, source ? source->name : "capture");
+    profile_set_problem(capture->profile, buffer_string(&full_key),
+                        fix ? buffer_string(&what) : NULL, fix);
+}
+
+struct error *open_clocks(struct capture *capture)
+{
+    bool timed = false;
+    for (size_t i = 0; i < capture->source_count; i++)
+        timed |= capture->sources[i].timer;
+    if (!timed || capture->target.kind == TARGET_SYSTEM)
+        return NULL;
+    /* A counting clock runs in the kernel too, whatever is excluded. */
+    struct perf_event_attr attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK);
+    attr.exclude_kernel = 1;
+    return perf_open_on(&capture->target, ON_TARGET, &attr, NULL, &capture->clocks);
+}
+
+/* Idle time is measured, while the other columns of /proc/stat are themselves sampled. */
+static uint64_t busy_time_of_cpus(const struct capture *capture)
+{
+    enum { IDLE = 3, IO_WAIT = 4, STOLEN = 7 };
+    cleanup_buffer struct buffer contents = {0};
+    error_destroy(read_file("/proc/stat", INT_MAX, &contents));
+    uint64_t busy = 0, tick = SECOND / (uint64_t)sysconf(_SC_CLK_TCK), now = capture_now(capture);
+    char *rest = (char *)buffer_string(&contents);
+    while ((rest = strstr(rest, "\ncpu"))) {
+        if (!has_number(&capture->target.cpus, (uint32_t)strtoul(rest + 4, &rest, 10)))
+            continue;
+        busy += now;
+        for (int column = 0; column <= STOLEN; column++) {
+            uint64_t ticks = strtoull(rest, &rest, 10);
+            if (column == IDLE || column == IO_WAIT || column == STOLEN)
+                busy -= ticks * tick;
+        }
+    }
+    return busy;
+}
+
+uint64_t read_cpu_time(struct capture *capture)
+{
+    if (capture->target.kind == TARGET_SYSTEM)
+        return busy_time_of_cpus(capture);
+    /* The clocks stop before a process is torn down, and the command's own account does not. */
+    uint64_t counted = perf_count(&capture->clocks);
+    return capture->target.kind == TARGET_COMMAND ? MAX(counted, capture->target.child.cpu_time)
+                                                  : counted;
+}
+
+static const char *remedy_for_shortfall(const struct capture *capture, const struct event *event)
+{
+    if (event->lost || event->throttled)
+        return "lower the rate with -F";
+    if (!capture->sees_kernel)
+        return "time in the kernel and very short processes are seen only with privileges: use "
+               "sudo, or see `wick doctor`";
+    if (!capture->programs)
+        return "the perf_event back end misses very short processes: use the eBPF back end";
+    return "timers are missed while interrupts are off or a hypervisor has the CPU: try -e cycles, "
+           "or a quieter host";
+}
+
+static void compare_with_cpu_time(struct capture *capture, const struct source *source,
+                                  struct event *event)
+{
+    /* /proc/stat counts in hundredths of a second, and knows nothing of CPUs that come and go. */
+    bool coarse = capture->target.kind == TARGET_SYSTEM;
+    uint64_t slack = coarse ? capture->target.cpus.count * 20 * MILLISECOND : 0;
+    bool known = !capture->trigger_time && !(coarse && capture->cpus_changed) &&
+                 capture->cpu_time > 10 * slack;
+    event->cpu_time = known ? capture->cpu_time : 0;
+    event->sampled_time = source->sampled_time;
+    double real = (double)event->cpu_time, sampled = (double)event->sampled_time;
+    double chance = 3 * sqrt(real * (double)event->period) + 10 * (double)MILLISECOND;
+    bool falls_short = sampled < 0.9 * real - chance;
+    set_problem(capture, source, "coverage",
+                falls_short ? remedy_for_shortfall(capture, event) : NULL,
+                "the samples account for %s of the %s of CPU time that was used",
+                format_share(sampled, real).text, format_duration(real).text);
+}
+
+/* Gives the weight of lost samples a frame, and at the end places what thinning had carried on. */
+static void settle(struct capture *capture, struct source *source, size_t which,
+                   const struct meter *meter)
+{
+    struct tally *tally = &source->tallies[which];
+    struct profile *profile = capture->profile;
+    if (meter->lost_weight > tally->placed_as_lost) {
+        struct sample lost = {capture->time, meter->lost_weight - tally->placed_as_lost,
+                              marker_stack(profile, 0, LOST_NAME, FRAME_MARKER), 0, CPU_UNKNOWN};
+        profile_add_sample(profile, tally->event, &lost);
+        tally->placed_as_lost = meter->lost_weight;
+    }
+    uint64_t known = tally->placed + tally->placed_as_lost;
+    if (capture->finished && !capture->trigger_time && meter->offered > known && tally->placed) {
+        size_t last = source->index * METERS_PER_SOURCE + which;
+        struct record end = {.time = capture->time, .cpu = CPU_UNKNOWN};
+        source_add_row(capture, source, which, &end, meter->offered - known,
+                       capture->last_stacks.items[last], capture->last_threads.items[last]);
+    }
+    struct event *event = source_event(capture, source, which);
+    if (meter->thinned && event->flags & EVENT_EXACT) {
+        event->flags &= ~(unsigned)EVENT_EXACT;
+        set_problem(capture, source, "thinned",
+                    "record a shorter or quieter stretch for exact shares",
+                    "%s came too fast to take every stack: the total is exact, and its split "
+                    "between stacks is sampled",
+                    source->name);
+    }
+}
+
+static void update_event(struct capture *capture, struct source *source, size_t which)
+{
+    struct event *event = source_event(capture, source, which);
+    event->lost = source->lost;
+    event->throttled = source->throttled;
+    if (capture->programs) {
+        bool metered = source->tallies[which].metered;
+        struct meter meter =
+            programs_read_meter(capture->programs, source->index, metered ? which : 0);
+        event->lost += meter.lost;
+        if (metered)
+            settle(capture, source, which, &meter);
+    }
+    if (source->timer && !source->type->shared)
+        compare_with_cpu_time(capture, source, event);
+    if (event->lost)
+        set_problem(capture, source, "lost",
+                    capture->programs
+                        ? "lower the rate with -F or -c, or give wick more CPU time"
+                        : "lower the rate with -F or -c, or allow larger buffers with "
+                          "`ulimit -l`",
+                    "%s samples of %s were lost, because they came faster than wick read them",
+                    format_count(event->lost).text, source->name);
+    if (event->throttled)
+        set_problem(capture, source, "throttled",
+                    "lower the rate with -F, or raise kernel.perf_event_max_sample_rate",
+                    "the kernel held the sampling of %s back %s times", source->name,
+                    format_count(event->throttled).text);
+}
+
+static struct error *check_cpus(struct capture *capture)
+{
+    cleanup_vector u32_vector now = {0};
+    TRY(list_online_cpus(&now));
+    const u32_vector *lists[] = {&capture->target.cpus, &now};
+    const u32_vector *others[] = {&now, &capture->target.online};
+    for (size_t i = 0; i < (capture->options->cpus.count ? 1 : 2); i++) {
+        vector_for_each (cpu, lists[i]) {
+            if (capture->cpus_changed || has_number(others[i], *cpu))
+                continue;
+            capture->cpus_changed = true;
+            set_problem(capture, NULL, "cpus", "start a new recording once the CPUs have settled",
+                        "CPU %u %s during the recording, and what ran on it afterwards is missing",
+                        *cpu, i ? "came online" : "went offline");
+        }
+    }
+    return NULL;
+}
+
+struct error *update_accounts(struct capture *capture)
+{
+    for (size_t i = 0; i < capture->source_count; i++)
+        for (size_t which = 0; which < METERS_PER_SOURCE; which++)
+            if (source_event(capture, &capture->sources[i], which))
+                update_event(capture, &capture->sources[i], which);
+    if (capture->lost_task_records)
+        set_problem(capture, NULL, "lost tasks", "give wick more CPU time, or raise `ulimit -l`",
+                    "%s records of tasks and their mappings were lost, so some stacks may be cut",
+                    format_count(capture->lost_task_records).text);
+    if (capture->foreign_samples)
+        set_problem(capture, NULL, "foreign",
+                    "build for 64 bits; in a container, share the host's pids (--pid=host)",
+                    "%s samples are of 32-bit code or of tasks outside wick's pid namespace, and "
+                    "have no user stack",
+                    format_count(capture->foreign_samples).text);
+    if (capture->programs && programs_unfollowed(capture->programs))
+        set_problem(capture, NULL, "unfollowed", "free some memory",
+                    "the kernel had no memory to follow a task %s times, so some are missing",
+                    format_count(programs_unfollowed(capture->programs)).text);
+    return check_cpus(capture);
+}

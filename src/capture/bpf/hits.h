@@ -1,0 +1,49 @@
+/* Timers, counters and probes: each hit is a sample. The attachment's cookie is its source. */
+#pragma once
+
+#include "capture/bpf/send.h"
+
+static __always_inline void sample_hit(void *context, __u64 period, bool in_kernel)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    if (!in_scope(task) || !on_chosen_cpu())
+        return;
+    __u32 source = bpf_get_attach_cookie(context) % MOST_SOURCES;
+    const volatile struct source_settings *chosen = &settings.sources[source];
+    struct request request = {
+        .source = source, .weight = chosen->weight ?: period, .kernel_frames = in_kernel};
+    if (!chosen->timer) {
+        struct meter *counter = meter_of(source, 1);
+        if (!counter || is_wick(task))
+            return;
+        if (chosen->every > 1 && ++counter->hits % chosen->every)
+            return;
+        request.weight = thin(source, 0, request.weight, 0);
+        if (!request.weight)
+            return;
+    }
+    send_sample(context, task, &request);
+}
+
+SEC("perf_event")
+int on_counter(struct counter_context *context)
+{
+    sample_hit(context, context->period, (__s64)context->registers[SAVED_PC] < 0);
+    return 0;
+}
+
+/* A result of 0 would hide the hit from every other user of the tracepoint. */
+SEC("tracepoint")
+int on_tracepoint(void *context)
+{
+    sample_hit(context, 1, true);
+    return 1;
+}
+
+/* Kernel and user probes. */
+SEC("kprobe")
+int on_probe(__u64 *registers)
+{
+    sample_hit(registers, 1, (__s64)registers[SAVED_PC] < 0);
+    return 0;
+}

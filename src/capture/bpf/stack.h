@@ -1,0 +1,137 @@
+/* How much of a task's user stack is live, and copying it. */
+#pragma once
+
+#include "capture/bpf/target.h"
+
+enum { COPY_STEP = 4096, MAIN_STACK_GAP = 128 << 20, SHORT_CHAIN = 256, LONG_CHAIN = 4096 };
+
+/* By thread: the address from which the unwinder needed nothing more. wick writes it. */
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 8192);
+    __type(key, __u32);
+    __type(value, __u64);
+} tops SEC(".maps");
+
+struct extent {
+    __u64 top;   /* 0 if unknown */
+    __u64 chain; /* how many frame pointers to follow, for callers that lie on another stack */
+};
+
+/* A record that is being filled in the ring. */
+struct copy {
+    struct bpf_dynptr room;
+    __u64 start, end, offset;
+    __u64 frame;
+};
+
+/* Kernel threads have none, nor has a task while exec replaces its memory or exit frees it. */
+static __always_inline bool has_user_stack(struct task_struct *task)
+{
+    return !(task->flags & PF_KTHREAD) && task->mm->end_code && saved_register(task, SAVED_PC);
+}
+
+/* Go keeps its goroutine in a register, and a goroutine starts with the bounds of its stack. */
+static __always_inline void find_goroutine(struct task_struct *task, __u64 sp,
+                                           struct extent *extent)
+{
+    __u64 bounds[2], goroutine = saved_register(task, SAVED_GOROUTINE);
+    if (goroutine < 0x10000 || goroutine % 8 ||
+        bpf_probe_read_user(bounds, sizeof(bounds), (void *)goroutine))
+        return;
+    __u64 size = bounds[1] - bounds[0];
+    if (sp - bounds[0] >= size || size > 1 << 30)
+        return;
+    extent->chain = SHORT_CHAIN;
+    /* The stacks of Go's scheduler have other sizes, and their bounds are only estimates. */
+    if (!(size & (size - 1)) && bounds[0] % 2048 == 0)
+        extent->top = bounds[1];
+}
+
+static __always_inline bool tops_stack(__u64 top, __u64 sp)
+{
+    return top - sp <= STACK_COPY_LIMIT;
+}
+
+static __always_inline void find_top(struct task_struct *task, __u32 tid, __u64 sp,
+                                     struct extent *extent)
+{
+    __u64 main_top = task->mm->start_stack;
+    if (sp - task->sas_ss_sp < task->sas_ss_size) {
+        extent->top = task->sas_ss_sp + task->sas_ss_size;
+        extent->chain = SHORT_CHAIN;
+    } else if (main_top - sp < MAIN_STACK_GAP) {
+        extent->top = main_top + sizeof(__u64);
+    } else {
+        /* C libraries put a thread's control block just above its stack. */
+        __u64 block = thread_pointer(task), *learnt = bpf_map_lookup_elem(&tops, &tid);
+        if (tops_stack(block, sp))
+            extent->top = block;
+        else
+            extent->chain = SHORT_CHAIN;
+        __u64 top = learnt ? *learnt : 0;
+        if (top > sp && tops_stack(top, sp) && (!extent->top || top < extent->top))
+            extent->top = top;
+    }
+}
+
+static long stop_at_absent_page(__u32 index, void *argument)
+{
+    char byte;
+    return bpf_probe_read_user(&byte, 1, (char *)*(__u64 *)argument + (__u64)index * COPY_STEP) !=
+           0;
+}
+
+/* For a stack that nothing describes, such as a fibre's: where the memory above SP ends. */
+static __always_inline __u64 end_of_memory(__u64 sp)
+{
+    __u64 next = (sp | (COPY_STEP - 1)) + 1;
+    __u64 tried = bpf_loop(STACK_COPY_LIMIT / COPY_STEP + 2, stop_at_absent_page, &next, 0);
+    return next + (tried - 1) * COPY_STEP;
+}
+
+/* One read fails whole on an absent page, so each page is read apart. An absent one gives zeros. */
+static long copy_page(__u32 index, void *argument)
+{
+    struct copy *copy = argument;
+    __u64 page = (copy->start & -(__u64)COPY_STEP) + (__u64)index * COPY_STEP;
+    __u64 from = page < copy->start ? copy->start : page;
+    __u64 to = page + COPY_STEP < copy->end ? page + COPY_STEP : copy->end;
+    void *slice = bpf_dynptr_data(&copy->room, copy->offset + (from - copy->start), COPY_STEP);
+    __u64 size = to - from;
+    OPAQUE(size);
+    if (!slice || size > COPY_STEP)
+        return 1;
+    bpf_probe_read_user(slice, size, (void *)from);
+    return 0;
+}
+
+/* The room must reach COPY_STEP past the end of the copy. */
+static __always_inline void copy_user_memory(struct copy *copy)
+{
+    __u64 span = copy->end - (copy->start & -(__u64)COPY_STEP);
+    __u64 pages = (span + COPY_STEP - 1) / COPY_STEP;
+    /* The kernel looks at all 64 bits of the count, where clang would leave the upper ones unset.
+     */
+    OPAQUE(pages);
+    bpf_loop(pages, copy_page, copy, 0);
+}
+
+static long follow_frame(__u32 index, void *argument)
+{
+    struct copy *copy = argument;
+    __u64 frame[2];
+    if (!copy->frame || copy->frame % 8 ||
+        bpf_probe_read_user(frame, sizeof(frame), (void *)copy->frame) || !frame[1])
+        return 1;
+    copy->frame = frame[0] == copy->frame ? 0 : frame[0];
+    return bpf_dynptr_write(&copy->room, copy->offset + (index + 1) * sizeof(__u64), &frame[1],
+                            sizeof(__u64), 0) != 0;
+}
+
+/* Writes PC and the return addresses above it, CAPACITY at most, and says how many. */
+static __always_inline __u32 copy_frame_chain(struct copy *copy, __u64 pc, __u32 capacity)
+{
+    bpf_dynptr_write(&copy->room, copy->offset, &pc, sizeof(pc), 0);
+    return bpf_loop(capacity, follow_frame, copy, 0);
+}

@@ -1,0 +1,32 @@
+/*
+ * The thread that empties the kernel's rings into memory, so that nothing is lost while the
+ * profile's thread is busy with a large binary. It does nothing but copy.
+ */
+#pragma once
+
+#include "capture/rings.h"
+
+struct batch {
+    struct buffer messages; /* from eBPF programs; each starts at a multiple of 8 */
+    struct buffer records;  /* from perf_event rings */
+};
+
+struct drain_options {
+    int message_ring; /* an eBPF ring buffer, or -1 */
+    struct ring_set *samples, *tasks;
+    size_t limit;  /* with this many bytes waiting, the rings are left to fill */
+    uint64_t tick; /* not 0: ask to be polled this often */
+};
+
+struct drain;
+
+must_check struct error *drain_create(const struct drain_options *options, struct drain **result);
+void drain_destroy(struct drain *drain);
+
+/* Readable when there is something to take. */
+int drain_fd(const struct drain *drain);
+/* Makes drain_fd readable when FD becomes so. */
+must_check struct error *drain_watch(struct drain *drain, int fd);
+/* Replaces BATCH with all that was written before this call. */
+must_check struct error *drain_take(struct drain *drain, struct batch *batch);
+void batch_deinit(struct batch *batch);

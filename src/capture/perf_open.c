@@ -1,0 +1,172 @@
+#include "capture/perf_open.h"
+
+#include "capture/system.h"
+
+#include <errno.h>
+#include <linux/capability.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <time.h>
+
+struct perf_event_attr perf_attr(uint32_t type, uint64_t config)
+{
+    return (struct perf_event_attr){
+        .type = type,
+        .size = sizeof(struct perf_event_attr),
+        .config = config,
+        .sample_type =
+            PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU,
+        .disabled = 1,
+        .exclude_hv = 1,
+        .sample_id_all = 1,
+        .use_clockid = 1,
+        .clockid = CLOCK_MONOTONIC,
+    };
+}
+
+int perf_open(const struct perf_event_attr *attr, int pid, int cpu, unsigned long flags)
+{
+    for (;;) {
+        struct perf_event_attr copy = *attr;
+        long fd = syscall(SYS_perf_event_open, &copy, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
+        int number = errno;
+        if (fd >= 0 || number != EMFILE || !raise_descriptor_limit()) {
+            errno = number;
+            return (int)fd;
+        }
+    }
+}
+
+static struct error *permission_refusal(const char *subject, bool wide)
+{
+    long long paranoid = kernel_setting("perf_event_paranoid", 2), needed = wide ? 0 : 2;
+    bool exempt = has_capability(CAP_SYS_ADMIN) || (has_capability(CAP_PERFMON) && paranoid <= 2);
+    if (paranoid > needed && !exempt)
+        return error_create(ERROR_PERMISSION,
+                            "no permission to record%s: kernel.perf_event_paranoid is %lld; use "
+                            "sudo, or allow it with `sudo sysctl kernel.perf_event_paranoid=%lld` "
+                            "(`wick doctor` shows other ways)",
+                            wide ? " whole CPUs" : "", paranoid, needed);
+    return error_create(ERROR_PERMISSION,
+                        "no permission to record %s: a container's seccomp filter or a security "
+                        "module refuses perf_event_open; `wick doctor` shows what to change",
+                        subject);
+}
+
+struct error *perf_refusal(int number, const char *subject, bool wide)
+{
+    if (number == EACCES || number == EPERM)
+        return permission_refusal(subject, wide);
+    if (number == ENOSYS)
+        return error_create(ERROR_UNSUPPORTED, "this kernel or sandbox has no perf_event_open, "
+                                               "which every back end needs");
+    if (number == EMFILE)
+        return error_create(ERROR_SYSTEM,
+                            "too many open files: recording takes a descriptor for each thread on "
+                            "each CPU; raise the limit with `ulimit -n`");
+    if (number == ENODEV)
+        return error_create(ERROR_SYSTEM,
+                            "cannot record %s: a CPU has just gone offline; try again", subject);
+    return error_from_errno(number, "cannot record %s: perf_event_open", subject);
+}
+
+static struct error *task_refusal(int number, uint32_t tid)
+{
+    struct task_status status = {.pid = tid, .uid = geteuid()};
+    read_task_status(tid, &status);
+    char subject[128];
+    snprintf(subject, sizeof(subject), "process %u (%s)", status.pid, status.name);
+    if (number != EACCES || has_capability(CAP_SYS_ADMIN))
+        return perf_refusal(number, subject, false);
+    return error_create(ERROR_PERMISSION, "no permission to record %s: %s; use sudo", subject,
+                        status.uid != geteuid() ? "it belongs to another user"
+                                                : "it has privileges, or forbids tracing");
+}
+
+struct error *keep_fd(fd_vector *fds, int fd)
+{
+    if (vector_push(fds, fd))
+        return NULL;
+    close(fd);
+    return error_no_memory();
+}
+
+static struct error *keep_event(int fd, const struct ring_set *rings, uint32_t cpu, fd_vector *fds)
+{
+    TRY(keep_fd(fds, fd));
+    if (rings && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring_set_fd(rings, cpu)) != 0)
+        return error_from_errno(errno, "cannot give an event the buffer of CPU %u", cpu);
+    return NULL;
+}
+
+static struct error *open_on_threads(const u32_vector *tids, const u32_vector *cpus,
+                                     const struct perf_event_attr *attr,
+                                     const struct ring_set *rings, fd_vector *fds)
+{
+    vector_for_each (tid, tids) {
+        /* No CPUs means any, which will do for an event that writes nothing. */
+        for (size_t i = 0; i < (cpus ? cpus->count : 1); i++) {
+            uint32_t cpu = cpus ? cpus->items[i] : UINT32_MAX;
+            int fd = perf_open(attr, (int)*tid, (int)cpu, 0);
+            if (fd < 0 && errno == ESRCH)
+                break;
+            if (fd < 0)
+                return task_refusal(errno, *tid);
+            TRY(keep_event(fd, rings, cpu, fds));
+        }
+    }
+    return NULL;
+}
+
+struct error *perf_open_on(const struct target *target, enum perf_scope scope,
+                           const struct perf_event_attr *attr, const struct ring_set *rings,
+                           fd_vector *fds)
+{
+    const u32_vector *cpus = scope == ON_PROCESSES ? &target->online : &target->cpus;
+    if (scope != ON_CPUS && target_is_tasks(target)) {
+        struct perf_event_attr own = *attr;
+        own.inherit = scope == ON_PROCESSES || target->follows_children;
+        own.enable_on_exec = target->kind == TARGET_COMMAND;
+        if (!rings && cpus->count == target->online.count)
+            cpus = NULL;
+        TRY(open_on_threads(&target->threads, cpus, &own, rings, fds));
+        return scope == ON_TARGET ? NULL
+                                  : open_on_threads(&target->siblings, cpus, &own, rings, fds);
+    }
+    bool by_cgroup = scope != ON_CPUS && target->kind == TARGET_CGROUP;
+    vector_for_each (cpu, cpus) {
+        int fd = perf_open(attr, by_cgroup ? target->cgroup : -1, (int)*cpu,
+                           by_cgroup ? PERF_FLAG_PID_CGROUP : 0);
+        if (fd < 0 && by_cgroup && (errno == ENOENT || errno == EBADF))
+            return error_create(ERROR_UNSUPPORTED,
+                                "the cgroup %s is not in the hierarchy that has the perf_event "
+                                "controller; `grep perf_event /proc/mounts /proc/cgroups` shows it",
+                                target->cgroup_path);
+        if (fd < 0)
+            return perf_refusal(errno, "whole CPUs", true);
+        TRY(keep_event(fd, rings, *cpu, fds));
+    }
+    return NULL;
+}
+
+void perf_enable(const fd_vector *fds, bool enable)
+{
+    vector_for_each (fd, fds)
+        ioctl(*fd, enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+uint64_t perf_count(const fd_vector *fds)
+{
+    uint64_t total = 0, count;
+    vector_for_each (fd, fds)
+        if (read(*fd, &count, sizeof(count)) == sizeof(count))
+            total += count;
+    return total;
+}
+
+void close_all(fd_vector *fds)
+{
+    vector_for_each (fd, fds)
+        close_pointer(fd);
+    vector_deinit(fds);
+}

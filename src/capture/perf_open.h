@@ -1,0 +1,37 @@
+/* Opening perf events on a target, and saying why the kernel refuses. */
+#pragma once
+
+#include "capture/rings.h"
+#include "capture/target.h"
+
+#include <linux/perf_event.h>
+
+typedef VECTOR(int) fd_vector;
+
+/* Disabled, on wick's clock, and with the fields that all of wick's records have. */
+struct perf_event_attr perf_attr(uint32_t type, uint64_t config);
+/* A descriptor, or -1 and errno. */
+int perf_open(const struct perf_event_attr *attr, int pid, int cpu, unsigned long flags);
+/* For a failed perf_open. WIDE says that a whole CPU was asked for. */
+makes_error struct error *perf_refusal(int number, const char *subject, bool wide);
+
+enum perf_scope {
+    ON_TARGET,    /* its tasks and those that they start, on the chosen CPUs */
+    ON_PROCESSES, /* every thread of the target's processes, on every CPU */
+    ON_CPUS,      /* every task on the chosen CPUs, for a program that filters */
+};
+
+/*
+ * Opens ATTR, writing to RINGS unless that is NULL, and appends the descriptors to FDS. Events on a
+ * command start when it does; the others wait for perf_enable.
+ */
+must_check struct error *perf_open_on(const struct target *target, enum perf_scope scope,
+                                      const struct perf_event_attr *attr,
+                                      const struct ring_set *rings, fd_vector *fds);
+
+void perf_enable(const fd_vector *fds, bool enable);
+/* The sum of their counts, children included. */
+uint64_t perf_count(const fd_vector *fds);
+/* Takes FD over, even if memory runs out. */
+must_check struct error *keep_fd(fd_vector *fds, int fd);
+void close_all(fd_vector *fds);

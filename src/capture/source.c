@@ -1,0 +1,139 @@
+/* The parts that event types are made of. */
+#include "base/clock.h"
+#include "capture/recording.h"
+#include "capture/system.h"
+
+#include <sys/ioctl.h>
+
+struct error *source_add_event(struct capture *capture, struct source *source, size_t which,
+                               const char *name, const char *unit, unsigned flags)
+{
+    TRY(profile_add_event(capture->profile, name, unit, &source->tallies[which].event));
+    source_event(capture, source, which)->flags = flags | EVENT_TIMED | EVENT_CHECKS_ROOT;
+    return NULL;
+}
+
+struct event *source_event(struct capture *capture, const struct source *source, size_t which)
+{
+    size_t index = source->tallies[which].event;
+    return index == NO_EVENT ? NULL : &capture->profile->events.items[index];
+}
+
+struct error *source_use_program(struct capture *capture, const char *name)
+{
+    TRY_ALLOC(vector_push(&capture->program_names, name));
+    return NULL;
+}
+
+struct error *source_use_timer(struct capture *capture, struct source *source)
+{
+    enum { SHORTEST_PERIOD = 10 * MICROSECOND }; /* the kernel's timers go no faster */
+    uint64_t period = SECOND / capture->frequency;
+    /* Beside an event that counts something else, -c is meant for that one. */
+    if (capture->options->period && capture->options->event_count <= 1 &&
+        !capture->options->trigger)
+        period = capture->options->period;
+    if (period < SHORTEST_PERIOD)
+        return error_create(ERROR_USAGE,
+                            "for %s, -c counts nanoseconds and must be at least %d; -F sets a rate",
+                            source->name, SHORTEST_PERIOD);
+    source->attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
+    source->attr.sample_period = period;
+    source->attr.exclude_idle = !capture->options->idle;
+    source->has_counter = source->timer = true;
+    capture->settings.sources[source->index].weight = period;
+    capture->settings.sources[source->index].timer = true;
+    return source_use_program(capture, "on_counter");
+}
+
+struct error *source_use_hits(struct capture *capture, struct source *source, const char *program)
+{
+    uint64_t every = capture->options->period && !source->trigger ? capture->options->period : 1;
+    TRY(source_add_event(capture, source, 0, source->name, UNIT_EVENTS,
+                         EVENT_HAS_CPU | (every == 1 ? EVENT_EXACT : 0)));
+    source_event(capture, source, 0)->period = every;
+    source->tallies[0].metered = true;
+    source->attr.sample_period = every;
+    capture->settings.sources[source->index].weight = every;
+    capture->settings.sources[source->index].every = every;
+    return source_use_program(capture, program);
+}
+
+static struct error *open_for_program(struct capture *capture, struct source *source)
+{
+    struct perf_event_attr attr = source->attr;
+    /* The program counts, so that only the target's occurrences count. */
+    if (capture->settings.sources[source->index].every)
+        attr.sample_period = 1;
+    size_t first = capture->events.count;
+    /* The program lets no sample into the ring; what comes there is word of throttling. */
+    TRY(perf_open_on(&capture->target, ON_CPUS, &attr, &capture->task_rings, &capture->events));
+    for (size_t i = first; i < capture->events.count; i++)
+        TRY(programs_attach(capture->programs, "on_counter", capture->events.items[i],
+                            source->index));
+    return NULL;
+}
+
+static struct error *open_for_ring(struct capture *capture, struct source *source, fd_vector *fds)
+{
+    struct perf_event_attr attr = source->attr;
+    attr.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN;
+    if (attr.freq)
+        attr.sample_type |= PERF_SAMPLE_PERIOD;
+    attr.exclude_kernel = !capture->sees_kernel;
+    attr.exclude_callchain_kernel = !capture->sees_kernel || capture->options->user_only;
+    attr.exclude_callchain_user = capture->options->kernel_only;
+    if (!capture->options->kernel_only) {
+        attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+        attr.sample_regs_user = perf_register_mask(THIS_MACHINE);
+        attr.sample_stack_user = capture->sample_rings.stack_copy;
+    }
+    source->layout = perf_layout_from_attr(&attr, THIS_MACHINE);
+    return perf_open_on(&capture->target, ON_TARGET, &attr, &capture->sample_rings, fds);
+}
+
+struct error *source_open_counter(struct capture *capture, struct source *source)
+{
+    bool at_exec = !capture->programs && capture->target.kind == TARGET_COMMAND;
+    fd_vector *fds = at_exec ? &capture->exec_events : &capture->events;
+    size_t first = fds->count;
+    TRY(capture->programs ? open_for_program(capture, source)
+                          : open_for_ring(capture, source, fds));
+    for (size_t i = first; i < fds->count; i++) {
+        uint64_t id = 0;
+        ioctl(fds->items[i], PERF_EVENT_IOC_ID, &id);
+        TRY_ALLOC(map_set_pointer(&capture->source_by_id, id, source));
+    }
+    return NULL;
+}
+
+void source_add_row(struct capture *capture, struct source *source, size_t which,
+                    const struct record *record, uint64_t weight, uint32_t stack, uint32_t thread)
+{
+    struct tally *tally = &source->tallies[which];
+    if (!weight || tally->event == NO_EVENT)
+        return;
+    profile_add_sample(capture->profile, tally->event,
+                       &(struct sample){record->time, weight, stack, thread, record->cpu});
+    tally->placed += weight;
+    capture->last_stacks.items[source->index * METERS_PER_SOURCE + which] = stack;
+    capture->last_threads.items[source->index * METERS_PER_SOURCE + which] = thread;
+}
+
+struct error *source_push_note(struct capture *capture, const struct source *source,
+                               const struct record *about, uint64_t step, uint64_t detail)
+{
+    struct record note = {.type = RECORD_NOTE,
+                          .time = about->time,
+                          .pid = about->pid,
+                          .tid = about->tid,
+                          .cpu = about->cpu,
+                          .note = {.role = (uint32_t)source->index + 1, .detail = {step, detail}}};
+    return ingest_push(capture->ingest, &note);
+}
+
+uint32_t marker_stack(struct profile *profile, uint32_t parent, const char *name,
+                      enum frame_kind kind)
+{
+    return profile_intern_stack(profile, parent, profile_intern_marker(profile, name, kind));
+}

@@ -1,0 +1,161 @@
+#include "capture/system.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <limits.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+enum { SMALL_FILE = 1 << 20 };
+/* The kernel's fixed inode numbers. */
+#define FIRST_PID_NAMESPACE 0xeffffffcU
+#define FIRST_USER_NAMESPACE 0xeffffffdU
+
+static bool read_small_file(const char *path, struct buffer *contents)
+{
+    cleanup(error_destroy_pointer) struct error *error = read_file(path, SMALL_FILE, contents);
+    return !error;
+}
+
+struct error *list_online_cpus(u32_vector *cpus)
+{
+    cleanup_buffer struct buffer list = {0};
+    if (read_small_file("/sys/devices/system/cpu/online", &list) && list.length > 1) {
+        list.length--;
+        return parse_id_list(buffer_string(&list), true, cpus);
+    }
+    for (long cpu = 0, count = sysconf(_SC_NPROCESSORS_CONF); cpu < count; cpu++)
+        TRY_ALLOC(vector_push(cpus, (uint32_t)cpu));
+    return NULL;
+}
+
+struct error *list_numbers(const char *folder, u32_vector *numbers)
+{
+    DIR *entries = opendir(folder);
+    if (!entries)
+        return errno == ENOENT || errno == ESRCH
+                   ? NULL
+                   : error_from_errno(errno, "cannot list %s", folder);
+    bool stored = true;
+    for (struct dirent *entry; stored && (entry = readdir(entries));) {
+        char *end;
+        unsigned long number = strtoul(entry->d_name, &end, 10);
+        if (!*end)
+            stored = vector_push(numbers, (uint32_t)number);
+    }
+    closedir(entries);
+    TRY_ALLOC(stored);
+    return NULL;
+}
+
+struct error *list_threads(uint32_t pid, u32_vector *tids)
+{
+    char folder[64];
+    snprintf(folder, sizeof(folder), "/proc/%u/task", pid);
+    return list_numbers(folder, tids);
+}
+
+bool has_number(const u32_vector *numbers, uint32_t number)
+{
+    vector_for_each (item, numbers)
+        if (*item == number)
+            return true;
+    return false;
+}
+
+/* What follows KEY and its blanks, or "". */
+static const char *value_of(const char *text, const char *key)
+{
+    for (const char *line = text; *line; line += strcspn(line, "\n"), line += !!*line)
+        if (starts_with(line, key))
+            return line + strlen(key) + strspn(line + strlen(key), " \t");
+    return "";
+}
+
+bool read_task_status(uint32_t tid, struct task_status *status)
+{
+    char path[64];
+    snprintf(path, sizeof(path), "/proc/%u/status", tid);
+    cleanup_buffer struct buffer contents = {0};
+    if (!read_small_file(path, &contents))
+        return false;
+    const char *text = buffer_string(&contents), *name = value_of(text, "Name:");
+    snprintf(status->name, sizeof(status->name), "%.*s", (int)strcspn(name, "\n"), name);
+    status->state = *value_of(text, "State:");
+    status->pid = (uint32_t)strtoul(value_of(text, "Tgid:"), NULL, 10);
+    status->uid = (uint32_t)strtoul(value_of(text, "Uid:"), NULL, 10);
+    status->threads = strtoull(value_of(text, "Threads:"), NULL, 10);
+    return status->pid != 0;
+}
+
+bool read_keyed_number(const char *path, const char *key, int base, uint64_t *value)
+{
+    cleanup_buffer struct buffer contents = {0};
+    if (!read_small_file(path, &contents))
+        return false;
+    const char *text = value_of(buffer_string(&contents), key);
+    char *end;
+    *value = strtoull(text, &end, base);
+    return end != text;
+}
+
+long long kernel_setting(const char *name, long long otherwise)
+{
+    char path[128];
+    snprintf(path, sizeof(path), "/proc/sys/kernel/%s", name);
+    long long value;
+    return read_integer_file(path, &value) ? value : otherwise;
+}
+
+bool has_capability(int capability)
+{
+    uint64_t effective;
+    if (!read_keyed_number("/proc/self/status", "CapEff:", 16, &effective))
+        return geteuid() == 0;
+    return (effective >> capability & 1) && !in_user_namespace();
+}
+
+uint32_t inner_pid_namespace(void)
+{
+    struct stat status;
+    if (stat("/proc/self/ns/pid", &status) != 0 || status.st_ino == FIRST_PID_NAMESPACE)
+        return 0;
+    return (uint32_t)status.st_ino;
+}
+
+bool in_user_namespace(void)
+{
+    struct stat status;
+    return stat("/proc/self/ns/user", &status) == 0 && status.st_ino != FIRST_USER_NAMESPACE;
+}
+
+uint64_t monotonic_offset(void)
+{
+    cleanup_buffer struct buffer contents = {0};
+    if (!read_small_file("/proc/self/timens_offsets", &contents))
+        return 0;
+    char *rest;
+    long long seconds = strtoll(value_of(buffer_string(&contents), "monotonic"), &rest, 10);
+    return (uint64_t)seconds * SECOND + strtoull(rest, NULL, 10);
+}
+
+bool raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur == limit.rlim_max)
+        return false;
+    limit.rlim_cur = limit.rlim_max;
+    return setrlimit(RLIMIT_NOFILE, &limit) == 0;
+}
+
+void append_own_path(struct buffer *text)
+{
+    char path[PATH_MAX];
+    ssize_t length = readlink("/proc/self/exe", path, sizeof(path) - 1);
+    path[MAX(length, 0)] = '\0';
+    text_append_shell(text, length > 0 ? path : "wick");
+}

@@ -1,0 +1,45 @@
+/* What /proc and /sys say of this machine, this process and others. */
+#pragma once
+
+#include "base/number.h"
+
+#include <elf.h>
+
+#ifdef __x86_64__
+#define THIS_MACHINE EM_X86_64
+#else
+#define THIS_MACHINE EM_AARCH64
+#endif
+
+must_check struct error *list_online_cpus(u32_vector *cpus);
+/* Appends the entries of a folder that are numbers. A folder that has gone has none. */
+must_check struct error *list_numbers(const char *folder, u32_vector *numbers);
+must_check struct error *list_threads(uint32_t pid, u32_vector *tids);
+bool has_number(const u32_vector *numbers, uint32_t number);
+
+struct task_status {
+    char name[64];
+    char state; /* R, S, D, Z… */
+    uint32_t pid, uid;
+    uint64_t threads;
+};
+
+/* False if there is no such task. */
+bool read_task_status(uint32_t tid, struct task_status *status);
+/* The number after the first "KEY" that starts a line of a small file. */
+bool read_keyed_number(const char *path, const char *key, int base, uint64_t *value);
+/* /proc/sys/kernel/NAME, or OTHERWISE. */
+long long kernel_setting(const char *name, long long otherwise);
+
+/* Whether this process has a CAP_ constant in effect, in the first user namespace. */
+bool has_capability(int capability);
+/* The inode number of this process's namespace of this kind, or 0 if it is the first. */
+uint32_t inner_pid_namespace(void);
+bool in_user_namespace(void);
+/* How far a time namespace has moved this process's monotonic clock from the kernel's. */
+uint64_t monotonic_offset(void);
+
+/* Raises the soft limit on descriptors to the hard one. False if it is there already. */
+bool raise_descriptor_limit(void);
+/* The path of the running program, quoted for a shell. */
+void append_own_path(struct buffer *text);
