@@ -54,7 +54,9 @@ static bool read_address(struct span word, uint64_t *address)
 static void drop_offset(struct span *symbol)
 {
     const char *plus = span_find_last(*symbol, '+');
-    if (!plus || plus == symbol->start)
+    /* In "liblzma.so.5+0x15a20", the offset is all that tells one function from another. */
+    if (!plus || plus == symbol->start ||
+        printed_module_kind((struct span){symbol->start, plus}) == FRAME_LIBRARY)
         return;
     struct span digits = {plus + 1, symbol->end};
     uint64_t offset;
@@ -75,9 +77,15 @@ static struct printed_frame parse_frame(struct span text)
         text = span_trim(rest);
     const char *path = span_search(text, " (/"), *quote = span_find(text, '`');
     path = path ? path : span_search(text, " ([");
+    rest = text;
+    struct span bracketed = span_take_last_word(&rest);
     if (path && span_ends(text, ")")) {
         frame.module = (struct span){path + 2, text.end - 1};
         text.end = path;
+    } else if (span_drop_start(&bracketed, "[") && span_drop_end(&bracketed, "]") &&
+               (span_search(rest, "+0x") || span_is(rest, "[unknown]"))) {
+        frame.module = span_is(bracketed, "kernel") ? span_of("[kernel]") : bracketed;
+        text = rest;
     } else if (quote && quote > text.start && quote + 1 < text.end) {
         frame.module = (struct span){text.start, quote};
         frame.module_in_name = true;

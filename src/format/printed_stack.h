@@ -29,7 +29,8 @@ void printed_stack_deinit(struct printed_stack *stack);
 /* Notes that LINE, the last one read, is part of the stack. */
 void printed_stack_claim(struct printed_stack *stack, struct span line);
 
-/* Adds the next caller: "[ADDRESS] [MODULE`]FUNCTION[+OFFSET] [(MODULE)]", or an address alone. */
+/* Adds the next caller: "[ADDRESS] [MODULE`]FUNCTION[+OFFSET] [MODULE in brackets]", or an address
+ * alone. */
 must_check struct error *printed_stack_add_frame(struct printed_stack *stack, struct span text);
 /* The same for something that is not code. */
 must_check struct error *printed_stack_add_marker(struct printed_stack *stack, struct span name);
