@@ -8,6 +8,8 @@
 struct picture_options {
     const char *title, *subtitle; /* or NULL */
     bool icicle;                  /* the root at the top */
+    /* The diff whose tree is drawn, so that a page can mark the functions that changed; or NULL. */
+    const struct diff *diff;
 };
 
 /* TREE may be differential. */

@@ -1,0 +1,131 @@
+// The function table.
+
+const ROWS_AT_ONCE = 100;
+
+/**
+ * @typedef {object} Column
+ * @property {string} title
+ * @property {string} kind its class in the style sheet
+ * @property {(row: Row) => number | string} key what it sorts by
+ * @property {(row: Row, cell: HTMLElement) => void} fill
+ */
+
+/** @param {string} tag */
+function make(tag, className = "", text = "") {
+    return Object.assign(document.createElement(tag), {className, textContent: text});
+}
+
+/** @param {string} color */
+function swatch(color) {
+    const element = make("span", "swatch");
+    element.style.background = color;
+    return element;
+}
+
+/** @param {PageData} data @param {Tree} tree @returns {Column[]} */
+function tableColumns(data, tree) {
+    /** @type {(title: string, key: (row: Row) => number) => Column} */
+    const amount = (title, key) => ({title, kind: "amount", key, fill(row, cell) {
+        cell.textContent = formatWeight(data, key(row));
+    }});
+    /** @type {(title: string, key: (row: Row) => number) => Column} */
+    const share = (title, key) => ({title, kind: "share", key, fill(row, cell) {
+        cell.textContent = formatPercent(key(row), tree.total[0]);
+        cell.style.setProperty("--share", cell.textContent);
+    }});
+    /** @type {Column} */
+    const change = {title: "Change", kind: "amount", key: row => Math.abs(row.self - row.old),
+                    fill(row, cell) {
+        const significant = data.details[row.id][4];
+        cell.textContent = formatChange(row.old, row.self);
+        cell.classList.add(!significant ? "noise" : row.self > row.old ? "more" : "less");
+    }};
+    /** @type {Column} */
+    const name = {title: "Function", kind: "name", key: row => tree.names[row.id], fill(row, cell) {
+        cell.title = tree.names[row.id];
+        if (!data.differential)
+            cell.append(swatch(cssColor(frameColor(data, new Frame(tree, null, row.node)))));
+        cell.append(fitLabel(tree.names[row.id], 120));
+    }};
+    /** @type {Column} */
+    const module = {title: "Module", kind: "module", key: row => data.details[row.id][0],
+                    fill(row, cell) {
+        cell.textContent = printable(data.details[row.id][0]);
+    }};
+    const numbers = data.differential
+        ? [change, amount("Self before", row => row.old), amount("Self after", row => row.self)]
+        : [amount("Self", row => row.self), share("Self %", row => row.self),
+           amount("Total", row => row.total), share("Total %", row => row.total)];
+    return [...numbers, name, ...data.details.some(details => details[0]) ? [module] : []];
+}
+
+class Table {
+    /** @param {PageData} data @param {Tree} tree @param {(id: number) => void} choose */
+    constructor(data, tree, choose) {
+        this.data = data;
+        this.tree = tree;
+        this.choose = choose;
+        this.columns = tableColumns(data, tree);
+        this.sortedBy = this.columns[0];
+        this.descending = true;
+        this.limit = ROWS_AT_ONCE;
+        /** The function whose row was clicked, or 0. */
+        this.chosen = 0;
+        /**
+         * Only these functions are listed.
+         * @type {Uint8Array | null}
+         */
+        this.filter = null;
+        /** @type {Row[]} */
+        this.rows = [];
+        byId("more").addEventListener("click", () => {
+            this.limit *= 4;
+            this.draw();
+        });
+    }
+
+    /** After the tree's weights have changed. */
+    update() {
+        this.rows = functionRows(this.tree).filter(row => !this.data.details[row.id][3]);
+        this.sort();
+    }
+
+    sort() {
+        const {key} = this.sortedBy, sign = this.descending ? -1 : 1;
+        this.rows.sort((a, b) => key(a) < key(b) ? -sign : key(a) > key(b) ? sign : b.total - a.total);
+        this.draw();
+    }
+
+    /** @param {Column} column */
+    heading(column) {
+        const cell = make("th", column.kind, column.title);
+        if (column === this.sortedBy)
+            cell.setAttribute("aria-sort", this.descending ? "descending" : "ascending");
+        cell.addEventListener("click", () => {
+            const isText = column.kind === "name" || column.kind === "module";
+            this.descending = column === this.sortedBy ? !this.descending : !isText;
+            this.sortedBy = column;
+            this.sort();
+        });
+        return cell;
+    }
+
+    /** @param {Row} row */
+    line(row) {
+        const line = make("tr", row.id === this.chosen ? "chosen" : "");
+        for (const column of this.columns)
+            column.fill(row, line.appendChild(make("td", column.kind)));
+        line.addEventListener("click", () => this.choose(row.id === this.chosen ? 0 : row.id));
+        return line;
+    }
+
+    draw() {
+        const {filter} = this, rows = filter ? this.rows.filter(row => filter[row.id]) : this.rows;
+        const lines = document.createDocumentFragment();
+        rows.slice(0, this.limit).forEach(row => lines.append(this.line(row)));
+        byId("columns").replaceChildren(...this.columns.map(column => this.heading(column)));
+        byId("rows").replaceChildren(lines);
+        byId("more").hidden = rows.length <= this.limit;
+        byId("more").textContent = `Show more of ${formatCount(rows.length)} functions`;
+    }
+}

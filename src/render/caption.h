@@ -1,0 +1,23 @@
+/* The words in a picture. assets/words.js says the same of frames that a script draws. */
+#pragma once
+
+#include "query/tree.h"
+
+#define CAPTION_UNION_WIDTHS "each stack is as wide as the larger of before and after"
+
+/* flamegraph.pl's way with amounts: plain counts, under a name of the user's choice. */
+struct counting {
+    const char *name; /* NULL: amounts in the tree's own unit instead */
+    double factor;
+    bool negate; /* changes are told the other way round */
+};
+
+/* Appends what follows a frame's name in its tooltip: " (1.20 s, 35.00%)". WHOLE is 100%. */
+void caption_append_amounts(struct buffer *text, const struct tree *tree, uint32_t node,
+                            uint64_t whole, const struct counting *counting);
+/* Appends one line on the whole tree: its event and its weight. */
+void caption_append_summary(struct buffer *text, const struct tree *tree);
+const char *caption_default_title(const struct tree *tree);
+
+/* Appends VALUE, which is not negative, with up to two decimals. */
+void append_coordinate(struct buffer *text, double value);

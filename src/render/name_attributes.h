@@ -1,0 +1,31 @@
+/*
+ * flamegraph.pl's --nameattr file. A line is a function's name and then, after tabs, any of title=,
+ * href=, target=, id=, class=, and g_extra= and a_extra= with further XML attributes.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/string_table.h"
+
+/* Well-formed XML for the element around a frame. */
+struct frame_markup {
+    const char *opening, *closing;
+    const char *title; /* or NULL */
+};
+
+/* Zeroed, it is empty. */
+struct name_attributes {
+    struct string_table names;
+    VECTOR(struct frame_markup) markups; /* by name */
+    struct arena arena;
+};
+
+/* Changes TEXT. Errors give the line. */
+must_check struct error *name_attributes_parse(struct name_attributes *attributes, char *text);
+/* NULL if NAME has none, or ATTRIBUTES is NULL. The root's name is "". */
+const struct frame_markup *name_attributes_find(const struct name_attributes *attributes,
+                                                const char *name);
+void name_attributes_deinit(struct name_attributes *attributes);
+
+/* Appends TEXT with XML's entities undone: flamegraph.pl's users had to write "&amp;" for "&". */
+void append_without_entities(struct buffer *plain, const char *text);
