@@ -10,28 +10,24 @@ enum {
     MAX_SEARCHED_WORDS = 256 /* of a frame, for the return address of a function that has none */
 };
 
-struct frame_state {
-    struct register_set registers;
+/* Where a frame stands. */
+struct place {
+    uint64_t pc;
     struct code code;
-    /* The pc is that of an instruction yet to run, not a return address. */
-    bool interrupted;
+    bool interrupted; /* the pc is that of an instruction yet to run, not a return address */
 };
 
 struct walk {
     const struct unwind_request *request;
     const struct architecture *architecture;
     struct stack_copy stack;
-    struct frame_state frame;
+    struct place frame;
+    struct register_set registers; /* the frame's */
     size_t descents;
     /* Past the copy, the place in the request's chain of the next return address; else 0. */
     size_t chain_position;
     enum unwind_end end;
 };
-
-static uint64_t pc_of(const struct frame_state *frame)
-{
-    return frame->registers.values[REGISTER_PC];
-}
 
 static bool fail(struct walk *walk, enum unwind_end end)
 {
@@ -50,11 +46,12 @@ static bool fail_reading(struct walk *walk, enum unwind_end otherwise)
 }
 
 /* Makes CALLER stand at ADDRESS. False if no code is there. */
-static bool arrive(struct walk *walk, struct frame_state *caller, uint64_t address,
-                   bool interrupted)
+static inline bool locate(struct walk *walk, uint64_t address, bool interrupted,
+                          struct place *caller)
 {
     const struct unwind_request *request = walk->request;
-    register_assign(&caller->registers, REGISTER_PC, address);
+    address &= walk->architecture->address_mask;
+    caller->pc = address;
     caller->interrupted = interrupted;
     caller->code = *request->find_code(request->context, address - !interrupted);
     /* A trampoline may be the very first thing in its mapping. */
@@ -66,15 +63,24 @@ static bool arrive(struct walk *walk, struct frame_state *caller, uint64_t addre
     return caller->code.kind != CODE_UNMAPPED;
 }
 
+/* The caller's other registers must be in place. */
+static bool move_to(struct walk *walk, const struct place *caller)
+{
+    walk->frame = *caller;
+    if (!walk->architecture->has_link_register) /* expressions know the pc by this number */
+        register_assign(&walk->registers, walk->architecture->return_register, caller->pc);
+    return true;
+}
+
 /* Whether something could return to CALLER. *TARGET becomes what it called, or 0 if unknown. */
-static bool is_return_site(const struct frame_state *caller, uint64_t *target)
+static bool is_return_site(const struct place *caller, uint64_t *target)
 {
     const struct code *code = &caller->code;
     *target = 0;
     if (code->kind != CODE_FILE ||
         (code->row && code->row->flags & (ROW_TRAMPOLINE | ROW_BORROWED)))
         return true;
-    if (!unwind_table_follows_call(code->table, pc_of(caller) - code->bias, target))
+    if (!unwind_table_follows_call(code->table, caller->pc - code->bias, target))
         return false;
     *target += *target ? code->bias : 0;
     return true;
@@ -84,20 +90,16 @@ static bool is_return_site(const struct frame_state *caller, uint64_t *target)
 static bool step_along_chain(struct walk *walk)
 {
     const struct unwind_request *request = walk->request;
-    struct frame_state caller = {0};
+    struct place caller;
     const struct unwind_row *row = walk->frame.code.row;
     bool keeps_record = row ? row->flags & ROW_FRAME_RECORD
                             : walk->frame.code.kind == CODE_GENERATED ||
                                   (walk->frame.code.kind == CODE_FILE && request->generates_code);
     uint64_t target;
-    if (!keeps_record || walk->chain_position >= request->chain_depth ||
-        !arrive(walk, &caller,
-                request->chain[walk->chain_position++] & walk->architecture->address_mask,
-                row && row->flags & ROW_INTERRUPTS) ||
-        (!row && !is_return_site(&caller, &target)))
-        return false;
-    walk->frame = caller;
-    return true;
+    return keeps_record && walk->chain_position < request->chain_depth &&
+           locate(walk, request->chain[walk->chain_position++], row && row->flags & ROW_INTERRUPTS,
+                  &caller) &&
+           (row || is_return_site(&caller, &target)) && move_to(walk, &caller);
 }
 
 /*
@@ -120,7 +122,7 @@ static bool join_chain(struct walk *walk)
             return false;
         record = next;
     }
-    if (!register_equals(&walk->frame.registers, frame_pointer, record))
+    if (!register_equals(&walk->registers, frame_pointer, record))
         return false;
     walk->chain_position = position;
     return step_along_chain(walk);
@@ -129,7 +131,7 @@ static bool join_chain(struct walk *walk)
 static bool find_cfa(struct walk *walk, const struct unwind_row *row, uint64_t *cfa)
 {
     const struct architecture *architecture = walk->architecture;
-    const struct register_set *registers = &walk->frame.registers;
+    const struct register_set *registers = &walk->registers;
     if (unlikely(row->cfa.kind == RULE_IS_EXPRESSION))
         return expression_evaluate(row, &row->cfa, registers, &walk->stack, NULL, cfa);
     if (row->cfa.kind != RULE_IS_REGISTER)
@@ -150,7 +152,7 @@ static bool find_cfa(struct walk *walk, const struct unwind_row *row, uint64_t *
 static bool apply_rule(struct walk *walk, const struct unwind_row *row,
                        const struct unwind_rule *rule, uint64_t cfa, uint64_t *value)
 {
-    const struct register_set *registers = &walk->frame.registers;
+    const struct register_set *registers = &walk->registers;
     uint64_t address = cfa + (uint64_t)rule->value;
     switch (rule->kind) {
     case RULE_AT_CFA:
@@ -181,7 +183,7 @@ static bool apply_rule(struct walk *walk, const struct unwind_row *row,
 /* Stacks grow down, so each caller lies higher, but for the few steps that go to another stack. */
 static bool makes_progress(struct walk *walk, const struct unwind_row *row, uint64_t caller_sp)
 {
-    const struct register_set *registers = &walk->frame.registers;
+    const struct register_set *registers = &walk->registers;
     unsigned stack_pointer = walk->architecture->stack_pointer;
     uint64_t sp = registers->values[stack_pointer];
     if (unlikely(row->flags & (ROW_TRAMPOLINE | ROW_SWITCHES)))
@@ -190,44 +192,54 @@ static bool makes_progress(struct walk *walk, const struct unwind_row *row, uint
            ++walk->descents <= MAX_DESCENTS;
 }
 
+/* This runs for nearly every frame, so it copies only the registers that change. */
 static bool step_by_row(struct walk *walk, const struct unwind_row *row)
 {
     const struct architecture *architecture = walk->architecture;
-    struct frame_state caller = {.registers = walk->frame.registers};
-    uint64_t cfa, value, target;
+    struct register_set *registers = &walk->registers, changed;
+    const struct unwind_rule *rules = row->rules;
+    uint64_t cfa, target, lost = 0;
     walk->stack.missed = 0;
     if (!find_cfa(walk, row, &cfa))
         return fail_reading(walk, UNWIND_BAD_ROWS);
-    /* Only a function that has called nothing can still have its return address in a register. */
-    if (!walk->frame.interrupted || !architecture->has_link_register)
-        register_forget(&caller.registers, row->return_register);
-    register_assign(&caller.registers, architecture->stack_pointer, cfa);
-    const struct unwind_rule *rules = row->rules;
+    changed.valid = 0;
+    register_assign(&changed, architecture->stack_pointer, cfa);
     for (const struct unwind_rule *rule = rules; rule < rules + row->rule_count; rule++) {
+        uint64_t value;
         if (likely(apply_rule(walk, row, rule, cfa, &value)))
-            register_assign(&caller.registers, rule->target, value);
+            register_assign(&changed, rule->target, value);
         else
-            register_forget(&caller.registers, rule->target);
+            lost |= UINT64_C(1) << rule->target;
     }
-    if (!makes_progress(walk, row, caller.registers.values[architecture->stack_pointer]))
+    if (!makes_progress(walk, row, changed.values[architecture->stack_pointer]))
         return fail(walk, UNWIND_BAD_ROWS);
-    if (!register_known(&caller.registers, row->return_register))
-        return fail_reading(walk, UNWIND_BAD_ROWS);
-    uint64_t address = caller.registers.values[row->return_register] & architecture->address_mask;
-    if (!arrive(walk, &caller, address, row->flags & ROW_INTERRUPTS) ||
+    const struct register_set *returns = &changed;
+    if (unlikely(!register_known(returns, row->return_register))) {
+        /* Only a function that has called nothing can still have its return address in a register.
+         */
+        returns = registers;
+        if (!walk->frame.interrupted || !architecture->has_link_register ||
+            lost >> row->return_register & 1 || !register_known(returns, row->return_register))
+            return fail_reading(walk, UNWIND_BAD_ROWS);
+    }
+    struct place caller;
+    if (!locate(walk, returns->values[row->return_register], row->flags & ROW_INTERRUPTS,
+                &caller) ||
         (row->flags & (ROW_INFERRED | ROW_SWITCHES) && !is_return_site(&caller, &target)))
         return fail(walk, UNWIND_BAD_ROWS);
-    walk->frame = caller;
-    return true;
+    for (uint64_t left = changed.valid; left; left &= left - 1)
+        registers->values[__builtin_ctzll(left)] = changed.values[__builtin_ctzll(left)];
+    registers->valid = (registers->valid | changed.valid) & ~lost;
+    return move_to(walk, &caller);
 }
 
 /* Whether the return address at SITE is that of a call to the code between PROLOGUE and PC. */
 static bool returns_from_between(struct walk *walk, uint64_t site, uint64_t prologue, uint64_t pc)
 {
-    struct frame_state caller = {0};
+    struct place caller;
     uint64_t target;
-    return arrive(walk, &caller, site & walk->architecture->address_mask, false) &&
-           is_return_site(&caller, &target) && target > prologue && target <= pc;
+    return locate(walk, site, false, &caller) && is_return_site(&caller, &target) &&
+           target > prologue && target <= pc;
 }
 
 /*
@@ -237,7 +249,7 @@ static bool returns_from_between(struct walk *walk, uint64_t site, uint64_t prol
  */
 static bool owns_record(struct walk *walk, uint64_t record, uint64_t called)
 {
-    const struct frame_state *frame = &walk->frame;
+    const struct place *frame = &walk->frame;
     const struct architecture *architecture = walk->architecture;
     const struct code *callee =
         called ? walk->request->find_code(walk->request->context, called) : NULL;
@@ -246,17 +258,17 @@ static bool owns_record(struct walk *walk, uint64_t record, uint64_t called)
     if (walk->request->generates_code)
         return !direct || !callee->row;
     uint64_t bias = frame->code.bias;
-    uint64_t prologue = unwind_table_prologue(frame->code.table, pc_of(frame) - bias) + bias;
+    uint64_t prologue = unwind_table_prologue(frame->code.table, frame->pc - bias) + bias;
     if (prologue == bias || (direct && prologue - called > PROLOGUE_LENGTH))
         return false;
     if (architecture->has_link_register && frame->interrupted &&
-        returns_from_between(walk, frame->registers.values[architecture->return_register], prologue,
-                             pc_of(frame)))
+        returns_from_between(walk, walk->registers.values[architecture->return_register], prologue,
+                             frame->pc))
         return false;
-    uint64_t address = frame->registers.values[architecture->stack_pointer], word;
+    uint64_t address = walk->registers.values[architecture->stack_pointer], word;
     for (size_t i = 0; i < MAX_SEARCHED_WORDS && address < record; i++, address += 8)
         if (stack_read(&walk->stack, address, 8, &word) &&
-            returns_from_between(walk, word, prologue, pc_of(frame)))
+            returns_from_between(walk, word, prologue, frame->pc))
             return false;
     return true;
 }
@@ -264,9 +276,9 @@ static bool owns_record(struct walk *walk, uint64_t record, uint64_t called)
 static bool step_by_frame_pointer(struct walk *walk, enum unwind_end failure)
 {
     const struct architecture *architecture = walk->architecture;
-    const struct register_set *registers = &walk->frame.registers;
+    struct register_set *registers = &walk->registers;
     uint64_t record = registers->values[architecture->frame_pointer], saved, address, called;
-    struct frame_state caller = {0};
+    struct place caller;
     if (!register_known(registers, architecture->frame_pointer) || record % 8 ||
         record < registers->values[architecture->stack_pointer])
         return fail(walk, failure);
@@ -277,17 +289,16 @@ static bool step_by_frame_pointer(struct walk *walk, enum unwind_end failure)
                    ? fail(walk, UNWIND_PAST_COPY)
                    : fail(walk, failure);
     }
-    /* No other register survives: nothing says where this frame saved them. */
-    register_assign(&caller.registers, architecture->frame_pointer, saved);
-    register_assign(&caller.registers, architecture->stack_pointer, record + 16);
-    if (architecture->has_link_register) /* the value stays, as a lower bound */
-        register_forget(&caller.registers, architecture->stack_pointer);
-    if (!arrive(walk, &caller, address & architecture->address_mask, false) ||
-        !is_return_site(&caller, &called) ||
+    if (!locate(walk, address, false, &caller) || !is_return_site(&caller, &called) ||
         (walk->frame.code.kind == CODE_FILE && !owns_record(walk, record, called)))
         return fail(walk, failure);
-    walk->frame = caller;
-    return true;
+    /* No other register survives: nothing says where this frame saved them. */
+    registers->valid = 0;
+    register_assign(registers, architecture->frame_pointer, saved);
+    register_assign(registers, architecture->stack_pointer, record + 16);
+    if (architecture->has_link_register) /* the value stays, as a lower bound */
+        register_forget(registers, architecture->stack_pointer);
+    return move_to(walk, &caller);
 }
 
 static bool step_without_row(struct walk *walk)
@@ -297,8 +308,7 @@ static bool step_without_row(struct walk *walk)
     if (walk->request->generates_code && !walk->frame.interrupted &&
         step_by_frame_pointer(walk, UNWIND_NO_ROWS))
         return true;
-    const struct unwind_row *row =
-        unwind_table_stub_row(code->table, pc_of(&walk->frame) - code->bias);
+    const struct unwind_row *row = unwind_table_stub_row(code->table, walk->frame.pc - code->bias);
     if (row && (step_by_row(walk, row) || walk->end == UNWIND_PAST_COPY))
         return walk->end != UNWIND_PAST_COPY;
     return step_by_frame_pointer(walk, UNWIND_NO_ROWS);
@@ -329,8 +339,8 @@ static bool is_new_thread(const struct walk *walk)
     const struct code *code = &walk->frame.code;
     return code->kind == CODE_FILE &&
            walk->architecture->is_new_thread(unwind_table_reader(code->table),
-                                             pc_of(&walk->frame) - code->bias, code->row != NULL,
-                                             &walk->frame.registers);
+                                             walk->frame.pc - code->bias, code->row != NULL,
+                                             &walk->registers);
 }
 
 bool unwind(const struct unwind_request *request, struct unwind_result *result)
@@ -338,16 +348,18 @@ bool unwind(const struct unwind_request *request, struct unwind_result *result)
     struct walk walk = {.request = request,
                         .architecture = request->architecture,
                         .stack = request->stack,
-                        .frame.registers = request->registers};
-    const struct frame_state *frame = &walk.frame;
-    arrive(&walk, &walk.frame, pc_of(frame), true);
+                        .registers = request->registers};
+    const struct place *frame = &walk.frame;
+    struct place leaf;
+    locate(&walk, request->registers.values[REGISTER_PC], true, &leaf);
+    move_to(&walk, &leaf);
     bool new_thread = is_new_thread(&walk);
     result->frames.count = 0;
     result->top = 0;
     do {
         const struct unwind_row *row = frame->code.row;
         bool calls = !frame->interrupted && !(row && row->flags & ROW_TRAMPOLINE);
-        if (!vector_push(&result->frames, pc_of(frame) - calls))
+        if (!vector_push(&result->frames, frame->pc - calls))
             return false;
         if (unlikely(new_thread || result->frames.count >= request->max_depth)) {
             result->end = new_thread ? UNWIND_ROOT : UNWIND_TOO_DEEP;
@@ -356,8 +368,8 @@ bool unwind(const struct unwind_request *request, struct unwind_result *result)
     } while (step(&walk));
     result->end = walk.end;
     unsigned stack_pointer = walk.architecture->stack_pointer;
-    if (walk.end == UNWIND_ROOT && !(frame->code.row->flags & ROW_BORROWED) &&
-        register_known(&frame->registers, stack_pointer))
-        result->top = frame->registers.values[stack_pointer];
+    if (walk.end == UNWIND_ROOT && !walk.chain_position &&
+        !(frame->code.row->flags & ROW_BORROWED) && register_known(&walk.registers, stack_pointer))
+        result->top = walk.registers.values[stack_pointer];
     return true;
 }

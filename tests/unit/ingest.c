@@ -254,6 +254,7 @@ static void churn(struct rig *rig, uint32_t first, uint32_t count)
         sample_at(rig, pid, 0x1000);
         handle(rig, pid, (struct record){RECORD_EXIT});
         if (pid % 1000 == 0) {
+            assert_ok(ingest_update(rig->ingest));
             profile_expire(rig->profile, UINT64_MAX);
             assert_ok(profile_compact(rig->profile));
         }
@@ -267,7 +268,7 @@ TEST(dead_processes_and_their_files_are_freed)
     churn(&rig, 1001, 2000);
     size_t before = mallinfo2().uordblks;
     churn(&rig, 3001, 8000);
-    assert_true(mallinfo2().uordblks <= before + 100000);
+    assert_in_range(mallinfo2().uordblks, 0, before + 100000);
     assert_true(rig.profile->threads.count < 5);
 }
 
@@ -286,8 +287,9 @@ TEST(a_cut_stack_is_explained_when_it_is_frequent)
     assert_ok(ingest_update(rig.ingest));
     require(rig.profile->problems.count == 1);
     const struct problem *problem = rig.profile->problems.items;
+
     assert_non_null(strstr(profile_string(rig.profile, problem->what),
-                           "100% of the stacks are cut in unit-ingest"));
+                           "100.0% of the stacks are cut in unit-ingest"));
     assert_non_null(strstr(profile_string(rig.profile, problem->fix), "sudo"));
     for (int i = 0; i < 600; i++)
         handle(&rig, cut.pid, taken.record);
