@@ -258,6 +258,8 @@ static int compare_changes(const void *first, const void *second, void *context)
     int order = COMPARE(distance(b->old_self, b->new_self), distance(a->old_self, a->new_self));
     if (!order)
         order = COMPARE(distance(b->old_total, b->new_total), distance(a->old_total, a->new_total));
+    if (!order)
+        order = COMPARE(b->new_self, a->new_self);
     return order ? order
                  : strcmp(tree->functions.items[a->function].name,
                           tree->functions.items[b->function].name);
