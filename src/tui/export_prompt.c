@@ -1,0 +1,117 @@
+/* Writing what is on the screen to a file. */
+#include "tui/layout.h"
+#include "tui/prompt.h"
+
+/* A profile that borrows every table from another, and has some of one event's samples. */
+struct excerpt {
+    struct profile profile;
+    struct event event;
+};
+
+static void excerpt_deinit(struct excerpt *excerpt)
+{
+    event_deinit(&excerpt->event);
+}
+
+/* Keeps the samples of RANGE whose stacks pass through the frame ZOOMED. */
+static struct error *excerpt_init(struct excerpt *excerpt, const struct view *view,
+                                  struct time_range range, uint32_t zoomed)
+{
+    const struct event *all = view->event;
+    struct event *part = &excerpt->event;
+    *part = *all;
+    part->count = part->capacity = part->total = 0;
+    part->times = part->weights = NULL;
+    part->stacks = part->threads = NULL;
+    part->cpus = NULL;
+    excerpt->profile = *view->profile;
+    excerpt->profile.events.items = part;
+    excerpt->profile.events.count = 1;
+
+    const struct tree *tree = view->tree;
+    size_t begin = event_search(all, range.from), end = event_search(all, range.to);
+    cleanup_free bool *within = calloc(tree->nodes.count, sizeof(*within));
+    TRY_ALLOC(within && event_reserve(part, end - begin));
+    for (uint32_t node = zoomed; node < tree->nodes.count; node++)
+        within[node] = node == zoomed || within[tree->nodes.items[node].parent];
+    for (size_t i = begin; i < end; i++) {
+        if (view->sample_nodes[i] == VIEW_DROPPED || !within[view->sample_nodes[i]])
+            continue;
+        part->times[part->count] = all->times[i];
+        part->weights[part->count] = all->weights[i];
+        part->stacks[part->count] = all->stacks[i];
+        part->threads[part->count] = all->threads[i];
+        part->cpus[part->count++] = all->cpus[i];
+        part->total += all->weights[i];
+    }
+    if (part->count < all->count) {
+        part->cpu_time = part->sampled_time = 0;
+        excerpt->profile.start_time = excerpt->profile.end_time = 0;
+    }
+    return NULL;
+}
+
+static struct error *write_screen(struct viewer *viewer, const struct exporter *exporter,
+                                  struct output *output)
+{
+    const struct scene *scene = viewer->scene;
+    struct export_options options = {
+        .view = scene->query.options,
+        .picture = {.title = viewer->options->title, .icicle = viewer->icicle},
+    };
+    if (scene->diff)
+        return export_diff(exporter, scene->reversed_diff ? scene->reversed_diff : scene->diff,
+                           &options.picture, output);
+    const struct tree *tree;
+    uint32_t zoomed = flame_zoomed(viewer, &tree);
+    const struct view *view = scene->reversed ? scene->reversed : scene->view;
+    struct time_range range = scene_range(scene);
+    if (tree != view->tree) {
+        view = scene->whole;
+        options.view.group = scene->query.whole_group;
+        range = scene->timed ? scene_span(scene) : range;
+    }
+    cleanup(excerpt_deinit) struct excerpt excerpt = {0};
+    TRY(excerpt_init(&excerpt, view, range, viewer->view == VIEW_FLAME ? zoomed : 0));
+    return export_profile(exporter, &excerpt.profile, &options, output);
+}
+
+static struct error *export_to(struct viewer *viewer, const char *path)
+{
+    const struct exporter *exporter = exporter_for_path(path);
+    if (!exporter)
+        return error_create(ERROR_USAGE, "the name must end like one of the formats below");
+    if (access(path, F_OK) == 0 && !viewer->prompt.warned) {
+        viewer->prompt.warned = true;
+        return error_create(ERROR_USAGE, "%s exists; press Enter again to replace it", path);
+    }
+    cleanup_output struct output output = {0};
+    TRY(export_open(exporter, path, &output));
+    return write_screen(viewer, exporter, &output);
+}
+
+static bool accept_path(struct viewer *viewer, const char *text)
+{
+    const char *home = getenv("HOME");
+    cleanup_free char *path =
+        home && starts_with(text, "~/") ? string_printf("%s%s", home, text + 1) : strdup(text);
+    if (!viewer_check(viewer, path ? export_to(viewer, path) : error_no_memory()))
+        return false;
+    viewer_say(viewer, "wrote %s%s", viewer->scene->diff ? "the whole comparison to " : "", text);
+    return true;
+}
+
+static void list_endings(struct viewer *viewer, struct buffer *remark)
+{
+    const struct exporter *exporter;
+    for (size_t i = 0; (exporter = exporter_at(i)); i++)
+        if (exporter->write_tree || !viewer->scene->diff)
+            buffer_printf(remark, " %s", exporter->endings[0]);
+}
+
+void begin_export(struct viewer *viewer, int unused)
+{
+    (void)unused;
+    static const struct prompt_kind kind = {"Save:", NULL, accept_path, list_endings};
+    prompt_open(viewer, &kind, "wick.svg");
+}

@@ -1,0 +1,172 @@
+#include "tui/scene.h"
+
+#include "base/clock.h"
+#include "base/thread.h"
+
+struct time_range scene_span(const struct scene *scene)
+{
+    struct time_range span = scene->recorded;
+    if (scene->query.slide && range_length(span) > scene->query.slide)
+        span.from = span.to - scene->query.slide;
+    return span;
+}
+
+struct time_range scene_range(const struct scene *scene)
+{
+    if (!scene->timed)
+        return (struct time_range){0, UINT64_MAX};
+    return scene->query.range.to ? scene->query.range : scene_span(scene);
+}
+
+const struct tree *scene_tree(const struct scene *scene)
+{
+    return scene->diff ? scene->diff->tree : scene->view->tree;
+}
+
+const struct tree *scene_graph(const struct scene *scene)
+{
+    if (scene->reversed_diff)
+        return scene->reversed_diff->tree;
+    return scene->reversed ? scene->reversed->tree : scene_tree(scene);
+}
+
+static void weigh(struct view *view, struct time_range range)
+{
+    if (view)
+        view_weigh(view, range.from, range.to);
+}
+
+bool scene_can_weigh(const struct scene *scene, const struct query *query)
+{
+    return scene->query.shape == query->shape &&
+           (!scene->diff || range_equal(scene->query.range, query->range));
+}
+
+void scene_weigh(struct scene *scene, const struct query *query)
+{
+    bool slides = scene->query.slide != query->slide;
+    scene->query = *query;
+    if (!scene->timed)
+        return;
+    weigh(scene->view, scene_range(scene));
+    weigh(scene->reversed, scene_range(scene));
+    if (slides)
+        weigh(scene->whole, scene_span(scene));
+}
+
+static struct view_options options_within(const struct scene *scene, struct view_options options,
+                                          struct time_range range)
+{
+    uint64_t first = scene->recorded.from;
+    options.from = MAX(range.from, first) - first;
+    options.to = MAX(range.to, first + 1) - first;
+    return options;
+}
+
+static struct error *compare(const struct scene *scene, bool reverse, struct diff **diff)
+{
+    const struct query *query = &scene->query;
+    struct view_options old = query->options;
+    old.reverse = reverse;
+    struct view_options new = old;
+    if (scene->profile->differential && !scene->old_profile)
+        return diff_from_columns(scene->profile, &new, query->normalize, diff);
+    if (!scene->old_profile) {
+        old = options_within(scene, old, query->baseline);
+        new = options_within(scene, new, scene_range(scene));
+    }
+    const struct profile *before = scene->old_profile ? scene->old_profile : scene->profile;
+    return diff_create(&(struct diff_side){before, &old}, &(struct diff_side){scene->profile, &new},
+                       query->normalize, diff);
+}
+
+static struct error *create_views(struct scene *scene)
+{
+    const struct query *query = &scene->query;
+    struct view_options options = query->options;
+    options.reverse = false;
+    TRY(view_create(scene->profile, &options, &scene->view));
+    scene->event = scene->view->event;
+    scene->timed = scene->event->flags & EVENT_TIMED &&
+                   profile_time_span(scene->profile, &scene->recorded.from, &scene->recorded.to);
+    scene->recorded.to += scene->timed && scene->recorded.to < UINT64_MAX;
+    if (!scene->timed)
+        scene->query.range = scene->query.baseline = (struct time_range){0};
+    if (query->options.reverse && !query->baseline.to)
+        TRY(view_create(scene->profile, &query->options, &scene->reversed));
+    if (query->beside && !query->baseline.to) {
+        options = query->options;
+        options.group = query->whole_group;
+        TRY(view_create(scene->profile, &options, &scene->whole));
+    }
+    if (scene->timed && query->slide)
+        weigh(scene->whole, scene_span(scene));
+    if (query->range.to || query->slide)
+        scene_weigh(scene, query);
+    return describe_waiting(scene->profile, scene->event, &scene->waiting);
+}
+
+struct error *scene_create(const struct profile *profile, const struct profile *old_profile,
+                           const struct query *query, struct scene **result)
+{
+    cleanup(scene_destroy_pointer) struct scene *scene = calloc(1, sizeof(*scene));
+    TRY_ALLOC(scene);
+    *scene = (struct scene){.profile = profile, .old_profile = old_profile, .query = *query};
+    if (!old_profile && !profile->differential)
+        TRY(create_views(scene));
+    if (!scene->view || scene->query.baseline.to) {
+        TRY(compare(scene, false, &scene->diff));
+        if (query->options.reverse)
+            TRY(compare(scene, true, &scene->reversed_diff));
+    }
+    if (!scene->event) {
+        ptrdiff_t index = profile_find_event(profile, scene->diff->tree->event);
+        scene->event = &profile->events.items[MAX(index, 0)];
+    }
+    TRY(measure_quality(profile, scene->event, &scene->quality));
+    *result = TAKE(scene);
+    return NULL;
+}
+
+void scene_destroy(struct scene *scene)
+{
+    if (!scene)
+        return;
+    view_destroy(scene->view);
+    view_destroy(scene->reversed);
+    view_destroy(scene->whole);
+    diff_destroy(scene->diff);
+    diff_destroy(scene->reversed_diff);
+    buffer_deinit(&scene->waiting);
+    free(scene);
+}
+
+static void *build(void *argument)
+{
+    struct builder *builder = argument;
+    builder->error =
+        scene_create(builder->profile, builder->old_profile, &builder->query, &builder->scene);
+    builder->cost = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    wakeup_send(builder->done);
+    return NULL;
+}
+
+struct error *builder_start(struct builder *builder, const struct profile *profile,
+                            const struct profile *old_profile, const struct query *query)
+{
+    builder->profile = profile;
+    builder->old_profile = old_profile;
+    builder->query = *query;
+    TRY(thread_start("wick-scene", build, builder, &builder->thread));
+    builder->busy = true;
+    return NULL;
+}
+
+struct error *builder_finish(struct builder *builder, struct scene **result)
+{
+    pthread_join(builder->thread, NULL);
+    wakeup_clear(builder->done);
+    builder->busy = false;
+    *result = TAKE(builder->scene);
+    return TAKE(builder->error);
+}

@@ -1,0 +1,72 @@
+/* What the user asks of a profile, and the trees that answer. Nothing here draws. */
+#pragma once
+
+#include "query/diff.h"
+#include "query/quality.h"
+#include "query/timeline.h"
+
+#include <pthread.h>
+
+/* A plain value, so that undo is a copy. What it points to lasts as long as the viewer. */
+struct query {
+    uint64_t shape; /* differs between queries that differ in more than `range` and `slide` */
+    struct view_options options;
+    bool beside;               /* two graphs: the range and the whole, or old and new */
+    enum grouping whole_group; /* of the whole profile, beside a range */
+    bool normalize;
+    struct time_range range;    /* or none, for all of time */
+    struct time_range baseline; /* to compare `range` with, or none */
+    uint64_t slide;             /* look only at the last so many nanoseconds, or 0 */
+};
+
+struct scene {
+    const struct profile *profile, *old_profile;
+    struct query query;
+
+    /* The views are NULL when two profiles are compared, and the others when not asked for. */
+    struct view *view, *reversed, *whole;
+    struct diff *diff, *reversed_diff;
+
+    const struct event *event;
+    bool timed;
+    struct time_range recorded; /* from the first sample to the last */
+    struct quality quality;
+    struct buffer waiting; /* whether the program computed or waited, or empty */
+};
+
+/* The profiles are borrowed. OLD_PROFILE may be NULL. */
+must_check struct error *scene_create(const struct profile *profile,
+                                      const struct profile *old_profile, const struct query *query,
+                                      struct scene **result);
+void scene_destroy(struct scene *scene);
+DEFINE_DESTROY_POINTER(scene)
+
+/* Whether scene_weigh can answer QUERY, which is much quicker than making a new scene. */
+bool scene_can_weigh(const struct scene *scene, const struct query *query);
+void scene_weigh(struct scene *scene, const struct query *query);
+
+/* The time that the timeline shows, and the part of it that is weighed. */
+struct time_range scene_span(const struct scene *scene);
+struct time_range scene_range(const struct scene *scene);
+
+/* The tree with callers before callees, and the one that the graph draws. */
+const struct tree *scene_tree(const struct scene *scene);
+const struct tree *scene_graph(const struct scene *scene);
+
+/* Makes scenes on a thread of its own, so that keys are answered meanwhile. */
+struct builder {
+    int done; /* an eventfd that is readable once builder_finish would not wait */
+    bool busy;
+    uint64_t cost; /* the CPU time of the last scene */
+
+    pthread_t thread;
+    const struct profile *profile, *old_profile;
+    struct query query;
+    struct scene *scene;
+    struct error *error;
+};
+
+must_check struct error *builder_start(struct builder *builder, const struct profile *profile,
+                                       const struct profile *old_profile,
+                                       const struct query *query);
+must_check struct error *builder_finish(struct builder *builder, struct scene **result);

@@ -1,0 +1,70 @@
+#include "tui/source_file.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+
+#include <errno.h>
+
+enum { SOURCE_LIMIT = 64 << 20, LINE_LIMIT = 4096, TAB_WIDTH = 4 };
+
+void source_file_deinit(struct source_file *file)
+{
+    buffer_deinit(&file->named);
+    buffer_deinit(&file->text);
+    vector_deinit(&file->starts);
+    error_destroy(file->error);
+    *file = (struct source_file){0};
+}
+
+static struct error *read_source(struct source_file *file, const char *path,
+                                 const struct untrusted_options users[2])
+{
+    cleanup_close int fd = -1, again = -1;
+    struct stat status, same;
+    TRY(untrusted_open(path, &users[0], &fd, &status));
+    TRY(untrusted_open(path, &users[1], &again, &same));
+    if (status.st_dev != same.st_dev || status.st_ino != same.st_ino)
+        return error_create(ERROR_INPUT, "%s was replaced while it was opened", path);
+    if (status.st_size > SOURCE_LIMIT || !status.st_size)
+        return error_create(ERROR_INPUT, "%s is %s", path, status.st_size ? "too large" : "empty");
+    TRY(read_all(fd, path, SOURCE_LIMIT, &file->text));
+    file->modified = (uint64_t)status.st_mtim.tv_sec * SECOND + (uint64_t)status.st_mtim.tv_nsec;
+    const char *text = buffer_string(&file->text), *end = text + file->text.length;
+    for (const char *at = starts_with(text, "\xef\xbb\xbf") ? text + 3 : text; at < end;) {
+        TRY_ALLOC(vector_push(&file->starts, (uint32_t)(at - text)));
+        const char *newline = memchr(at, '\n', (size_t)(end - at));
+        at = newline ? newline + 1 : end;
+    }
+    file->path = path;
+    return NULL;
+}
+
+void source_file_load(struct source_file *file, const char *path,
+                      const struct untrusted_options users[2])
+{
+    if (string_equal(buffer_string(&file->named), path))
+        return;
+    source_file_deinit(file);
+    buffer_append_string(&file->named, path);
+    const char *rest = buffer_string(&file->named);
+    file->error = read_source(file, rest, users);
+    while (file->error && file->error->number == ENOENT && (rest = strchr(rest, '/'))) {
+        error_destroy(read_source(file, ++rest, users));
+        if (file->path)
+            error_destroy(TAKE(file->error));
+    }
+}
+
+void source_file_append_line(const struct source_file *file, uint32_t line, struct buffer *text)
+{
+    if (!file->path || line < 1 || line > file->starts.count)
+        return;
+    size_t start = text->length;
+    for (const char *at = file->text.data + file->starts.items[line - 1];
+         *at && *at != '\n' && text->length - start < LINE_LIMIT; at++) {
+        if (*at == '\t')
+            buffer_append(text, "    ", TAB_WIDTH - (text->length - start) % TAB_WIDTH);
+        else if (*at != '\r')
+            buffer_append_byte(text, *at);
+    }
+}

@@ -1,0 +1,191 @@
+#include "tui/state.h"
+
+#include "tui/feed.h"
+#include "tui/time_bar.h"
+
+#include <errno.h>
+#include <sys/eventfd.h>
+
+enum { UNDO_LIMIT = 1000 };
+
+const struct view_operations *view_operations(enum view_id view)
+{
+    static const struct view_operations *const views[VIEW_COUNT] = {
+        [VIEW_FLAME] = &flame_view,     [VIEW_FUNCTIONS] = &functions_view,
+        [VIEW_CALLERS] = &callers_view, [VIEW_SOURCE] = &source_view,
+        [VIEW_CHART] = &chart_view,     [VIEW_HEAT] = &heat_view,
+        [VIEW_OUTPUT] = &output_view,   [VIEW_PROBLEMS] = &problems_view,
+        [VIEW_HELP] = &help_view,
+    };
+    return views[view];
+}
+
+struct error *viewer_init(struct viewer *viewer, const struct viewer_options *options,
+                          struct abilities abilities)
+{
+    *viewer = (struct viewer){
+        .options = options,
+        .theme = theme_for(abilities),
+        .grid.ascii = abilities.ascii,
+        .query = {.options = options->view,
+                  .whole_group = options->view.group,
+                  .normalize = options->normalize},
+        .builder.done = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+    };
+    if (viewer->builder.done < 0)
+        return error_from_errno(errno, "cannot start the viewer");
+    viewer->query.options.annotate = false;
+    for (enum view_id view = 0; view < VIEW_COUNT; view++)
+        TRY_ALLOC(viewer->view_states[view] = calloc(1, view_operations(view)->state_size));
+    return feed_init(viewer);
+}
+
+void viewer_deinit(struct viewer *viewer)
+{
+    feed_deinit(viewer);
+    for (enum view_id view = 0; view < VIEW_COUNT; view++) {
+        if (viewer->view_states[view] && view_operations(view)->deinit)
+            view_operations(view)->deinit(viewer->view_states[view]);
+        free(viewer->view_states[view]);
+    }
+    close_pointer(&viewer->builder.done);
+    grid_deinit(&viewer->grid);
+    buffer_deinit(&viewer->label);
+    vector_deinit(&viewer->undo);
+    arena_deinit(&viewer->arena);
+    path_deinit(&viewer->chosen);
+    vector_deinit(&viewer->thread_order);
+    search_deinit(&viewer->search);
+    buffer_deinit(&viewer->search_text);
+    matches_deinit(&viewer->matches);
+    time_bar_deinit(&viewer->time_bar);
+    buffer_deinit(&viewer->prompt.text);
+    output_log_deinit(&viewer->output);
+    buffer_deinit(&viewer->message);
+    vector_deinit(&viewer->hotspots);
+}
+
+void viewer_say(struct viewer *viewer, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_clear(&viewer->message);
+    buffer_vprintf(&viewer->message, format, arguments);
+    va_end(arguments);
+    viewer->message_is_error = false;
+}
+
+bool viewer_check(struct viewer *viewer, struct error *error)
+{
+    if (!error)
+        return true;
+    viewer_say(viewer, "%s", error->message);
+    viewer->message_is_error = true;
+    error_destroy(error);
+    return false;
+}
+
+static void remember_query(struct viewer *viewer)
+{
+    if (viewer->undo.count == UNDO_LIMIT)
+        memmove(viewer->undo.items, viewer->undo.items + 1,
+                --viewer->undo.count * sizeof(struct query));
+    if (!vector_push(&viewer->undo, viewer->query))
+        viewer_check(viewer, error_no_memory());
+}
+
+struct query *viewer_edit(struct viewer *viewer)
+{
+    remember_query(viewer);
+    viewer->editing_range = false;
+    viewer->query.shape = ++viewer->shapes;
+    return &viewer->query;
+}
+
+void viewer_set_range(struct viewer *viewer, struct time_range range, bool continues)
+{
+    if (range.to <= range.from)
+        range = (struct time_range){0};
+    if (range_equal(range, viewer->query.range))
+        return;
+    if (!range.to && viewer->query.baseline.to)
+        viewer_edit(viewer)->baseline = range;
+    else if (!continues || !viewer->editing_range)
+        remember_query(viewer);
+    viewer->editing_range = true;
+    viewer->query.range = range;
+}
+
+const char *viewer_obstacle(const struct viewer *viewer, enum view_id view)
+{
+    const struct view_operations *operations = view_operations(view);
+    if (!viewer->scene && !operations->is_page)
+        return view == VIEW_FLAME ? NULL : "there are no samples yet";
+    return operations->obstacle ? operations->obstacle(viewer) : NULL;
+}
+
+void viewer_open(struct viewer *viewer, enum view_id view)
+{
+    const char *obstacle = viewer_obstacle(viewer, view);
+    struct subject subject;
+    if (obstacle) {
+        viewer_say(viewer, "%s", obstacle);
+        return;
+    }
+    if (viewer_subject(viewer, &subject)) {
+        const struct function *function = &subject.tree->functions.items[subject.row.function];
+        if (subject.row.function && function->kind != FRAME_GROUP)
+            path_set_function(&viewer->chosen, function);
+    }
+    if (view != viewer->view && viewer->view < VIEW_PROBLEMS)
+        viewer->previous_view = viewer->view;
+    viewer->view = view;
+}
+
+bool viewer_subject(struct viewer *viewer, struct subject *subject)
+{
+    const struct view_operations *operations = view_operations(viewer->view);
+    *subject = (struct subject){0};
+    return viewer->scene && operations->subject &&
+           operations->subject(viewer, viewer->view_states[viewer->view], subject);
+}
+
+struct subject subject_of_node(const struct tree *tree, uint32_t node)
+{
+    const struct node *row = &tree->nodes.items[node];
+    return (struct subject){
+        .tree = tree,
+        .row = {row->function, tree->self[node], tree->total[node],
+                tree->old_self ? tree->old_self[node] : 0,
+                tree->old_total ? tree->old_total[node] : 0},
+        .waiting = tree->waiting ? tree->waiting[node] : 0,
+        .inlined = row->flags & NODE_INLINED,
+        .significant = row->flags & NODE_SIGNIFICANT,
+    };
+}
+
+uint32_t viewer_chosen(struct viewer *viewer)
+{
+    const struct tree *tree = scene_tree(viewer->scene);
+    uint32_t function = path_find_function(&viewer->chosen, tree);
+    cleanup_vector function_rows rows = {0};
+    if (function || !viewer_check(viewer, tree_function_rows(tree, &rows)) || !rows.count)
+        return function;
+    path_set_function(&viewer->chosen, &tree->functions.items[rows.items[0].function]);
+    return rows.items[0].function;
+}
+
+const struct matches *viewer_matches(struct viewer *viewer)
+{
+    viewer_check(viewer,
+                 matches_update(&viewer->matches, &viewer->search, scene_tree(viewer->scene),
+                                viewer->scene_revision, viewer->weight_revision));
+    return &viewer->matches;
+}
+
+void viewer_set_search(struct viewer *viewer, const char *text)
+{
+    buffer_clear(&viewer->search_text);
+    buffer_append_string(&viewer->search_text, text);
+    viewer_check(viewer, search_set(&viewer->search, text));
+}
