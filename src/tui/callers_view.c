@@ -62,7 +62,7 @@ static void paint_row(struct viewer *viewer, const struct callers *view, struct 
         paint_number(viewer, &line, width, ground, tree_format_weight(tree, row->old_total).text);
         paint_number(viewer, &line, width, ground, tree_format_weight(tree, row->total).text);
         paint_number(viewer, &line, SHARE_WIDTH + 1, ground,
-                     format_change(row->old_total, row->total).text);
+                     format_growth(row->old_total, row->total).text);
     } else {
         paint_weight(viewer, &line, ground, row->total, whole);
         paint_meter(viewer, &line, METER_WIDTH,

@@ -190,7 +190,7 @@ static unsigned paint_boxes(struct viewer *viewer, struct flame *flame, size_t i
         uint64_t total = tree->total[box->node];
         struct short_text remark = {""};
         if (box->width > 8 && tree->old_total)
-            remark = format_change(tree->old_total[box->node], total);
+            remark = format_growth(tree->old_total[box->node], total);
         else if (box->width > 8)
             remark = format_share((double)total, (double)tree->total[0]);
         bool matched = matches_function(matches, tree->nodes.items[box->node].function);

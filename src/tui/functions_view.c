@@ -160,7 +160,7 @@ static void paint_row(struct viewer *viewer, const struct table *table, int inde
         uint64_t old = weights->old_self, new = weights->self;
         struct style style = style_on(change_style(viewer, old, new, row->significant), ground);
         paint_number(viewer, &line, width + 1, style, format_difference(tree, old, new).text);
-        paint_number(viewer, &line, SHARE_WIDTH + 1, style, format_change(old, new).text);
+        paint_number(viewer, &line, SHARE_WIDTH + 1, style, format_growth(old, new).text);
         paint_meter(viewer, &line, meter, style, share);
         paint_number(viewer, &line, width, ground, tree_format_weight(tree, old).text);
         paint_number(viewer, &line, width, ground, tree_format_weight(tree, new).text);

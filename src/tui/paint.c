@@ -180,7 +180,7 @@ void paint_frame(struct viewer *viewer, struct rectangle line, const struct tree
     paint_name(viewer, &line, style, name);
 }
 
-struct short_text format_change(uint64_t old, uint64_t new)
+struct short_text format_growth(uint64_t old, uint64_t new)
 {
     struct short_text change;
     if (old == new || !old || !new)

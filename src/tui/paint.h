@@ -42,7 +42,7 @@ void paint_frame(struct viewer *viewer, struct rectangle line, const struct tree
                  uint32_t node, struct frame_look look);
 
 /* "+25.0%", "new" or "gone" */
-struct short_text format_change(uint64_t old, uint64_t new);
+struct short_text format_growth(uint64_t old, uint64_t new);
 /* "+1.20 s" */
 struct short_text format_difference(const struct tree *tree, uint64_t old, uint64_t new);
 struct style change_style(const struct viewer *viewer, uint64_t old, uint64_t new,

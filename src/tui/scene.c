@@ -42,6 +42,12 @@ bool scene_can_weigh(const struct scene *scene, const struct query *query)
            (!scene->diff || range_equal(scene->query.range, query->range));
 }
 
+static void describe(struct scene *scene)
+{
+    buffer_clear(&scene->waiting);
+    error_destroy(describe_view_waiting(scene->view, &scene->waiting));
+}
+
 void scene_weigh(struct scene *scene, const struct query *query)
 {
     bool slides = scene->query.slide != query->slide;
@@ -52,6 +58,7 @@ void scene_weigh(struct scene *scene, const struct query *query)
     weigh(scene->reversed, scene_range(scene));
     if (slides)
         weigh(scene->whole, scene_span(scene));
+    describe(scene);
 }
 
 static struct view_options options_within(const struct scene *scene, struct view_options options,
@@ -103,7 +110,9 @@ static struct error *create_views(struct scene *scene)
         weigh(scene->whole, scene_span(scene));
     if (query->range.to || query->slide)
         scene_weigh(scene, query);
-    return describe_waiting(scene->profile, scene->event, &scene->waiting);
+    else
+        describe(scene);
+    return NULL;
 }
 
 struct error *scene_create(const struct profile *profile, const struct profile *old_profile,

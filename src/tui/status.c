@@ -84,7 +84,7 @@ static void add_totals(struct flow *flow)
         if (!scene->diff->normalized)
             flow_add(flow, change_style(viewer, old, new, scene->diff->total_significant), 0,
                      "%s %s %s (%s)", tree_format_weight(tree, old).text,
-                     theme_glyph(theme, "→", "->"), total.text, format_change(old, new).text);
+                     theme_glyph(theme, "→", "->"), total.text, format_growth(old, new).text);
         else
             flow_add(flow, theme->text, '%', "shares, both scaled to %s", total.text);
     } else if (string_equal(tree->unit, UNIT_SAMPLES) || scene->event->flags & EVENT_AGGREGATED) {
@@ -196,13 +196,10 @@ void draw_status(struct viewer *viewer, struct rectangle *area)
     add_quality(&flow);
     add_query(&flow);
     if (scene->waiting.length && area->height > 12 && !scene->diff) {
-        struct rectangle line = cut_top(area, 1);
-        const char *text = buffer_string(&scene->waiting);
-        const struct view_options *options = &scene->query.options;
-        bool narrowed =
-            scene_tree(scene)->total[0] != scene->event->total && options->weight != WEIGHT_SAMPLES;
-        grid_printf(&viewer->grid, &line, viewer->theme.less, " %s%.*s",
-                    narrowed ? "Overall: " : "", (int)strcspn(text, "\n"), text);
+        struct rectangle line = {area->x, area->y, area->width, 2};
+        cut_left(&line, 1);
+        paint_paragraph(viewer, &line, viewer->theme.less, buffer_string(&scene->waiting));
+        cut_top(area, 2 - line.height);
     }
 }
 
@@ -262,7 +259,7 @@ static void draw_change(struct viewer *viewer, struct rectangle *line, const str
     grid_printf(&viewer->grid, line, viewer->theme.text, "%s %s %s ", old.text,
                 theme_glyph(&viewer->theme, "→", "->"), new.text);
     grid_printf(&viewer->grid, line, change_style(viewer, weights[0], weights[1], significant),
-                "%s   ", format_change(weights[0], weights[1]).text);
+                "%s   ", format_growth(weights[0], weights[1]).text);
 }
 
 void draw_detail(struct viewer *viewer, struct rectangle area)
