@@ -1,15 +1,10 @@
 /* `wick profile`, which stands in for bcc's profile. */
-#include "base/clock.h"
 #include "cli/bcc_output.h"
 #include "cli/command.h"
 #include "cli/console.h"
-#include "engine/session.h"
+#include "cli/signals.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <poll.h>
-#include <signal.h>
-#include <sys/signalfd.h>
 
 enum { DEFAULT_FREQUENCY = 49 };
 
@@ -105,31 +100,6 @@ static void append_banner(const struct record_options *options, struct buffer *o
     buffer_append_string(out, options->duration ? " secs.\n" : "... Hit Ctrl-C to end.\n");
 }
 
-/* From now on, the signals that ask for an end arrive on *FD. */
-static struct error *divert_signals(int *fd)
-{
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    *fd = signalfd(-1, &signals, SFD_CLOEXEC);
-    if (*fd < 0)
-        return error_from_errno(errno, "cannot wait for Ctrl-C");
-    pthread_sigmask(SIG_BLOCK, &signals, NULL);
-    return NULL;
-}
-
-static void wait_for_end(struct session *session, int signals)
-{
-    struct pollfd waits[] = {{signals, POLLIN, 0}, {session_fd(session), POLLIN, 0}};
-    while (session_status(session).running && !waits[0].revents) {
-        poll(waits, ARRAY_SIZE(waits), -1);
-        profile_destroy(session_take(session));
-    }
-    if (waits[0].revents)
-        session_stop(session, 0);
-}
-
 static struct error *profile(const struct invocation *invocation, struct console *console)
 {
     cleanup(record_options_deinit) struct record_options options = {
@@ -141,22 +111,23 @@ static struct error *profile(const struct invocation *invocation, struct console
         .delimited = option_given(invocation, "delimited"),
         .annotated = option_given(invocation, "annotations"),
     };
-    cleanup_close int signals = -1;
     cleanup_output struct output output = {0};
     cleanup(session_destroy_pointer) struct session *session = NULL;
     TRY(read_options(invocation, &options));
     TRY(output_open(NULL, NULL, &output));
-    TRY(divert_signals(&signals));
-    TRY(session_record(&options, &session));
+    TRY(record_with_signals(&options, &session));
+    struct error *error = NULL;
     if (!style.folded) {
         append_banner(&options, &output.buffer);
-        TRY(output_flush(&output));
+        error = output_flush(&output);
         buffer_append_byte(&output.buffer, '\n');
     }
-    wait_for_end(session, signals);
+    if (error)
+        session_stop(session, 0);
 
     cleanup(profile_destroy_pointer) struct profile *recorded = NULL;
-    struct error *error = session_wait(session, &recorded, NULL);
+    error = error_first(error, session_wait(session, &recorded, NULL));
+    release_signals();
     if (!recorded || !recorded->events.count)
         return error;
     error = error_first(error, write_bcc_stacks(recorded, &style, &output));
@@ -200,7 +171,7 @@ static const struct option_group options = {
 
 const struct command bcc_profile_command = {
     .name = "profile",
-    .script = "profile-bpfcc",
+    .script = "profile|profile.py|profile-bpfcc",
     .operands = "[SECONDS]",
     .summary = "Count CPU stacks, with the flags and output of bcc's profile.",
     .description = "Samples for SECONDS, or until Ctrl-C or the end of the processes that were "

@@ -206,7 +206,7 @@ static const struct option_group options = {
 
 const struct command collapse_command = {
     .name = "collapse",
-    .script = "stackcollapse-perf.pl",
+    .script = "stackcollapse-perf.pl|stackcollapse-perf",
     .operands = "[FILE...]",
     .summary = "Fold stacks, with the flags of stackcollapse-perf.pl.",
     .description = "Prints one line for each distinct stack of `perf script` text, or of any other "

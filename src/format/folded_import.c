@@ -30,6 +30,8 @@ struct folded {
     struct buffer waiting_text;
     VECTOR(struct waiting_line) waiting;
     uint64_t rows, doubtful_rows, first_doubtful; /* one column, where there might be two */
+    uint64_t title_number;
+    bool past_title;
 
     uint64_t epoch;
     struct text_cache locations;
@@ -167,6 +169,22 @@ static struct error *intern_stack(struct folded *self, struct span text, uint32_
     return buffer_check(&self->previous);
 }
 
+/* "Results of run 12" reads as a stack, and is suspect if it comes first and no other is like it.
+ */
+static void watch_for_title(struct folded *self, struct span stack)
+{
+    if (self->past_title && !self->title_number)
+        return;
+    const char *separator = span_find(stack, ';');
+    bool spaced_root =
+        span_find((struct span){stack.start, separator ? separator : stack.end}, ' ');
+    if (!self->past_title && spaced_root && !separator)
+        self->title_number = self->lines.number;
+    else if (spaced_root)
+        self->title_number = 0;
+    self->past_title = true;
+}
+
 static struct error *add_line(struct folded *self, struct span line)
 {
     size_t columns = self->layout == TWO_COLUMNS ? 2 : 1;
@@ -184,8 +202,10 @@ static struct error *add_line(struct folded *self, struct span line)
             return NULL;
         }
     }
-    self->rows++;
-    if (columns == 1 && count_numbers(text, 1) && !self->doubtful_rows++)
+    self->rows += values[0].digits != 0;
+    if (columns == 1)
+        watch_for_title(self, text);
+    if (columns == 1 && values[0].digits && count_numbers(text, 1) && !self->doubtful_rows++)
         self->first_doubtful = self->lines.number;
     struct sample sample = {.cpu = CPU_UNKNOWN};
     TRY(intern_stack(self, text, &sample.stack));
@@ -314,10 +334,22 @@ static struct error *take_line(struct folded *self, struct span line)
     return self->waiting_text.length > MOST_WAITING_BYTES ? decide_by_names(self) : NULL;
 }
 
+static void report_title(struct folded *self)
+{
+    if (!self->title_number || self->rows < 3)
+        return;
+    char what[128];
+    snprintf(what, sizeof(what),
+             "line %" PRIu64 " looks like a title, but ends in a number and was read as a stack",
+             self->title_number);
+    profile_set_problem(self->profile, "folded-title", what,
+                        "if it is a title, put \"# \" before it");
+}
+
 static void report_doubt(struct folded *self)
 {
     if (self->doubtful_rows < 2 || self->doubtful_rows * 4 < self->rows * 3 ||
-        self->doubtful_rows + 1 == self->rows)
+        self->doubtful_rows == self->rows)
         return;
     char what[256];
     snprintf(what, sizeof(what),
@@ -355,6 +387,7 @@ static struct error *read_folded(struct import *import)
     }
     if (self.layout == UNDECIDED && !self.lines.error)
         TRY(decide_by_names(&self));
+    report_title(&self);
     report_doubt(&self);
     return line_reader_finish(&self.lines);
 }

@@ -77,6 +77,13 @@ struct census {
     bool signature;
 };
 
+/* DTrace pads the value under a stack as perf pads an address. */
+static bool may_be_count(struct span line)
+{
+    uint64_t number;
+    return *line.start != '\t' && span_decimal(span_trim(line), &number);
+}
+
 static struct census take_census(const struct input_head *head)
 {
     struct census census = {0};
@@ -86,7 +93,8 @@ static struct census take_census(const struct input_head *head)
         struct span line = span_take_line(&text);
         struct perf_header header;
         enum perf_line_kind kind = perf_line_classify(line, &header);
-        bool frame = kind == PERF_LINE_FRAME || kind == PERF_LINE_LONE_FRAME;
+        bool frame =
+            (kind == PERF_LINE_FRAME || kind == PERF_LINE_LONE_FRAME) && !may_be_count(line);
         bool bare = kind == PERF_LINE_BARE_HEADER;
         census.signature |= span_starts(line, "# captured on") || kind == PERF_LINE_RECORD;
         if (kind == PERF_LINE_HEADER)

@@ -103,9 +103,8 @@ static void skip_decorations(struct fields *fields, const char *line_end)
         return;
     rest = fields->before;
     struct span after = {fields->word.end, line_end};
-    if (is_numeric_field(span_take_last_word(&rest)) ||
-        (!span_empty(fields->before) && span_starts(after, "     ") &&
-         !span_starts(after, "       ")))
+    bool padded = span_empty(after) || span_starts(after, "     ");
+    if (is_numeric_field(span_take_last_word(&rest)) || (padded && all_of(fields->word, "KU")))
         fields_step(fields, fields->before);
 }
 
@@ -272,6 +271,10 @@ static enum perf_line_kind classify_by_shape(struct span line, struct span event
         if (first.end - line.start > ADDRESS_WIDTH || has_module(line))
             return PERF_LINE_FRAME;
     }
+    /* A data address with no field before it; a task's name can be padded the same. */
+    if (first.end - line.start == ADDRESS_WIDTH - 1 && span_hex(first, &address) &&
+        (is_digit(*first.start) || address > UINT32_MAX))
+        fields_end = line.start;
     if (event.start && event.start < fields_end)
         return read_untimed(line, event, header);
     read_task_fields((struct span){line.start, fields_end}, line.end, header);
@@ -352,6 +355,7 @@ bool perf_frame_parse(struct span text, struct perf_frame *frame)
         span_drop_end(&frame->module, " (deleted)");
         text.end = open;
     }
+    frame->blank = open && span_is(text, "  ");
     frame->symbol = text = span_trim(text);
     while (text.end > text.start && is_hex_digit(text.end[-1]))
         text.end--;
@@ -362,7 +366,10 @@ bool perf_frame_parse(struct span text, struct perf_frame *frame)
 
 bool perf_source_parse(struct span line, struct perf_source *source)
 {
-    *source = (struct perf_source){.text = span_trim(line)};
+    /* In a sample without a call chain, the other fields follow on this line. */
+    line = span_trim(line);
+    line.end = extra_fields(line);
+    *source = (struct perf_source){.text = {line.start, first_of(line, (const char *[]){"  "}, 1)}};
     source->inlined = span_drop_end(&source->text, " (inlined)");
     struct span place = source->text;
     const char *discriminator = span_search(place, " (discriminator ");

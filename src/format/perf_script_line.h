@@ -41,6 +41,7 @@ struct perf_frame {
     struct span symbol; /* without its offset; empty if the text has no such field */
     struct span module; /* likewise */
     bool inlined;       /* says perf */
+    bool blank;         /* the symbol field is there, and empty */
 };
 
 struct perf_source {

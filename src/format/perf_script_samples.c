@@ -38,7 +38,8 @@ struct perf_samples {
     /* Void once the epoch changes. */
     uint64_t epoch;
     uint32_t thread;
-    VECTOR(struct path_step) last_path; /* root first */
+    VECTOR(struct path_step) last_path;    /* root first */
+    VECTOR(struct path_step) last_callees; /* by stack: the step that was last taken from it */
     struct map inlined_locations, source_locations;
 
     VECTOR(struct frame) frames;
@@ -69,6 +70,7 @@ void perf_samples_destroy(struct perf_samples *samples)
     vector_deinit(&samples->locations);
     vector_deinit(&samples->notes);
     vector_deinit(&samples->last_path);
+    vector_deinit(&samples->last_callees);
     map_deinit(&samples->inlined_locations);
     map_deinit(&samples->source_locations);
     vector_deinit(&samples->frames);
@@ -217,20 +219,27 @@ static struct error *push_frame(struct perf_samples *self, struct perf_scanner *
     return push_location(self, *location, (struct frame_note){token.address, symbol->inlined});
 }
 
-/* Neighbouring samples share most of their path, which then needs no looking up. */
+/* Neighbouring samples share most of their path, and most callers call what they did last time. */
 static struct error *intern_path(struct perf_samples *self, uint32_t *result)
 {
     size_t count = self->locations.count, depth = 0;
     const uint32_t *locations = self->locations.items;
     TRY_ALLOC(vector_reserve(&self->last_path, count));
+    if (self->last_callees.count < self->profile->stacks.count + count)
+        TRY_ALLOC(vector_resize(&self->last_callees, self->profile->stacks.count + count));
     struct path_step *path = self->last_path.items;
     uint32_t stack = 0;
     for (size_t shared = MIN(count, self->last_path.count);
          depth < shared && path[depth].location == locations[count - 1 - depth]; depth++)
         stack = path[depth].stack;
     for (; depth < count; depth++) {
-        stack = profile_intern_stack(self->profile, stack, locations[count - 1 - depth]);
-        path[depth] = (struct path_step){stack, locations[count - 1 - depth]};
+        struct path_step *step = &self->last_callees.items[stack];
+        uint32_t location = locations[count - 1 - depth];
+        if (step->location != location)
+            *step =
+                (struct path_step){profile_intern_stack(self->profile, stack, location), location};
+        path[depth] = *step;
+        stack = step->stack;
     }
     self->last_path.count = count;
     *result = stack;
@@ -434,7 +443,7 @@ static void follow_epoch(struct perf_samples *self)
         return;
     self->epoch = self->profile->epoch;
     self->thread = 0;
-    self->last_path.count = 0;
+    self->last_path.count = self->last_callees.count = 0;
     map_deinit(&self->inlined_locations);
     map_deinit(&self->source_locations);
 }

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 /* Lines differ by address, so there is no end to them; the hot ones soon come back. */
-enum { MOST_REMEMBERED_BYTES = 32 << 20, MOST_INLINED = 1024 };
+enum { MOST_REMEMBERED_BYTES = 32 << 20, MOST_INLINED = 1024, BATCH_LINES = 32 };
 
 static bool is_unknown(struct span field)
 {
@@ -29,7 +29,9 @@ static void append_unknown(const struct perf_script_options *options,
     const char *slash = span_find_last(module, '/');
     module.start = slash ? slash + 1 : module.start;
     int length = (int)span_length(module);
-    if (span_empty(frame->symbol) && is_unknown(frame->module))
+    if (frame->blank && options->as_script && !options->unknown_addresses)
+        buffer_append_byte(name, ' ');
+    else if (span_empty(frame->symbol) && is_unknown(frame->module))
         buffer_printf(name, "0x%" PRIx64, frame->address);
     else if (span_empty(frame->symbol))
         buffer_printf(name, "%.*s+0x%" PRIx64, length, module.start, frame->address);
@@ -105,8 +107,8 @@ static uint32_t find_symbol(struct perf_scanner *scanner, const struct perf_fram
     buffer_append_byte(key, '\n');
     buffer_append(key, frame->module.start, span_length(frame->module));
     buffer_append(key, &frame->address, by_address ? sizeof(frame->address) : 0);
-    buffer_append_byte(key,
-                       by_address << 2 | frame->inlined << 1 | is_kernel_address(frame->address));
+    buffer_append_byte(key, frame->blank << 3 | by_address << 2 | frame->inlined << 1 |
+                                is_kernel_address(frame->address));
     struct span text = span_over(key->data, key->length);
     uint64_t hash = span_hash(text), id = text_cache_find(&scanner->symbol_keys, text, hash);
     if (id || key->failed)
@@ -138,14 +140,17 @@ static struct error *read_frame(struct perf_scanner *scanner, struct span text,
     return NULL;
 }
 
-static struct error *scan_line(struct perf_scanner *scanner, struct span line,
+/* No frame ends in a colon, as most headers do; and each header is new, by its time. */
+static bool may_be_frame(struct span line)
+{
+    return !span_empty(line) && line.end[-1] != ':';
+}
+
+static struct error *scan_line(struct perf_scanner *scanner, struct span line, uint64_t hash,
                                struct perf_token *token)
 {
-    /* No frame ends in a colon, as most headers do; and each header is new, by its time. */
-    bool may_be_frame = !span_empty(line) && line.end[-1] != ':';
-    uint64_t hash = may_be_frame ? span_hash(line) : 0;
     token->kind = PERF_LINE_FRAME;
-    if (may_be_frame && recall(scanner, line, hash, &token->frame))
+    if (may_be_frame(line) && recall(scanner, line, hash, &token->frame))
         return NULL;
     struct perf_header header;
     token->kind = (uint8_t)perf_line_classify(line, &header);
@@ -159,13 +164,34 @@ static struct error *scan_line(struct perf_scanner *scanner, struct span line,
     case PERF_LINE_FRAME:
         TRY(read_frame(scanner, line, &token->frame));
         /* The first frame of a chain is at any address at all; callers come again and again. */
-        if (may_be_frame && scanner->tokens.count && token[-1].kind != PERF_LINE_HEADER)
+        if (may_be_frame(line) && scanner->tokens.count && token[-1].kind != PERF_LINE_HEADER)
             text_cache_add(&scanner->lines, line, hash,
                            pack_pair(token->frame.symbol, token->frame.address));
         return NULL;
     default:
         return NULL;
     }
+}
+
+static struct error *scan_batch(struct perf_scanner *scanner, struct span *rest)
+{
+    TRY_ALLOC(vector_reserve(&scanner->tokens, scanner->tokens.count + BATCH_LINES));
+    struct perf_token *tokens = scanner->tokens.items + scanner->tokens.count;
+    struct span lines[BATCH_LINES];
+    uint64_t hashes[BATCH_LINES];
+    size_t count = 0;
+    for (; count < BATCH_LINES && !span_empty(*rest); count++) {
+        tokens[count] =
+            (struct perf_token){.offset = (uint32_t)(rest->start - scanner->chunk.data)};
+        lines[count] = span_take_line(rest);
+        hashes[count] = may_be_frame(lines[count]) ? span_hash(lines[count]) : 0;
+        text_cache_prefetch_slot(&scanner->lines, hashes[count]);
+    }
+    for (size_t i = 0; i < count; i++)
+        text_cache_prefetch_entry(&scanner->lines, hashes[i]);
+    for (size_t i = 0; i < count; i++, scanner->tokens.count++)
+        TRY(scan_line(scanner, lines[i], hashes[i], &tokens[i]));
+    return NULL;
 }
 
 struct error *perf_scanner_scan(struct perf_scanner *scanner)
@@ -175,13 +201,9 @@ struct error *perf_scanner_scan(struct perf_scanner *scanner)
         TRY_ALLOC(vector_resize(&scanner->symbols, 1));
     if (scanner->lines.entries.length > MOST_REMEMBERED_BYTES)
         text_cache_deinit(&scanner->lines);
-    for (struct span rest = span_over(scanner->chunk.data, scanner->chunk.length);
-         !span_empty(rest); scanner->tokens.count++) {
-        TRY_ALLOC(vector_reserve(&scanner->tokens, scanner->tokens.count + 1));
-        struct perf_token *token = &scanner->tokens.items[scanner->tokens.count];
-        *token = (struct perf_token){.offset = (uint32_t)(rest.start - scanner->chunk.data)};
-        TRY(scan_line(scanner, span_take_line(&rest), token));
-    }
+    struct span rest = span_over(scanner->chunk.data, scanner->chunk.length);
+    while (!span_empty(rest))
+        TRY(scan_batch(scanner, &rest));
     return NULL;
 }
 

@@ -113,10 +113,14 @@ static bool is_half_demangled_rust(struct span symbol)
 void append_script_function(struct buffer *name, struct span symbol, enum frame_kind kind)
 {
     size_t start = name->length;
+    if (is_half_demangled_rust(symbol)) {
+        demangle_append(name, symbol.start, span_length(symbol));
+        return;
+    }
     if (kind == FRAME_JIT || is_java_method(symbol)) {
         symbol = before_parenthesis(symbol);
         buffer_append(name, symbol.start, span_length(symbol));
-    } else if (span_find(symbol, '(') || is_half_demangled_rust(symbol)) {
+    } else if (span_find(symbol, '(')) {
         demangle_append(name, symbol.start, span_length(symbol));
     } else {
         buffer_append(name, symbol.start, span_length(symbol));

@@ -5,6 +5,8 @@
 #include "base/hash.h"
 #include "format/span.h"
 
+enum { CACHE_LINE_BYTES = 64 };
+
 /* A zeroed cache is empty. An entry lies beside its text, so a hit costs two cache misses. */
 struct text_cache {
     struct id_index index;
@@ -33,6 +35,24 @@ static inline uint64_t text_cache_find(const struct text_cache *cache, struct sp
             return entry->value;
     }
     return 0;
+}
+
+/* Lookups are bound by those misses. A batch of them takes each of these steps in turn first. */
+static inline void text_cache_prefetch_slot(const struct text_cache *cache, uint64_t hash)
+{
+    if (cache->index.slots)
+        __builtin_prefetch(&cache->index.slots[(uint32_t)hash & cache->index.mask]);
+}
+
+static inline void text_cache_prefetch_entry(const struct text_cache *cache, uint64_t hash)
+{
+    uint32_t position = (uint32_t)hash, id = id_index_next(&cache->index, hash, &position);
+    if (id) {
+        const struct text_cache_entry *entry =
+            (const struct text_cache_entry *)cache->entries.data + (id - 1);
+        __builtin_prefetch(entry);
+        __builtin_prefetch(entry->text + CACHE_LINE_BYTES);
+    }
 }
 
 /* When memory runs out, TEXT is merely not remembered. */
