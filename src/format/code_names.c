@@ -1,17 +1,12 @@
 #include "format/code_names.h"
 
+#include "format/printed_names.h"
+
 enum frame_kind kind_of_module_path(const char *path)
 {
-    const char *name = path_base(path);
-    if (starts_with(name, "[kernel") || starts_with(name, "vmlinux") || ends_with(name, ".ko") ||
-        strstr(name, ".ko."))
-        return FRAME_KERNEL;
-    if (starts_with(name, "[jit") || starts_with(name, "jitted-") || starts_with(path, "//anon") ||
-        (starts_with(name, "perf-") && ends_with(name, ".map")))
-        return FRAME_JIT;
-    if (ends_with(name, ".so") || strstr(name, ".so.") || string_equal(name, "[vdso]"))
-        return FRAME_LIBRARY;
-    return FRAME_USER;
+    return string_equal(path, "[jit]") || starts_with(path, "//anon")
+               ? FRAME_JIT
+               : printed_module_kind(span_of(path));
 }
 
 struct frame frame_from_name(const struct profile *profile, uint32_t name, enum frame_kind kind)
