@@ -29,6 +29,8 @@ struct reader {
     VECTOR(struct node) nodes;
     struct map indexes, parents; /* by a node's id: its place in `nodes`; its parent's id */
     VECTOR(struct tick) ticks;
+    int64_t start;
+    bool has_start;
     u32_vector path;
     struct buffer name;
 };
@@ -172,14 +174,25 @@ static int64_t read_time(struct reader *reader, struct json_span number, int64_t
 {
     json_fixed time =
         base + json_read_fixed(&reader->json, number, MICROSECOND_DIGITS) / JSON_FIXED_ONE;
-    if (time >= INT64_MIN / 2 && time <= INT64_MAX / 2)
+    if (time >= INT64_MIN / 4 && time <= INT64_MAX / 4)
         return (int64_t)time;
     json_fail(&reader->json, number, "a time is out of range");
     return 0;
 }
 
-static struct error *read_ticks(struct reader *reader, struct json_span times, int64_t time)
+/* Some writers of the old layout put the start before the samples' own times. */
+static void shift_times(struct reader *reader, int64_t last)
 {
+    struct tick *ticks = reader->ticks.items;
+    reader->start = ticks[0].time;
+    reader->has_start = true;
+    for (size_t i = 0; i < reader->ticks.count; i++)
+        ticks[i].time = i + 1 < reader->ticks.count ? ticks[i + 1].time : last;
+}
+
+static struct error *read_ticks(struct reader *reader, struct json_span times)
+{
+    int64_t time = reader->start;
     struct json_reader *json = &reader->json;
     bool relative = json_present(reader->members[DELTAS]);
     struct json_walk sample_walk = json_elements(json, reader->members[SAMPLES], "\"samples\"");
@@ -196,6 +209,8 @@ static struct error *read_ticks(struct reader *reader, struct json_span times, i
         TRY(find_stack(reader, sample, json_read_index(json, sample), &tick.stack));
         TRY_ALLOC(vector_push(&reader->ticks, tick));
     }
+    if (!relative && reader->ticks.count && json_next(json, &time_walk, &number))
+        shift_times(reader, read_time(reader, number, 0));
     if (json_next(json, &time_walk, &number))
         json_fail(json, number, "there are more times than samples");
     return json_reader_check(json);
@@ -208,15 +223,17 @@ static int compare_ticks(const void *first, const void *second)
 }
 
 /* A sample weighs the time since the one before it. V8 writes some slightly out of order. */
-static struct error *add_timed_samples(struct reader *reader, int64_t start)
+static struct error *add_timed_samples(struct reader *reader)
 {
     size_t event, count = reader->ticks.count;
     TRY(profile_add_event(reader->profile, "cpu", UNIT_NANOSECONDS, &event));
     reader->profile->events.items[event].flags = EVENT_TIMED;
     vector_sort(&reader->ticks, compare_ticks);
     const struct tick *ticks = reader->ticks.items;
-    /* The old layout's start is in seconds, often whole ones: take the mean interval instead. */
-    if (!json_present(reader->members[DELTAS]))
+    int64_t start = reader->start;
+    /* The old layout's "startTime" is in seconds, often whole ones: take the mean interval instead.
+     */
+    if (!reader->has_start)
         start =
             ticks[0].time - (ticks[count - 1].time - ticks[0].time) / (int64_t)MAX(count - 1, 1);
     int64_t previous = MIN(start, ticks[0].time), origin = MIN(ticks[0].time, 0);
@@ -264,11 +281,13 @@ static struct error *read_cpuprofile(struct import *import)
     TRY(json_present(members[HEAD]) ? read_nested_nodes(&reader) : read_flat_nodes(&reader));
 
     struct json_span times = members[json_present(members[DELTAS]) ? DELTAS : TIMESTAMPS];
-    int64_t start = json_present(members[START]) ? read_time(&reader, members[START], 0) : 0;
+    reader.has_start = json_present(members[DELTAS]);
+    if (reader.has_start && json_present(members[START]))
+        reader.start = read_time(&reader, members[START], 0);
     if (json_present(members[SAMPLES]))
-        TRY(read_ticks(&reader, times, start));
+        TRY(read_ticks(&reader, times));
     TRY(json_reader_check(&reader.json));
-    TRY(json_present(times) && reader.ticks.count ? add_timed_samples(&reader, start)
+    TRY(json_present(times) && reader.ticks.count ? add_timed_samples(&reader)
                                                   : add_counted_samples(&reader));
     return error_first(buffer_check(&reader.name), profile_check(import->profile));
 }

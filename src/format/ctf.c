@@ -247,9 +247,7 @@ static struct error *read_ctf(struct import *import)
                             &reader.recording));
     reader.mappings = (struct ctf_mappings){import->symbols, reader.recording.same_host};
     TRY(classify_events(&reader));
-    struct error *error = merge_streams(&reader);
-    reporter_progress(import->reporter, NULL, 0, 0);
-    TRY(error);
+    TRY(merge_streams(&reader));
     TRY(perf_recording_finish(&reader.recording));
     report_problems(&reader);
     return profile_check(import->profile);

@@ -1,12 +1,12 @@
-/* Reads perf.data, as a file or as the stream of `perf record -o -`, and cuts it into records. */
-#include "base/input_limits.h"
-#include "format/perf_queue.h"
-#include "format/perf_replay.h"
+/*
+ * Reads perf.data: a file, the stream of `perf record -o -`, or the folder of `perf record
+ * --threads`, in which "data" is such a file and "data.0" onwards hold only records.
+ */
+#include "format/perf_source.h"
+#include "object/untrusted.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <sys/stat.h>
-#include <zstd.h>
 
 enum {
     MAGIC_SIZE = 8,
@@ -15,16 +15,7 @@ enum {
     SECTION_SIZE = 16,
     FEATURE_WORDS = 4,
     SECTION_LIMIT = 64 << 20,
-};
-
-/* The types of the records that perf adds to the kernel's. */
-enum {
-    TYPE_FIRST_OF_PERF = 64,
-    TYPE_TRACING_DATA = 66,
-    TYPE_END_OF_ROUND = 68,
-    TYPE_HARDWARE_TRACE = 71,
-    TYPE_COMPRESSED = 81,
-    TYPE_COMPRESSED_PADDED = 83,
+    PART_LIMIT = 8192,
 };
 
 struct section {
@@ -33,62 +24,49 @@ struct section {
 
 struct reader {
     struct import *import;
+    const char *folder; /* or NULL */
     struct perf_header header;
     struct perf_replay *replay;
     struct perf_queue queue;
-
-    /* Where the bytes are: a stream, else a descriptor, else memory. */
-    bool streaming;
-    int fd;
-    const char *memory;
-    uint64_t size;
-    uint64_t position, end; /* of the records that are yet to be read */
-
-    struct perf_window plain, unpacked;
-    uint64_t payload; /* bytes to pass over before the next record */
-    ZSTD_DStream *zstd;
-    uint64_t unpacked_bytes;
-
-    const char *damage; /* why reading stopped early, or NULL */
-    uint64_t damage_offset;
+    struct perf_source main;
+    VECTOR(struct perf_source) parts;
 };
 
 static void reader_deinit(struct reader *reader)
 {
-    perf_window_close(&reader->queue, &reader->plain);
-    perf_window_close(&reader->queue, &reader->unpacked);
+    if (reader->folder)
+        close_pointer(&reader->main.fd);
+    perf_source_deinit(&reader->main);
+    vector_for_each (part, &reader->parts) {
+        close_pointer(&part->fd);
+        perf_source_deinit(part);
+    }
+    vector_deinit(&reader->parts);
     perf_queue_deinit(&reader->queue);
     perf_replay_destroy(reader->replay);
     perf_header_deinit(&reader->header);
-    ZSTD_freeDStream(reader->zstd);
 }
 
-static struct cursor cursor_in_file_order(const struct reader *reader, const void *bytes,
-                                          size_t size)
+static struct perf_source new_source(struct reader *reader)
 {
-    struct cursor cursor = cursor_over(bytes, size);
-    cursor.big_endian = reader->header.big_endian;
-    return cursor;
+    return (struct perf_source){&reader->header, reader->replay, &reader->queue, .fd = -1,
+                                .end = UINT64_MAX};
 }
 
-/* Gives fewer bytes than WANTED only at the end of the file. */
-static struct error *read_at(struct reader *reader, uint64_t offset, size_t wanted, void *bytes,
-                             size_t *size)
+static bool has_magic(const char *bytes, size_t size, const char *magic)
 {
-    wanted = offset < reader->size ? MIN(wanted, reader->size - offset) : 0;
-    *size = reader->memory ? wanted : 0;
-    if (*size)
-        memcpy(bytes, reader->memory + offset, wanted);
-    while (*size < wanted) {
-        ssize_t count =
-            pread(reader->fd, (char *)bytes + *size, wanted - *size, (off_t)(offset + *size));
-        if (count < 0 && errno != EINTR)
-            return error_from_errno(errno, "cannot read byte %" PRIu64, offset + *size);
-        if (count == 0)
-            break;
-        *size += (size_t)MAX(count, 0);
-    }
-    return NULL;
+    return size >= MAGIC_SIZE && memcmp(bytes, magic, MAGIC_SIZE) == 0;
+}
+
+static bool is_big_endian(const char *bytes, size_t size)
+{
+    return has_magic(bytes, size, "2ELIFREP");
+}
+
+static bool holds(const char *folder, const char *name)
+{
+    cleanup_free char *path = string_printf("%s/%s", folder, name);
+    return path && access(path, F_OK) == 0;
 }
 
 /* The cursor, over STORAGE, has failed unless all of the section is there. */
@@ -96,11 +74,11 @@ static struct error *load_section(struct reader *reader, struct section section,
                                   struct buffer *storage, struct cursor *cursor)
 {
     size_t size = 0;
-    if (section.size <= MIN(reader->size, SECTION_LIMIT)) {
+    if (section.size <= MIN(reader->main.size, SECTION_LIMIT)) {
         TRY_ALLOC(buffer_reserve(storage, section.size));
-        TRY(read_at(reader, section.offset, section.size, storage->data, &size));
+        TRY(perf_source_read_at(&reader->main, section.offset, section.size, storage->data, &size));
     }
-    *cursor = cursor_in_file_order(reader, storage->data, size);
+    *cursor = perf_header_cursor(&reader->header, storage->data, size);
     cursor->origin = section.offset;
     cursor->failed = size < section.size;
     return NULL;
@@ -113,153 +91,33 @@ static struct section read_section(struct cursor *cursor)
     return section;
 }
 
-static void note_damage(struct reader *reader, const char *damage, uint64_t offset)
+static struct error *deliver(void *replay, const uint8_t *record, size_t size)
 {
-    if (!reader->damage) {
-        reader->damage = damage;
-        reader->damage_offset = offset;
-    }
+    return perf_replay_record(replay, record, size);
 }
 
-static uint64_t offset_of_next_record(const struct reader *reader)
-{
-    return reader->position - (reader->plain.end - reader->plain.start);
-}
-
-static struct error *deliver(void *context, const uint8_t *record, size_t size)
-{
-    struct reader *reader = context;
-    return perf_replay_record(reader->replay, record, size);
-}
-
-/* The whole record at the window's start, if there is one. */
-static bool next_record(struct reader *reader, const struct perf_window *window,
-                        struct cursor *record, uint32_t *type)
-{
-    struct cursor rest = cursor_in_file_order(reader, window->block->bytes + window->start,
-                                              window->end - window->start);
-    struct cursor header = rest;
-    *type = cursor_u32(&header);
-    cursor_u16(&header);
-    uint16_t size = cursor_u16(&header);
-    if (!header.failed && (size < PERF_HEADER_SIZE || !*type || *type > UINT16_MAX))
-        note_damage(reader, "is damaged", offset_of_next_record(reader));
-    *record = cursor_slice(&rest, size);
-    return !reader->damage && !header.failed && !record->failed;
-}
-
-/* For all but the records that hold others or that a payload follows. */
-static struct error *handle_record(struct reader *reader, const struct perf_window *window,
-                                   struct cursor record, uint32_t type)
-{
-    if (type == TYPE_END_OF_ROUND)
-        return perf_queue_end_round(&reader->queue);
-    if (type >= TYPE_FIRST_OF_PERF)
-        return perf_header_add_record(&reader->header, record);
-    uint64_t time = perf_replay_time(reader->replay, record.data, record.size);
-    return time ? perf_queue_push(&reader->queue, window, record.size, time)
-                : perf_replay_record(reader->replay, record.data, record.size);
-}
-
-/* All compressed records are parts of one zstd stream, and a record may lie across two. */
-static struct error *unpack(struct reader *reader, struct cursor packed)
-{
-    struct perf_window *window = &reader->unpacked;
-    size_t size = cursor_left(&packed);
-    ZSTD_inBuffer in = {cursor_bytes(&packed, size), size, 0};
-    if (!reader->zstd)
-        TRY_ALLOC(reader->zstd = ZSTD_createDStream());
-    do {
-        TRY(perf_window_make_room(&reader->queue, window));
-        ZSTD_outBuffer out = {window->block->bytes, PERF_BLOCK_SIZE, window->end};
-        if (packed.failed || ZSTD_isError(ZSTD_decompressStream(reader->zstd, &out, &in))) {
-            note_damage(reader, "has damaged compressed data", offset_of_next_record(reader));
-            break;
-        }
-        reader->unpacked_bytes += out.pos - window->end;
-        window->end = out.pos;
-        if (reader->unpacked_bytes > LIMIT_EXPANSION_FREE_BYTES &&
-            reader->unpacked_bytes / LIMIT_EXPANSION > reader->position)
-            return error_create(ERROR_INPUT,
-                                "its compressed records expand more than the limit of %u times; "
-                                "record without -z",
-                                LIMIT_EXPANSION);
-        struct cursor record;
-        for (uint32_t type; next_record(reader, window, &record, &type);
-             window->start += record.size)
-            TRY(handle_record(reader, window, record, type));
-    } while (!reader->damage && (in.pos < in.size || window->end == PERF_BLOCK_SIZE));
-    return NULL;
-}
-
-static struct error *cut_into_records(struct reader *reader)
-{
-    struct perf_window *window = &reader->plain;
-    for (;;) {
-        size_t passed = MIN(reader->payload, window->end - window->start);
-        window->start += passed;
-        reader->payload -= passed;
-        struct cursor record;
-        uint32_t type;
-        if (!next_record(reader, window, &record, &type))
-            return NULL;
-        struct cursor body = record;
-        cursor_skip(&body, PERF_HEADER_SIZE);
-        if (type == TYPE_COMPRESSED)
-            TRY(unpack(reader, body));
-        else if (type == TYPE_COMPRESSED_PADDED)
-            TRY(unpack(reader, cursor_slice(&body, cursor_u64(&body))));
-        else if (type == TYPE_HARDWARE_TRACE)
-            reader->payload = cursor_u64(&body);
-        else if (type == TYPE_TRACING_DATA)
-            reader->payload = cursor_u32(&body);
-        else
-            TRY(handle_record(reader, window, record, type));
-        window->start += record.size;
-    }
-}
-
-static struct error *read_from_stream(struct reader *reader, size_t room, uint8_t *bytes,
-                                      size_t *size)
-{
-    const char *available;
-    if (reader->import->checkpoint) {
-        TRY(perf_replay_update(reader->replay));
-        TRY(import_checkpoint(reader->import));
-    }
-    TRY(input_peek(reader->import->input, 1, &available, size));
-    *size = MIN(*size, room);
-    if (*size)
-        memcpy(bytes, available, *size);
-    input_consume(reader->import->input, *size);
-    return NULL;
-}
-
+/* Reads on in whichever source is furthest behind, so that few records wait in the queue. */
 static struct error *read_records(struct reader *reader)
 {
-    struct perf_window *window = &reader->plain;
-    while (!reader->damage && reader->position < reader->end) {
-        TRY(perf_window_make_room(&reader->queue, window));
-        size_t size, room = MIN(PERF_BLOCK_SIZE - window->end, reader->end - reader->position);
-        uint8_t *bytes = window->block->bytes + window->end;
-        if (reader->streaming) {
-            TRY(read_from_stream(reader, room, bytes, &size));
-        } else {
-            TRY(read_at(reader, reader->position, room, bytes, &size));
-            reporter_progress(reader->import->reporter, "reading samples", reader->position,
-                              reader->size);
+    for (;;) {
+        struct perf_source *next = reader->main.ended ? NULL : &reader->main;
+        uint64_t done = reader->main.position, size = reader->main.size;
+        vector_for_each (part, &reader->parts) {
+            done += part->position;
+            size += part->size;
+            if (!part->ended && (!next || (next != &reader->main && part->time < next->time)))
+                next = part;
         }
-        if (!size)
-            break;
-        reader->position += size;
-        window->end += size;
-        TRY(cut_into_records(reader));
+        if (!next)
+            return perf_queue_drain(&reader->queue);
+        if (!next->stream) {
+            reporter_progress(reader->import->reporter, "reading samples", done, size);
+        } else if (reader->import->checkpoint) {
+            TRY(perf_replay_update(reader->replay));
+            TRY(import_checkpoint(reader->import));
+        }
+        TRY(perf_source_advance(next));
     }
-    bool whole = window->start == window->end && reader->unpacked.start == reader->unpacked.end &&
-                 !reader->payload && !input_was_cut(reader->import->input);
-    if (!whole || (reader->position < reader->end && reader->end != UINT64_MAX))
-        note_damage(reader, "is cut short", offset_of_next_record(reader));
-    return perf_queue_drain(&reader->queue);
 }
 
 static struct error *read_attributes(struct reader *reader, struct section section, uint64_t size)
@@ -273,11 +131,11 @@ static struct error *read_attributes(struct reader *reader, struct section secti
         struct section id_section = read_section(&table);
         TRY(load_section(reader, id_section, &id_storage, &ids));
         id_bytes += ids.size;
-        if (table.failed || ids.failed || id_bytes > reader->size)
+        if (table.failed || ids.failed || id_bytes > reader->main.size)
             return error_create(ERROR_INPUT,
                                 "the perf.data file is cut short or damaged in its list of events, "
                                 "at byte %" PRIu64 "; copy or record it again",
-                                MIN(table.origin + table.position, reader->size));
+                                MIN(table.origin + table.position, reader->main.size));
         TRY(perf_header_add_attribute(&reader->header, attr, ids));
     } while (cursor_left(&table));
     return NULL;
@@ -298,14 +156,15 @@ static struct error *read_features(struct reader *reader, struct cursor bitmap, 
 
     cleanup_buffer struct buffer table_storage = {0}, storage = {0};
     struct cursor table, contents;
-    TRY(load_section(reader, (struct section){reader->end, count * SECTION_SIZE}, &table_storage,
-                     &table));
+    TRY(load_section(reader, (struct section){reader->main.end, count * SECTION_SIZE},
+                     &table_storage, &table));
     *whole = !table.failed;
     for (unsigned feature = 0; feature < 64 * FEATURE_WORDS && !table.failed; feature++) {
         if (!(words[feature / 64] >> feature % 64 & 1))
             continue;
         struct section section = read_section(&table);
-        if (section.offset > reader->size || section.size > reader->size - section.offset) {
+        if (section.offset > reader->main.size ||
+            section.size > reader->main.size - section.offset) {
             *whole = false;
         } else if (perf_header_wants_feature(feature)) {
             TRY(load_section(reader, section, &storage, &contents));
@@ -319,35 +178,60 @@ static struct error *read_features(struct reader *reader, struct cursor bitmap, 
 static struct error *open_file(struct reader *reader)
 {
     struct stat status;
-    reader->fd = input_plain_fd(reader->import->input);
-    if (reader->fd >= 0 && fstat(reader->fd, &status) == 0) {
-        reader->size = (uint64_t)status.st_size;
+    reader->main.fd = input_plain_fd(reader->import->input);
+    if (reader->main.fd >= 0 && fstat(reader->main.fd, &status) == 0) {
+        reader->main.size = (uint64_t)status.st_size;
         return NULL;
     }
     size_t size;
-    struct error *error = input_peek_all(reader->import->input, &reader->memory, &size);
+    struct error *error = input_peek_all(reader->import->input, &reader->main.memory, &size);
     if (error && error->code == ERROR_INPUT)
         return error_add_remedy(error, "a perf.data file of any size is read by its path, "
                                        "with no outer compression");
-    reader->size = error ? 0 : size;
+    reader->main.size = error ? 0 : size;
     return error;
 }
 
-static struct error *split_recording_error(void)
+static struct error *open_in_folder(const char *folder, const char *name,
+                                    struct perf_source *source)
 {
-    return error_create(ERROR_INPUT,
-                        "this recording is a folder, as `perf record --threads` and `--kcore` "
-                        "make; join it with `perf inject -i FOLDER -o joined.data`");
+    cleanup_free char *path = string_printf("%s/%s", folder, name);
+    struct stat status;
+    TRY_ALLOC(path);
+    TRY(untrusted_open(path, NULL, &source->fd, &status));
+    source->size = (uint64_t)status.st_size;
+    return NULL;
 }
 
-static struct error *read_file_layout(struct reader *reader, uint64_t header_size)
+static struct error *open_parts(struct reader *reader)
+{
+    if (!reader->folder)
+        return error_create(ERROR_INPUT, "its samples lie in the files beside it, as `perf record "
+                                         "--threads` leaves them; give the folder");
+    while (reader->parts.count < PART_LIMIT) {
+        char name[32];
+        snprintf(name, sizeof(name), "data.%zu", reader->parts.count);
+        TRY_ALLOC(vector_push(&reader->parts, new_source(reader)));
+        struct error *error = open_in_folder(reader->folder, name, vector_last(&reader->parts));
+        if (error && error->number == ENOENT && reader->parts.count > 1) {
+            reader->parts.count--;
+            error_destroy(error);
+            return NULL;
+        }
+        TRY(error);
+    }
+    return error_create(ERROR_INPUT, "it has more data files than the limit of %d", PART_LIMIT);
+}
+
+static struct error *read_file_layout(struct reader *reader)
 {
     cleanup_buffer struct buffer storage = {0};
     struct cursor header;
-    TRY(open_file(reader));
-    TRY(load_section(reader, (struct section){0, MIN(header_size, FILE_HEADER_SIZE)}, &storage,
-                     &header));
-    cursor_skip(&header, STREAM_HEADER_SIZE);
+    TRY(reader->folder ? open_in_folder(reader->folder, "data", &reader->main) : open_file(reader));
+    TRY(load_section(reader, (struct section){0, FILE_HEADER_SIZE}, &storage, &header));
+    header.big_endian = reader->header.big_endian = is_big_endian(storage.data, header.size);
+    cursor_skip(&header, MAGIC_SIZE);
+    bool has_features = cursor_u64(&header) >= FILE_HEADER_SIZE;
     uint64_t attribute_size = cursor_u64(&header);
     struct section attributes = read_section(&header), data = read_section(&header);
     read_section(&header);
@@ -357,17 +241,19 @@ static struct error *read_file_layout(struct reader *reader, uint64_t header_siz
     TRY(read_attributes(reader, attributes, attribute_size));
 
     /* perf writes the size and the features as it ends. */
-    bool whole = false;
-    reader->position = data.offset;
-    reader->end = data.size ? data.offset + data.size : UINT64_MAX;
-    if (data.size)
+    bool whole = data.size;
+    reader->main.position = data.offset;
+    reader->main.end = data.size ? data.offset + data.size : UINT64_MAX;
+    if (data.size && has_features)
         TRY(read_features(reader, header, &whole));
-    if (reader->header.split)
-        return split_recording_error();
+    /* An unfinished recording does not say that it has parts. */
+    if (reader->header.split || (reader->folder && holds(reader->folder, "data.0")))
+        TRY(open_parts(reader));
     TRY(read_records(reader));
     if (!whole)
-        note_damage(reader, data.size ? "is cut short" : "was never finished by perf, and ends",
-                    reader->size);
+        perf_source_note_damage(&reader->main,
+                                data.size ? "is cut short" : "was never finished by perf, and ends",
+                                reader->main.size);
     return NULL;
 }
 
@@ -375,10 +261,13 @@ static void report_problems(struct reader *reader)
 {
     struct profile *profile = reader->import->profile;
     char what[256];
-    if (reader->damage) {
+    const struct perf_source *source = &reader->main;
+    vector_for_each (part, &reader->parts)
+        source = source->damage ? source : part;
+    if (source->damage) {
         profile->truncated = true;
         snprintf(what, sizeof(what), "the perf.data file %s at byte %s; what came before was read",
-                 reader->damage, format_count(reader->damage_offset).text);
+                 source->damage, format_count(source->damage_offset).text);
         profile_set_problem(profile, "truncated", what,
                             "copy it again, or record again and let perf end by itself");
     }
@@ -390,40 +279,33 @@ static void report_problems(struct reader *reader)
     }
 }
 
-static bool has_magic(const char *bytes, size_t size, bool big_endian)
+static struct error *read_input(struct reader *reader)
 {
-    if (size < MAGIC_SIZE)
-        return false;
-    return big_endian ? memcmp(bytes, "2ELIFREP", MAGIC_SIZE) == 0
-                      : memcmp(bytes, "PERFILE2", MAGIC_SIZE) == 0 ||
-                            memcmp(bytes, "PERFFILE", MAGIC_SIZE) == 0;
+    struct input *input = reader->import->input;
+    if (reader->folder)
+        return read_file_layout(reader);
+    const char *bytes;
+    size_t size;
+    TRY(input_peek(input, STREAM_HEADER_SIZE, &bytes, &size));
+    reader->header.big_endian = is_big_endian(bytes, size);
+    struct cursor start = perf_header_cursor(&reader->header, bytes, size);
+    cursor_skip(&start, MAGIC_SIZE);
+    if (cursor_u64(&start) != STREAM_HEADER_SIZE)
+        return read_file_layout(reader);
+    input_consume(input, STREAM_HEADER_SIZE);
+    reader->main.stream = input;
+    reader->main.position = STREAM_HEADER_SIZE;
+    return read_records(reader);
 }
 
 static struct error *read_perf_data(struct import *import)
 {
-    if (input_is_directory(import->input))
-        return split_recording_error();
-    cleanup(reader_deinit) struct reader reader = {.import = import, .fd = -1};
-    reader.queue = (struct perf_queue){.deliver = deliver, .context = &reader};
-    const char *bytes;
-    size_t size;
-    TRY(input_peek(import->input, STREAM_HEADER_SIZE, &bytes, &size));
-    reader.header.big_endian = has_magic(bytes, size, true);
-    struct cursor start = cursor_in_file_order(&reader, bytes, size);
-    cursor_skip(&start, MAGIC_SIZE);
-    uint64_t header_size = cursor_u64(&start);
+    cleanup(reader_deinit) struct reader reader = {.import = import};
     TRY(perf_replay_create(import, &reader.header, &reader.replay));
-
-    reader.streaming = header_size == STREAM_HEADER_SIZE;
-    if (reader.streaming) {
-        input_consume(import->input, STREAM_HEADER_SIZE);
-        reader.position = STREAM_HEADER_SIZE;
-        reader.end = UINT64_MAX;
-    }
-    struct error *error =
-        reader.streaming ? read_records(&reader) : read_file_layout(&reader, header_size);
-    reporter_progress(import->reporter, NULL, 0, 0);
-    TRY(error);
+    reader.queue = (struct perf_queue){.deliver = deliver, .context = reader.replay};
+    reader.main = new_source(&reader);
+    reader.folder = input_is_directory(import->input) ? input_name(import->input) : NULL;
+    TRY(read_input(&reader));
     if (!reader.header.attributes.count)
         return error_create(ERROR_INPUT,
                             "the perf.data stream is cut short or damaged before its first event; "
@@ -435,16 +317,14 @@ static struct error *read_perf_data(struct import *import)
 
 static enum confidence detect_perf_data(const struct input_head *head)
 {
-    if (head->directory) {
-        struct stat status;
-        cleanup_free char *part = string_printf("%s/data.0", head->directory);
-        cleanup_free char *kernel = string_printf("%s/kcore_dir", head->directory);
-        bool split = (part && stat(part, &status) == 0) || (kernel && stat(kernel, &status) == 0);
-        return split ? CONFIDENCE_LIKELY : CONFIDENCE_NONE;
-    }
-    return has_magic(head->bytes, head->size, false) || has_magic(head->bytes, head->size, true)
-               ? CONFIDENCE_CERTAIN
-               : CONFIDENCE_NONE;
+    if (head->directory)
+        return holds(head->directory, "data.0") || holds(head->directory, "kcore_dir")
+                   ? CONFIDENCE_LIKELY
+                   : CONFIDENCE_NONE;
+    bool known = has_magic(head->bytes, head->size, "PERFILE2") ||
+                 has_magic(head->bytes, head->size, "PERFFILE") ||
+                 is_big_endian(head->bytes, head->size);
+    return known ? CONFIDENCE_CERTAIN : CONFIDENCE_NONE;
 }
 
 const struct importer perf_data_importer = {

@@ -52,3 +52,9 @@ const struct perf_attribute *perf_header_find_attribute(const struct perf_header
 /* NULL if there is none, or more than one. */
 const struct perf_build_id *perf_header_find_build_id(const struct perf_header *header,
                                                       const char *path);
+
+static inline struct cursor perf_header_cursor(const struct perf_header *header, const void *bytes,
+                                               size_t size)
+{
+    return (struct cursor){.data = bytes, .size = size, .big_endian = header->big_endian};
+}

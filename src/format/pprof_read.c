@@ -427,17 +427,13 @@ static struct error *read_pprof(struct import *import)
     TRY(read_table(&reader, PPROF_MAPPING, read_mapping));
     TRY(read_table(&reader, PPROF_FUNCTION, read_function));
     TRY(read_table(&reader, PPROF_LOCATION, read_location));
-    struct error *error = read_table(&reader, PPROF_SAMPLE, read_sample);
-    reporter_progress(import->reporter, NULL, 0, 0);
-    TRY(error);
+    TRY(read_table(&reader, PPROF_SAMPLE, read_sample));
     struct cursor document = reader.document, period_type = {0};
     for (struct protobuf_field field; protobuf_next(&document, &field);)
         if (field.number == PPROF_PERIOD_TYPE)
             period_type = field.bytes;
     TRY(read_period_type(&reader, period_type));
     describe_recording(&reader);
-    input_consume(import->input, size);
-    import->profile->truncated = input_was_cut(import->input);
     return buffer_check(&reader.text);
 }
 

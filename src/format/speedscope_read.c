@@ -262,9 +262,7 @@ static struct error *read_speedscope(struct import *import)
     json_members(&reader.json, reader.json.root, (const char *[]){"shared", "profiles", NULL},
                  members);
     TRY(read_frames(&reader, members[SHARED]));
-    struct error *error = read_profiles(&reader, members[PROFILES]);
-    reporter_progress(import->reporter, NULL, 0, 0);
-    return error_first(error, profile_check(import->profile));
+    return read_profiles(&reader, members[PROFILES]);
 }
 
 static enum confidence detect_speedscope(const struct input_head *head)

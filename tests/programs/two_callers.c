@@ -1,4 +1,5 @@
-/* Spins under `heavy` for three quarters of the given milliseconds of CPU time, then under `light`. */
+/* Spins under `heavy` for three quarters of the given milliseconds of CPU time, then under `light`.
+ */
 #include <stdlib.h>
 #include <time.h>
 

@@ -389,6 +389,9 @@ class Cpuprofile(Exchange):
         self.assertEqual(self.stacks(head=head, startTime=5, samples=[2, 3, 3],
                                      timestamps=[5400000, 5400010, 5400040]),
                          {"a": 20000, "a;b": 40000})
+        self.assertEqual(self.stacks(head=head, startTime=5, samples=[2, 3],
+                                     timestamps=[5400000, 5400010, 5400040]),
+                         {"a": 10000, "a;b": 30000})
 
     def test_bad_files_say_what_is_wrong(self):
         loop = [node(1, "a", [2]), node(2, "b", [1])]

@@ -93,7 +93,7 @@ class RealPerfData(WithPerf):
         program = self.share(compile_program("two_callers.c", *FRAME_POINTERS))
         self.command(*RECORD, "-g", "-e", "cpu-clock", "-o", "perf.data", program, "50")
         program.write_bytes(compile_program("two_callers.c", "-fno-ipa-icf").read_bytes())
-        stacks = self.folded("perf.data")
+        stacks = self.folded("perf.data", env={"HOME": str(self.dir)})  # has no cache of perf's
         self.assertEqual(weight_of(stacks, lambda stack: {"spin", "main"} & set(stack)), 0)
         self.assertGreater(share_of(stacks, lambda s: s[-1].startswith("two_callers+0x")), 0.5)
 
@@ -110,12 +110,11 @@ class RealPerfData(WithPerf):
         self.assertRegex(problems(info), "never finished|cut short")
         self.assertGreater(share_of(self.folded("perf.data"), calls("main", "heavy", "spin")), 0.9)
 
-    def test_a_recording_in_a_folder_says_how_to_join_it(self):
-        self.perf_record("-g", "--threads", "-e", "cpu-clock", output="folder")
-        for path in ("folder", "folder/data"):
-            self.assertIn("perf inject", self.wick("info", path, status=1).stderr)
-        self.command("perf", "inject", "-i", "folder", "-o", "perf.data")
-        self.check_against_perf()
+    def test_a_recording_in_a_folder(self):
+        for flags in ([], ["-z"]):
+            self.perf_record("-g", "--threads", *flags, "-e", "cpu-clock")
+            self.check_against_perf()
+        self.assertIn("give the folder", self.wick("info", "perf.data/data", status=1).stderr)
 
 
 class RealCtf(WithPerf):
@@ -137,7 +136,9 @@ class RealCtf(WithPerf):
         self.assertEqual((info["format"], totals(info)), ("ctf", expected))
         self.assertEqual(info["duration_ns"], int(rows[-1][0]) - int(rows[0][0]))
         self.assert_both_paths(self.folded("ctf"))
-        for options in (["--group", "cpu"], ["--event", "page-faults:u", "--group", "thread"]):
+        # In CTF, a recording that stayed on CPU 0 looks like one without CPU numbers.
+        group = "cpu" if any(row[2] != "0" for row in rows) else "comm"
+        for options in (["--group", group], ["--event", "page-faults:u", "--group", "thread"]):
             self.assertEqual(self.folded("ctf", *options), self.folded("perf.data", *options))
 
     def test_data_mappings_do_not_displace_code(self):
@@ -155,7 +156,7 @@ class RealCtf(WithPerf):
 
     def test_kernel_and_generated_code_are_named_by_the_options(self):
         made = PerfFile()
-        made.data = (made.kernel() + made.comm(0, "vm") + made.mmap(5, 0x70000, "//anon")
+        made.data = (made.kernel() + made.comm(0, "vm") + made.mmap(0, 0x70000, "//anon")
                      + made.sample(0, [pf.USER, 0x70010], 3)
                      + made.sample(10**12, [pf.KERNEL, pf.WORK, pf.ENTRY, pf.USER, 0x70010], 7,
                                    misc=pf.IN_KERNEL)

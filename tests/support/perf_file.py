@@ -88,7 +88,8 @@ class PerfFile:
         names = self.pack("II", len(self.names), 96) + b"".join(
             self.attribute(name) + self.pack("I", 1) + self.text(name) + self.words(i + 1)
             for i, name in enumerate(self.names))
-        return {2: self.build_ids, 3: self.text("example"), 6: self.text(self.architecture),
+        return {2: self.build_ids, 3: self.text("example"), 4: self.text("1.0"),
+                5: self.text("6.1"), 6: self.text(self.architecture), 7: self.pack("II", 1, 1),
                 12: names}
 
     def magic(self):
