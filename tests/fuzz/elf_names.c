@@ -1,0 +1,33 @@
+/* An ELF file: its headers, symbols, PLT, MiniDebugInfo, Go table and DWARF. */
+#include "symbol/code_file.h"
+#include "symbol/dwarf_reader.h"
+
+enum { SECTIONS = 32, ADDRESSES_PER_SECTION = 8 };
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    cleanup(code_file_deinit) struct code_file file = {0};
+    error_destroy(object_from_memory(data, size, "input", &file.object));
+    if (!file.object)
+        return 0;
+    error_destroy(code_file_load(&file));
+    dwarf_reader_prepare();
+    struct dwarf_reader *reader = dwarf_reader_create(file.object, NULL);
+    cleanup(source_frames_deinit) struct source_frames found = {0};
+    for (size_t i = 0; i < MIN(file.object->sections.count, SECTIONS); i++) {
+        const struct elf_section *section = &file.object->sections.items[i];
+        for (uint64_t step = 0; step < ADDRESSES_PER_SECTION; step++) {
+            uint64_t address = section->address + section->size / ADDRESSES_PER_SECTION * step;
+            source_frames_clear(&found);
+            code_file_append_name(&file, address, &found.text);
+            if (file.go)
+                go_table_find(file.go, address, &found);
+            if (reader)
+                dwarf_reader_find(reader, address, &found);
+        }
+    }
+    dwarf_reader_destroy(reader);
+    return 0;
+}

@@ -1,0 +1,152 @@
+#include "base/file.h"
+#include "object/elf.h"
+#include "object/untrusted.h"
+#include "support/unit.h"
+
+#include <fcntl.h>
+#include <ftw.h>
+
+enum { NOBODY = 65534, PROGRAM_MAX = 256 << 20 };
+
+static int enter_scratch(void **state)
+{
+    char *path = strdup("/tmp/wick-test-XXXXXX");
+    *state = path;
+    return path && mkdtemp(path) && chmod(path, 0755) == 0 ? chdir(path) : -1;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *where)
+{
+    (void)status, (void)type, (void)where;
+    return remove(path);
+}
+
+static int leave_scratch(void **state)
+{
+    cleanup_free char *path = *state;
+    return chdir("/") || nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+static void write_file(const char *path, const void *bytes, size_t size, mode_t mode)
+{
+    cleanup_close int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC, mode);
+    require(fd >= 0 && write_all(fd, bytes, size) == 0 && fchmod(fd, mode) == 0);
+}
+
+static struct error *try_read(const char *path, struct untrusted_options options)
+{
+    cleanup_buffer struct buffer contents = {0};
+    TRY(untrusted_read(path, &options, 100, &contents));
+    assert_string_equal(buffer_string(&contents), "text");
+    return NULL;
+}
+
+TEST(only_regular_files_of_bounded_size_are_read)
+{
+    struct untrusted_options plain = {0};
+    write_file("file", "text", 4, 0644);
+    require(mkfifo("fifo", 0644) == 0 && symlink("file", "link") == 0 &&
+            symlink("loop", "loop") == 0);
+    assert_ok(try_read("link", plain));
+    assert_error(try_read("link", (struct untrusted_options){.no_link = true}), "symbolic link");
+    assert_error(try_read("fifo", plain), "not a regular file");
+    assert_error(try_read("/dev/zero", plain), "not a regular file");
+    assert_error(try_read("loop", plain), "Too many levels");
+    require(truncate("file", (off_t)1 << 40) == 0);
+    assert_error(try_read("file", plain), "larger than");
+}
+
+TEST(nothing_leads_out_of_a_root)
+{
+    struct untrusted_options rooted = {.root = "root"};
+    require(mkdir("root", 0755) == 0 && symlink("/inside", "root/absolute") == 0 &&
+            symlink("../outside", "root/relative") == 0);
+    write_file("root/inside", "text", 4, 0644);
+    write_file("outside", "text", 4, 0644);
+    assert_ok(try_read("/absolute", rooted));
+    assert_ok(try_read("../../inside", rooted));
+    assert_error(try_read("/relative", rooted), "No such file");
+}
+
+TEST(root_reads_for_a_user_only_what_that_user_may)
+{
+    if (geteuid() != 0)
+        skip();
+    struct untrusted_options user = {.uid = NOBODY, .gid = NOBODY}, plain = {0};
+    require(mkdir("closed", 0700) == 0);
+    write_file("public", "text", 4, 0644);
+    write_file("private", "text", 4, 0640);
+    write_file("closed/public", "text", 4, 0644);
+    assert_ok(try_read("public", user));
+    assert_ok(try_read("private", plain));
+    assert_error(try_read("private", user), "may not read");
+    assert_error(try_read("closed/public", user), "may not read");
+    require(symlink("private", "to-file") == 0 && lchown("to-file", NOBODY, NOBODY) == 0);
+    require(symlink("closed", "to-folder") == 0 && lchown("to-folder", NOBODY, NOBODY) == 0);
+    assert_error(try_read("to-file", plain), "may not read");
+    assert_error(try_read("to-folder/public", plain), "may not read");
+}
+
+static struct object *open_copy_of_self(void)
+{
+    cleanup_buffer struct buffer image = {0};
+    assert_ok(read_file("/proc/self/exe", PROGRAM_MAX, &image));
+    write_file("copy", image.data, image.length, 0755);
+    struct object *object = NULL;
+    assert_ok(object_open(&(struct object_request){.path = "copy"}, &object));
+    return object;
+}
+
+TEST(a_file_that_shrinks_gives_failures_and_no_signal)
+{
+    cleanup(object_destroy_pointer) struct object *object = open_copy_of_self();
+    struct object_section section;
+    uint8_t byte;
+    assert_true(object_read(object, object_entry(object), &byte, 1));
+    assert_true(object_is_unchanged(object));
+    require(truncate("copy", 0) == 0);
+    assert_false(object_read(object, object_entry(object), &byte, 1));
+    assert_false(object_section(object, ".eh_frame", &section));
+    assert_false(object_is_unchanged(object));
+}
+
+TEST(a_deleted_file_stays_readable_without_a_descriptor)
+{
+    int lowest_free = dup(0);
+    close(lowest_free);
+    cleanup(object_destroy_pointer) struct object *object = open_copy_of_self();
+    cleanup_close int next = dup(0);
+    assert_int_equal(next, lowest_free);
+    require(unlink("copy") == 0);
+    struct object_section section;
+    assert_true(object_section(object, ".eh_frame", &section));
+    assert_false(object_is_library(object));
+}
+
+TEST(another_file_at_the_path_is_refused)
+{
+    cleanup(object_destroy_pointer) struct object *object = open_copy_of_self();
+    struct object *other = NULL;
+    struct object_request request = {.path = "copy", .inode = object->status.st_ino + 1};
+    assert_error(object_open(&request, &other), "not the file that ran");
+    request = (struct object_request){.path = "copy", .identity = object_identity(object) + 1};
+    assert_error(object_open(&request, &other), "not the file that ran");
+    request = (struct object_request){
+        .path = "copy", .build_id = (const uint8_t *)"12", .build_id_size = 2};
+    assert_error(object_open(&request, &other), "its build id differs");
+}
+
+#define IN_SCRATCH(test) cmocka_unit_test_setup_teardown(test, enter_scratch, leave_scratch)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        IN_SCRATCH(only_regular_files_of_bounded_size_are_read),
+        IN_SCRATCH(nothing_leads_out_of_a_root),
+        IN_SCRATCH(root_reads_for_a_user_only_what_that_user_may),
+        IN_SCRATCH(a_file_that_shrinks_gives_failures_and_no_signal),
+        IN_SCRATCH(a_deleted_file_stays_readable_without_a_descriptor),
+        IN_SCRATCH(another_file_at_the_path_is_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
