@@ -70,17 +70,11 @@ void code_file_release_pages(const struct code_file *file)
     object_release_pages(file->debug);
 }
 
-static bool find_start(struct code_file *file, uint64_t address, uint64_t *start)
+bool code_file_function_start(struct code_file *file, uint64_t address, uint64_t *start)
 {
     if (!file->unwind)
         error_destroy(unwind_table_create(file->object, &file->unwind));
     return file->unwind && unwind_table_function_start(file->unwind, address, start);
-}
-
-uint64_t code_file_function_start(struct code_file *file, uint64_t address)
-{
-    uint64_t start;
-    return find_start(file, address, &start) ? start : address;
 }
 
 /* A symbol with no size may be followed by functions whose own symbols were stripped. */
@@ -90,7 +84,7 @@ static bool reaches(struct code_file *file, const struct elf_symbols *table,
     uint64_t start;
     if (!symbol->unsized)
         return true;
-    if (find_start(file, address, &start))
+    if (code_file_function_start(file, address, &start))
         return table->complete ? start <= symbol->address : start == symbol->address;
     return table->complete;
 }
@@ -139,7 +133,8 @@ static bool read_vdso_entry(struct code_file *file, uint64_t address)
 {
     struct elf_symbols *table = &file->tables[DYNAMIC_SYMBOLS];
     uint64_t start;
-    if (!string_equal(file->object->path, "[vdso]") || !find_start(file, address, &start))
+    if (!string_equal(file->object->path, "[vdso]") ||
+        !code_file_function_start(file, address, &start))
         return false;
     vector_for_each (symbol, &table->symbols)
         if (jump_target(file->object, symbol) == start)

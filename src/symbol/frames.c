@@ -62,21 +62,28 @@ void location_set_symbol(struct symbolizer *symbolizer, uint32_t location, const
     location_set_frames(symbolizer, location, found, 0, found->frames.count, NAMING_SETTLED);
 }
 
-void location_set_unnamed(struct symbolizer *symbolizer, uint32_t location, uint64_t address,
-                          enum naming naming)
+void location_set_start(struct symbolizer *symbolizer, uint32_t location, uint64_t start,
+                        enum naming naming)
 {
     struct profile *profile = symbolizer->profile;
     const struct location row = profile->locations.items[location];
-    if (row.frame_count)
+    if (row.frame_count > 1)
         return;
     const char *module = profile_module_name(profile, row.module);
     size_t length = strlen(module) - (ends_with(module, " (deleted)") ? strlen(" (deleted)") : 0);
     struct buffer *name = &symbolizer->found.text;
     source_frames_clear(&symbolizer->found);
     buffer_append(name, module, length);
-    buffer_printf(name, "%s+0x%" PRIx64, length ? "" : "[unmapped]", address);
+    buffer_printf(name, "%s+0x%" PRIx64, length ? "" : "[unmapped]", start);
     struct frame frame = {.name = profile_intern_string(profile, buffer_string(name)),
                           .kind = location_kind(profile, location),
                           .flags = FRAME_UNNAMED};
     profile_set_frames(profile, location, &frame, 1, naming);
+}
+
+void location_set_unnamed(struct symbolizer *symbolizer, uint32_t location, uint64_t address,
+                          enum naming naming)
+{
+    if (!symbolizer->profile->locations.items[location].frame_count)
+        location_set_start(symbolizer, location, address, naming);
 }

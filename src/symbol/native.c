@@ -120,10 +120,13 @@ static struct error *name_place(struct symbolizer *symbolizer, struct module_nam
     if (location_has_name(symbolizer->profile, location))
         return NULL;
     source_frames_push(found, (struct source_frame){.name = source_frames_begin_text(found)});
+    uint64_t start;
     if (code_file_append_name(file, address, &found->text))
         location_set_frames(symbolizer, location, found, 0, found->frames.count, naming);
+    else if (code_file_function_start(file, address, &start))
+        location_set_start(symbolizer, location, start, naming);
     else
-        location_set_unnamed(symbolizer, location, code_file_function_start(file, address), naming);
+        location_set_unnamed(symbolizer, location, address, naming);
     return buffer_check(&found->text);
 }
 

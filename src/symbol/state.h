@@ -84,6 +84,9 @@ void location_set_frames(struct symbolizer *symbolizer, uint32_t location,
                          enum naming naming);
 /* One frame, from a symbol that may be mangled. */
 void location_set_symbol(struct symbolizer *symbolizer, uint32_t location, const char *symbol);
+/* "module+0xSTART", for a function that has no symbol. */
+void location_set_start(struct symbolizer *symbolizer, uint32_t location, uint64_t start,
+                        enum naming naming);
 /* "module+0xADDRESS", unless the location has frames. */
 void location_set_unnamed(struct symbolizer *symbolizer, uint32_t location, uint64_t address,
                           enum naming naming);

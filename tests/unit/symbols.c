@@ -133,6 +133,7 @@ TEST(compaction_forgets_dead_modules_and_keeps_work_in_flight)
     size_t event;
     assert_ok(profile_create(&profile));
     assert_ok(profile_add_event(profile, "cpu", UNIT_SAMPLES, &event));
+    profile->events.items[event].flags = EVENT_TIMED;
     assert_ok(symbolizer_create(profile, &(struct symbol_options){0}, true, NULL, &symbolizer));
     uint64_t address = self->entry + ((uintptr_t)open_self - getauxval(AT_ENTRY));
     for (uint64_t round = 1; round <= 40; round++) {
