@@ -152,6 +152,7 @@ struct profile_hold {
 must_check struct error *profile_create(struct profile **result);
 void profile_destroy(struct profile *profile);
 DEFINE_DESTROY_POINTER(profile)
+#define cleanup_profile cleanup(profile_destroy_pointer)
 
 /* The first failure of any function that adds to the profile, or NULL. */
 must_check struct error *profile_check(const struct profile *profile);

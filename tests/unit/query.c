@@ -1,0 +1,139 @@
+#include "base/input_limits.h"
+#include "query/filter.h"
+#include "query/functions.h"
+#include "support/profiles.h"
+
+enum { SEEDS = 150 };
+
+static const char *const one_pattern[] = {"f[12]"};
+
+/* Options that rearrange the samples, and drop none. */
+static struct view_options random_arrangement(uint64_t *seed)
+{
+    struct view_options options = {.hide.items = one_pattern};
+    options.group = (enum grouping)random_below(seed, GROUP_TREE + 1);
+    options.hide.count = random_below(seed, 2);
+    options.reverse = random_below(seed, 2);
+    options.no_inline = random_below(seed, 2);
+    options.annotate = random_below(seed, 2);
+    return options;
+}
+
+static uint64_t total_of(const struct profile *profile, struct view_options options)
+{
+    cleanup(view_destroy_pointer) struct view *view = NULL;
+    assert_ok(view_create(profile, &options, &view));
+    return view->tree->total[0];
+}
+
+TEST(every_arrangement_keeps_the_total)
+{
+    for (uint64_t round = 0, seed = 1; round < SEEDS; round++) {
+        cleanup_profile struct profile *profile = random_profile(round, 60), *reread = NULL;
+        struct view_options options = random_arrangement(&seed);
+        options.fold_recursion = random_below(&seed, 2);
+        uint64_t total = profile->events.items[0].total, self = 0;
+
+        cleanup(view_destroy_pointer) struct view *view = NULL;
+        cleanup_vector function_rows rows = {0};
+        assert_ok(view_create(profile, &options, &view));
+        assert_ok(tree_function_rows(view->tree, &rows));
+        vector_for_each (row, &rows) {
+            assert_in_range(row->total, row->self, total);
+            self += row->self;
+        }
+        assert_int_equal(self, total);
+
+        cleanup_free char *text = folded_text(profile, options);
+        assert_ok(import_bytes(text, strlen(text), &reread));
+        assert_int_equal(reread->events.items[0].total, total);
+    }
+}
+
+TEST(opposite_filters_share_the_total)
+{
+    for (uint64_t round = 0; round < SEEDS; round++) {
+        cleanup_profile struct profile *profile = random_profile(round, 60);
+        const struct view_options pairs[][2] = {
+            {{.focus = {one_pattern, 1}}, {.ignore = {one_pattern, 1}}},
+            {{.to = 1 + round * 5}, {.from = 1 + round * 5}},
+            {{.only_comm = "11"}, {.ignore_comm = "11"}},
+            {{.pids = {(uint32_t[]){10}, 1}}, {.tids = {(uint32_t[]){12}, 1}}},
+        };
+        for (size_t i = 0; i < ARRAY_SIZE(pairs); i++)
+            assert_int_equal(total_of(profile, pairs[i][0]) + total_of(profile, pairs[i][1]),
+                             profile->events.items[0].total);
+    }
+}
+
+TEST(a_filtered_profile_shows_what_the_view_does)
+{
+    static const char *const ignored[] = {"f7"};
+    for (uint64_t round = 0, seed = 2; round < SEEDS; round++) {
+        cleanup_profile struct profile *profile = random_profile(round, 60), *filtered = NULL;
+        struct view_options options = random_arrangement(&seed);
+        options.ignore = (struct string_list){ignored, 1};
+        options.from = round;
+        options.weight = (enum weighting)random_below(&seed, 3);
+        assert_ok(profile_filter(profile, &options, &filtered));
+        if (options.group == GROUP_DEFAULT)
+            options.group = GROUP_ALL;
+        assert_same_stacks(profile, options, filtered,
+                           (struct view_options){.group = GROUP_ALL, .annotate = options.annotate});
+    }
+}
+
+TEST(a_recursive_function_counts_once_in_a_stack)
+{
+    static const char text[] = "a;b;a;b 4\na;c 2\nb 1\n";
+    cleanup_profile struct profile *profile = NULL;
+    assert_ok(import_bytes(text, strlen(text), &profile));
+    for (int reverse = 0; reverse < 2; reverse++) {
+        cleanup(view_destroy_pointer) struct view *view = NULL;
+        cleanup_vector function_rows rows = {0};
+        cleanup_buffer struct buffer table = {0};
+        assert_ok(view_create(profile, &(struct view_options){.reverse = reverse}, &view));
+        assert_ok(tree_function_rows(view->tree, &rows));
+        vector_for_each (row, &rows)
+            buffer_printf(&table, "%s %d %d, ", view->tree->functions.items[row->function].name,
+                          (int)row->self, (int)row->total);
+        assert_string_equal(buffer_string(&table), "b 5 5, c 2 2, a 0 6, ");
+    }
+    cleanup_free char *folded = folded_text(profile, (struct view_options){.fold_recursion = true});
+    assert_string_equal(folded, "a;b 4\na;c 2\nb 1\n");
+}
+
+TEST(folded_lines_are_in_bytewise_order)
+{
+    static const char sorted[] =
+        "f 1\nf g 2\nf.cold 3\nf.cold;x 4\nf1 5\nf;x 6\nf<int> 7\n\xc3\xa9 8\n";
+    cleanup_profile struct profile *profile = NULL;
+    assert_ok(import_bytes(sorted, strlen(sorted), &profile));
+    cleanup_free char *text = folded_text(profile, (struct view_options){0});
+    assert_string_equal(text, sorted);
+}
+
+TEST(the_deepest_stack_needs_no_recursion)
+{
+    cleanup_profile struct profile *profile = empty_profile(), *filtered = NULL;
+    uint32_t location = profile_intern_marker(profile, "f", FRAME_USER), stack = 0;
+    for (size_t depth = 0; depth < LIMIT_STACK_DEPTH; depth++)
+        stack = profile_intern_stack(profile, stack, location);
+    profile_add_sample(profile, 0, &(struct sample){.weight = 9, .stack = stack});
+    assert_ok(profile_filter(profile, &(struct view_options){.reverse = true}, &filtered));
+    cleanup_free char *text = folded_text(filtered, (struct view_options){.reverse = true});
+    assert_int_equal(strlen(text), 2 * LIMIT_STACK_DEPTH + 2);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_arrangement_keeps_the_total),
+        cmocka_unit_test(opposite_filters_share_the_total),
+        cmocka_unit_test(a_filtered_profile_shows_what_the_view_does),
+        cmocka_unit_test(a_recursive_function_counts_once_in_a_stack),
+        cmocka_unit_test(folded_lines_are_in_bytewise_order),
+        cmocka_unit_test(the_deepest_stack_needs_no_recursion),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
