@@ -191,17 +191,6 @@ static struct error *read_options(struct job *job)
     return read_colors(job);
 }
 
-/* flamegraph.pl sorts lines, which puts a frame's own weight to the left of its children. */
-static struct error *put_self_first(struct job *job)
-{
-    const struct tree *tree = job->tree;
-    TRY_ALLOC(job->gaps = tree_new_column(tree));
-    for (size_t node = 0; node < tree->nodes.count; node++)
-        if (tree->self[node] && tree->nodes.items[node].first_child)
-            job->gaps[tree->nodes.items[node].first_child] = tree->self[node];
-    return NULL;
-}
-
 static struct error *make_tree(struct job *job)
 {
     const struct profile *profile = job->profile;
@@ -219,13 +208,12 @@ static struct error *make_tree(struct job *job)
     say_event_choice(profile, options.event);
     TRY(view_create(profile, &options, &job->view));
 
-    bool chart = option_given(job->invocation, "flamechart");
-    if (chart)
+    if (option_given(job->invocation, "flamechart"))
         TRY(chart_create(job->view, job->old_view, &job->own_tree, &job->gaps));
     else if (job->old_view)
         TRY(tree_overlay(job->old_view->tree, job->view->tree, false, &job->own_tree));
     job->tree = job->own_tree ? job->own_tree : job->view->tree;
-    return chart ? NULL : put_self_first(job);
+    return NULL;
 }
 
 static struct error *load(struct job *job)
@@ -276,6 +264,7 @@ static struct error *draw(struct job *job)
     TRY(drawing_init(&drawing, job->tree, false));
     drawing.painter = (struct painter){palette_paint, &painter};
     drawing.gaps = job->gaps;
+    drawing.self_first = true; /* as sorting the lines leaves it */
     drawing.hide_annotations = true;
     TRY(output_open(NULL, NULL, &output));
     TRY(write_styled_svg(&drawing, &job->style, &output));

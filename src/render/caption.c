@@ -1,5 +1,7 @@
 #include "render/caption.h"
 
+#include "query/diff.h"
+
 #include <math.h>
 
 static void append_hundredths(struct buffer *text, uint64_t hundredths)
@@ -20,7 +22,9 @@ void append_coordinate(struct buffer *text, double value)
 
 static void append_percent(struct buffer *text, uint64_t part, uint64_t whole)
 {
-    buffer_printf(text, "%.2f%%", whole ? 100 * (double)part / (double)whole : 0);
+    double hundredths = whole ? 1e4 * (double)part / (double)whole : 0;
+    append_hundredths(text, (uint64_t)llrint(MIN(hundredths, 0x1p62)));
+    buffer_append_byte(text, '%');
 }
 
 static void append_count(struct buffer *text, const struct tree *tree, uint64_t weight,
@@ -107,7 +111,18 @@ void caption_append_summary(struct buffer *text, const struct tree *tree)
                       format_share((double)tree->waiting[0], (double)tree->total[0]).text);
 }
 
-const char *caption_default_title(const struct tree *tree)
+void caption_append_subtitle(struct buffer *text, const struct picture_options *options)
 {
+    if (options->subtitle)
+        buffer_append_string(text, options->subtitle);
+    if (options->diff && options->diff->normalized)
+        buffer_printf(text, "%sbefore is scaled to the total of after",
+                      options->subtitle ? " · " : "");
+}
+
+const char *caption_title(const struct tree *tree, const struct picture_options *options)
+{
+    if (options->title)
+        return options->title;
     return tree->old_total ? "Differential Flame Graph" : "Flame Graph";
 }

@@ -1,9 +1,9 @@
 /* The words in a picture. assets/words.js says the same of frames that a script draws. */
 #pragma once
 
-#include "query/tree.h"
+#include "render/picture.h"
 
-#define CAPTION_UNION_WIDTHS "each stack is as wide as the larger of before and after"
+#define CAPTION_UNION_WIDTHS "italic: gone; a stack is as wide as the larger of before and after"
 
 /* flamegraph.pl's way with amounts: plain counts, under a name of the user's choice. */
 struct counting {
@@ -17,7 +17,9 @@ void caption_append_amounts(struct buffer *text, const struct tree *tree, uint32
                             uint64_t whole, const struct counting *counting);
 /* Appends one line on the whole tree: its event and its weight. */
 void caption_append_summary(struct buffer *text, const struct tree *tree);
-const char *caption_default_title(const struct tree *tree);
+const char *caption_title(const struct tree *tree, const struct picture_options *options);
+/* Appends the subtitle, and what else a reader must know to trust the amounts. */
+void caption_append_subtitle(struct buffer *text, const struct picture_options *options);
 
 /* Appends VALUE, which is not negative, with up to two decimals. */
 void append_coordinate(struct buffer *text, double value);

@@ -38,7 +38,7 @@ struct rgb rgb_mix(struct rgb from, struct rgb to, double position)
                         mix_channel(from.blue, to.blue, position)};
 }
 
-double name_position(const char *name)
+static double name_position(const char *name)
 {
     return (double)(hash_bytes(name, strlen(name)) >> 56) / UINT8_MAX;
 }
@@ -104,11 +104,6 @@ enum color_family node_family(const struct tree *tree, uint32_t node)
             tree->waiting[node] > tree->total[node] / 2 ? ACTIVITY_WAITING : ACTIVITY_RUNNING;
     return function_family(tree_function(tree, node), tree->nodes.items[node].flags & NODE_INLINED,
                            activity);
-}
-
-struct rgb change_color(double change)
-{
-    return family_at(change > 0 ? FAMILY_MORE : FAMILY_LESS, MIN(fabs(change), 1));
 }
 
 struct rgb node_color(const struct tree *tree, uint32_t node)

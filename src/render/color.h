@@ -39,10 +39,6 @@ enum color_family function_family(const struct function *function, bool inlined,
 enum color_family node_family(const struct tree *tree, uint32_t node);
 /* A shade of the node's family; in a differential tree, the stronger the larger the change. */
 struct rgb node_color(const struct tree *tree, uint32_t node);
-/* The colour of a CHANGE between -1 (vanished) and 1 (new). */
-struct rgb change_color(double change);
 
 /* The colour at POSITION, from 0 to 1, on the way between two. */
 struct rgb rgb_mix(struct rgb from, struct rgb to, double position);
-/* A position from 0 to 1 that depends on nothing but NAME. */
-double name_position(const char *name);

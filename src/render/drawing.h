@@ -15,6 +15,7 @@ struct drawing {
     const uint64_t *widths;
     /* By node: the room between it and its elder sibling or its parent's edge; or NULL. */
     const uint64_t *gaps;
+    bool self_first;        /* without `gaps`: a frame's own weight lies left of its children */
     uint64_t least_drawn;   /* narrower frames show only after zooming */
     uint64_t least_kept;    /* narrower frames are left out altogether; at least 1 */
     struct painter painter; /* zeroed: node_color */
@@ -34,6 +35,17 @@ struct drawing {
 must_check struct error *drawing_init(struct drawing *drawing, const struct tree *tree,
                                       bool show_vanished);
 void drawing_deinit(struct drawing *drawing);
+
+static inline uint64_t drawing_gap(const struct drawing *drawing, uint32_t node)
+{
+    const struct tree *tree = drawing->tree;
+    uint32_t parent = tree->nodes.items[node].parent;
+    if (drawing->gaps)
+        return drawing->gaps[node];
+    return drawing->self_first && node && tree->nodes.items[parent].first_child == node
+               ? tree->self[parent]
+               : 0;
+}
 
 struct rgb drawing_color(const struct drawing *drawing, uint32_t node);
 /* A function's name as it is shown. It may lie in SCRATCH. */

@@ -71,6 +71,7 @@ static struct error *append_data(struct buffer *json, const struct page *page)
     TRY(tree_data_append(json, &drawing, &(struct tree_data_options){true, significant, places}));
     if (page->view)
         TRY(sample_data_append(json, page->view, page->view_options, places));
+    buffer_printf(json, "\"judged\":%s,", page->options->diff ? "true" : "false");
     append_legend(json, &drawing);
     append_problems(json, page->view ? page->view->profile : NULL);
     return NULL;
@@ -80,13 +81,16 @@ static struct error *write_page(const struct page *page, struct output *output)
 {
     struct buffer *html = &output->buffer;
     const struct picture_options *options = page->options;
-    const char *title = options->title ? options->title : caption_default_title(page->tree);
+    const char *title = caption_title(page->tree, options);
+    cleanup_buffer struct buffer subtitle = {0};
+    caption_append_subtitle(&subtitle, options);
+    TRY(buffer_check(&subtitle));
     append_head(html, title);
     asset_append(html, ASSET_PAGE_BODY);
     buffer_append_string(html, "<script id=\"data\" type=\"application/json\">{");
     TRY(append_data(html, page));
     data_append_member(html, "title", title);
-    data_append_member(html, "subtitle", options->subtitle ? options->subtitle : "");
+    data_append_member(html, "subtitle", buffer_string(&subtitle));
     data_append_member(html, "event", page->tree->event);
     buffer_printf(html, "\"icicle\":%s,\"reversed\":%s}</script>\n<script>\n",
                   options->icicle ? "true" : "false",

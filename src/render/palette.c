@@ -158,8 +158,8 @@ static struct rgb change_shade(const struct palette_painter *painter, uint32_t n
     return rgb_mix(white, grew ? red : blue, faintest + (1 - faintest) * share);
 }
 
-static void choose_color(struct palette_painter *painter, uint32_t node, bool waker,
-                         struct known_color *known)
+__attribute__((noinline)) static void choose_color(struct palette_painter *painter, uint32_t node,
+                                                   bool waker, struct known_color *known)
 {
     static const struct rgb light_grey = {200, 200, 200}, dark_grey = {160, 160, 160};
     const struct palette_options *options = &painter->options;

@@ -11,7 +11,7 @@
 #include <strings.h>
 
 /* XML parsers refuse very long runs of text. */
-enum { DATA_PIECE_BYTES = 1 << 20 };
+enum { DATA_PIECE_BYTES = 1 << 16 };
 
 /* From the top: the header, the rows of frames, the footer. */
 struct sheet {
@@ -175,9 +175,10 @@ static void append_settings(struct buffer *json, const struct svg_style *style,
                   sheet->frames.row_y, sheet->line, style->font_size, style->font_width);
 }
 
-static struct error *append_script(struct buffer *svg, const struct drawing *drawing,
+static struct error *append_script(struct output *output, const struct drawing *drawing,
                                    const struct svg_style *style, const struct sheet *sheet)
 {
+    struct buffer *svg = &output->buffer;
     cleanup_buffer struct buffer json = {0};
     buffer_append_byte(&json, '{');
     TRY(tree_data_append(&json, drawing, &(struct tree_data_options){0}));
@@ -192,6 +193,7 @@ static struct error *append_script(struct buffer *svg, const struct drawing *dra
         buffer_append_string(svg, "<metadata>");
         buffer_append(svg, json.data + start, end - start);
         buffer_append_string(svg, "</metadata>\n");
+        svg_spill(output, style);
     }
     buffer_append_string(svg, "<script><![CDATA[\n");
     asset_append(svg, ASSET_SVG_SCRIPT);
@@ -228,10 +230,10 @@ struct error *write_styled_svg(struct drawing *drawing, const struct svg_style *
     size_t start = svg->length;
     struct sheet sheet = measure_sheet(drawing, style);
     append_opening(svg, style, sheet.height);
-    TRY(svg_append_frames(svg, drawing, style, &sheet.frames));
+    TRY(svg_append_frames(output, drawing, style, &sheet.frames));
     append_header(svg, style, &sheet);
     append_footer(svg, drawing, style, &sheet);
-    TRY(append_script(svg, drawing, style, &sheet));
+    TRY(append_script(output, drawing, style, &sheet));
     return finish(svg, start, style);
 }
 
@@ -249,11 +251,12 @@ struct error *write_svg(const struct tree *tree, const struct picture_options *o
                         struct output *output)
 {
     cleanup_buffer struct buffer subtitle = {0};
-    if (options->subtitle)
-        buffer_printf(&subtitle, "%s · ", options->subtitle);
+    caption_append_subtitle(&subtitle, options);
+    if (subtitle.length)
+        buffer_append_string(&subtitle, " · ");
     caption_append_summary(&subtitle, tree);
     struct svg_style style = {
-        .title = options->title ? options->title : caption_default_title(tree),
+        .title = caption_title(tree, options),
         .subtitle = buffer_string(&subtitle),
         .name_type = "",
         .font = "ui-monospace, Menlo, Consolas, 'DejaVu Sans Mono', monospace",

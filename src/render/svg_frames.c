@@ -6,7 +6,8 @@
 enum { LABEL_INDENT = 3, SHORTEST_LABEL = 3 };
 
 struct frame_writer {
-    struct buffer *svg;
+    struct output *output;
+    struct buffer *svg; /* the output's */
     const struct drawing *drawing;
     const struct svg_style *style;
     const struct frame_geometry *geometry;
@@ -24,6 +25,12 @@ struct frame_writer {
     uint64_t strip_start, strip_end;
     uint32_t strip_depth;
 };
+
+void svg_spill(struct output *output, const struct svg_style *style)
+{
+    if (!style->encoding)
+        output_spill(output);
+}
 
 void svg_append_color(struct buffer *svg, struct rgb color)
 {
@@ -127,6 +134,7 @@ static void append_frame(struct frame_writer *writer, uint32_t node, uint64_t st
     append_label(writer, node, x, width);
     buffer_append_string(svg, markup ? markup->closing : "</g>");
     buffer_append_byte(svg, '\n');
+    svg_spill(writer->output, writer->style);
 }
 
 static void end_strip(struct frame_writer *writer)
@@ -159,7 +167,7 @@ static void append_all(struct frame_writer *writer, uint64_t *next)
     uint32_t node = 0;
     do {
         uint32_t depth = tree->nodes.items[node].depth;
-        uint64_t start = next[depth] + (drawing->gaps ? drawing->gaps[node] : 0);
+        uint64_t start = next[depth] + drawing_gap(drawing, node);
         next[depth] = start + drawing->widths[node];
         next[depth + 1] = start;
         bool drawn = node == 0 || drawing->widths[node] >= drawing->least_drawn;
@@ -176,15 +184,16 @@ static void append_all(struct frame_writer *writer, uint64_t *next)
                   buffer_string(&writer->strips));
 }
 
-struct error *svg_append_frames(struct buffer *svg, const struct drawing *drawing,
+struct error *svg_append_frames(struct output *output, const struct drawing *drawing,
                                 const struct svg_style *style,
                                 const struct frame_geometry *geometry)
 {
     const struct tree *tree = drawing->tree;
+    struct buffer *svg = &output->buffer;
     cleanup_free uint64_t *next = calloc((size_t)tree->max_depth + 2, sizeof(*next));
     cleanup_free struct escaped_name *escaped = calloc(tree->functions.count, sizeof(*escaped));
     TRY_ALLOC(next && escaped);
-    struct frame_writer writer = {svg, drawing, style, geometry, .escaped = escaped};
+    struct frame_writer writer = {output, svg, drawing, style, geometry, .escaped = escaped};
     writer.pixels = (style->width - 2 * SVG_MARGIN) / (double)MAX(geometry->whole, 1);
     append_all(&writer, next);
 

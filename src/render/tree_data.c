@@ -131,7 +131,7 @@ static void append_nodes(struct encoder *encoder)
     uint32_t node = 0;
     do {
         bool kept = node == 0 || drawing->widths[node] >= drawing->least_kept;
-        gap += drawing->gaps ? drawing->gaps[node] : 0;
+        gap += drawing_gap(drawing, node);
         if (kept)
             append_node(encoder, node, gap);
         else

@@ -135,9 +135,9 @@ class InBrowser(BrowserScenario):
         self.assertEqual(self.tooltip(2, 0.9)[:2], ["vanished", "3,000 samples → 0 samples, gone"])
         warmth = [red - blue for red, _, blue in (self.pixel(2, x) for x in (0.15, 0.5, 0.9))]
         self.assertTrue(warmth[0] > warmth[1] == 0 > warmth[2], warmth)
-        self.assertEqual([row[3] for row in self.table()], ["vanished", "added", "steady", "main"])
-        self.assertEqual([self.browser.texts(cell) for cell in ("td.less", "td.more")],
-                         [["gone"], ["new"]])
+        self.assertEqual([(row[5], row[0]) for row in self.table()],
+                         [("vanished", "-3,000 samples"), ("added", "+2,000 samples"),
+                          ("steady", "+1 sample"), ("main", "0 samples")])
 
     def test_names_stay_text(self):
         self.show("".join(f"{name} 1\n" for name in AWKWARD_NAMES), "--title", AWKWARD_NAMES[1])

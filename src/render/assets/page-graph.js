@@ -166,8 +166,11 @@ class Graph {
             return;
         context.globalAlpha = 1;
         context.fillStyle = LABEL_INK;
+        const font = context.font, gone = this.data.differential && !frame.total;
+        if (gone)
+            context.font = `italic ${font}`;
         context.fillText(label, x + 4, top + ROW_HEIGHT / 2, width - 6);
-        if (this.data.differential && !frame.total)
-            context.fillRect(x + 4, top + (ROW_HEIGHT >> 1), context.measureText(label).width, 1);
+        if (gone)
+            context.font = font;
     }
 }

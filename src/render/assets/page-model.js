@@ -14,6 +14,7 @@
  * @typedef {object} PageMembers
  * @property {[module: string, file: string, line: number, isGroup: number, significant: number,
  *             runningColor: number, waitingColor: number][]} details by function
+ * @property {boolean} judged whether `significant` is known
  * @property {SampleData} [samples]
  * @property {[name: string, color: string][]} legend
  * @property {string} legendNote
@@ -206,7 +207,13 @@ function frameColor(data, frame) {
 }
 
 /**
- * @typedef {{id: number, node: number, self: number, total: number, old: number, end: number}} Row
+ * @typedef {object} Row
+ * @property {number} id the function
+ * @property {number} node the last of its outermost nodes
+ * @property {number} self
+ * @property {number} total
+ * @property {number} old its self before a change
+ * @property {number} oldTotal
  */
 
 /**
@@ -215,16 +222,17 @@ function frameColor(data, frame) {
  */
 function functionRows(tree) {
     /** @type {Row[]} */
-    const rows = tree.names.map((name, id) => ({id, node: 0, self: 0, total: 0, old: 0, end: 0}));
+    const rows = tree.names.map((name, id) =>
+        ({id, node: 0, self: 0, total: 0, old: 0, oldTotal: 0}));
     for (let node = 1; node < tree.count; node++) {
         const row = rows[tree.functions[node]];
         if (!tree.data.leavesFirst || tree.depth[node] === 1) {
             row.self += (tree.data.leavesFirst ? tree.total : tree.self)[node];
             row.old += (tree.data.leavesFirst ? tree.oldTotal : tree.oldSelf)[node];
         }
-        if (node >= row.end && tree.width[node] > 0) {
+        if ((!row.node || node >= tree.end[row.node]) && tree.width[node] > 0) {
             row.total += tree.total[node];
-            row.end = tree.end[node];
+            row.oldTotal += tree.oldTotal[node];
             row.node = node;
         }
     }

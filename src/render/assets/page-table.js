@@ -34,11 +34,13 @@ function tableColumns(data, tree) {
         cell.style.setProperty("--share", cell.textContent);
     }});
     /** @type {Column} */
-    const change = {title: "Change", kind: "amount", key: row => Math.abs(row.self - row.old),
+    const change = {title: "Change of self", kind: "amount", key: row => Math.abs(row.self - row.old),
                     fill(row, cell) {
         const significant = data.details[row.id][4];
-        cell.textContent = formatChange(row.old, row.self);
-        cell.classList.add(!significant ? "noise" : row.self > row.old ? "more" : "less");
+        const sign = row.self > row.old ? "+" : row.self < row.old ? "-" : "";
+        cell.textContent = sign + formatWeight(data, Math.abs(row.self - row.old));
+        if (data.judged)
+            cell.classList.add(!significant ? "noise" : row.self > row.old ? "more" : "less");
     }};
     /** @type {Column} */
     const name = {title: "Function", kind: "name", key: row => tree.names[row.id], fill(row, cell) {
@@ -53,7 +55,8 @@ function tableColumns(data, tree) {
         cell.textContent = printable(data.details[row.id][0]);
     }};
     const numbers = data.differential
-        ? [change, amount("Self before", row => row.old), amount("Self after", row => row.self)]
+        ? [change, amount("Self before", row => row.old), amount("Self after", row => row.self),
+           amount("Total before", row => row.oldTotal), amount("Total after", row => row.total)]
         : [amount("Self", row => row.self), share("Self %", row => row.self),
            amount("Total", row => row.total), share("Total %", row => row.total)];
     return [...numbers, name, ...data.details.some(details => details[0]) ? [module] : []];

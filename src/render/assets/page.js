@@ -241,11 +241,13 @@ class Page {
      */
     amounts(frame) {
         const {data, tree} = this, {node} = frame;
-        if (data.differential)
-            return [describeChange(data, tree.oldTotal[node], frame.total,
-                                   !(tree.flags[node] & IS_SIGNIFICANT)),
-                    data.leavesFirst ? ""
-                        : `self: ${describeChange(data, tree.oldSelf[node], frame.self, false)}`];
+        if (data.differential) {
+            const noise = !(tree.flags[node] & IS_SIGNIFICANT);
+            const own = data.leavesFirst ? [] : [tree.oldSelf[node], frame.self];
+            const ownText = own.map(weight => formatWeight(data, weight)).join(" \u2192 ");
+            return [describeChange(data, tree.oldTotal[node], frame.total, noise),
+                    own.some(Boolean) ? `self: ${ownText}` : ""];
+        }
         const share = (/** @type {number} */ weight) =>
             `${formatWeight(data, weight)}, ${formatPercent(weight, tree.total[0])}`;
         return [share(frame.total), frame.self ? `self: ${share(frame.self)}` : "",

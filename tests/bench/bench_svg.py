@@ -1,0 +1,39 @@
+"""Folded stacks to SVG, beside flamegraph.pl"""
+
+import subprocess
+
+from harness import WICK, need
+from measure import median_costs, peer, report
+
+SOURCE = """#include <bits/stdc++.h>
+int main(int, char **words) { return std::regex_match(words[1], std::regex(words[2])); }
+"""
+
+
+def compiler_stacks(scratch):
+    """Tens of thousands of distinct, deep stacks, from a real compile."""
+    (scratch / "regex.cc").write_text(SOURCE)
+    subprocess.run([WICK, "record", "-F", "9999", "-o", "stacks.folded", "--",
+                    "g++", "-O2", "-c", "regex.cc"], cwd=scratch, check=True, capture_output=True)
+    return scratch / "stacks.folded"
+
+
+def run(scratch):
+    need("g++")
+    stacks = compiler_stacks(scratch)
+    text = stacks.read_bytes()
+    print(f"  {len(text.splitlines()):,} stacks, {len(text) / 1e6:.0f} MB")
+    ours = {"wick flamegraph": [WICK, "flamegraph", stacks],
+            "wick export -f svg": [WICK, "export", "-f", "svg", stacks]}
+    peers = {name: [path, stacks] for name in ("flamegraph.pl", "inferno-flamegraph")
+             if (path := peer(name))}
+    commands = {**ours, **peers}
+    costs = dict(zip(commands, median_costs(*commands.values())))
+    for name, cost in costs.items():
+        report(name, cost.wall * 1000, " ms",
+               f"{cost.cpu * 1000:.0f} ms of CPU, {cost.memory / 1e6:.0f} MB")
+    for name in ours:
+        for other in peers:
+            report(f"{name}: speed over {other}'s", costs[other].wall / costs[name].wall, "x",
+                   f"{costs[other].cpu / costs[name].cpu:.1f}x by CPU time",
+                   at_least=40 if other == "flamegraph.pl" else 1)
