@@ -94,12 +94,17 @@ static struct error *check_units(const struct tree *old, const struct tree *new)
                                 : "record the same event for both, or choose one with --event");
 }
 
+static bool counts_samples(const struct view *view)
+{
+    return string_equal(view->tree->unit, UNIT_SAMPLES);
+}
+
 /* What a counted sample of the old side is worth in samples of the new side. */
 static long double rate_factor(const struct view *old, const struct view *new)
 {
-    if (!old->count_samples || !new->count_samples)
+    if (!counts_samples(old) || !counts_samples(new))
         return 1;
-    if (old->event->period && new->event->period &&
+    if (old->event->period && new->event->period && !string_equal(new->event->unit, UNIT_SAMPLES) &&
         string_equal(old->event->unit, new->event->unit))
         return (long double)old->event->period / new->event->period;
     if (old->event->frequency && new->event->frequency)

@@ -58,8 +58,8 @@ static struct error *estimate_period(const struct event *event, double *period)
 static struct error *find_period(const struct view *view, double *period)
 {
     const struct event *event = view->event;
-    *period = 0;
-    if (view->count_samples ||
+    *period = view->weighing.period ? 1 : 0;
+    if (view->weighing.count_rows || view->weighing.period ||
         !(event->flags & EVENT_AGGREGATED || string_equal(event->unit, UNIT_SAMPLES)))
         return NULL;
     if (event->period <= 1 || string_equal(event->unit, UNIT_SAMPLES))
