@@ -94,7 +94,7 @@ class Terminal:
 
     def __init__(self, folder: Path, command: str, size: tuple[int, int] = (100, 30),
                  env: dict[str, str] | None = None) -> None:
-        self.socket = folder / f"tmux-{id(self):x}"
+        self.socket = folder / f"tmux-{os.urandom(4).hex()}"
         self.size = size
         variables = {"TERM": "xterm-256color", "COLORTERM": "truecolor", "LC_ALL": "C.UTF-8",
                      "NO_COLOR": "", "COLORFGBG": "", **(env or {})}

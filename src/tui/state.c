@@ -137,6 +137,9 @@ void viewer_open(struct viewer *viewer, enum view_id view)
         if (subject.row.function && function->kind != FRAME_GROUP)
             path_set_function(&viewer->chosen, function);
     }
+    /* The table is read from its top, unless the user comes back from one of its rows. */
+    if (view == VIEW_FUNCTIONS && (viewer->view == VIEW_FLAME || viewer->view == VIEW_CHART))
+        path_deinit(&viewer->chosen);
     if (view != viewer->view && viewer->view < VIEW_PROBLEMS)
         viewer->previous_view = viewer->view;
     viewer->view = view;
