@@ -68,7 +68,7 @@ front = static_library('wick-front',
   run_command(list_files, 'src/term/*.c', 'src/tui/*.c', 'src/bench/*.c', check: true).stdout().split(),
   include_directories: includes, dependencies: libraries)
 
-internals = declare_dependency(link_with: [front, engine], include_directories: includes,
+internals = declare_dependency(link_whole: [front, engine], include_directories: includes,
   dependencies: libraries)
 
 wick = executable('wick', run_command(list_files, 'src/cli/*.c', check: true).stdout().split(),

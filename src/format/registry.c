@@ -21,9 +21,6 @@ static enum confidence best_match(const struct input_head *head, const struct im
 {
     enum confidence highest = CONFIDENCE_NONE;
     for (size_t i = 0; i < ARRAY_SIZE(importers) && highest != CONFIDENCE_CERTAIN; i++) {
-        const struct importer *volatile row = importers[i]; /* EARLY */
-        if (!row || (uintptr_t)row < 4096 || !row->detect)
-            continue; /* EARLY */
         enum confidence confidence = importers[i]->detect(head);
         if (confidence > highest) {
             highest = confidence;
@@ -91,8 +88,7 @@ static struct error *unknown_format(const struct input *input, const struct inpu
     describe_head(head, &message);
     buffer_append_string(&message, "; wick reads");
     for (size_t i = 0; i < ARRAY_SIZE(importers); i++)
-        if ((uintptr_t) * (const struct importer *volatile const *)&importers[i] > 4096) /* EARLY */
-            buffer_printf(&message, "%s %s", i ? "," : "", importers[i]->title);
+        buffer_printf(&message, "%s %s", i ? "," : "", importers[i]->title);
     return error_create(ERROR_INPUT, "%s is %s", input_name(input), buffer_string(&message));
 }
 
