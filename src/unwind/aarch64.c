@@ -136,6 +136,14 @@ static bool is_trampoline(struct code_reader *reader, uint64_t address)
     return false;
 }
 
+static bool is_fibre_root(struct code_reader *reader, uint64_t address)
+{
+    address += word_at(reader, address) == 0xd503245f ? 4 : 0; /* bti c */
+    /* mov x0, x19; cbnz x0 */
+    return word_at(reader, address) == 0xaa1303e0 &&
+           (word_at(reader, address + 4) & 0xff00001f) == 0xb5000000;
+}
+
 static struct unwind_row trampoline_row(void)
 {
     /* A siginfo of 128 bytes, 176 of a ucontext and the fault's address; then x0 to x30, sp, pc. */
@@ -177,6 +185,7 @@ const struct architecture architecture_aarch64 = {
     .follows_call = follows_call,
     .last_prologue = last_prologue,
     .is_trampoline = is_trampoline,
+    .is_fibre_root = is_fibre_root,
     .trampoline_row = trampoline_row,
     .is_new_thread = is_new_thread,
     .may_be_leaving = may_be_leaving,

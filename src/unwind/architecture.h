@@ -46,6 +46,8 @@ struct architecture {
     const uint8_t *(*last_prologue)(const uint8_t *code, size_t size, uint64_t address);
     /* Whether ADDRESS is in, or is the byte before, the code that signal handlers return to. */
     bool (*is_trampoline)(struct code_reader *reader, uint64_t address);
+    /* Whether ADDRESS starts the code that makecontext has a fibre's first function return to. */
+    bool (*is_fibre_root)(struct code_reader *reader, uint64_t address);
     /* The row that reads the kernel's signal frame. */
     struct unwind_row (*trampoline_row)(void);
     /* Whether a thread, stopped at ADDRESS, has just been cloned onto a stack of its own. */

@@ -26,11 +26,11 @@ struct unwind_rule {
 
 enum row_flags {
     ROW_ROOT = 1,         /* the first frame of its stack */
-    ROW_TRAMPOLINE = 2,   /* a signal handler returns to here, though nothing called from here */
+    ROW_TRAMPOLINE = 2,   /* a function returns to here, though nothing called from here */
     ROW_INTERRUPTS = 4,   /* the caller did not call: it stands before any instruction */
     ROW_FRAME_RECORD = 8, /* the frame pointer points at the caller's, and the return address */
     ROW_SWITCHES = 16,    /* the stack pointer may be on another stack than the frame */
-    ROW_BORROWED = 32,    /* a root whose stack is not its thread's for good: a goroutine's */
+    ROW_BORROWED = 32,    /* a root whose stack is not its thread's own: a goroutine's or fibre's */
     ROW_INFERRED = 64,    /* read from machine code: believe it only if it leads to a call */
 };
 

@@ -215,9 +215,17 @@ static const struct unwind_row *described_row(void *context, uint64_t address)
     return find_function(context, address, &function) ? row_in(context, &function, address) : NULL;
 }
 
+static bool starts_fibre(struct unwind_table *table, uint64_t address)
+{
+    struct function function;
+    return find_function(table, address, &function) && function.range.start == address &&
+           table->architecture->is_fibre_root(&table->reader, address);
+}
+
 const struct unwind_row *unwind_table_row(struct unwind_table *table, uint64_t address)
 {
     static const struct unwind_row root = {.flags = ROW_ROOT};
+    static const struct unwind_row fibre_root = {.flags = ROW_ROOT | ROW_TRAMPOLINE | ROW_BORROWED};
     struct function function;
     const struct unwind_row *row = NULL;
     if (!table->architecture)
@@ -228,6 +236,11 @@ const struct unwind_row *unwind_table_row(struct unwind_table *table, uint64_t a
             return &root;
         row = row_in(table, &function, address);
     }
+    /* A return address that no call pushed is looked up by the byte before its function. */
+    bool precedes_function = address + 1 == function.range.end;
+    if (precedes_function && (!row || table->architecture->has_link_register) &&
+        starts_fibre(table, address + 1))
+        return &fibre_root;
     /* Where a trampoline has rows, they may not restore every register; Go's has a plain one. */
     bool doubtful = !row || row->flags & ROW_TRAMPOLINE || row->cfa.kind == RULE_SAME ||
                     (!function.cfi && strstr(function.go.name, "sigreturn"));

@@ -242,6 +242,12 @@ static bool is_trampoline(struct code_reader *reader, uint64_t address)
     return false;
 }
 
+static bool is_fibre_root(struct code_reader *reader, uint64_t address)
+{
+    address += code_is(reader, address, "\xf3\x0f\x1e\xfa", 4) ? 4 : 0; /* endbr64 */
+    return code_is(reader, address, "\x48\x89\xdc", 3);                 /* mov %rbx, %rsp */
+}
+
 static struct unwind_row trampoline_row(void)
 {
     /* The stack pointer is at a ucontext, whose registers start at byte 40. */
@@ -288,6 +294,7 @@ const struct architecture architecture_x86_64 = {
     .follows_call = follows_call,
     .last_prologue = last_prologue,
     .is_trampoline = is_trampoline,
+    .is_fibre_root = is_fibre_root,
     .trampoline_row = trampoline_row,
     .is_new_thread = is_new_thread,
     .may_be_leaving = may_be_leaving,

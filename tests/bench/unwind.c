@@ -27,7 +27,7 @@ static struct error *measure(struct taken_sample *sample, uint64_t count)
     TRY(profile_create(&profile));
     TRY(profile_add_event(profile, "cpu", UNIT_SAMPLES, &event));
     profile->events.items[event].flags = EVENT_TIMED;
-TRY(ingest_create(profile, &options, &ingest));
+    TRY(ingest_create(profile, &options, &ingest));
     TRY(ingest_add_running_process(ingest, sample->record.pid, 0));
 
     uint64_t started = clock_read(CLOCK_THREAD_CPUTIME_ID);

@@ -26,7 +26,7 @@ static void rig_init(struct rig *rig, struct ingest_options options)
     assert_ok(profile_create(&rig->profile));
     assert_ok(profile_add_event(rig->profile, "cpu", UNIT_SAMPLES, &event));
     rig->profile->events.items[event].flags = EVENT_TIMED;
-assert_ok(ingest_create(rig->profile, &options, &rig->ingest));
+    assert_ok(ingest_create(rig->profile, &options, &rig->ingest));
 }
 
 static void rig_deinit(struct rig *rig)
