@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 enum { SPILL_SIZE = 256 << 10 };
@@ -64,6 +65,26 @@ static int open_directory_of(const char *path)
     return directory ? open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
 }
 
+struct descriptor_path {
+    char text[32];
+};
+
+static struct descriptor_path path_of_descriptor(int fd)
+{
+    struct descriptor_path path;
+    snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", fd);
+    return path;
+}
+
+/* A file with no name leaves nothing behind if wick is killed. Naming it later takes /proc. */
+static int open_nameless(int directory, mode_t mode)
+{
+    int fd = openat(directory, ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, mode);
+    if (fd >= 0 && access(path_of_descriptor(fd).text, F_OK) != 0)
+        close_pointer(&fd);
+    return fd;
+}
+
 static struct error *open_temporary(struct output *output)
 {
     const char *base = path_base(output->path);
@@ -82,7 +103,10 @@ static struct error *open_temporary(struct output *output)
         string_printf(".wick-%016" PRIx64, hash_pair(clock_now(), (uint64_t)gettid()));
     TRY_ALLOC(name);
     mode_t mode = output->options.private ? 0600 : exists ? old.st_mode & 0666 : 0666;
-    output->fd = openat(output->directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    output->fd = open_nameless(output->directory, mode);
+    output->nameless = output->fd >= 0;
+    if (!output->nameless)
+        output->fd = openat(output->directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (output->fd < 0)
         return cannot_write(output, errno);
     output->temporary = TAKE(name);
@@ -140,6 +164,10 @@ struct error *output_commit(struct output *output)
     if (!output->temporary)
         return NULL;
     const char *base = path_base(output->path);
+    if (output->nameless && linkat(AT_FDCWD, path_of_descriptor(output->fd).text, output->directory,
+                                   output->temporary, AT_SYMLINK_FOLLOW) != 0)
+        return cannot_write(output, errno);
+    output->nameless = false;
     if (output->options.keep_old) {
         cleanup_free char *old = string_printf("%s.old", base);
         TRY_ALLOC(old);
@@ -154,7 +182,7 @@ struct error *output_commit(struct output *output)
 
 void output_deinit(struct output *output)
 {
-    if (output->temporary)
+    if (output->temporary && !output->nameless)
         unlinkat(output->directory, output->temporary, 0);
     if (output->path) {
         close_pointer(&output->fd);

@@ -30,7 +30,8 @@ struct output {
     const char *name; /* for messages */
     char *path, *temporary;
     int fd, directory;
-    int failure; /* errno of the first failed write */
+    bool nameless; /* it gets the name `temporary` only on its way to the path */
+    int failure;   /* errno of the first failed write */
     uint64_t written;
     struct output_options options;
     const struct reporter *reporter; /* may be set, to get progress */

@@ -57,6 +57,9 @@ must_check struct error *capture_create(const struct capture_options *options,
 /* Starts sampling, and the command: ERROR_NOT_FOUND or ERROR_NOT_EXECUTABLE if it can't run. */
 must_check struct error *capture_start(struct capture *capture);
 
+/* The time on the clock that the kernel stamps records with. */
+uint64_t capture_now(const struct capture *capture);
+
 /* Readable when capture_poll should be called soon. Call it four times a second in any case. */
 int capture_fd(const struct capture *capture);
 /* Moves what has been recorded into the profile. Does not block. */

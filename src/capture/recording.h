@@ -104,9 +104,6 @@ struct capture {
     bool started, finished, cpus_changed;
 };
 
-/* On the clock that the kernel stamps records with. */
-uint64_t capture_now(const struct capture *capture);
-
 /* event_types.c */
 must_check struct error *add_sources(struct capture *capture);
 extern const struct event_type counter_events, wait_events, alloc_events, io_events,

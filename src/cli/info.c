@@ -136,10 +136,12 @@ static struct error *append_event(const struct profile *profile, const struct ev
     struct quality quality;
     cleanup_buffer struct buffer line = {0};
     TRY(measure_quality(profile, event, &quality));
-    buffer_printf(&line, "%s: %s in %s %s", event->name,
-                  format_weight((double)event->total, event->unit, event->scale).text,
-                  format_count(event->count).text,
-                  event->flags & EVENT_AGGREGATED ? "records" : "samples");
+    buffer_printf(&line, "%s: %s", event->name,
+                  format_weight((double)event->total, event->unit, event->scale).text);
+    bool aggregated = event->flags & EVENT_AGGREGATED;
+    if (aggregated || !string_equal(event->unit, UNIT_SAMPLES) || event->total != event->count)
+        buffer_printf(&line, " in %s %s%s", format_count(event->count).text,
+                      aggregated ? "record" : "sample", event->count == 1 ? "" : "s");
     if (event->frequency)
         buffer_printf(&line, " at %u Hz", event->frequency);
     append_row(text, "Event", buffer_string(&line));

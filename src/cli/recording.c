@@ -101,6 +101,8 @@ static void say_closing_line(const struct recording *recording, bool saved)
     say_problems(profile);
     if (session_status(recording->session).triggered)
         buffer_printf(&line, "%s fired; ", recording->flags.options.capture.trigger);
+    else if (recording->summary->target_ended)
+        buffer_printf(&line, "the target has exited; ");
     for (size_t i = 0; i < profile->events.count; i++) {
         const struct quality *quality = &recording->summary->events[i];
         if (profile->events.count > 1)

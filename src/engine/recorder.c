@@ -9,6 +9,7 @@
 /* With the capture's own delay, a sample is in the file within a second. */
 #define FLUSH_INTERVAL (500 * MILLISECOND)
 #define POLL_INTERVAL (250 * MILLISECOND)
+#define SAVE_POLL_INTERVAL (5 * MILLISECOND)
 #define COMMAND_GRACE (3 * SECOND)
 
 enum {
@@ -139,7 +140,11 @@ static struct error *tend(struct recorder *recorder, uint64_t profile_time)
 {
     struct channel *channel = recorder->channel;
     uint64_t now = clock_now();
-    bool save = atomic_exchange(&channel->save, false);
+    if (atomic_exchange(&channel->save, false))
+        recorder->save_time = capture_now(recorder->capture);
+    bool save = recorder->save_time && profile_time >= recorder->save_time;
+    if (save)
+        recorder->save_time = 0;
     bool publish = recorder->options->live && channel_wants_snapshot(channel);
     bool rotation = now >= recorder->next_rotation;
     if (!save && !publish && !rotation && now < recorder->next_flush)
@@ -158,8 +163,9 @@ static struct error *tend(struct recorder *recorder, uint64_t profile_time)
 static void wait_for_work(const struct recorder *recorder)
 {
     uint64_t now = clock_now();
+    uint64_t interval = recorder->save_time ? SAVE_POLL_INTERVAL : POLL_INTERVAL;
     uint64_t wake = MIN(MIN(recorder->deadline, recorder->next_rotation),
-                        MIN(recorder->next_flush, now + POLL_INTERVAL));
+                        MIN(recorder->next_flush, now + interval));
     struct pollfd fds[] = {{recorder->channel->request_fd, POLLIN, 0},
                            {capture_fd(recorder->capture), POLLIN, 0}};
     poll(fds, ARRAY_SIZE(fds),
@@ -211,6 +217,7 @@ struct error *recorder_run(struct recorder *recorder)
     struct profile *profile = recorder->profile;
     struct capture_state state = {0};
     struct error *error = record_until_done(recorder, &state);
+    recorder->summary.target_ended = state.target_ended && !recorder->options->capture.command;
     atomic_store(&recorder->channel->triggered, state.triggered);
     error = error_first(error, capture_finish(recorder->capture));
     dismiss_command(recorder);

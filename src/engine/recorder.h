@@ -14,6 +14,8 @@ struct recorder {
     struct retention retention;
     struct record_summary summary;
     uint64_t deadline, next_flush, next_rotation;
+    /* A copy was asked for. It waits until the profile is complete up to this time. */
+    uint64_t save_time;
 };
 
 /*

@@ -40,6 +40,7 @@ struct record_summary {
     size_t files_written;
     int command_status;   /* as a shell gives it */
     bool command_stopped; /* by wick, because the recording ended first */
+    bool target_ended;    /* it ended because every pid had exited */
 };
 
 struct session;

@@ -1,0 +1,230 @@
+"""`wick record` around its command: statuses, signals, files, and what survives a mishap."""
+
+import os
+import re
+import signal
+import stat
+import subprocess
+import time
+import xml.etree.ElementTree as ElementTree
+
+from harness import (WICK, Scenario, compile_program, need_root, parse_folded, wait_until,
+                     weight_of)
+from terminal import TerminalScenario
+
+
+def spinner(name="spin"):
+    """A program that computes in NAME for some milliseconds, and then prints its pid."""
+    return compile_program("named_spinner.c", f"-DNAME={name}", name=f"spinner-{name}")
+
+
+def samples_in(stacks, function):
+    return weight_of(stacks, lambda stack: function in stack)
+
+
+class Running(Scenario):
+    def start(self, *arguments, **options):
+        """Record in the background, in a process group that the test ends."""
+        process = self.spawn(WICK, "record", *arguments, stderr=subprocess.PIPE, text=True,
+                             start_new_session=True, **options)
+        self.addCleanup(self.end_group, process.pid)
+        return process
+
+    def end_group(self, group):
+        try:
+            os.killpg(group, signal.SIGKILL)
+        except ProcessLookupError:
+            pass
+
+    def await_samples(self, count, function="spin", path="profile.wick"):
+        def enough():
+            done = self.wick("export", "-f", "folded", path, status=None)
+            return samples_in(parse_folded(done.stdout), function) >= count
+        wait_until(enough, f"{count} samples in {path}")
+
+    def names(self):
+        return sorted(path.name for path in self.dir.iterdir())
+
+
+class Command(Running):
+    def test_it_keeps_its_input_output_and_status(self):
+        done = self.wick("record", "sh", "-c", "cat; echo trouble >&2; exit 7", stdin="fed\n",
+                         status=7)
+        self.assertEqual(done.stdout, "fed\n")
+        self.assertEqual(done.stderr.splitlines()[0], "trouble")
+        self.assertFalse(self.info("profile.wick")["truncated"])
+
+    def test_a_signal_that_kills_it_is_its_status(self):
+        stacks = self.record("sh", "-c", f"{spinner()} 100; kill -SEGV $$", status=128 + 11)
+        self.assertGreater(samples_in(stacks, "spin"), 50)
+
+    def test_it_inherits_no_descriptor_or_signal_setting_of_wick(self):
+        probe = ["sh", "-c", "ls /proc/self/fd; exec grep -E 'Sig(Blk|Ign)' /proc/self/status"]
+        self.assertEqual(self.wick("record", "--", *probe).stdout, self.command(*probe).stdout)
+
+    def test_the_closing_line_gives_samples_stacks_losses_and_the_file(self):
+        self.record("-o", "profile.wick", "-o", "too.svg", spinner(), 200)
+        line = self.recorded.stderr.splitlines()[-1]
+        found = re.fullmatch(r"wick: ([\d,]+) samples, [\d.]+% whole stacks, [\d.]+% of frames named, "
+                             r"0 lost, .* CPU time sampled \(\w+\); wrote profile.wick, too.svg", line)
+        self.assertTrue(found, line)
+        self.assertEqual(int(found[1].replace(",", "")),
+                         self.info("profile.wick")["events"][0]["samples"])
+
+    def test_a_mistake_shows_before_anything_is_run_or_lost(self):
+        self.write("profile.wick", "precious")
+        self.write("profile.wick.old", "older")
+        self.write("plain.txt", "not a program")
+        ended = subprocess.Popen(["true"])
+        ended.wait()
+        for arguments, status, message in (
+                (["no-such-program"], 127, "no-such-program: command not found"),
+                (["./plain.txt"], 126, "plain.txt"),
+                (["-p", ended.pid], 1, f"no process has the pid {ended.pid}"),
+                (["-o", "nowhere/x.wick", "touch", "ran"], 125, "cannot write nowhere/x.wick"),
+                (["-e", "page-fault", "touch", "ran"], 2, "did you mean page-faults"),
+                ([], 2, "nothing to record")):
+            with self.subTest(arguments):
+                self.assertIn(message, self.wick("record", *arguments, status=status).stderr)
+                self.assertEqual(self.names(), ["plain.txt", "profile.wick", "profile.wick.old"])
+                self.assertEqual((self.dir / "profile.wick").read_text(), "precious")
+                self.assertEqual((self.dir / "profile.wick.old").read_text(), "older")
+
+    def test_the_older_profile_is_kept_and_the_new_one_is_private(self):
+        self.write("profile.wick", "precious")
+        self.wick("record", "true")
+        self.assertEqual((self.dir / "profile.wick.old").read_text(), "precious")
+        self.assertEqual(stat.S_IMODE((self.dir / "profile.wick").stat().st_mode), 0o600)
+
+    def test_a_duration_ends_the_command(self):
+        stacks = self.record("-d", "500ms", spinner(), 600000)
+        self.assertGreater(samples_in(stacks, "spin"), 0)
+        self.assertEqual(self.recorded.stdout, "")
+
+    def test_a_signal_to_wick_ends_the_command_and_gives_the_profile(self):
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            with self.subTest(number.name):
+                path = f"{number.name}.wick"
+                process = self.start("-o", path, spinner(), 600000)
+                self.await_samples(1, path=path)
+                process.send_signal(number)
+                self.assertEqual(process.wait(60), 128 + number)
+                self.assertFalse(self.info(path)["truncated"])
+
+    def test_with_no_terminal_it_prints_the_report(self):
+        done = self.wick("--", spinner(), 200)
+        self.assertRegex(done.stdout, r"\d+\.\d% +spin\b")
+
+    def test_a_stream_is_not_mixed_with_the_commands_output(self):
+        done = self.wick("record", "-o", "-", "sh", "-c", f"echo chatter; {spinner()} 100",
+                         binary=True)
+        self.assertIn("chatter\n", done.stderr)
+        self.assertFalse(self.info("-", stdin=done.stdout)["truncated"])
+        self.assertGreater(samples_in(self.folded("-", stdin=done.stdout), "spin"), 50)
+        self.assertEqual(self.names(), [])
+
+
+class InATerminal(TerminalScenario):
+    def test_the_command_has_the_terminal_and_ctrl_c_still_gives_the_profile(self):
+        script = f'test -t 0 -a -t 1 && read -r name && echo "hello $name" && exec {spinner()} 600000'
+        terminal = self.terminal(f"wick record sh -c '{script}'")
+        terminal.keys("world", "Enter")
+        terminal.expect("hello world")
+        wait_until(lambda: "spin " in self.wick("export", "profile.wick", status=None).stdout,
+                   "samples")
+        terminal.keys("C-c")
+        terminal.expect("[status 130]")
+        self.assertFalse(self.info("profile.wick")["truncated"])
+        self.assertGreater(samples_in(self.folded("profile.wick"), "spin"), 0)
+
+
+class WindowAndRotation(Running):
+    def test_a_window_keeps_only_the_end(self):
+        stacks = self.record("--window", "400ms", "sh", "-c",
+                             f"{spinner('early')} 200; {spinner('late')} 600")
+        self.assertEqual(samples_in(stacks, "early"), 0)
+        self.assertTrue(0 < samples_in(stacks, "late") <= 410, stacks)
+
+    def test_a_flight_recorder_saves_on_a_signal_and_goes_on(self):
+        process = self.start("--window", "1m", "sh", "-c",
+                             f"{spinner('early')} 100; read -r _; {spinner('late')} 100",
+                             stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        process.stdout.readline()
+        process.send_signal(signal.SIGUSR1)
+        self.assertIn("saved profile.0001.wick", process.stderr.readline())
+        process.communicate("\n", timeout=60)
+        self.assertEqual(process.returncode, 0)
+        copy, whole = self.folded("profile.0001.wick"), self.folded("profile.wick")
+        # The copy holds all up to the signal.
+        self.assertEqual(samples_in(copy, "early"), samples_in(whole, "early"))
+        self.assertGreater(samples_in(copy, "early"), 50)
+        self.assertEqual(samples_in(copy, "late"), 0)
+        self.assertGreater(samples_in(whole, "late"), 50)
+
+    def test_rotation_writes_complete_files_that_add_up(self):
+        self.write("part.0001.wick", "an earlier run's")
+        done = self.wick("record", "--rotate", "300ms", "-o", "part.wick", "-o", "part.pb.gz",
+                         "-o", "part.svg", spinner(), 1000)
+        self.assertEqual((self.dir / "part.0001.wick").read_text(), "an earlier run's")
+        parts = sorted(self.dir.glob("part.*.wick"))[1:]
+        self.assertGreaterEqual(len(parts), 2)
+        total = 0
+        for part in parts:
+            info = self.info(part)
+            self.assertFalse(info["truncated"])
+            total += info["events"][0]["samples"]
+            if info["events"][0]["samples"]:
+                self.assertEqual(weight_of(self.folded(part.with_suffix(".pb.gz"), "--event", "cpu")),
+                                 info["events"][0]["weight"])
+            ElementTree.parse(part.with_suffix(".svg"))
+        self.assertIn(f"wick: {total:,} samples", done.stderr)
+        self.assertGreater(samples_in(self.folded(parts[1]), "spin"), 0)
+
+
+class Mishaps(Running):
+    def test_after_sigkill_all_but_the_last_second_opens_with_names(self):
+        process = self.start("-o", "profile.wick", "-o", "profile.svg", "sh", "-c",
+                             f"{spinner()} 300; exec sleep 600", stdout=subprocess.PIPE)
+        process.stdout.readline()
+        finished = time.monotonic()
+        self.await_samples(250)
+        # A second is the promise; the rest is for a busy machine to run the test itself.
+        self.assertLess(time.monotonic() - finished, 3)
+        process.kill()
+        process.wait()
+        self.assertTrue(self.info("profile.wick")["truncated"])
+        self.assertIn("ends early", self.wick("report", "profile.wick").stderr)
+        stacks = self.folded("profile.wick")
+        self.assertGreaterEqual(weight_of(stacks, lambda stack: "main" in stack and "spin" in stack), 250)
+        self.assertEqual(self.names(), ["profile.wick"])
+
+    def test_a_full_disk_is_said_and_what_was_written_is_kept(self):
+        need_root()
+        (self.dir / "disk").mkdir()
+        script = (f"mount -t tmpfs -o size=12k none disk && {WICK} record -F 4999 -o disk/p.wick "
+                  f"{spinner()} 600000; status=$?; cp disk/p.wick .; exit $status")
+        done = self.command("unshare", "--mount", "sh", "-c", script, status=125)
+        self.assertIn("cannot write disk/p.wick: No space left on device", done.stderr)
+        self.assertIn("what was written before is kept", done.stderr)
+        self.assertNotIn("wrote", done.stderr)
+        self.assertTrue(self.info("p.wick")["truncated"])
+        self.assertGreater(samples_in(self.folded("p.wick"), "spin"), 0)
+
+    def test_a_closed_pipe_ends_the_recording_and_the_other_file_is_whole(self):
+        process = self.start("-o", "-", "-o", "profile.wick", spinner(), 600000,
+                             stdout=subprocess.PIPE)
+        self.await_samples(1)
+        process.stdout.close()
+        self.assertEqual(process.wait(60), 125)
+        self.assertIn("cannot write standard output: Broken pipe", process.stderr.read())
+        self.assertFalse(self.info("profile.wick")["truncated"])
+
+    def test_a_target_that_dies_ends_the_recording_with_its_names(self):
+        target = self.spawn(spinner(), 600000)
+        process = self.start("-p", target.pid)
+        self.await_samples(1)
+        target.kill()
+        self.assertEqual(process.wait(60), 0)
+        self.assertIn("the target has exited", process.stderr.read())
+        self.assertFalse(self.info("profile.wick")["truncated"])
+        self.assertGreater(samples_in(self.folded("profile.wick"), "spin"), 0)
