@@ -1,33 +1,27 @@
 """DWARF-mode perf.data to folded stacks, beside perf script and stackcollapse-perf.pl."""
 
 import shlex
-import subprocess
+import sys
 
+from compiles import compiles
 from harness import WICK
-from measure import median_costs, peer, report
-
-SOURCE = """
-#include <regex>
-int main(int, char **words) { return std::regex_match(words[0], std::regex(words[1])); }
-"""
+from measure import folded_total, median_costs, peer, report
 
 
-def run(scratch):
-    perf, compiler, script = peer("perf"), peer("g++"), peer("stackcollapse-perf.pl")
-    if not perf or not compiler:
-        return
-    data, source = scratch / "perf.data", scratch / "regex.cc"
-    source.write_text(SOURCE)
-    subprocess.run([perf, "record", "-q", "--no-buildid-cache", "-e", "cpu-clock", "-F", "9999",
-                    "-m", "1024", "--call-graph", "dwarf", "-o", data,
-                    compiler, "-O2", "-c", source, "-o", scratch / "regex.o"], check=True)
-    theirs = shlex.join([str(perf), "script", "--no-inline", "-i", str(data)])
-    if script:
-        theirs += " | " + shlex.join(["perl", str(script)])
-    ours, peers = median_costs([WICK, "export", data, "--no-inline", "-f", "folded"], theirs, runs=3)
-    rival = "perf script and the Perl script" if script else "perf script alone"
-    report(f"DWARF perf.data to folded, over {rival}", peers.wall / ours.wall, "x",
-           f"{data.stat().st_size >> 20} MiB in {ours.wall:.2f} s, against {peers.wall:.2f} s",
-           at_least=10)
-    report("its memory, as a share of perf script's", ours.memory / peers.memory, "",
-           f"{ours.memory >> 20} MiB, against {peers.memory >> 20} MiB", at_most=1)
+def run(_scratch):
+    data = compiles("perf.data")
+    ours = [WICK, "export", data, "--no-inline", "-f", "folded"]
+    if folded_total(ours)[0] != folded_total([WICK, "collapse", compiles("perf-script.txt")])[0]:
+        sys.exit(f"perf and wick disagree about the total of {data}")
+    script = shlex.join(["perf", "script", "--no-inline", "-i", str(data)])
+    rivals = {name: f"{script} | {shlex.quote(str(path))}"
+              for name in ("stackcollapse-perf.pl", "inferno-collapse-perf") if (path := peer(name))}
+    rivals = rivals or {"nothing": script}
+    cost, *costs = median_costs(ours, *rivals.values(), runs=3)
+    for name, theirs in zip(rivals, costs):
+        report(f"wick: speed over perf script into {name}", theirs.wall / cost.wall, "x",
+               f"{data.stat().st_size / 1e6:.0f} MB in {cost.wall:.2f} s against {theirs.wall:.2f} s; "
+               f"{theirs.cpu / cost.cpu:.1f}x by CPU time", at_least=10)
+    least = min(theirs.memory for theirs in costs)
+    report("its memory, as a share of perf script's", cost.memory / least, "",
+           f"{cost.memory / 1e6:.0f} MB against {least / 1e6:.0f} MB", at_most=1)

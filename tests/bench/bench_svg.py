@@ -1,26 +1,12 @@
 """Folded stacks to SVG, beside flamegraph.pl"""
 
-import subprocess
-
-from harness import WICK, need
+from compiles import compiles
+from harness import WICK
 from measure import median_costs, peer, report
 
-SOURCE = """#include <bits/stdc++.h>
-int main(int, char **words) { return std::regex_match(words[1], std::regex(words[2])); }
-"""
 
-
-def compiler_stacks(scratch):
-    """Tens of thousands of distinct, deep stacks, from a real compile."""
-    (scratch / "regex.cc").write_text(SOURCE)
-    subprocess.run([WICK, "record", "-F", "9999", "-o", "stacks.folded", "--",
-                    "g++", "-O2", "-c", "regex.cc"], cwd=scratch, check=True, capture_output=True)
-    return scratch / "stacks.folded"
-
-
-def run(scratch):
-    need("g++")
-    stacks = compiler_stacks(scratch)
+def run(_scratch):
+    stacks = compiles("stacks.folded")
     text = stacks.read_bytes()
     print(f"  {len(text.splitlines()):,} stacks, {len(text) / 1e6:.0f} MB")
     ours = {"wick flamegraph": [WICK, "flamegraph", stacks],

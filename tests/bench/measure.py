@@ -19,12 +19,17 @@ def peer(name):
     return found and Path(found)
 
 
-def cost_of(command, **options):
-    """Run once. A string goes to the shell."""
+def words_of(command):
+    """A string goes to the shell."""
     words = ["bash", "-o", "pipefail", "-c", command] if isinstance(command, str) else command
+    return [str(word) for word in words]
+
+
+def cost_of(command, **options):
+    """Run once."""
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     started = time.perf_counter()
-    process = subprocess.Popen([str(word) for word in words], **{**quiet, **options})
+    process = subprocess.Popen(words_of(command), **{**quiet, **options})
     _, status, usage = os.wait4(process.pid, 0)
     wall = time.perf_counter() - started
     process.returncode = os.waitstatus_to_exitcode(status)
@@ -37,6 +42,12 @@ def median_costs(*commands, runs=5, **options):
     """The median cost of each command, with their runs interleaved."""
     rounds = [[cost_of(command, **options) for command in commands] for _ in range(runs)]
     return [Cost(*map(statistics.median, zip(*costs))) for costs in zip(*rounds)]
+
+
+def folded_total(command):
+    """The total weight and the number of the folded stacks that a command prints."""
+    lines = subprocess.run(words_of(command), capture_output=True, check=True).stdout.splitlines()
+    return sum(int(line.rsplit(b" ", 1)[1]) for line in lines), len(lines)
 
 
 def report(label, value, unit="", detail="", at_most=None, at_least=None):

@@ -46,9 +46,9 @@ def need_corpus():
         raise unittest.SkipTest(NO_CORPUS)
 
 
-def cached_build(name, key, make):
+def cached_build(name, key, make, under="test-programs"):
     """The path that make(path) fills, made once for each key, and safe between parallel tests."""
-    folder = ROOT / "build/test-programs" / hashlib.sha256(repr(key).encode()).hexdigest()[:16]
+    folder = ROOT / "build" / under / hashlib.sha256(repr(key).encode()).hexdigest()[:16]
     folder.mkdir(parents=True, exist_ok=True)
     with open(folder / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
