@@ -104,4 +104,4 @@ configure_sanitized() {
 }
 
 # Heavy extras that ./dev installs outside the system's packages.
-PATH=$PATH:/usr/sbin:/sbin:$PWD/build/extras/bin
+PATH=$PWD/build/extras/bin:$PATH:/usr/sbin:/sbin
