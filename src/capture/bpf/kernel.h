@@ -31,6 +31,9 @@ struct pid {
 
 struct mm_struct {
     unsigned long start_code, end_code, start_stack, arg_start, arg_end;
+    struct {
+        void *vdso;
+    } context;
 };
 
 struct thread_struct {

@@ -4,6 +4,7 @@
 #include "capture/bpf/target.h"
 
 enum { COPY_STEP = 4096, MAIN_STACK_GAP = 128 << 20, SHORT_CHAIN = 256, LONG_CHAIN = 4096 };
+enum { VDSO_BYTES = 8192 };
 
 /* By thread: the address from which the unwinder needed nothing more. wick writes it. */
 struct {
@@ -40,7 +41,12 @@ static __always_inline void find_goroutine(struct task_struct *task, __u64 sp,
         bpf_probe_read_user(bounds, sizeof(bounds), (void *)goroutine))
         return;
     __u64 size = bounds[1] - bounds[0];
-    if (sp - bounds[0] >= size || size > 1 << 30)
+    if (size > 1 << 30)
+        return;
+    /* To read the clock, Go moves its stack pointer to the thread's own stack. */
+    if (saved_register(task, SAVED_FP) - bounds[0] < size)
+        extent->chain = SHORT_CHAIN;
+    if (sp - bounds[0] >= size)
         return;
     extent->chain = SHORT_CHAIN;
     /* The stacks of Go's scheduler have other sizes, and their bounds are only estimates. */
@@ -57,6 +63,9 @@ static __always_inline void find_top(struct task_struct *task, __u32 tid, __u64 
                                      struct extent *extent)
 {
     __u64 main_top = task->mm->start_stack;
+    /* Its caller may be Go, from another stack, and the goroutine's register may be in use. */
+    if (saved_register(task, SAVED_PC) - (__u64)task->mm->context.vdso < VDSO_BYTES)
+        extent->chain = SHORT_CHAIN;
     if (sp - task->sas_ss_sp < task->sas_ss_size) {
         extent->top = task->sas_ss_sp + task->sas_ss_size;
         extent->chain = SHORT_CHAIN;
