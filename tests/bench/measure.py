@@ -25,17 +25,24 @@ def words_of(command):
     return [str(word) for word in words]
 
 
-def cost_of(command, **options):
-    """Run once."""
+def cpu_seconds(pid):
+    """Of all of a process's threads, by the clock that clock_getcpuclockid gives."""
+    return time.clock_gettime(~pid << 3 | 2)
+
+
+def cost_of(command, alone=False, **options):
+    """Run once. ALONE leaves out the CPU time of its children."""
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     started = time.perf_counter()
     process = subprocess.Popen(words_of(command), **{**quiet, **options})
+    os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+    own_cpu = cpu_seconds(process.pid)
     _, status, usage = os.wait4(process.pid, 0)
     wall = time.perf_counter() - started
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command)
-    return Cost(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
+    return Cost(wall, own_cpu if alone else usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
 
 
 def median_costs(*commands, runs=5, **options):

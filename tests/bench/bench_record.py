@@ -1,0 +1,99 @@
+"""What recording costs, beside perf record."""
+
+import json
+import os
+import statistics
+import subprocess
+import time
+
+from harness import WICK
+from measure import cost_of, cpu_seconds, median_costs, peer, report
+
+SOURCE = """
+#include <regex>
+int main(int, char **words) { return std::regex_match(words[0], std::regex(words[1])); }
+"""
+SCRIPT = """
+import json, re, sys, zlib
+for i in range(int(sys.argv[1])):
+    text = json.dumps([{"k": j} for j in range(2000)])
+    json.loads(text), re.findall(r"\\d+", text), zlib.compress(text.encode())
+"""
+# Runs a command, and leaves in the file `times` when it began and ended.
+TIMED = ["bash", "-c", 'began=$EPOCHREALTIME; "$@"; echo $began $EPOCHREALTIME > times', "bash"]
+COMPILE = ["g++", "-O2", "-c", "regex.cc"]
+PERF_OPTIONS = ["-q", "--no-buildid-cache", "-e", "cpu-clock"]
+
+
+def python(rounds):
+    return ["/usr/bin/python3", "-c", SCRIPT, str(rounds)]
+
+
+def run_timed(scratch, recorder, workload):
+    """Seconds that the workload took, and seconds from its exit to the recorder's."""
+    cost_of([*recorder, "--", *TIMED, *workload], cwd=scratch, env={**os.environ, "LC_ALL": "C"})
+    finished = time.time()
+    began, ended = map(float, (scratch / "times").read_text().split())
+    return ended - began, finished - ended
+
+
+def cpu_event(scratch):
+    text = subprocess.check_output([WICK, "info", "--json", scratch / "profile.wick"])
+    return json.loads(text)["events"][0]
+
+
+def measure_start(scratch, perf):
+    ours, theirs = median_costs([WICK, "record", "--", "true"],
+                                [perf, "record", "-g", "--no-buildid-cache", "--", "true"], cwd=scratch)
+    report("recording `true`, as a share of perf record -g's time", ours.wall / theirs.wall, "",
+           f"{ours.wall * 1000:.0f} ms, against {theirs.wall * 1000:.0f} ms", at_most=0.15)
+
+
+def measure_shared_core(scratch, perf, name, workload):
+    pinned = ["taskset", "-c", max(os.sched_getaffinity(0))]
+    ratios, events = [], []
+    for _ in range(7):
+        ours, _ = run_timed(scratch, [*pinned, WICK, "record", "-F", 9999], workload)
+        theirs, _ = run_timed(scratch, [*pinned, perf, "record", *PERF_OPTIONS, "-g", "-F", 9999], workload)
+        ratios.append(ours / theirs)
+        events.append(cpu_event(scratch))
+    samples, whole, lost = (sum(event[key] for event in events) for key in ("samples", "complete", "lost"))
+    report(f"{name} on one core at 9,999 Hz, over perf record -g", statistics.median(ratios), "",
+           f"{min(ratios):.2f} to {max(ratios):.2f} in {len(ratios)} pairs", at_most=1.05)
+    report("its lost samples", lost, "", f"of {samples:,}; {whole / samples:.1%} whole", at_most=0)
+
+
+def measure_own_cpu(scratch):
+    command = [WICK, "record", "--", "sh", "-c", 'echo $$; exec "$@"', "sh", *python(10**6)]
+    with subprocess.Popen(command, cwd=scratch, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as wick:
+        workload = int(wick.stdout.readline())
+        readings = []
+        for seconds in (4, 8):
+            time.sleep(seconds)
+            readings.append((cpu_seconds(wick.pid), cpu_seconds(workload)))
+        wick.terminate()
+    ours, theirs = (after - before for before, after in zip(*readings))
+    report("wick's own CPU at 999 Hz, as a share of python3's", 100 * ours / theirs, "%",
+           f"{ours * 1000:.0f} ms in {theirs:.1f} s", at_most=1)
+
+
+def measure_compile(scratch, perf):
+    recorder = [WICK, "record", "-o", "profile.wick", "-o", "profile.svg"]
+    ours = statistics.median(run_timed(scratch, recorder, COMPILE)[1] for _ in range(3))
+    run_timed(scratch, [perf, "record", *PERF_OPTIONS, "-F", 999, "--call-graph", "dwarf"], COMPILE)
+    theirs, = median_costs([perf, "script", "--no-inline"], cwd=scratch, runs=3)
+    report("g++'s exit to an SVG, as a share of perf script's time", ours / theirs.wall, "",
+           f"{ours * 1000:.0f} ms, against {theirs.wall * 1000:.0f} ms", at_most=0.5)
+    samples, size = cpu_event(scratch)["samples"], (scratch / "profile.wick").stat().st_size
+    report("that recording's bytes for each sample", size / samples, "",
+           f"{size:,} bytes, against {(scratch / 'perf.data').stat().st_size:,}", at_most=84)
+
+
+def run(scratch):
+    (scratch / "regex.cc").write_text(SOURCE)
+    measure_own_cpu(scratch)
+    perf = peer("perf")
+    if perf:
+        measure_start(scratch, perf)
+        measure_shared_core(scratch, perf, "python3", python(400))
+        measure_compile(scratch, perf)
