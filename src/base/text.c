@@ -86,6 +86,16 @@ void text_append_json(struct buffer *buffer, const char *text)
     buffer_append_byte(buffer, '"');
 }
 
+void text_append_member(struct buffer *buffer, const char *before, const char *key,
+                        const char *value)
+{
+    buffer_printf(buffer, "%s\"%s\": ", before, key);
+    if (value)
+        text_append_json(buffer, value);
+    else
+        buffer_append_string(buffer, "null");
+}
+
 static bool escape_xml(struct buffer *buffer, uint32_t character)
 {
     const char *entity = character == '<'    ? "&lt;"

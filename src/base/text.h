@@ -21,6 +21,9 @@ void text_append_printable(struct buffer *buffer, const char *text);
 void text_append_printable_lines(struct buffer *buffer, const char *text);
 /* A JSON string with its quotes. `<`, `>` and `&` are escaped too, so it is safe in a script. */
 void text_append_json(struct buffer *buffer, const char *text);
+/* BEFORE, then a member of a JSON object whose value is a string, or null. */
+void text_append_member(struct buffer *buffer, const char *before, const char *key,
+                        const char *value);
 /* XML or HTML text, safe between tags and in a quoted attribute. */
 void text_append_xml(struct buffer *buffer, const char *text);
 /* One word for a POSIX shell, quoted where it needs to be. */

@@ -11,8 +11,6 @@ enum {
     LARGEST_SAMPLE_RING = 8 << 20,
     SMALLEST_SAMPLE_RING = 32 << 10,
     ALL_SAMPLE_RINGS = 64 << 20,
-    /* A record holds 64 KB in all, and its call chains and registers need room too. */
-    LARGEST_STACK_COPY = 60 << 10,
     SMALLEST_STACK_COPY = 8 << 10,
     STORM_RATE = 20000, /* samples a second of one event, on all CPUs, once it is thinned */
 };

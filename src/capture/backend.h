@@ -3,6 +3,9 @@
 
 #include "capture/rings.h"
 
+/* A record holds 64 KB in all, and its call chains and registers need room too. */
+enum { LARGEST_STACK_COPY = 60 << 10 };
+
 /*
  * The largest rings that the limit on locked memory allows and that RATE samples a second on each
  * CPU can use, and the largest stack copy that those serve. SAMPLES may be NULL.

@@ -5,7 +5,6 @@
 
 #include <sys/utsname.h>
 
-enum { TASK_FREQUENCY = 999, SYSTEM_FREQUENCY = 99 };
 /* A record is in its ring this long after its time, unless its writer was held up. */
 #define LATENESS (10 * MILLISECOND)
 
@@ -43,8 +42,8 @@ static void choose_frequency(struct capture *capture)
     uint32_t wanted = options->frequency;
     if (!wanted)
         wanted = capture->target.kind == TARGET_SYSTEM ? SYSTEM_FREQUENCY : TASK_FREQUENCY;
-    long long most = kernel_setting("perf_event_max_sample_rate", 100000);
-    capture->frequency = (uint32_t)CLAMP(wanted, 1, CLAMP(most, 1, 100000));
+    long long most = kernel_setting("perf_event_max_sample_rate", HIGHEST_FREQUENCY);
+    capture->frequency = (uint32_t)CLAMP(wanted, 1, CLAMP(most, 1, HIGHEST_FREQUENCY));
     if (capture->frequency < wanted)
         reporter_notice(options->reporter,
                         "sampling at %u Hz, not %u: the kernel allows no more "

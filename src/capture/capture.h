@@ -10,6 +10,8 @@
 
 #include <signal.h>
 
+enum { TASK_FREQUENCY = 999, SYSTEM_FREQUENCY = 99, HIGHEST_FREQUENCY = 100000 };
+
 enum capture_backend { BACKEND_AUTO, BACKEND_BPF, BACKEND_PERF };
 
 struct capture_options {

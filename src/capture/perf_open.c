@@ -37,11 +37,18 @@ int perf_open(const struct perf_event_attr *attr, int pid, int cpu, unsigned lon
     }
 }
 
+bool paranoia_forbids(long long level)
+{
+    /* Levels above 2 are Debian's and Ubuntu's own, and CAP_PERFMON does not get past them. */
+    long long paranoid = kernel_setting("perf_event_paranoid", 2);
+    return paranoid > (has_capability(CAP_PERFMON) ? 2 : level) && !has_capability(CAP_SYS_ADMIN);
+}
+
 static struct error *permission_refusal(const char *subject, bool wide)
 {
-    long long paranoid = kernel_setting("perf_event_paranoid", 2), needed = wide ? 0 : 2;
-    bool exempt = has_capability(CAP_SYS_ADMIN) || (has_capability(CAP_PERFMON) && paranoid <= 2);
-    if (paranoid > needed && !exempt)
+    long long paranoid = kernel_setting("perf_event_paranoid", 2),
+              needed = wide && !has_capability(CAP_PERFMON) ? 0 : 2;
+    if (paranoia_forbids(needed))
         return error_create(ERROR_PERMISSION,
                             "no permission to record%s: kernel.perf_event_paranoid is %lld; use "
                             "sudo, or allow it with `sudo sysctl kernel.perf_event_paranoid=%lld` "

@@ -26,11 +26,22 @@ static struct bpf_program *program_named(struct programs *programs, const char *
     return bpf_object__find_program_by_name(programs->skeleton->obj, name);
 }
 
+bool may_load_programs(void)
+{
+    return has_capability(CAP_SYS_ADMIN) ||
+           (has_capability(CAP_BPF) && has_capability(CAP_PERFMON));
+}
+
+bool has_kernel_types(void)
+{
+    return access("/sys/kernel/btf/vmlinux", R_OK) == 0;
+}
+
 static struct error *check_kernel(const struct target *target)
 {
-    if (!has_capability(CAP_SYS_ADMIN) && !(has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
+    if (!may_load_programs())
         return error_create(ERROR_PERMISSION, "eBPF needs root, or CAP_BPF and CAP_PERFMON");
-    if (access("/sys/kernel/btf/vmlinux", R_OK) != 0)
+    if (!has_kernel_types())
         return error_create(ERROR_UNSUPPORTED,
                             "eBPF needs the kernel's BTF, and /sys/kernel/btf/vmlinux is missing");
     if (target->kind == TARGET_CGROUP && !target->cgroup_v2)

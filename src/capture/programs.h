@@ -8,6 +8,10 @@ typedef VECTOR(const char *) program_names;
 
 struct programs;
 
+/* What loading needs: the capabilities, and the kernel's BTF. */
+bool may_load_programs(void);
+bool has_kernel_types(void);
+
 /*
  * Loads the named programs, and those that follow the target, and attaches the ones that name their
  * own tracepoint. Nothing is recorded yet.

@@ -14,8 +14,7 @@ static size_t current_column(const struct buffer *text)
     return column;
 }
 
-/* Goes on from the current line, with every line starting at INDENT. Newlines in WORDS stay. */
-static void append_wrapped(struct buffer *text, const char *words, size_t indent)
+void append_wrapped(struct buffer *text, const char *words, size_t indent)
 {
     size_t column = current_column(text);
     if (column && column + 2 > indent) {

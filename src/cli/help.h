@@ -5,6 +5,8 @@
 #include "cli/command.h"
 
 must_check struct error *print_help(const struct command *command);
+/* Goes on from the current line, with every line starting at INDENT. Newlines in WORDS stay. */
+void append_wrapped(struct buffer *text, const char *words, size_t indent);
 /* Lists the commands whose names start with the word FAMILY, such as "bench". */
 void append_command_list(struct buffer *text, const char *family);
 

@@ -16,23 +16,13 @@ static uint64_t duration_of(const struct profile *profile)
     return profile_time_span(profile, &first, &last) ? last - first : 0;
 }
 
-static void append_member(struct buffer *text, const char *before, const char *key,
-                          const char *value)
-{
-    buffer_printf(text, "%s\"%s\": ", before, key);
-    if (value)
-        text_append_json(text, value);
-    else
-        buffer_append_string(text, "null");
-}
-
 static struct error *append_json_event(const struct profile *profile, const struct event *event,
                                        struct buffer *text)
 {
     struct quality quality;
     TRY(measure_quality(profile, event, &quality));
-    append_member(text, "\n  {", "name", event->name);
-    append_member(text, ", ", "unit", event->unit);
+    text_append_member(text, "\n  {", "name", event->name);
+    text_append_member(text, ", ", "unit", event->unit);
     buffer_printf(text, ", \"samples\": %" PRIu64 ", \"weight\": ", quality.samples);
     decimal_append(text, event->total, event->scale);
     const struct {
@@ -56,8 +46,8 @@ static struct error *append_json_event(const struct profile *profile, const stru
 
 static void append_json_problem(struct buffer *text, bool first, const char *what, const char *fix)
 {
-    append_member(text, first ? "\n  {" : ",\n  {", "what", what);
-    append_member(text, ", ", "fix", fix);
+    text_append_member(text, first ? "\n  {" : ",\n  {", "what", what);
+    text_append_member(text, ", ", "fix", fix);
     buffer_append_byte(text, '}');
 }
 
@@ -65,9 +55,9 @@ static struct error *append_json(const struct profile *profile, struct buffer *t
 {
     static const char *const attributes[] = {ATTRIBUTE_BACKEND, ATTRIBUTE_TARGET,
                                              ATTRIBUTE_ARCHITECTURE, ATTRIBUTE_KERNEL};
-    append_member(text, "{", "format", profile->format);
+    text_append_member(text, "{", "format", profile->format);
     for (size_t i = 0; i < ARRAY_SIZE(attributes); i++)
-        append_member(text, ", ", attributes[i], profile_attribute(profile, attributes[i]));
+        text_append_member(text, ", ", attributes[i], profile_attribute(profile, attributes[i]));
     buffer_printf(text, ", \"duration_ns\": %" PRIu64 ", \"truncated\": %s,\n \"events\": [",
                   duration_of(profile), profile->truncated ? "true" : "false");
     vector_for_each (event, &profile->events) {
