@@ -74,6 +74,8 @@ internals = declare_dependency(link_whole: [front, engine], include_directories:
 wick = executable('wick', run_command(list_files, 'src/cli/*.c', check: true).stdout().split(),
   dependencies: internals, link_args: static ? ['-static'] : [], install: true)
 
+subdir('helpers')
+
 # tests/unit/NAME.c is a cmocka program, tests/bench/NAME.c a measuring program, and
 # tests/fuzz/NAME.c a libFuzzer target.
 if get_option('tests')
