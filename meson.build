@@ -16,6 +16,9 @@ add_project_arguments('-D_GNU_SOURCE', '-fvisibility=hidden', '-ffunction-sectio
     '-Wimplicit-fallthrough', '-Wno-missing-field-initializers', '-Wno-format-truncation'),
   language: 'c')
 add_project_link_arguments('-Wl,--gc-sections', language: 'c')
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', '-fno-sanitize-recover=all', language: 'c')
+endif
 
 libraries = [dependency('threads'), cc.find_library('m'), cc.find_library('iberty', static: true)]
 foreach name : ['libbpf', 'libdw', 'libelf', 'libzstd', 'zlib', 'liblzma', 'libutf8proc', 'jansson']
@@ -76,8 +79,7 @@ wick = executable('wick', run_command(list_files, 'src/cli/*.c', check: true).st
 
 subdir('helpers')
 
-# tests/unit/NAME.c is a cmocka program, tests/bench/NAME.c a measuring program, and
-# tests/fuzz/NAME.c a libFuzzer target.
+# tests/unit/NAME.c is a cmocka program, and tests/bench/NAME.c a measuring program.
 if get_option('tests')
   cmocka = dependency('cmocka', include_type: 'system')
   support = static_library('test-support',
@@ -89,4 +91,13 @@ if get_option('tests')
         link_with: support, dependencies: [internals, cmocka])
     endforeach
   endforeach
+endif
+
+# One program holds every fuzz target: with libFuzzer, or with a main that replays files.
+if get_option('fuzz') or get_option('tests')
+  fuzz = get_option('fuzz')
+  executable(fuzz ? 'fuzzer' : 'fuzz-replay',
+    run_command(list_files, 'tests/fuzz/*.c', check: true).stdout().split(),
+    fuzz ? 'tests/fuzz/main/fuzzer.c' : 'tests/fuzz/main/replay.c',
+    link_args: fuzz ? ['-fsanitize=fuzzer'] : [], dependencies: internals)
 endif

@@ -103,5 +103,12 @@ configure_sanitized() {
     configure build/sanitized -Dtests=true -Doptimization=1 -Db_sanitize=address,undefined
 }
 
+# Warnings are gcc's to give, in the other builds.
+configure_fuzzer() {
+    CC=$(command -v ccache >/dev/null && echo ccache clang || echo clang) \
+        configure build/fuzz -Dfuzz=true -Doptimization=1 -Dwerror=false -Db_lundef=false \
+        -Db_sanitize=address,undefined
+}
+
 # Heavy extras that ./dev installs outside the system's packages.
 PATH=$PWD/build/extras/bin:$PATH:/usr/sbin:/sbin

@@ -1,10 +1,8 @@
 #include "symbol/demangle.h"
+#include "fuzz.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+void fuzz_demangle(const uint8_t *data, size_t size)
 {
     cleanup_buffer struct buffer name = {0};
     demangle_append(&name, (const char *)data, size);
-    return 0;
 }

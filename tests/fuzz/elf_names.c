@@ -1,17 +1,16 @@
 /* An ELF file: its headers, symbols, PLT, MiniDebugInfo, Go table and DWARF. */
+#include "fuzz.h"
 #include "symbol/code_file.h"
 #include "symbol/dwarf_reader.h"
 
 enum { SECTIONS = 32, ADDRESSES_PER_SECTION = 8 };
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+void fuzz_elf_names(const uint8_t *data, size_t size)
 {
     cleanup(code_file_deinit) struct code_file file = {0};
     error_destroy(object_from_memory(data, size, "input", &file.object));
     if (!file.object)
-        return 0;
+        return;
     error_destroy(code_file_load(&file));
     dwarf_reader_prepare();
     struct dwarf_reader *reader = dwarf_reader_create(file.object, NULL);
@@ -29,5 +28,4 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         }
     }
     dwarf_reader_destroy(reader);
-    return 0;
 }

@@ -1,10 +1,9 @@
 /* The input is an ELF file, and also the stack that is unwound through it. */
 #include "base/cursor.h"
+#include "fuzz.h"
 #include "unwind/unwinder.h"
 
 enum { STACK_ADDRESS = 0x100000, PLACES = 96, MAX_DEPTH = 64 };
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 struct process {
     struct unwind_table *table;
@@ -50,7 +49,7 @@ static void unwind_everywhere(struct object *object, struct process *process, co
     vector_deinit(&result.frames);
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+void fuzz_unwind(const uint8_t *data, size_t size)
 {
     cleanup(object_destroy_pointer) struct object *object = NULL;
     struct process process = {0};
@@ -60,5 +59,4 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (process.table)
         unwind_everywhere(object, &process, data, size);
     unwind_table_destroy(process.table);
-    return 0;
 }

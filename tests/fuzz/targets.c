@@ -1,0 +1,45 @@
+#include "fuzz.h"
+
+fuzz_target *fuzz_target_named(const char *name)
+{
+    /* Each has its seeds in seeds.py. */
+    static const struct {
+        const char *name;
+        fuzz_target *run;
+    } targets[] = {
+        {"any_format", fuzz_any_format},
+        {"ctf", fuzz_ctf},
+        {"demangle", fuzz_demangle},
+        {"elf_names", fuzz_elf_names},
+        {"json_profiles", fuzz_json_profiles},
+        {"perf_data", fuzz_perf_data},
+        {"perf_script", fuzz_perf_script},
+        {"pprof", fuzz_pprof},
+        {"printed_stacks", fuzz_printed_stacks},
+        {"settings", fuzz_settings},
+        {"symbol_lists", fuzz_symbol_lists},
+        {"terminal", fuzz_terminal},
+        {"unwind", fuzz_unwind},
+        {"wick_file", fuzz_wick_file},
+    };
+    for (size_t i = 0; name && i < ARRAY_SIZE(targets); i++)
+        if (string_equal(targets[i].name, name))
+            return targets[i].run;
+    fprintf(stderr, "there is no fuzz target '%s'\n", name ? name : "");
+    exit(2);
+}
+
+bool succeeded(struct error *error)
+{
+    PROMISE(!error || error->message[0]);
+    bool none = !error;
+    error_destroy(error);
+    return none;
+}
+
+char *copy_as_text(const uint8_t *data, size_t size)
+{
+    char *text = calloc(size + 1, 1);
+    PROMISE(text);
+    return memcpy(text, data, size);
+}
