@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 
 static int write_until_done(int fd, const char *bytes, size_t length)
 {
@@ -71,4 +72,11 @@ bool read_integer_file(const char *path, long long *value)
     char *end;
     *value = strtoll(text, &end, 10);
     return !error && end != text;
+}
+
+struct descriptor_path descriptor_path(int fd)
+{
+    struct descriptor_path path;
+    snprintf(path.text, sizeof(path.text), "/proc/thread-self/fd/%d", fd);
+    return path;
 }

@@ -12,3 +12,9 @@ must_check struct error *read_file(const char *path, size_t limit, struct buffer
 
 /* The integer that starts a small file, such as a sysctl. */
 bool read_integer_file(const char *path, long long *value);
+
+/* A path in /proc that leads to whatever the descriptor does. */
+struct descriptor_path {
+    char text[40];
+};
+struct descriptor_path descriptor_path(int fd);

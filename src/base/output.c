@@ -65,22 +65,11 @@ static int open_directory_of(const char *path)
     return directory ? open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
 }
 
-struct descriptor_path {
-    char text[32];
-};
-
-static struct descriptor_path path_of_descriptor(int fd)
-{
-    struct descriptor_path path;
-    snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", fd);
-    return path;
-}
-
 /* A file with no name leaves nothing behind if wick is killed. Naming it later takes /proc. */
 static int open_nameless(int directory, mode_t mode)
 {
     int fd = openat(directory, ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, mode);
-    if (fd >= 0 && access(path_of_descriptor(fd).text, F_OK) != 0)
+    if (fd >= 0 && access(descriptor_path(fd).text, F_OK) != 0)
         close_pointer(&fd);
     return fd;
 }
@@ -164,7 +153,7 @@ struct error *output_commit(struct output *output)
     if (!output->temporary)
         return NULL;
     const char *base = path_base(output->path);
-    if (output->nameless && linkat(AT_FDCWD, path_of_descriptor(output->fd).text, output->directory,
+    if (output->nameless && linkat(AT_FDCWD, descriptor_path(output->fd).text, output->directory,
                                    output->temporary, AT_SYMLINK_FOLLOW) != 0)
         return cannot_write(output, errno);
     output->nameless = false;

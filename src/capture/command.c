@@ -1,7 +1,7 @@
 #include "capture/command.h"
 
 #include "base/clock.h"
-#include "capture/login.h"
+#include "base/login.h"
 
 #include <errno.h>
 #include <fcntl.h>

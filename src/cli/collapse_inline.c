@@ -96,6 +96,7 @@ struct error *expand_inlined_frames(struct profile *profile, const struct report
 {
     cleanup(expansion_deinit) struct expansion self = {profile};
     TRY(profile_create(&self.scratch));
+    self.scratch->owner = profile->owner;
     TRY_ALLOC(vector_resize(&self.lookups, profile->locations.count));
     add_candidates(&self);
     TRY(profile_check(self.scratch));

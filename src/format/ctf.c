@@ -245,7 +245,8 @@ static struct error *read_ctf(struct import *import)
     struct perf_origin origin = {metadata->host, metadata->release, metadata->architecture};
     TRY(perf_recording_init(import, origin, perf_machine_named(origin.architecture),
                             &reader.recording));
-    reader.mappings = (struct ctf_mappings){import->symbols, reader.recording.same_host};
+    reader.mappings =
+        (struct ctf_mappings){import->symbols, reader.recording.same_host, import->profile->owner};
     TRY(classify_events(&reader));
     TRY(merge_streams(&reader));
     TRY(perf_recording_finish(&reader.recording));

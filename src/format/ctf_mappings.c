@@ -39,7 +39,7 @@ static uint64_t page_start(uint64_t address)
 static void measure_file(const struct ctf_mappings *mappings, const char *path,
                          struct file_shape *shape)
 {
-    struct object_request request = {.path = path};
+    struct object_request request = {.path = path, .owner = mappings->owner};
     if (mappings->symbols) {
         request.sysroot = mappings->symbols->sysroot;
         request.directories = mappings->symbols->directories;

@@ -6,10 +6,11 @@
 
 #include "format/perf_recording.h"
 
-/* Starts zeroed, but for the first two members. */
+/* Starts zeroed, but for the first three members. */
 struct ctf_mappings {
     const struct symbol_options *symbols; /* or NULL */
     bool same_host;
+    uid_t owner;     /* of the trace */
     bool used_files; /* a file was trusted by its path alone */
 
     struct string_table paths;

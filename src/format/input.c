@@ -30,6 +30,7 @@ struct input {
     char *name;
     struct input_options options;
     int fd;
+    uid_t owner;
     const char *memory;
     uint64_t size; /* of the source, or 0 if unknown */
     bool directory, pipe, from_start;
@@ -194,6 +195,7 @@ struct error *input_open(const char *path, const struct input_options *options,
     struct stat status;
     if (input->fd < 0 || fstat(input->fd, &status) != 0)
         return error_from_errno(errno, "cannot open %s", input->name);
+    input->owner = status.st_uid;
     input->directory = input->layers[0].ended = S_ISDIR(status.st_mode);
     input->pipe = !input->directory && !S_ISREG(status.st_mode);
     if (S_ISFIFO(status.st_mode))
@@ -239,6 +241,11 @@ void input_destroy(struct input *input)
 const char *input_name(const struct input *input)
 {
     return input->name;
+}
+
+uid_t input_owner(const struct input *input)
+{
+    return input->owner;
 }
 
 bool input_is_directory(const struct input *input)

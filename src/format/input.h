@@ -7,6 +7,7 @@
 
 #include "base/buffer.h"
 #include "base/reporter.h"
+#include "base/user.h"
 
 struct input_options {
     const struct reporter *reporter; /* gets progress */
@@ -27,6 +28,7 @@ void input_destroy(struct input *input);
 DEFINE_DESTROY_POINTER(input)
 
 const char *input_name(const struct input *input); /* its path, or "standard input" */
+uid_t input_owner(const struct input *input);      /* 0 for one in memory */
 bool input_is_directory(const struct input *input);
 bool input_is_pipe(const struct input *input);
 /* Whether a read may call the options' `waiting`. */

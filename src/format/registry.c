@@ -117,6 +117,7 @@ struct error *import_run(struct import *import, const struct importer *importer)
     if (!importer)
         TRY(import_detect(import->input, &importer));
     profile->format = importer->name;
+    profile->owner = input_owner(import->input);
     struct error *error = importer->read(import);
     profile->truncated |= input_was_cut(import->input);
     profile_sort(profile);

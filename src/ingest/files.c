@@ -88,8 +88,10 @@ static struct error *open_object(struct mapped_file *file, const struct record *
         if (!file->build_id_size)
             return error_create(ERROR_FAILED, "it is not the vDSO that wick itself runs with");
     }
-    struct object_request request = {
-        .path = file->path, .build_id = file->build_id, .build_id_size = file->build_id_size};
+    struct object_request request = {.path = file->path,
+                                     .owner = file->set->profile->owner,
+                                     .build_id = file->build_id,
+                                     .build_id_size = file->build_id_size};
     if (live) {
         request.pid = live->pid;
         request.start = live->map.start;

@@ -147,6 +147,7 @@ static void copy_problems(struct profile *destination, const struct profile *sou
 static void copy_facts(struct profile *destination, const struct profile *source)
 {
     destination->format = source->format;
+    destination->owner = source->owner;
     destination->start_time = source->start_time;
     destination->end_time = source->end_time;
     destination->truncated = source->truncated;
@@ -322,6 +323,7 @@ struct error *profile_merge(struct profile *destination, const struct profile *s
     } else {
         copy_problems(destination, source);
         destination->merged = true;
+        destination->owner = either_user(destination->owner, source->owner);
         destination->truncated |= source->truncated;
         destination->start_time = destination->end_time = 0;
     }

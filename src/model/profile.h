@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/string_table.h"
+#include "base/user.h"
 #include "model/event.h"
 
 enum { BUILD_ID_MAX = 32 };
@@ -122,9 +123,10 @@ struct profile {
 
     const char *format; /* a static name of what it was read from: "wick", "folded", … */
     uint64_t start_time, end_time; /* when recording began and ended; both 0 if unknown */
-    bool truncated;                /* its file ends early or is damaged */
-    bool merged;                   /* made of several inputs */
-    bool differential;             /* events 0 and 1 are "before" and "after" */
+    uid_t owner;       /* of the file that it was read from, who chose the paths in it */
+    bool truncated;    /* its file ends early or is damaged */
+    bool merged;       /* made of several inputs */
+    bool differential; /* events 0 and 1 are "before" and "after" */
 
     /* Locations whose frames were set, in that order, so that a writer can follow. */
     u32_vector renamed;

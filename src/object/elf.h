@@ -40,6 +40,7 @@ struct object {
      */
     uint8_t *image;
     uint64_t size;
+    uint64_t largest_part; /* that is ever copied: holes cost their maker nothing, but us memory */
     bool mapped;
 
     char *path; /* where it was found; inside the root of `pid`, if that is not 0 */

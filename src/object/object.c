@@ -12,6 +12,8 @@ enum {
     STRING_MAX = 64 << 10,
     COPY_STEP = 4 << 20,
     LARGE_COPY = 64 << 10,
+    HOLE_BYTES_ALLOWED = 16 << 20,
+    HOLES_MAX = 4096,
 };
 
 /* For where process_vm_readv is forbidden or absent. */
@@ -69,7 +71,7 @@ bool object_copy(const struct object *object, uint64_t offset, void *bytes, size
 
 uint8_t *object_copy_new(const struct object *object, uint64_t offset, uint64_t size)
 {
-    if (size > MIN(object->size, SECTION_BYTES_MAX))
+    if (size > object->largest_part)
         return NULL;
     cleanup_free uint8_t *bytes = malloc(size + 1);
     if (!bytes || !object_copy(object, offset, bytes, size))
@@ -122,6 +124,21 @@ static struct object *allocate(const char *path)
     return object;
 }
 
+/* A sparse copy of a real file has a few holes, which count as data. */
+static uint64_t size_without_holes(int fd, const struct stat *status)
+{
+    off_t size = HOLE_BYTES_ALLOWED, end = 0;
+    for (int holes = 0; holes < HOLES_MAX && size < status->st_size; holes++) {
+        off_t start = lseek(fd, end, SEEK_DATA);
+        if (start < 0 && errno != ENXIO)
+            return (uint64_t)status->st_size;
+        if (start < 0 || (end = lseek(fd, start, SEEK_HOLE)) < 0)
+            break;
+        size += end - start;
+    }
+    return (uint64_t)MIN(size, status->st_size);
+}
+
 struct error *object_from_file(int fd, const struct stat *status, const char *path,
                                struct object **result)
 {
@@ -134,6 +151,7 @@ struct error *object_from_file(int fd, const struct stat *status, const char *pa
         return error_from_errno(errno, "cannot read %s", path);
     object->image = image;
     object->size = (uint64_t)status->st_size;
+    object->largest_part = MIN(size_without_holes(fd, status), SECTION_BYTES_MAX);
     object->mapped = true;
     object->status = *status;
     object->fingerprint = fingerprint(object);
@@ -151,6 +169,7 @@ struct error *object_from_memory(const void *bytes, size_t size, const char *nam
     if (size)
         memcpy(object->image, bytes, size);
     object->size = size;
+    object->largest_part = MIN(size, SECTION_BYTES_MAX);
     object->fingerprint = fingerprint(object);
     TRY(elf_read_headers(object));
     *result = TAKE(object);

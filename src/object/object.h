@@ -7,12 +7,14 @@
 
 #include "base/error.h"
 #include "base/reporter.h"
+#include "base/user.h"
 
 struct object;
 
 /* Where to look for a mapped file, and how to know it. Zero or NULL means unknown. */
 struct object_request {
     const char *path; /* as the process saw it; " (deleted)" may follow */
+    uid_t owner;      /* of the profile that names the path; see object/untrusted.h */
     /* A process that may still live, by wick's numbering, and the mapping's range in it. */
     uint32_t pid;
     uint64_t start, end;

@@ -13,9 +13,9 @@
 #include <zlib.h>
 
 #define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
-#define CHECKSUM_BYTES_MAX (UINT64_C(4) << 30)
 
 enum {
+    CHECKSUM_FACTOR = 2, /* so up to 4 GiB, of which at most half is holes */
     SCAN_ENTRIES_MAX = 4096,
     MINI_DEBUG_INFO_MAX = 256 << 20,
     CHUNK = 1 << 20,
@@ -73,7 +73,8 @@ static bool has_inode(int fd, const struct stat *status, const struct object_req
 
 static bool has_checksum(const struct object *object, uint32_t wanted)
 {
-    cleanup_free uint8_t *chunk = object->size <= CHECKSUM_BYTES_MAX ? malloc(CHUNK) : NULL;
+    cleanup_free uint8_t *chunk =
+        object->size <= CHECKSUM_FACTOR * object->largest_part ? malloc(CHUNK) : NULL;
     uLong checksum = 0;
     for (uint64_t offset = 0; offset < object->size; offset += CHUNK) {
         size_t size = MIN(object->size - offset, CHUNK);
@@ -179,9 +180,16 @@ static void try_build_id(struct search *search, const char *folder, const char *
 
 static void enter(struct search *search, const char *root, uint32_t pid, bool given)
 {
-    search->place.root = root;
+    search->place = (struct untrusted_options){.root = root, .uid = search->request.owner};
     search->place_pid = pid;
     search->given = given;
+}
+
+/* A folder that the user keeps names in, and vouches for. */
+static void enter_own_folder(struct search *search, bool given)
+{
+    enter(search, NULL, 0, given);
+    search->place.uid = 0;
 }
 
 /* Looks through a folder and those below it for the build id, under any name. */
@@ -220,12 +228,12 @@ static void scan_folder(struct search *search, const char *top)
 static void try_directories(struct search *search, const char *link)
 {
     const struct object_request *request = &search->request;
-    enter(search, NULL, 0, true);
+    enter_own_folder(search, true);
     for (size_t i = 0; i < request->directory_count; i++) {
         const char *folder = request->directories[i];
         try_build_id(search, folder, "");
         try_build_id(search, folder, "/elf");
-        if (search->path[0] == '/')
+        if (search->path[0] == '/' && !strstr(search->path, "/../"))
             try_path(search, "%s%s", folder, search->path);
         try_path(search, "%s/%s", folder, path_base(search->path));
         try_build_id(search, folder, ".debug");
@@ -248,7 +256,7 @@ static void try_perf_cache(struct search *search)
     cleanup_free char *cache = perf_cache_folder();
     if (!cache)
         return;
-    enter(search, NULL, 0, false);
+    enter_own_folder(search, false);
     try_build_id(search, cache, search->needs_symbols ? "/debug" : "/elf");
     try_build_id(search, cache, search->needs_symbols ? "/elf" : "/vdso");
 }
@@ -325,8 +333,7 @@ static struct object *search_roots(struct search *search, const struct object *o
                                    void (*try_root)(struct search *, const char *),
                                    const char *link)
 {
-    search->place.uid = object->status.st_uid;
-    search->place.gid = object->status.st_gid;
+    search->request.owner = object->status.st_uid;
     enter(search, search->request.sysroot, 0, true);
     if (search->request.sysroot)
         try_root(search, link);
@@ -337,8 +344,6 @@ static struct object *search_roots(struct search *search, const struct object *o
     enter(search, root, object->pid, false);
     if (object->pid)
         try_root(search, link);
-    enter(search, NULL, 0, false);
-    search->place = (struct untrusted_options){0};
     try_perf_cache(search);
     error_destroy(search->failure);
     return search->found;

@@ -29,7 +29,7 @@ static bool read_packing(const struct object *object, const struct elf_section *
                          struct packing *packing)
 {
     *packing = (struct packing){.size = section->size};
-    if (section->type == SHT_NOBITS || section->size > MIN(object->size, SECTION_BYTES_MAX))
+    if (section->type == SHT_NOBITS || section->size > object->largest_part)
         return false;
     if (!(section->flags & SHF_COMPRESSED) && !starts_with(section->name, ".zdebug_"))
         return true;

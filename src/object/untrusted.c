@@ -1,10 +1,14 @@
 #include "object/untrusted.h"
 
+#include "base/file.h"
 #include "base/number.h"
+#include "object/permission.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
 
 enum { LINKS_MAX = 16 };
 
@@ -14,10 +18,7 @@ struct walk {
     struct stat status; /* of `current` */
     char rest[2 * PATH_MAX];
     size_t position, links;
-    struct user {
-        uid_t uid;
-        gid_t gid;
-    } users[LINKS_MAX + 1];
+    uid_t users[LINKS_MAX + 1];
     size_t user_count;
     uid_t refused; /* the user for whom the walk failed, or 0 */
 };
@@ -28,25 +29,18 @@ static void walk_deinit(struct walk *walk)
     close_pointer(&walk->current);
 }
 
-static void add_user(struct walk *walk, uid_t uid, gid_t gid)
+static void add_user(struct walk *walk, uid_t user)
 {
-    if (uid != 0 && geteuid() == 0)
-        walk->users[walk->user_count++] = (struct user){uid, gid};
+    if (user != 0 && geteuid() == 0)
+        walk->users[walk->user_count++] = user;
 }
 
-/* PERMISSION is S_IROTH or S_IXOTH. An owner can grant itself anything. */
 static bool all_users_may(struct walk *walk, mode_t permission)
 {
-    const struct stat *status = &walk->status;
-    for (size_t i = 0; i < walk->user_count; i++) {
-        struct user user = walk->users[i];
-        mode_t granted = status->st_gid == user.gid ? status->st_mode >> 3 : status->st_mode;
-        if (status->st_uid != user.uid && !(granted & permission)) {
-            walk->refused = user.uid;
-            return false;
-        }
-    }
-    return true;
+    for (size_t i = 0; i < walk->user_count && !walk->refused; i++)
+        if (!user_may(walk->users[i], permission, walk->current, &walk->status))
+            walk->refused = walk->users[i];
+    return !walk->refused;
 }
 
 /* Like the functions below, gives 0 or an errno. */
@@ -75,7 +69,7 @@ static int follow_link(struct walk *walk, int folder)
     memmove(walk->rest + length, walk->rest + walk->position, tail);
     memcpy(walk->rest, target, (size_t)length);
     walk->position = 0;
-    add_user(walk, walk->status.st_uid, walk->status.st_gid);
+    add_user(walk, walk->status.st_uid);
     return move_to(walk, target[0] == '/' ? walk->root : folder, ".");
 }
 
@@ -113,7 +107,7 @@ static int resolve(struct walk *walk, const char *path, const struct untrusted_o
     if (strlen(path) >= PATH_MAX)
         return ENAMETOOLONG;
     memcpy(walk->rest, path, strlen(path) + 1);
-    add_user(walk, options->uid, options->gid);
+    add_user(walk, options->uid);
     bool rooted = options->root || options->root_fd > 0;
     walk->root = options->root_fd > 0
                      ? fcntl(options->root_fd, F_DUPFD_CLOEXEC, 0)
@@ -137,12 +131,18 @@ static struct error *reopen(int handle, const struct stat *status, const char *p
     if (!S_ISREG(status->st_mode))
         return error_create(ERROR_INPUT, "%s%s is %s", root, path,
                             S_ISLNK(status->st_mode) ? "a symbolic link" : "not a regular file");
-    char link[48];
-    snprintf(link, sizeof(link), "/proc/thread-self/fd/%d", handle);
-    *fd = open(link, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    *fd = open(descriptor_path(handle).text, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (*fd < 0 && errno == ENOENT)
         return error_create(ERROR_UNSUPPORTED, "cannot open %s%s safely; mount /proc", root, path);
     return *fd < 0 ? error_from_errno(errno, "cannot open %s%s", root, path) : NULL;
+}
+
+/* These files may be open to all, and yet tell root more than they tell others. */
+static bool is_made_by_kernel(const struct walk *walk)
+{
+    struct statfs system;
+    return fstatfs(walk->current, &system) != 0 || system.f_type == PROC_SUPER_MAGIC ||
+           system.f_type == SYSFS_MAGIC;
 }
 
 struct error *untrusted_open(const char *path, const struct untrusted_options *options, int *fd,
@@ -151,8 +151,13 @@ struct error *untrusted_open(const char *path, const struct untrusted_options *o
     cleanup(walk_deinit) struct walk walk = {.root = -1, .current = -1};
     const char *root = options && options->root ? options->root : "";
     int failure = resolve(&walk, path, options);
-    if (!failure)
-        all_users_may(&walk, S_IROTH);
+    if (!failure && all_users_may(&walk, S_IROTH) && walk.user_count && is_made_by_kernel(&walk))
+        walk.refused = walk.users[0];
+    if (walk.refused == ANY_USER)
+        return error_create(ERROR_PERMISSION,
+                            "%s%s is left unread: any user may have chosen that path, and not all "
+                            "may read it; run wick as a user who may, not as root",
+                            root, path);
     if (walk.refused)
         return error_create(ERROR_PERMISSION,
                             "%s%s is left unread: user %u chose that path but may not read it",
@@ -169,6 +174,17 @@ int untrusted_open_folder(const char *path, const struct untrusted_options *opti
     if (resolve(&walk, path, options) || !S_ISDIR(walk.status.st_mode))
         return -1;
     return take_fd(&walk.current);
+}
+
+uid_t untrusted_author(const char *path)
+{
+    cleanup(walk_deinit) struct walk walk = {.root = -1, .current = -1};
+    if (resolve(&walk, path, NULL))
+        return ANY_USER;
+    uid_t author = walk.status.st_uid;
+    for (size_t i = 0; i < walk.user_count; i++)
+        author = either_user(author, walk.users[i]);
+    return author;
 }
 
 struct error *untrusted_open_kernel_link(const char *path, int *fd, struct stat *status)

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/user.h"
 
 #include <sys/stat.h>
 
@@ -18,7 +19,6 @@ struct untrusted_options {
     int root_fd;
     /* Who chose the path: the owner of the process, binary or profile that names it. */
     uid_t uid;
-    gid_t gid;
     bool no_link; /* the last component must not be a symbolic link */
 };
 
@@ -28,6 +28,10 @@ must_check struct error *untrusted_open(const char *path, const struct untrusted
 
 /* A descriptor of a folder, good for `root_fd`, or -1. */
 int untrusted_open_folder(const char *path, const struct untrusted_options *options);
+
+/* Who decides what lies at PATH: its owner, and those of links on the way. ANY_USER if it is gone.
+ */
+uid_t untrusted_author(const char *path);
 
 /* For a link that the kernel made, such as /proc/PID/exe, whose target may have no path. */
 must_check struct error *untrusted_open_kernel_link(const char *path, int *fd, struct stat *status);

@@ -48,7 +48,8 @@ struct jit_names {
     uint64_t read_time, first_time;
 };
 
-struct error *jit_names_create(uint32_t own_pid, bool live, const struct symbol_options *options,
+struct error *jit_names_create(uint32_t own_pid, uid_t owner, bool live,
+                               const struct symbol_options *options,
                                const struct reporter *reporter, struct jit_names **result)
 {
     TRY_ALLOC(*result = calloc(1, sizeof(**result)));
@@ -56,7 +57,7 @@ struct error *jit_names_create(uint32_t own_pid, bool live, const struct symbol_
                                   .reporter = reporter,
                                   .own_pid = own_pid,
                                   .live = live,
-                                  .place.no_link = true,
+                                  .place = {.uid = owner, .no_link = true},
                                   .dump.is_dump = true};
     return NULL;
 }
@@ -105,8 +106,7 @@ static void learn_user(struct jit_names *names)
     if (!names->live || names->ended || !read_process_file(names->pid, "status", &text))
         return;
     const char *status = buffer_string(&text);
-    names->user_known = last_number(status, "\nUid:", &names->place.uid) &&
-                        last_number(status, "\nGid:", &names->place.gid);
+    names->user_known = last_number(status, "\nUid:", &names->place.uid);
     uint32_t own_pid = 0;
     if (last_number(status, "\nNSpid:", &own_pid) && own_pid)
         names->own_pid = own_pid;
@@ -143,8 +143,7 @@ static void hold_temporary_folder(struct jit_names *names)
     snprintf(folder, sizeof(folder), "%s/tmp", root);
     if (is_same_file(folder, "/tmp"))
         return;
-    struct untrusted_options place = {
-        .root = root, .uid = names->place.uid, .gid = names->place.gid};
+    struct untrusted_options place = {.root = root, .uid = names->place.uid};
     int fd = untrusted_open_folder("/tmp", &place);
     names->place.root_fd = MAX(fd, 0);
 }
@@ -290,7 +289,7 @@ static void look_for_copy(const struct jit_names *names, struct jit_file *file, 
                 ? string_printf("%s/%s", options->directories[i], path_base(path))
             : options->sysroot ? string_printf("%s%s", options->sysroot, path)
                                : NULL;
-        if (copy && access(copy, F_OK) == 0) {
+        if (copy && !strstr(path, "/../") && access(copy, F_OK) == 0) {
             free(file->path);
             file->path = TAKE(copy);
             file->given = true;

@@ -6,8 +6,9 @@
 
 struct jit_names;
 
-/* OWN_PID is the process as it knows itself. OPTIONS and REPORTER must outlive it. */
-must_check struct error *jit_names_create(uint32_t own_pid, bool live,
+/* OWN_PID is the process as it knows itself, and OWNER the profile's. OPTIONS and REPORTER must
+ * outlive it. */
+must_check struct error *jit_names_create(uint32_t own_pid, uid_t owner, bool live,
                                           const struct symbol_options *options,
                                           const struct reporter *reporter,
                                           struct jit_names **result);

@@ -20,6 +20,7 @@ static struct object_request make_request(struct symbolizer *symbolizer,
                                           const struct module_names *names)
 {
     return (struct object_request){.path = names->path,
+                                   .owner = symbolizer->profile->owner,
                                    .build_id = names->module.build_id,
                                    .build_id_size = names->module.build_id_size,
                                    .identity = names->module.identity,

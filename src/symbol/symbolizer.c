@@ -162,8 +162,8 @@ static struct error *find_module(struct symbolizer *symbolizer, uint32_t id,
     /* `perf inject` turns JIT code into ordinary libraries. */
     if (module->kind != FRAME_JIT || ends_with(names->path, ".so"))
         return NULL;
-    TRY(jit_names_create(module->pid, symbolizer->live, &symbolizer->options, &symbolizer->notices,
-                         &names->jit));
+    TRY(jit_names_create(module->pid, symbolizer->profile->owner, symbolizer->live,
+                         &symbolizer->options, &symbolizer->notices, &names->jit));
     if (symbolizer->options.perf_map && perf_map_applies(symbolizer, module))
         TRY(jit_names_use_file(names->jit, symbolizer->options.perf_map));
     return NULL;

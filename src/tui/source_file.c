@@ -16,15 +16,11 @@ void source_file_deinit(struct source_file *file)
     *file = (struct source_file){0};
 }
 
-static struct error *read_source(struct source_file *file, const char *path,
-                                 const struct untrusted_options users[2])
+static struct error *read_source(struct source_file *file, const char *path, uid_t chooser)
 {
-    cleanup_close int fd = -1, again = -1;
-    struct stat status, same;
-    TRY(untrusted_open(path, &users[0], &fd, &status));
-    TRY(untrusted_open(path, &users[1], &again, &same));
-    if (status.st_dev != same.st_dev || status.st_ino != same.st_ino)
-        return error_create(ERROR_INPUT, "%s was replaced while it was opened", path);
+    cleanup_close int fd = -1;
+    struct stat status;
+    TRY(untrusted_open(path, &(struct untrusted_options){.uid = chooser}, &fd, &status));
     if (status.st_size > SOURCE_LIMIT || !status.st_size)
         return error_create(ERROR_INPUT, "%s is %s", path, status.st_size ? "too large" : "empty");
     TRY(read_all(fd, path, SOURCE_LIMIT, &file->text));
@@ -39,17 +35,18 @@ static struct error *read_source(struct source_file *file, const char *path,
     return NULL;
 }
 
-void source_file_load(struct source_file *file, const char *path,
-                      const struct untrusted_options users[2])
+void source_file_load(struct source_file *file, const char *path, uid_t chooser)
 {
     if (string_equal(buffer_string(&file->named), path))
         return;
     source_file_deinit(file);
     buffer_append_string(&file->named, path);
     const char *rest = buffer_string(&file->named);
-    file->error = read_source(file, rest, users);
-    while (file->error && file->error->number == ENOENT && (rest = strchr(rest, '/'))) {
-        error_destroy(read_source(file, ++rest, users));
+    file->error = read_source(file, rest, chooser);
+    while (file->error &&
+           (file->error->number == ENOENT || file->error->code == ERROR_PERMISSION) &&
+           (rest = strchr(rest, '/'))) {
+        error_destroy(read_source(file, ++rest, chooser));
         if (file->path)
             error_destroy(TAKE(file->error));
     }

@@ -16,10 +16,10 @@ struct source_file {
 
 /*
  * Reads PATH, unless it is the file that is held. If it does not exist, the longest end of it that
- * exists under the working directory stands in. Each of USERS must be allowed to read it.
+ * exists under the working directory stands in. CHOOSER, who wrote the path, must be
+ * allowed to read it.
  */
-void source_file_load(struct source_file *file, const char *path,
-                      const struct untrusted_options users[2]);
+void source_file_load(struct source_file *file, const char *path, uid_t chooser);
 void source_file_deinit(struct source_file *file);
 
 /* Appends a line, counted from 1, with tabs as spaces. */

@@ -30,15 +30,14 @@ static const char *obstacle(const struct viewer *viewer)
 }
 
 /* Whoever owns the binary wrote the paths in its debug information. */
-static struct untrusted_options owner_of_module(const struct profile *profile, const char *name)
+static uid_t author_of_module(const struct profile *profile, const char *name)
 {
-    struct stat status;
+    uid_t author = 0;
     for (uint32_t id = 1; id < profile->modules.count; id++)
-        if (string_equal(profile_module_name(profile, id), name) &&
-            stat(profile_string(profile, profile->modules.items[id].path), &status) == 0 &&
-            status.st_uid)
-            return (struct untrusted_options){.uid = status.st_uid, .gid = status.st_gid};
-    return (struct untrusted_options){0};
+        if (string_equal(profile_module_name(profile, id), name))
+            author = either_user(
+                author, untrusted_author(profile_string(profile, profile->modules.items[id].path)));
+    return author;
 }
 
 static size_t row_count(const struct source *view)
@@ -93,10 +92,9 @@ static const struct function *refresh(struct viewer *viewer, struct source *view
         view->self += tree->nodes.items[node].function == id ? tree->self[node] : 0;
     vector_for_each (line, &view->lines.rows)
         view->largest = MAX(view->largest, line->total);
-    const struct untrusted_options users[] = {
-        {.uid = viewer->options->owner_uid, .gid = viewer->options->owner_gid},
-        owner_of_module(scene->profile, function->module)};
-    source_file_load(&view->file, function->file, users);
+    source_file_load(
+        &view->file, function->file,
+        either_user(scene->profile->owner, author_of_module(scene->profile, function->module)));
     if (path_find_function(&view->shown, tree) != id) {
         path_set_function(&view->shown, function);
         view->shift = 0;

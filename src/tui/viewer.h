@@ -13,9 +13,6 @@ struct viewer_options {
     int command_output;       /* the master of the command's terminal, for a pane; or 0 */
     bool ascii;
     const char *theme; /* "dark", "light", or NULL to ask the terminal */
-    /* Whose file the profile is: as root, only source that they could read is shown. */
-    uid_t owner_uid;
-    gid_t owner_gid;
 };
 
 /* Whether standard output is a terminal that the viewer can use. */

@@ -5,6 +5,10 @@
 
 #include <fcntl.h>
 #include <ftw.h>
+#include <linux/posix_acl.h>
+#include <linux/posix_acl_xattr.h>
+#include <pwd.h>
+#include <sys/xattr.h>
 
 enum { NOBODY = 65534, PROGRAM_MAX = 256 << 20 };
 
@@ -72,7 +76,7 @@ TEST(root_reads_for_a_user_only_what_that_user_may)
 {
     if (geteuid() != 0)
         skip();
-    struct untrusted_options user = {.uid = NOBODY, .gid = NOBODY}, plain = {0};
+    struct untrusted_options user = {.uid = NOBODY}, plain = {0};
     require(mkdir("closed", 0700) == 0);
     write_file("public", "text", 4, 0644);
     write_file("private", "text", 4, 0640);
@@ -85,6 +89,59 @@ TEST(root_reads_for_a_user_only_what_that_user_may)
     require(symlink("closed", "to-folder") == 0 && lchown("to-folder", NOBODY, NOBODY) == 0);
     assert_error(try_read("to-file", plain), "may not read");
     assert_error(try_read("to-folder/public", plain), "may not read");
+}
+
+TEST(a_group_counts_only_for_its_members)
+{
+    if (geteuid() != 0)
+        skip();
+    const struct passwd *nobody = getpwuid(NOBODY);
+    require(nobody);
+    struct untrusted_options user = {.uid = NOBODY}, plain = {0};
+    write_file("theirs", "text", 4, 0640);
+    write_file("not-theirs", "text", 4, 0604);
+    require(chown("theirs", 0, nobody->pw_gid) == 0 && chown("not-theirs", 0, nobody->pw_gid) == 0);
+    assert_ok(try_read("theirs", user));
+    assert_error(try_read("not-theirs", user), "may not read");
+    assert_error(try_read("theirs", (struct untrusted_options){.uid = ANY_USER}), "any user");
+    /* As in a set-group-id folder. */
+    write_file("roots", "text", 4, 0640);
+    require(symlink("roots", "link") == 0 && lchown("link", NOBODY, 0) == 0);
+    assert_error(try_read("link", plain), "may not read");
+}
+
+static bool set_access_list(const char *path, uint16_t for_nobody, uint16_t for_others)
+{
+    struct {
+        struct posix_acl_xattr_header header;
+        struct posix_acl_xattr_entry entries[5];
+    } list = {{POSIX_ACL_XATTR_VERSION},
+              {{ACL_USER_OBJ, ACL_READ},
+               {ACL_USER, for_nobody, NOBODY},
+               {ACL_GROUP_OBJ, ACL_READ},
+               {ACL_MASK, ACL_READ},
+               {ACL_OTHER, for_others}}};
+    return setxattr(path, "system.posix_acl_access", &list, sizeof(list), 0) == 0;
+}
+
+TEST(an_access_control_list_denies_and_grants)
+{
+    write_file("file", "text", 4, 0644);
+    if (geteuid() != 0 || !set_access_list("file", 0, ACL_READ))
+        skip();
+    assert_error(try_read("file", (struct untrusted_options){.uid = NOBODY}), "may not read");
+    assert_ok(try_read("file", (struct untrusted_options){.uid = NOBODY - 1}));
+    require(set_access_list("file", ACL_READ, 0));
+    assert_ok(try_read("file", (struct untrusted_options){.uid = NOBODY}));
+    assert_error(try_read("file", (struct untrusted_options){.uid = NOBODY - 1}), "may not read");
+}
+
+TEST(root_reads_nothing_in_proc_for_a_user)
+{
+    if (geteuid() != 0)
+        skip();
+    assert_error(try_read("/proc/self/maps", (struct untrusted_options){.uid = NOBODY}),
+                 "may not read");
 }
 
 static struct object *open_copy_of_self(void)
@@ -144,6 +201,9 @@ int main(void)
         IN_SCRATCH(only_regular_files_of_bounded_size_are_read),
         IN_SCRATCH(nothing_leads_out_of_a_root),
         IN_SCRATCH(root_reads_for_a_user_only_what_that_user_may),
+        IN_SCRATCH(a_group_counts_only_for_its_members),
+        IN_SCRATCH(an_access_control_list_denies_and_grants),
+        IN_SCRATCH(root_reads_nothing_in_proc_for_a_user),
         IN_SCRATCH(a_file_that_shrinks_gives_failures_and_no_signal),
         IN_SCRATCH(a_deleted_file_stays_readable_without_a_descriptor),
         IN_SCRATCH(another_file_at_the_path_is_refused),

@@ -1,4 +1,4 @@
-#include "capture/login.h"
+#include "base/login.h"
 
 #include <grp.h>
 #include <pwd.h>
@@ -39,6 +39,8 @@ struct error *login_init(struct login *login, const struct identity *user)
     struct passwd entry, *found;
     while (file && fgetpwent_r(file, &entry, storage, ENTRY_SIZE, &found) == 0) {
         if (entry.pw_uid == user->uid) {
+            if (entry.pw_gid != user->gid)
+                TRY_ALLOC(vector_push(&login->groups, entry.pw_gid));
             TRY(make_environment(login, &entry));
             return add_groups(login, strchr(login->variables[1], '=') + 1, storage);
         }
