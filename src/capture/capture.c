@@ -54,13 +54,16 @@ static void choose_frequency(struct capture *capture)
 static struct error *create_ingest(struct capture *capture)
 {
     const struct capture_options *options = capture->options;
+    capture->symbols = options->symbols;
+    capture->symbols.ask_kernel = kernel_namer_ask;
+    capture->symbols.asker_context = &capture->kernel_namer;
     struct ingest_options ingest = {
         .live = true,
         .machine = THIS_MACHINE,
         .user_only = options->user_only,
         .kernel_only = options->kernel_only,
         .keep_command_lines = options->keep_command_lines,
-        .symbols = &options->symbols,
+        .symbols = &capture->symbols,
         .reporter = options->reporter,
         .listener = {.record = handle_record, .stack_top = learn_stack_top, .context = capture},
     };
@@ -268,6 +271,7 @@ void capture_destroy(struct capture *capture)
     ring_set_deinit(&capture->sample_rings);
     ring_set_deinit(&capture->task_rings);
     ingest_destroy(capture->ingest);
+    kernel_namer_deinit(&capture->kernel_namer);
     profile_release(capture->profile, &capture->last_stacks);
     profile_release(capture->profile, &capture->last_threads);
     vector_deinit(&capture->last_stacks);

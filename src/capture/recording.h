@@ -5,6 +5,7 @@
 #pragma once
 
 #include "capture/drain.h"
+#include "capture/kernel_namer.h"
 #include "capture/perf_open.h"
 #include "capture/programs.h"
 #include "ingest/ingest.h"
@@ -72,6 +73,8 @@ struct capture {
     struct profile *profile;
     struct target target;
     struct ingest *ingest;
+    struct symbol_options symbols;
+    struct kernel_namer kernel_namer;
     struct source sources[MOST_SOURCES];
     size_t source_count;
     uint32_t frequency;

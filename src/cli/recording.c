@@ -75,6 +75,7 @@ static struct error *prepare(struct recording *recording, const struct invocatio
         return error_create(ERROR_USAGE, "%s leaves nothing to show; use `wick record` for it",
                             options->rotate ? "--rotate" : "-o -");
     options->live = plan->showing == SHOW_LIVE && viewer_is_possible();
+    options->capture.symbols.bounded_memory = options->live;
     options->keep_profile = plan->showing != SHOW_NOTHING;
     return options->live && options->capture.command ? open_pane(recording) : NULL;
 }

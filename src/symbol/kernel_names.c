@@ -22,6 +22,7 @@ void kernel_names_deinit(struct kernel_names *names)
     vector_for_each (symbol, &names->announced)
         free(symbol->name);
     vector_deinit(&names->announced);
+    buffer_deinit(&names->answer);
 }
 
 struct error *kernel_names_announce(struct kernel_names *names, uint64_t address, uint64_t size,
@@ -123,8 +124,15 @@ struct error *kernel_names_find(struct kernel_names *names, const struct profile
     struct kallsyms *table = &names->table;
     if (!is_in_image(table, address) && (*name = find_announced(names, address)))
         return NULL;
+    const struct symbol_options *options = names->options;
+    buffer_clear(&names->answer);
+    if (options->ask_kernel && !options->kallsyms &&
+        options->ask_kernel(options->asker_context, address, &names->answer)) {
+        *name = names->answer.length ? buffer_string(&names->answer) : NULL;
+        return buffer_check(&names->answer);
+    }
     /* Modules and eBPF programs come and go. Reading again is slow, so it gets rarer. */
-    bool stale = names->live && !names->options->kallsyms && table->symbols.count &&
+    bool stale = names->live && !options->kallsyms && table->symbols.count &&
                  !is_in_image(table, address) && clock_now() - names->read_time > names->lifetime;
     if (!names->tried || stale) {
         names->tried = true;

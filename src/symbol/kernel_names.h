@@ -17,6 +17,7 @@ struct kernel_names {
     /* The newest symbols that the kernel announced; the oldest is overwritten. */
     VECTOR(struct announced_symbol) announced;
     size_t announcements;
+    struct buffer answer;
 };
 
 void kernel_names_deinit(struct kernel_names *names);

@@ -14,6 +14,8 @@ enum {
     DOWNLOADS_MAX = 4,
     BOUNDED_DWARF_BUDGET = 32 << 20,
     DWARF_BUDGET = 512 << 20,
+    /* With one CPU, DWARF waits about a hundred times the nanoseconds that loading it takes. */
+    DELAY_PER_DWARF_BYTE = 1500,
 };
 
 static struct object_request make_request(struct symbolizer *symbolizer,
@@ -237,6 +239,7 @@ static struct error *submit_job(struct symbolizer *symbolizer, struct module_nam
     names->queries = (dwarf_query_vector){0};
     vector_sort(&job->queries, compare_addresses);
     names->busy = true;
+    symbolizer->bytes_in_jobs += names->dwarf_size;
     dwarf_workers_submit(&symbolizer->workers, job);
     return NULL;
 }
@@ -254,11 +257,23 @@ static void drop_expired_queries(struct symbolizer *symbolizer, struct module_na
     queries->count = kept;
 }
 
+static bool may_submit(const struct symbolizer *symbolizer, const struct module_names *names)
+{
+    /* Each job may load an image. */
+    if (symbolizer->bytes_in_jobs &&
+        symbolizer->bytes_in_jobs + names->dwarf_size > dwarf_budget(symbolizer))
+        return false;
+    if (symbolizer->finishing)
+        return true;
+    uint64_t delay = symbolizer->shares_cpu ? names->dwarf_size * DELAY_PER_DWARF_BYTE : 0;
+    return clock_now() >= MAX(names->next_job_time, symbolizer->start_time + delay);
+}
+
 struct error *native_advance(struct symbolizer *symbolizer, struct module_names *names)
 {
     if (names->fetching)
         TRY(advance_download(symbolizer, names));
-    if (!uses_dwarf(symbolizer, names))
+    if (names->queries.count && !uses_dwarf(symbolizer, names))
         vector_deinit(&names->queries);
     if (names->queries.count && !names->busy && !names->fetching) {
         if (!names->dwarf_size)
@@ -266,11 +281,7 @@ struct error *native_advance(struct symbolizer *symbolizer, struct module_names 
                 dwarf_image_size(names->file.debug) + dwarf_image_size(names->file.supplement);
         if (!symbolizer->finishing && names->dwarf_size > dwarf_budget(symbolizer))
             return NULL;
-        /* Each job may load an image, so only a few are under way at once. */
-        size_t jobs_max =
-            symbolizer->options.bounded_memory ? 1 : ARRAY_SIZE(symbolizer->workers.threads);
-        if (symbolizer->workers.outstanding < jobs_max &&
-            (symbolizer->finishing || clock_now() >= names->next_job_time))
+        if (may_submit(symbolizer, names))
             TRY(submit_job(symbolizer, names));
     }
     symbolizer->has_work |= names->fetching || names->queries.count;
@@ -295,34 +306,39 @@ static void keep_within_budget(struct symbolizer *symbolizer)
     }
 }
 
+static struct error *merge_job(struct symbolizer *symbolizer, struct dwarf_job *job)
+{
+    struct module_names *names = job->owner;
+    names->busy = false;
+    symbolizer->bytes_in_jobs -= names->dwarf_size;
+    names->dwarf_unusable = !job->reader;
+    if (!job->reader)
+        reporter_notice(&symbolizer->notices, "the DWARF in %s is damaged, and is left out",
+                        job->debug->path);
+    /* At the end, a module has one job. */
+    if (!symbolizer->finishing || names->queries.count)
+        names->reader = TAKE(job->reader);
+    TRY(buffer_check(&job->found.text));
+    vector_for_each (query, &job->queries) {
+        uint32_t location =
+            place_location(symbolizer, names, (struct place){query->location_address});
+        if (location)
+            location_set_frames(symbolizer, location, &job->found, query->first_frame,
+                                query->frame_count, NAMING_SETTLED);
+    }
+    return NULL;
+}
+
 struct error *native_merge_jobs(struct symbolizer *symbolizer, bool wait)
 {
-    for (;;) {
+    for (size_t merged = 0;; merged++) {
         cleanup(dwarf_job_destroy_pointer) struct dwarf_job *job =
-            dwarf_workers_take(&symbolizer->workers, wait);
+            dwarf_workers_take(&symbolizer->workers, wait && !merged);
+        if (!job && merged && !symbolizer->finishing)
+            keep_within_budget(symbolizer);
         if (!job)
             return NULL;
-        struct module_names *names = job->owner;
-        names->busy = false;
-        names->dwarf_unusable = !job->reader;
-        if (!job->reader)
-            reporter_notice(&symbolizer->notices, "the DWARF in %s is damaged, and is left out",
-                            job->debug->path);
-        /* At the end, a module has one job. */
-        if (!symbolizer->finishing || names->queries.count)
-            names->reader = TAKE(job->reader);
-        TRY(buffer_check(&job->found.text));
-        vector_for_each (query, &job->queries) {
-            uint32_t location =
-                place_location(symbolizer, names, (struct place){query->location_address});
-            if (location)
-                location_set_frames(symbolizer, location, &job->found, query->first_frame,
-                                    query->frame_count, NAMING_SETTLED);
-        }
-        if (names->reader)
-            keep_within_budget(symbolizer);
-        if (wait)
-            return NULL;
+        TRY(merge_job(symbolizer, job));
     }
 }
 

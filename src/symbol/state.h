@@ -49,8 +49,10 @@ struct symbolizer {
     struct symbol_options options;
     const struct reporter *reporter;
     bool live;
-    bool again;     /* the locations have names already, which must not get worse */
-    bool finishing; /* nothing is put off any longer */
+    bool again;      /* the locations have names already, which must not get worse */
+    bool finishing;  /* nothing is put off any longer */
+    bool shares_cpu; /* with the workload, which would feel any work that can wait */
+    uint64_t start_time;
 
     uint64_t epoch;
     size_t locations_seen;
@@ -61,6 +63,7 @@ struct symbolizer {
 
     struct kernel_names kernel;
     struct dwarf_workers workers;
+    uint64_t bytes_in_jobs;
     bool downloads_wanted;
     size_t download_count;
 

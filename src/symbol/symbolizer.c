@@ -1,4 +1,5 @@
 #include "base/clock.h"
+#include "base/thread.h"
 #include "symbol/state.h"
 
 #include <poll.h>
@@ -49,11 +50,14 @@ struct error *symbolizer_create(struct profile *profile, const struct symbol_opt
         .options = options ? *options : (struct symbol_options){0},
         .reporter = reporter,
         .live = live,
+        .shares_cpu = live && usable_cpu_count() == 1 && !(options && options->bounded_memory),
+        .start_time = clock_now(),
         .epoch = profile->epoch,
-        .next_problems_time = clock_now() + PROBLEMS_INTERVAL,
         .kernel = {.options = &symbolizer->options, .reporter = &symbolizer->notices, .live = live},
         .downloads_wanted = downloads_are_wanted(),
         .notices = {.notice = pass_notice_on, .context = symbolizer}};
+    symbolizer->next_problems_time =
+        symbolizer->start_time + PROBLEMS_INTERVAL * (symbolizer->shares_cpu ? 10 : 1);
     dwarf_workers_init(&symbolizer->workers);
     *result = symbolizer;
     return NULL;

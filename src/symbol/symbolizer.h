@@ -10,6 +10,9 @@
 #include "model/profile.h"
 #include "object/object.h"
 
+/* Appends the name of a kernel address, or nothing if it has none. False: read kallsyms instead. */
+typedef bool kernel_asker(void *context, uint64_t address, struct buffer *name);
+
 /* Where names come from, beyond the files themselves. NULL means not given. */
 struct symbol_options {
     const char *const *directories; /* --symbols */
@@ -19,6 +22,8 @@ struct symbol_options {
     const char *perf_map;
     bool no_inline;      /* nobody will see inline frames, files or lines: skip DWARF */
     bool bounded_memory; /* for a live view: very large DWARF waits for symbolizer_finish */
+    kernel_asker *ask_kernel;
+    void *asker_context;
 };
 
 struct symbolizer;

@@ -1,0 +1,9 @@
+/* What the eBPF program that names a kernel address is given, and fills in. */
+#pragma once
+
+#include <linux/types.h>
+
+struct name_query {
+    __u64 address;
+    char name[384]; /* "function", "function [module]", or the address in hexadecimal */
+};
