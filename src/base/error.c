@@ -1,5 +1,6 @@
 #include "base/error.h"
 
+#include <errno.h>
 #include <stdarg.h>
 
 static const struct error no_memory = {ERROR_NO_MEMORY, 0, "out of memory"};
@@ -45,6 +46,9 @@ struct error *error_from_errno(int number, const char *format, ...)
 {
     cleanup_free char *text = NULL;
     FORMAT_ARGUMENTS(text, format);
+    if (number == EMFILE)
+        return join(ERROR_SYSTEM, number, text, ": ",
+                    "too many open files; raise the limit with `ulimit -n`");
     char reason[128];
     return join(ERROR_SYSTEM, number, text, ": ", strerror_r(number, reason, sizeof(reason)));
 }

@@ -29,7 +29,7 @@ struct error {
 #define makes_error must_check __attribute__((returns_nonnull))
 makes_error struct error *error_create(enum error_code code, const char *format, ...)
     printf_like(2, 3);
-/* "FORMAT: strerror(NUMBER)", with the code ERROR_SYSTEM. */
+/* "FORMAT: strerror(NUMBER)", with the code ERROR_SYSTEM. EMFILE comes with its remedy. */
 makes_error struct error *error_from_errno(int number, const char *format, ...) printf_like(2, 3);
 /* "FORMAT: CAUSE", with CAUSE's code. Takes CAUSE over. */
 makes_error struct error *error_wrap(struct error *cause, const char *format, ...)

@@ -37,7 +37,9 @@ static struct error *cannot_write(const struct output *output, int number)
     struct error *error = error_from_errno(number, "cannot write %s", output->name);
     if (number == ENOSPC || number == EDQUOT || number == EFBIG)
         return error_add_remedy(error, "free some space, or choose another place with -o");
-    return number == EPIPE ? error : error_add_remedy(error, "choose another place with -o");
+    return number == EPIPE || number == EMFILE
+               ? error
+               : error_add_remedy(error, "choose another place with -o");
 }
 
 /*

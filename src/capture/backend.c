@@ -117,7 +117,7 @@ static struct error *open_task_records(struct capture *capture)
     struct perf_event_attr attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
     attr.exclude_kernel = 1;
     attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
-    attr.ksymbol = capture->target.kind == TARGET_SYSTEM && capture->sees_kernel;
+    attr.ksymbol = capture->sees_kernel;
     capture->task_layout = perf_layout_from_attr(&attr, THIS_MACHINE);
     bool at_exec = capture->target.kind == TARGET_COMMAND;
     return perf_open_on(&capture->target, ON_PROCESSES, &attr, &capture->task_rings,

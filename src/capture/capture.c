@@ -3,8 +3,11 @@
 #include "capture/system.h"
 #include "model/eviction.h"
 
+#include <linux/capability.h>
 #include <sys/utsname.h>
 
+/* Without some to spare, files would fail to open here and there, and stacks be cut for it. */
+enum { DESCRIPTORS_TO_LOAD = 32, DESCRIPTORS_TO_RUN = 20 };
 /* A record is in its ring this long after its time, unless its writer was held up. */
 #define LATENESS (10 * MILLISECOND)
 
@@ -113,11 +116,14 @@ static struct error *prepare(struct capture *capture)
         return error_create(ERROR_USAGE, "-U and -K together leave no frames; choose one");
     if (options->frequency && options->period && options->event_count <= 1)
         return error_create(ERROR_USAGE, "-F and -c both say how often to sample; choose one");
+    /* Only now, so that the command has the limit that wick was given. */
+    TRY(reserve_descriptors(DESCRIPTORS_TO_LOAD));
     capture->clock_offset = monotonic_offset();
     choose_frequency(capture);
     TRY(add_sources(capture));
     TRY(create_ingest(capture));
     TRY(open_backend(capture));
+    TRY(reserve_descriptors(DESCRIPTORS_TO_RUN));
     TRY(create_drain(capture));
     return set_attributes(capture);
 }
@@ -153,11 +159,19 @@ static struct error *add_running_processes(struct capture *capture)
     struct target *target = &capture->target;
     if (!target_is_tasks(target))
         TRY(target_list(target));
+    size_t hidden = 0;
     vector_for_each (pid, &target->processes) {
+        hidden += !capture->options->kernel_only && mappings_are_hidden(*pid);
         TRY(ingest_add_running_process(capture->ingest, *pid, capture->time));
         if (target->kind == TARGET_CGROUP)
             TRY_ALLOC(map_set(&capture->known_processes, *pid, 0));
     }
+    if (hidden && !has_capability(CAP_SYS_PTRACE))
+        set_problem(capture, NULL, "hidden",
+                    "use sudo, or give wick CAP_SYS_PTRACE (see `wick doctor`)",
+                    "%s of the processes that were running can't be read, so their user stacks are "
+                    "cut and unnamed",
+                    format_count(hidden).text);
     return NULL;
 }
 

@@ -147,12 +147,18 @@ static struct error *receive_report(const struct child *child)
                             "cannot run %s: the interpreter or dynamic loader that "
                             "it names does not exist",
                             child->name);
+    if (report.number == EACCES && child->other_user)
+        return error_create(ERROR_NOT_EXECUTABLE,
+                            "cannot run %s as the user who called sudo: permission denied; "
+                            "--keep-root runs it as root",
+                            child->name);
     return cannot_run(child->name, report.number);
 }
 
 struct error *child_fork(const struct capture_options *options, struct child *child)
 {
     child->name = options->command[0];
+    child->other_user = options->run_as.differs;
     TRY(find_program(child->name, &child->path));
     cleanup(login_deinit) struct login login = {0};
     if (options->run_as.differs)

@@ -10,6 +10,7 @@ struct child {
     int pidfd, channel;
     const char *name;
     char *path; /* of the file that it will run */
+    bool other_user;
     atomic_bool ended;
     int status;
     uint64_t cpu_time; /* once it has ended: its own, and that of the children that it waited for */

@@ -167,8 +167,8 @@ static struct error *check_other_users(struct examination *examination, struct f
         return NULL;
     }
     conclude(finding, false,
-             "other users' running processes get no stacks or names: reading their mappings needs "
-             "CAP_SYS_PTRACE");
+             "other users' running processes may have cut or unnamed stacks: reading their "
+             "mappings and files needs CAP_SYS_PTRACE");
     remedy_by_capabilities(finding, PROFILING | CAPABILITY(CAP_SYS_PTRACE));
     return NULL;
 }
@@ -189,13 +189,14 @@ static struct error *check_locked_memory(struct examination *examination, struct
     else
         conclude(finding, samples.stack_copy == LARGEST_STACK_COPY || examination->loads_programs,
                  "the perf_event back end can copy %u KB of each stack", samples.stack_copy / 1024);
-    if (!finding->ok) {
-        buffer_printf(&finding->what,
-                      ": the limit on locked memory is %s, and your other profilers share it",
-                      format_bytes((double)limit.rlim_cur).text);
-        remedy_by_limit(finding, RLIMIT_MEMLOCK,
-                        MAX(2 * limit.rlim_cur, examination->cpus.count * (UINT64_C(5) << 20)));
-    }
+    if (finding->ok)
+        return NULL;
+    buffer_printf(&finding->what, ": the limit on locked memory is %s",
+                  format_bytes((double)limit.rlim_cur).text);
+    /* The ample one serves higher rates too; the other may need no root. */
+    uint64_t ample = MAX(2 * limit.rlim_cur, examination->cpus.count * (UINT64_C(5) << 20));
+    bool within_reach = limit.rlim_max > MAX(limit.rlim_cur, ample / 4);
+    remedy_by_limit(finding, RLIMIT_MEMLOCK, within_reach ? MIN(ample, limit.rlim_max) : ample);
     return NULL;
 }
 

@@ -79,15 +79,13 @@ struct error *perf_refusal(int number, const char *subject, bool wide)
 
 static struct error *task_refusal(int number, uint32_t tid)
 {
-    struct task_status status = {.pid = tid, .uid = geteuid()};
+    struct task_status status = {.pid = tid};
     read_task_status(tid, &status);
     char subject[128];
     snprintf(subject, sizeof(subject), "process %u (%s)", status.pid, status.name);
     if (number != EACCES || has_capability(CAP_SYS_ADMIN))
         return perf_refusal(number, subject, false);
-    return error_create(ERROR_PERMISSION, "no permission to record %s: %s; use sudo", subject,
-                        status.uid != geteuid() ? "it belongs to another user"
-                                                : "it has privileges, or forbids tracing");
+    return error_create(ERROR_PERMISSION, "no permission to record %s; use sudo", subject);
 }
 
 struct error *keep_fd(fd_vector *fds, int fd)

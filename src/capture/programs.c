@@ -64,8 +64,6 @@ static struct error *load_failure(int number, char *log)
     if (number == EPERM || number == EACCES || number == ENOSYS)
         return error_create(ERROR_PERMISSION, "a seccomp filter, lockdown or a security module "
                                               "refuses eBPF");
-    if (number == EMFILE)
-        return error_create(ERROR_SYSTEM, "too many open files; raise the limit with `ulimit -n`");
     return error_from_errno(number, "cannot load the eBPF programs, which need Linux 5.19");
 }
 

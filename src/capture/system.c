@@ -6,6 +6,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -92,6 +93,14 @@ bool read_task_status(uint32_t tid, struct task_status *status)
     return status->pid != 0;
 }
 
+bool mappings_are_hidden(uint32_t pid)
+{
+    char path[64];
+    snprintf(path, sizeof(path), "/proc/%u/maps", pid);
+    cleanup_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd < 0 && (errno == EACCES || errno == EPERM);
+}
+
 bool read_keyed_number(const char *path, const char *key, int base, uint64_t *value)
 {
     cleanup_buffer struct buffer contents = {0};
@@ -133,6 +142,13 @@ bool in_user_namespace(void)
     return stat("/proc/self/ns/user", &status) == 0 && status.st_ino != FIRST_USER_NAMESPACE;
 }
 
+bool proc_is_ours(void)
+{
+    char number[16] = "";
+    return readlink("/proc/self", number, sizeof(number) - 1) > 0 &&
+           strtol(number, NULL, 10) == getpid();
+}
+
 uint64_t monotonic_offset(void)
 {
     cleanup_buffer struct buffer contents = {0};
@@ -150,6 +166,17 @@ bool raise_descriptor_limit(void)
         return false;
     limit.rlim_cur = limit.rlim_max;
     return setrlimit(RLIMIT_NOFILE, &limit) == 0;
+}
+
+struct error *reserve_descriptors(size_t count)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    for (rlim_t fd = MIN(limit.rlim_cur, INT_MAX), unused = 0; fd--;)
+        if (fcntl((int)fd, F_GETFD) < 0 && ++unused == count)
+            return NULL;
+    return raise_descriptor_limit() ? reserve_descriptors(count)
+                                    : error_from_errno(EMFILE, "cannot record");
 }
 
 void append_own_path(struct buffer *text)

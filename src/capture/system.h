@@ -26,6 +26,8 @@ struct task_status {
 
 /* False if there is no such task. */
 bool read_task_status(uint32_t tid, struct task_status *status);
+/* Whether this process is refused a look at another's mappings. */
+bool mappings_are_hidden(uint32_t pid);
 /* The number after the first "KEY" that starts a line of a small file. */
 bool read_keyed_number(const char *path, const char *key, int base, uint64_t *value);
 /* /proc/sys/kernel/NAME, or OTHERWISE. */
@@ -36,10 +38,14 @@ bool has_capability(int capability);
 /* The inode number of this process's namespace of this kind, or 0 if it is the first. */
 uint32_t inner_pid_namespace(void);
 bool in_user_namespace(void);
+/* Whether /proc is mounted, and numbers processes as this one's pid namespace does. */
+bool proc_is_ours(void);
 /* How far a time namespace has moved this process's monotonic clock from the kernel's. */
 uint64_t monotonic_offset(void);
 
 /* Raises the soft limit on descriptors to the hard one. False if it is there already. */
 bool raise_descriptor_limit(void);
+/* Sees to it that COUNT more descriptors can be opened, raising the soft limit if need be. */
+must_check struct error *reserve_descriptors(size_t count);
 /* The path of the running program, quoted for a shell. */
 void append_own_path(struct buffer *text);

@@ -58,6 +58,19 @@ static struct error *choose_cpus(struct target *target)
     return NULL;
 }
 
+/* CAP_PERFMON lets any process be sampled, but without its mappings no stack could be unwound. */
+static struct error *check_readable(const struct task_status *status)
+{
+    if (!mappings_are_hidden(status->pid))
+        return NULL;
+    return error_create(ERROR_PERMISSION,
+                        "no permission to record process %u (%s): %s; use sudo, or give wick "
+                        "CAP_SYS_PTRACE (see `wick doctor`)",
+                        status->pid, status->name,
+                        status->uid != geteuid() ? "it belongs to another user"
+                                                 : "it has privileges, or forbids tracing");
+}
+
 static struct error *check_running(struct target *target)
 {
     struct task_status status;
@@ -72,12 +85,15 @@ static struct error *check_running(struct target *target)
                                 *pid, status.pid, *pid, status.pid);
         if (is_dead(&status) && status.threads <= 1)
             return error_create(ERROR_FAILED, "process %u (%s) has exited", *pid, status.name);
+        TRY(check_readable(&status));
         TRY_ALLOC(vector_push(&target->pidfds, -1));
         *vector_last(&target->pidfds) = open_pidfd((pid_t)*pid);
     }
-    vector_for_each (tid, &target->options->tids)
+    vector_for_each (tid, &target->options->tids) {
         if (!read_task_status(*tid, &status) || is_dead(&status))
             return error_create(ERROR_FAILED, "no thread has the id %u; it may have exited", *tid);
+        TRY(check_readable(&status));
+    }
     return NULL;
 }
 
@@ -109,6 +125,11 @@ struct error *target_init(struct target *target, const struct capture_options *o
 {
     *target = (struct target){.options = options, .child = NO_CHILD, .cgroup = -1};
     TRY(choose_kind(target));
+    if (target->kind != TARGET_COMMAND && !proc_is_ours())
+        return error_create(
+            ERROR_UNSUPPORTED,
+            "running processes are found through /proc, which is missing or belongs "
+            "to another pid namespace; mount this one's: `mount -t proc proc /proc`");
     TRY(choose_cpus(target));
     if (options->command)
         TRY(child_fork(options, &target->child));

@@ -18,8 +18,7 @@ struct error *channel_init(struct channel *channel, uint64_t window)
     channel->request_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (channel->news_fd >= 0 && channel->request_fd >= 0)
         return NULL;
-    return error_add_remedy(error_from_errno(errno, "cannot make an eventfd"),
-                            "raise the limit on open files: ulimit -n 4096");
+    return error_from_errno(errno, "cannot make an eventfd");
 }
 
 void channel_deinit(struct channel *channel)

@@ -4,8 +4,8 @@ import os
 import shutil
 import subprocess
 
-from exact_paths import (check_hard_places, check_known_shares, check_roots, entry_frame,
-                         own_paths)
+from exact_paths import (check_hard_places, check_known_shares, check_other_stacks, check_roots,
+                         entry_frame, own_paths)
 from harness import (PROGRAMS, WICK, Scenario, cached_build, compile_program, need, need_root,
                      optimised_only, share_of, weight_of)
 
@@ -108,15 +108,7 @@ class CutStacks(Stacks):
         check_known_shares(self, self.stacks_of(program, 400, rate=4999))
 
     def test_other_stacks_never_give_a_wrong_caller(self):
-        stacks = self.stacks_of(compile_program("other_stacks.c"), 50)
-        for place in ("on_signal_stack", "on_fibre"):
-            self.assertGreater(share_of(stacks, lambda stack: place in stack), 0.3)
-        for stack in stacks:
-            if "on_signal_stack" in stack:
-                self.assertTrue(stack[1] == "[truncated]" or "interrupted" in stack, stack)
-            if "on_fibre" in stack:
-                self.assertEqual(stack[2], "on_fibre")
-                self.assertIn("context", stack[1])
+        check_other_stacks(self, self.stacks_of(compile_program("other_stacks.c"), 50))
 
 
 @optimised_only

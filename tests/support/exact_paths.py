@@ -101,3 +101,15 @@ def check_hard_places(case, stacks, plugins=(), privileged=True):
     cut = {stack: weight for stack, weight in stacks.items()
            if "[truncated]" in stack and (privileged or "deep" not in stack)}
     case.assertLessEqual(weight_of(cut), 0.01 * weight_of(stacks), [stack[:8] for stack in cut])
+
+
+def check_other_stacks(case, stacks):
+    """Of other_stacks.c: neither a signal stack nor a fibre gives a wrong caller."""
+    for place in ("on_signal_stack", "on_fibre"):
+        case.assertGreater(share_of(stacks, lambda stack: place in stack), 0.3)
+    for stack in stacks:
+        if "on_signal_stack" in stack:
+            case.assertTrue(stack[1] == "[truncated]" or "interrupted" in stack, stack)
+        if "on_fibre" in stack:
+            case.assertEqual(stack[2], "on_fibre")
+            case.assertIn("context", stack[1])

@@ -128,6 +128,13 @@ class GuestScenario(Scenario):
             self.assertEqual(done.returncode, status, f"{script}\n{done.stderr}")
         return done
 
+    def start(self, command):
+        """Run a busy command until the test ends; gives its pid, once it is under way."""
+        pid = int(self.sh(f"{command} >/dev/null 2>&1 & echo $!; "
+                          "while [ $(awk '{print $14 + $15}' /proc/$!/stat) -lt 10 ]; do sleep 0.1; done").stdout)
+        self.addCleanup(self.sh, f"kill -9 {pid}", status=None)
+        return pid
+
     def fetch(self, path):
         """Copy a file out of the guest, into the test's scratch folder."""
         return self.write(Path(path).name, self.sh(f"cat {path}", binary=True).stdout)
