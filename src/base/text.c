@@ -35,15 +35,26 @@ bool text_is_control(uint32_t character)
            character == 0xffff;
 }
 
+/* Printable ASCII that every notation here takes as it is. */
+static inline bool is_never_escaped(char byte)
+{
+    return byte >= ' ' && byte <= '~' && byte != '"' && byte != '&' && byte != '\'' && byte != '<' &&
+           byte != '>' && byte != '\\';
+}
+
 /* ESCAPE writes a character in its own way and gives true, or leaves it to the default. */
 static inline void append_escaped(struct buffer *buffer, const char *text,
                                   bool (*escape)(struct buffer *, uint32_t))
 {
-    for (size_t left = strlen(text); left;) {
+    for (const char *end = text + strlen(text); text < end;) {
+        const char *plain = text;
+        while (is_never_escaped(*text))
+            text++;
+        buffer_append(buffer, plain, (size_t)(text - plain));
+        if (text == end)
+            break;
         uint32_t character;
-        size_t used = text_decode(text, left, &character);
-        text += used;
-        left -= used;
+        text += text_decode(text, (size_t)(end - text), &character);
         if (escape && escape(buffer, character))
             continue;
         text_append_character(buffer,

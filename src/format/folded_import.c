@@ -9,6 +9,7 @@
 #include "format/printed_names.h"
 #include "format/text_cache.h"
 
+#include <endian.h>
 #include <inttypes.h>
 
 enum { MOST_WAITING_BYTES = 64 << 20, LONGEST_NUMBER = 64 };
@@ -90,6 +91,8 @@ static enum number read_number(struct span word, struct decimal *value)
 /* Removes the number that ends TEXT, if there is one and something stands before it. */
 static enum number take_number(struct span *text, struct decimal *value)
 {
+    if (span_empty(*text) || (!is_digit(text->end[-1]) && text->end[-1] != '.'))
+        return NOT_A_NUMBER;
     struct span rest = *text, word = {text->end, text->end};
     while (word.start > rest.start && !is_blank(word.start[-1]) && word.start[-1] != ';')
         word.start--;
@@ -131,10 +134,16 @@ static uint32_t location_of(struct folded *self, struct span name)
 
 static size_t common_length(const char *a, const char *b, size_t most)
 {
-    enum { STRIDE = 16 };
+    enum { STRIDE = 32 };
     size_t length = 0;
     while (length + STRIDE <= most && !memcmp(a + length, b + length, STRIDE))
         length += STRIDE;
+    for (uint64_t first, second; length + sizeof(first) <= most; length += sizeof(first)) {
+        memcpy(&first, a + length, sizeof(first));
+        memcpy(&second, b + length, sizeof(second));
+        if (first != second)
+            return length + (size_t)__builtin_ctzll(le64toh(first ^ second)) / 8;
+    }
     while (length < most && a[length] == b[length])
         length++;
     return length;

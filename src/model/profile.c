@@ -201,8 +201,22 @@ uint32_t profile_intern_marker(struct profile *profile, const char *name, enum f
     return profile_intern_named(profile, 0, &frame, 1);
 }
 
+/*
+ * A new path is added from its root on, so most stacks lie right after their parent. Those are
+ * found there and stay out of the index, which saves most of its size and its cache misses.
+ */
 uint32_t profile_intern_stack(struct profile *profile, uint32_t parent, uint32_t location)
 {
+    uint32_t next = parent + 1;
+    if (next == profile->stacks.count) {
+        if (next < UINT32_MAX - 1 && vector_push(&profile->stacks, (struct stack){parent, location}))
+            return next;
+        profile->out_of_memory = true;
+        return 0;
+    }
+    if (profile->stacks.items[next].parent == parent &&
+        profile->stacks.items[next].location == location)
+        return next;
     uint64_t hash = hash_integer(pack_pair(parent, location));
     id_index_for_each (id, &profile->stack_index, hash) {
         const struct stack *other = &profile->stacks.items[id];

@@ -70,25 +70,42 @@ uint32_t tree_intern_function(struct tree *tree, const struct function *function
     return 0;
 }
 
+static bool node_is(const struct node *node, uint32_t parent, uint32_t function)
+{
+    return node->parent == parent && node->function == function;
+}
+
+/* As with a profile's stacks, a node that lies right after its parent is not in the index. */
+static uint32_t find_node(const struct tree *tree, uint32_t parent, uint32_t function)
+{
+    if (parent + 1 == tree->nodes.count)
+        return 0;
+    if (node_is(&tree->nodes.items[parent + 1], parent, function))
+        return parent + 1;
+    uint64_t hash = hash_integer(pack_pair(parent, function));
+    id_index_for_each (id, &tree->node_index, hash)
+        if (node_is(&tree->nodes.items[id], parent, function))
+            return id;
+    return 0;
+}
+
 uint32_t tree_intern_node(struct tree *tree, uint32_t parent, uint32_t function, bool inlined)
 {
-    uint64_t hash = hash_integer(pack_pair(parent, function));
-    id_index_for_each (id, &tree->node_index, hash) {
-        struct node *known = &tree->nodes.items[id];
-        if (known->parent == parent && known->function == function) {
-            if (!inlined)
-                known->flags &= (uint8_t)~NODE_INLINED;
-            return id;
-        }
+    uint32_t id = find_node(tree, parent, function);
+    if (id) {
+        if (!inlined)
+            tree->nodes.items[id].flags &= (uint8_t)~NODE_INLINED;
+        return id;
     }
     struct node node = {.parent = parent,
                         .function = function,
                         .depth = tree->nodes.items[parent].depth + 1,
                         .flags = inlined ? NODE_INLINED : 0};
-    size_t id = tree->nodes.count;
+    id = (uint32_t)tree->nodes.count;
     if (id < UINT32_MAX - 1 && vector_push(&tree->nodes, node) &&
-        id_index_add(&tree->node_index, hash, (uint32_t)id))
-        return (uint32_t)id;
+        (id == parent + 1 ||
+         id_index_add(&tree->node_index, hash_integer(pack_pair(parent, function)), id)))
+        return id;
     tree->failed = true;
     return 0;
 }
@@ -101,32 +118,62 @@ static int compare_functions(const void *a, const void *b)
     return order ? order : strcmp(left->module, right->module);
 }
 
-/* Goes through the nodes from the last name to the first, putting each before its siblings. */
+/* Sets each function's place in the order of names. */
+static bool rank_functions(const struct tree *tree, uint32_t *ranks)
+{
+    size_t count = tree->functions.count;
+    cleanup_free const struct function **sorted = calloc(count, sizeof(*sorted));
+    if (!sorted)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = &tree->functions.items[i];
+    sort_array(sorted, count, sizeof(*sorted), compare_functions);
+    for (uint32_t rank = 0; rank < count; rank++)
+        ranks[sorted[rank] - tree->functions.items] = rank;
+    return true;
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+static bool sort_children(struct node *nodes, struct node *parent, const uint32_t *ranks,
+                          u64_vector *keys)
+{
+    keys->count = 0;
+    for (uint32_t id = parent->first_child; id; id = nodes[id].next_sibling)
+        if (!vector_push(keys, pack_pair(ranks[nodes[id].function], id)))
+            return false;
+    vector_sort(keys, compare_keys);
+    uint32_t *link = &parent->first_child;
+    vector_for_each (key, keys) {
+        *link = (uint32_t)*key;
+        link = &nodes[*link].next_sibling;
+    }
+    *link = 0;
+    return true;
+}
+
+/* Links children in the order of their ids, and sorts only the lists which that leaves unsorted. */
 static struct error *link_children(struct tree *tree)
 {
-    size_t function_count = tree->functions.count;
-    cleanup_free const struct function **sorted = calloc(function_count, sizeof(*sorted));
-    cleanup_free uint32_t *first_node = calloc(function_count, sizeof(*first_node));
-    TRY_ALLOC(sorted && first_node);
-    for (size_t i = 0; i < function_count; i++)
-        sorted[i] = &tree->functions.items[i];
-    sort_array(sorted, function_count, sizeof(*sorted), compare_functions);
-
-    /* Until it is linked, a node's `next_sibling` chains the nodes of its function. */
+    cleanup_free uint32_t *ranks = calloc(tree->functions.count, sizeof(*ranks));
+    cleanup_free bool *unsorted = calloc(tree->nodes.count, sizeof(*unsorted));
+    cleanup_vector u64_vector keys = {0};
+    TRY_ALLOC(ranks && unsorted && rank_functions(tree, ranks));
     struct node *nodes = tree->nodes.items;
-    nodes[0].first_child = 0;
-    for (uint32_t id = 1; id < tree->nodes.count; id++) {
-        nodes[id].first_child = 0;
-        nodes[id].next_sibling = first_node[nodes[id].function];
-        first_node[nodes[id].function] = id;
-        tree->max_depth = MAX(tree->max_depth, nodes[id].depth);
-    }
-    for (size_t rank = function_count; rank--;) {
-        for (uint32_t id = first_node[sorted[rank] - tree->functions.items], next; id; id = next) {
-            next = nodes[id].next_sibling;
-            nodes[id].next_sibling = nodes[nodes[id].parent].first_child;
-            nodes[nodes[id].parent].first_child = id;
-        }
+    for (size_t id = tree->nodes.count; id--;) {
+        struct node *node = &nodes[id];
+        if (unsorted[id])
+            TRY_ALLOC(sort_children(nodes, node, ranks, &keys));
+        if (!id)
+            break;
+        uint32_t sibling = node->next_sibling = nodes[node->parent].first_child;
+        nodes[node->parent].first_child = (uint32_t)id;
+        if (sibling && ranks[node->function] > ranks[nodes[sibling].function])
+            unsorted[node->parent] = true;
+        tree->max_depth = MAX(tree->max_depth, node->depth);
     }
     return NULL;
 }
@@ -153,14 +200,4 @@ void tree_sum(const struct tree *tree, const uint64_t *self, uint64_t *total)
         memcpy(total, self, tree->nodes.count * sizeof(*total));
     for (size_t id = tree->nodes.count - 1; id; id--)
         total[tree->nodes.items[id].parent] += total[id];
-}
-
-uint32_t tree_next(const struct tree *tree, uint32_t node, bool descend)
-{
-    const struct node *nodes = tree->nodes.items;
-    if (descend && nodes[node].first_child)
-        return nodes[node].first_child;
-    while (node && !nodes[node].next_sibling)
-        node = nodes[node].parent;
-    return nodes[node].next_sibling;
 }

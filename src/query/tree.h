@@ -68,9 +68,16 @@ static inline const struct function *tree_function(const struct tree *tree, uint
     return &tree->functions.items[tree->nodes.items[node].function];
 }
 
-/* The node after NODE in a depth-first walk, or 0 at the end. Without DESCEND, skips its subtree.
- */
-uint32_t tree_next(const struct tree *tree, uint32_t node, bool descend);
+/* The next node of a depth-first walk, or 0 at the end. Without DESCEND, skips the subtree. */
+static inline uint32_t tree_next(const struct tree *tree, uint32_t node, bool descend)
+{
+    const struct node *nodes = tree->nodes.items;
+    if (descend && nodes[node].first_child)
+        return nodes[node].first_child;
+    while (node && !nodes[node].next_sibling)
+        node = nodes[node].parent;
+    return nodes[node].next_sibling;
+}
 
 static inline struct short_text tree_format_weight(const struct tree *tree, uint64_t weight)
 {

@@ -17,6 +17,8 @@ enum {
     CLIMB_UNIT = 64,
 };
 
+enum { NUMBER_BYTES = 13, NUMBERS_IN_NODE = 7 };
+
 struct function_state {
     uint32_t place_plus_one, color, last_callee;
 };
@@ -35,12 +37,20 @@ struct weights {
     uint64_t self, old_self, waiting;
 };
 
-void data_append_number(struct buffer *json, uint64_t number)
+/* Gives the end of the digits, of which there are at most NUMBER_BYTES. */
+static inline char *put_number(char *at, uint64_t number)
 {
     static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     for (; number >= 32; number >>= 5)
-        buffer_append_byte(json, digits[32 | (number & 31)]);
-    buffer_append_byte(json, digits[number]);
+        *at++ = digits[32 | (number & 31)];
+    *at++ = digits[number];
+    return at;
+}
+
+void data_append_number(struct buffer *json, uint64_t number)
+{
+    if (buffer_reserve(json, NUMBER_BYTES))
+        json->length = (size_t)(put_number(json->data + json->length, number) - json->data);
 }
 
 void data_append_member(struct buffer *json, const char *key, const char *text)
@@ -74,13 +84,12 @@ static struct weights own_weights(const struct drawing *drawing, uint32_t node)
     return own;
 }
 
-static void append_weights(struct buffer *json, const struct tree *tree, const struct weights *own)
+static char *put_weights(char *at, const struct tree *tree, const struct weights *own)
 {
-    data_append_number(json, own->self);
+    at = put_number(at, own->self);
     if (tree->old_total)
-        data_append_number(json, own->old_self);
-    if (tree->waiting)
-        data_append_number(json, own->waiting);
+        at = put_number(at, own->old_self);
+    return tree->waiting ? put_number(at, own->waiting) : at;
 }
 
 static void append_node(struct encoder *encoder, uint32_t id, uint64_t gap)
@@ -104,15 +113,15 @@ static void append_node(struct encoder *encoder, uint32_t id, uint64_t gap)
     head |= gap ? HAS_GAP : 0;
     head |= drawing->widths[id] >= drawing->least_drawn || id == 0 ? IS_DRAWN : 0;
     head |= node->flags & NODE_SIGNIFICANT ? IS_SIGNIFICANT : 0;
-    data_append_number(encoder->json, head);
-    if (head & HAS_FUNCTION)
-        data_append_number(encoder->json, state->place_plus_one - 1);
-    if (head & HAS_COLOR)
-        data_append_number(encoder->json, color);
-    if (head & HAS_WEIGHTS)
-        append_weights(encoder->json, tree, &own);
-    if (head & HAS_GAP)
-        data_append_number(encoder->json, gap);
+    struct buffer *json = encoder->json;
+    if (!buffer_reserve(json, (size_t)NUMBERS_IN_NODE * NUMBER_BYTES))
+        return;
+    char *at = put_number(json->data + json->length, head);
+    at = head & HAS_FUNCTION ? put_number(at, state->place_plus_one - 1) : at;
+    at = head & HAS_COLOR ? put_number(at, color) : at;
+    at = head & HAS_WEIGHTS ? put_weights(at, tree, &own) : at;
+    at = head & HAS_GAP ? put_number(at, gap) : at;
+    json->length = (size_t)(at - json->data);
 
     caller->last_callee = node->function;
     state->color = color;
