@@ -128,8 +128,11 @@ static struct error *watch_live(struct recording *recording, int *signal)
         viewer.title = path_base(command[0]);
     viewer.session = recording->session;
     viewer.command_output = MAX(recording->pane, 0);
+    cleanup_buffer struct buffer output = {0};
+    viewer.kept_output = &output;
     console_hold(&recording->console, true);
     struct error *error = viewer_run(&viewer, signal);
+    error = error_first(error, print_result(&output));
     console_hold(&recording->console, false);
     session_stop(recording->session, *signal);
     return error;

@@ -223,7 +223,7 @@ static struct error *measure(const struct builder *builder, struct side *side)
     side->subtrees = calloc(tree->nodes.count, sizeof(*side->subtrees));
     side->leaves = calloc(tree->functions.count, sizeof(*side->leaves));
     TRY_ALLOC(own && side->subtrees && side->leaves);
-    TRY(measure_nodes(side->view, &side->options, own));
+    TRY(measure_nodes(side->view, own));
     double factor = (double)side->factor;
     for (size_t id = 0; id < count; id++) {
         struct measurement scaled = {own[id].weight * factor, own[id].variance * factor * factor};

@@ -79,7 +79,7 @@ static struct error *filter_event(struct filter *filter, size_t source_index, ui
 {
     struct copier *copier = &filter->copier;
     const struct event *event = &copier->source->events.items[source_index];
-    size_t index, begin, end;
+    size_t index;
     TRY(selection_check_event(&filter->selection, event));
     TRY(copier_event(copier, source_index, &index));
     struct weighing weighing = weighing_for(event, filter->options->weight);
@@ -89,10 +89,11 @@ static struct error *filter_event(struct filter *filter, size_t source_index, ui
         copy->scale = 0;
         copy->period = 1;
     }
-    selection_range(event, filter->options, first_time, &begin, &end);
-    for (size_t i = begin; i < end; i++) {
-        struct sample sample = event_sample(event, i);
-        if (!selection_keeps(&filter->selection, sample.thread, sample.stack))
+    struct slice slice = slice_of_options(event, filter->options, first_time);
+    for (size_t i = slice.begin; i < slice.end; i++) {
+        struct sample sample;
+        if (!slice_sample(&slice, i, &sample) ||
+            !selection_keeps(&filter->selection, sample.thread, sample.stack))
             continue;
         sample.stack =
             stack_memo_get(&filter->memo, groups_root(&filter->groups, event, i), sample.stack);

@@ -81,16 +81,16 @@ static int compare_lines(const void *a, const void *b)
 }
 
 struct error *lines_find(struct lines *lines, const struct view *view,
-                         const struct function *function, struct time_range range, bool no_inline)
+                         const struct function *function, bool no_inline)
 {
     const struct event *event = view->event;
     lines->rows.count = lines->total = 0;
     cleanup_free uint64_t *weights = calloc(view->profile->stacks.count, sizeof(*weights));
     TRY_ALLOC(weights);
-    for (size_t i = event_search(event, range.from), end = event_search(event, range.to); i < end;
-         i++)
-        if (view->sample_nodes[i] != VIEW_DROPPED)
-            weights[event->stacks[i]] += view_sample_weight(view, i);
+    uint64_t weight;
+    for (size_t i = view->slice.begin; i < view->slice.end; i++)
+        if (view_weighs(view, i, &weight))
+            weights[event->stacks[i]] += weight;
     struct search search = {
         .profile = view->profile,
         .function = function,

@@ -1,7 +1,7 @@
 /* A function's weight by line of source. */
 #pragma once
 
-#include "query/timeline.h"
+#include "query/view.h"
 
 struct line_weight {
     uint32_t line;
@@ -13,8 +13,7 @@ struct lines {
     uint64_t total;                  /* of the function, lines known or not */
 };
 
-/* Weighs the samples in RANGE. With NO_INLINE, what was inlined at a line is that line's own. */
+/* Of the view's slice. With NO_INLINE, what was inlined at a line is that line's own. */
 must_check struct error *lines_find(struct lines *lines, const struct view *view,
-                                    const struct function *function, struct time_range range,
-                                    bool no_inline);
+                                    const struct function *function, bool no_inline);
 void lines_deinit(struct lines *lines);

@@ -68,19 +68,17 @@ static struct error *find_period(const struct view *view, double *period)
     return NULL;
 }
 
-struct error *measure_nodes(const struct view *view, const struct view_options *options,
-                            struct measurement *self)
+struct error *measure_nodes(const struct view *view, struct measurement *self)
 {
     double period = 0;
     TRY(find_period(view, &period));
     bool exact = view->event->flags & EVENT_EXACT;
-    size_t begin = 0, end = 0;
-    view_option_range(view, options, &begin, &end);
-    for (size_t i = begin; i < end; i++) {
-        uint32_t node = view->sample_nodes[i];
-        if (node == VIEW_DROPPED)
+    for (size_t i = view->slice.begin; i < view->slice.end; i++) {
+        uint64_t amount;
+        if (!view_weighs(view, i, &amount))
             continue;
-        double weight = (double)view_sample_weight(view, i);
+        uint32_t node = view->sample_nodes[i];
+        double weight = (double)amount;
         double each = period > 0 ? MIN(period, weight) : weight;
         measurement_add(&self[node], (struct measurement){weight, exact ? 0 : weight * each});
     }

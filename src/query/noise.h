@@ -16,9 +16,8 @@ static inline void measurement_add(struct measurement *sum, struct measurement p
     sum->variance += part.variance;
 }
 
-/* Adds each sample in the options' range to SELF, a column by node of the view's tree. */
-must_check struct error *measure_nodes(const struct view *view, const struct view_options *options,
-                                       struct measurement *self);
+/* Adds each sample of the view's slice to SELF, a column by node of the view's tree. */
+must_check struct error *measure_nodes(const struct view *view, struct measurement *self);
 
 /* What is common to the comparisons of one diff. */
 struct noise_test {

@@ -144,15 +144,6 @@ struct error *selection_check_event(const struct selection *selection, const str
     return NULL;
 }
 
-void selection_range(const struct event *event, const struct view_options *options,
-                     uint64_t first_time, size_t *begin, size_t *end)
-{
-    uint64_t room = UINT64_MAX - first_time;
-    *begin = options->from ? event_search(event, first_time + MIN(options->from, room)) : 0;
-    *end = options->to ? event_search(event, first_time + MIN(options->to, room)) : event->count;
-    *end = MAX(*begin, *end);
-}
-
 struct weighing weighing_for(const struct event *event, enum weighting weighting)
 {
     if (weighting != WEIGHT_SAMPLES || string_equal(event->unit, UNIT_SAMPLES))

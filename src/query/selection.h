@@ -42,10 +42,6 @@ static inline bool selection_shows(const struct selection *selection, size_t fra
 must_check struct error *selection_check_event(const struct selection *selection,
                                                const struct event *event);
 
-/* The indexes [BEGIN, END) of the samples in the options' range. FIRST_TIME is the profile's. */
-void selection_range(const struct event *event, const struct view_options *options,
-                     uint64_t first_time, size_t *begin, size_t *end);
-
 /* How rows turn into weights. */
 struct weighing {
     bool count_rows;

@@ -186,39 +186,53 @@ static struct error *find_waits(struct view *view)
     return NULL;
 }
 
-static void weigh_samples(struct view *view, size_t begin, size_t end)
+/* Adds the samples [BEGIN, END) to the nodes' own weights; with a SIGN of -1, takes them away. */
+static void add_samples(const struct view *view, size_t begin, size_t end, int sign)
 {
-    struct tree *tree = view->tree;
-    const struct weighing weighing = view->weighing;
-    const uint64_t *weights = view->event->weights;
-    const uint32_t *nodes = view->sample_nodes;
-    uint64_t *self = tree->self, samples = 0;
-    memset(self, 0, tree->nodes.count * sizeof(*self));
+    const struct view local = *view; /* which the stores below cannot be taken to change */
+    uint64_t *self = view->tree->self, samples = 0, weight;
     for (size_t i = begin; i < end; i++) {
-        if (nodes[i] != VIEW_DROPPED) {
-            self[nodes[i]] += weighing_apply(&weighing, weights[i]);
+        if (view_weighs(&local, i, &weight)) {
+            self[local.sample_nodes[i]] += weight * (uint64_t)sign;
             samples++;
         }
     }
-    tree->samples = samples;
-    tree_sum(tree, self, tree->total);
+    view->tree->samples += samples * (uint64_t)sign;
+}
+
+static size_t distance(size_t a, size_t b)
+{
+    return MAX(a, b) - MIN(a, b);
+}
+
+/* A range that has moved a little costs only the samples that entered it or left it. */
+static void weigh_slice(struct view *view, struct slice slice)
+{
+    struct tree *tree = view->tree;
+    struct slice old = view->slice;
+    view->slice = slice;
+    if (slice.cuts_waits || old.cuts_waits ||
+        distance(old.begin, slice.begin) + distance(old.end, slice.end) > slice.end - slice.begin) {
+        memset(tree->self, 0, tree->nodes.count * sizeof(*tree->self));
+        tree->samples = 0;
+        old.begin = old.end = slice.begin;
+    }
+    add_samples(view, slice.begin, old.begin, 1);
+    add_samples(view, old.begin, slice.begin, -1);
+    add_samples(view, old.end, slice.end, 1);
+    add_samples(view, slice.end, old.end, -1);
+    tree_sum(tree, tree->self, tree->total);
     if (!tree->waiting)
         return;
     for (size_t id = 0; id < tree->nodes.count; id++)
-        tree->waiting[id] = view->node_waits[id] ? self[id] : 0;
+        tree->waiting[id] = view->node_waits[id] ? tree->self[id] : 0;
     tree_sum(tree, tree->waiting, tree->waiting);
 }
 
 void view_weigh(struct view *view, uint64_t from, uint64_t to)
 {
-    weigh_samples(view, event_search(view->event, from),
-                  to == UINT64_MAX ? view->event->count : event_search(view->event, to));
-}
-
-void view_option_range(const struct view *view, const struct view_options *options, size_t *begin,
-                       size_t *end)
-{
-    selection_range(view->event, options, view->first_time, begin, end);
+    /* A wait that began before the first sample belongs to the range that starts there. */
+    weigh_slice(view, slice_between(view->event, from <= view->first_time ? 0 : from, to));
 }
 
 /* "cycles" finds perf's "cycles:ppp", and a probe's name finds it without its kind. */
@@ -254,7 +268,7 @@ struct error *view_find_event(const struct profile *profile, const char *name, s
 struct error *view_create(const struct profile *profile, const struct view_options *options,
                           struct view **result)
 {
-    size_t index, begin, end;
+    size_t index;
     uint64_t last_time;
     TRY(view_find_event(profile, options->event, &index));
     cleanup(view_destroy_pointer) struct view *view = calloc(1, sizeof(*view));
@@ -275,8 +289,7 @@ struct error *view_create(const struct profile *profile, const struct view_optio
         TRY(reverse_paths(view));
     TRY(tree_finish(tree));
     TRY(find_waits(view));
-    view_option_range(view, options, &begin, &end);
-    weigh_samples(view, begin, end);
+    weigh_slice(view, slice_of_options(view->event, options, view->first_time));
     *result = TAKE(view);
     return NULL;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "query/selection.h"
+#include "query/slice.h"
 #include "query/tree.h"
 
 #define VIEW_DROPPED UINT32_MAX
@@ -13,6 +14,7 @@ struct view {
     /* For each sample of the event, the node where its stack ends, or VIEW_DROPPED. */
     uint32_t *sample_nodes;
     struct weighing weighing;
+    struct slice slice;  /* what the tree is weighed for */
     bool count_samples;  /* each sample weighs 1 */
     uint64_t first_time; /* of the profile: where `from` and `to` count from */
     uint8_t *node_waits; /* by node: whether stacks that end there are off the CPU; or NULL */
@@ -32,14 +34,21 @@ must_check struct error *view_create(const struct profile *profile,
 void view_destroy(struct view *view);
 DEFINE_DESTROY_POINTER(view)
 
-/* Weighs the tree anew, with the samples whose time is at least FROM and below TO. */
+/* Weighs the tree anew, for a range as slice_between takes it. */
 void view_weigh(struct view *view, uint64_t from, uint64_t to);
 
+/* Gives whether the INDEXth sample, which the slice spans, is weighed; and with what weight. */
+static inline bool view_weighs(const struct view *view, size_t index, uint64_t *weight)
+{
+    struct sample sample;
+    if (view->sample_nodes[index] == VIEW_DROPPED || !slice_sample(&view->slice, index, &sample))
+        return false;
+    *weight = weighing_apply(&view->weighing, sample.weight);
+    return true;
+}
+
+/* The weight of a whole sample, whatever the slice. */
 static inline uint64_t view_sample_weight(const struct view *view, size_t sample)
 {
     return weighing_apply(&view->weighing, view->event->weights[sample]);
 }
-
-/* The indexes [BEGIN, END) of the samples in the options' time range. */
-void view_option_range(const struct view *view, const struct view_options *options, size_t *begin,
-                       size_t *end);

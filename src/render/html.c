@@ -70,7 +70,7 @@ static struct error *append_data(struct buffer *json, const struct page *page)
 
     TRY(tree_data_append(json, &drawing, &(struct tree_data_options){true, significant, places}));
     if (page->view)
-        TRY(sample_data_append(json, page->view, page->view_options, places));
+        TRY(sample_data_append(json, page->view, places));
     buffer_printf(json, "\"judged\":%s,", page->options->diff ? "true" : "false");
     append_legend(json, &drawing);
     append_problems(json, page->view ? page->view->profile : NULL);

@@ -41,6 +41,12 @@ static bool is_word_byte(char byte)
     return isalnum((uint8_t)byte) || byte == '_';
 }
 
+/* Whether AT, which follows "::", opens the arguments of Rust's `f::<T>`. */
+static bool is_turbofish(const char *at)
+{
+    return *at == '<' && !starts_with(at, "<impl ");
+}
+
 /* Whether the "<" at AT opens arguments: not `operator<`, nor the start of `<T as Trait>::f`. */
 static bool opens_arguments(const char *name, const char *at)
 {
@@ -48,7 +54,7 @@ static bool opens_arguments(const char *name, const char *at)
     size_t length = sizeof(keyword) - 1, before = (size_t)(at - name);
     if (before >= length && memcmp(at - length, keyword, length) == 0)
         return false;
-    return before && is_word_byte(at[-1]);
+    return before && (is_word_byte(at[-1]) || (at[-1] == ':' && is_turbofish(at)));
 }
 
 /* The ">" that closes the "<" at OPEN, or NULL. */
@@ -80,6 +86,23 @@ static void append_without_arguments(struct buffer *label, const char *name, con
     }
 }
 
+/* Rust's `<Type as Trait>::f` and `module::<impl Trait for Type>::f` become `Type::f`. */
+static void append_without_trait(struct buffer *label, const char *name)
+{
+    const char *open = *name == '<' ? name : strstr(name, "::<impl ");
+    open = open ? strchr(open, '<') : NULL;
+    const char *close = open ? closing_angle(open) : NULL;
+    if (close && starts_with(close, ">::")) {
+        const char *type = open + (starts_with(open, "<impl ") ? strlen("<impl ") : 1);
+        const char *implementer = memmem(type, (size_t)(close - type), " for ", strlen(" for "));
+        type = implementer ? implementer + strlen(" for ") : type;
+        const char *trait = memmem(type, (size_t)(close - type), " as ", strlen(" as "));
+        buffer_append(label, type, (size_t)((trait ? trait : close) - type));
+        name = close + 1;
+    }
+    buffer_append_string(label, name);
+}
+
 /* Whether what follows a dot is a name of its own, unlike the ends of `f.cold` and `libc.so.6`. */
 static bool starts_member(const char *text)
 {
@@ -89,6 +112,12 @@ static bool starts_member(const char *text)
         if (starts_with(text, suffixes[i]) && !is_word_byte(text[strlen(suffixes[i])]))
             return false;
     return isalpha((uint8_t)*text) || *text == '_' || *text == '(';
+}
+
+/* Arguments, closures and a lambda's call say nothing without the function that they are of. */
+static bool belongs_to_name_before(const char *rest, bool after_lambda)
+{
+    return is_turbofish(rest) || *rest == '{' || (after_lambda && starts_with(rest, "operator()"));
 }
 
 /* What follows NAME's first namespace, package or class; or NULL if it has none. */
@@ -102,8 +131,10 @@ static const char *after_namespace(const char *name)
         } else if (strchr(">)]}", *at)) {
             depth -= depth > 0;
         } else if (depth == 0 && at[0] == ':' && at[1] == ':') {
-            at += strspn(at, ":");
-            return *at ? at : NULL;
+            const char *rest = at + strspn(at, ":");
+            if (!belongs_to_name_before(rest, at > name && at[-1] == '}'))
+                return *rest ? rest : NULL;
+            at = rest - 1;
         } else if (depth == 0 && dotted) {
             if (at > name && (*at == '/' || *at == '.') && starts_member(at + 1))
                 return at + 1;
@@ -158,9 +189,11 @@ void label_append(struct buffer *label, const char *name, size_t width, bool asc
         return;
 
     const char *mark = ascii ? ".." : "…";
-    cleanup_buffer struct buffer brief = {0};
+    cleanup_buffer struct buffer brief = {0}, briefer = {0};
     append_without_arguments(&brief, whole + start, mark);
     label->length = start;
-    append_shortened(label, buffer_string(&brief), width, mark);
-    label->failed |= brief.failed;
+    bool fits = label_width(buffer_string(&brief)) <= width;
+    (fits ? buffer_append_string : append_without_trait)(&briefer, buffer_string(&brief));
+    append_shortened(label, buffer_string(&briefer), width, mark);
+    label->failed |= brief.failed || briefer.failed;
 }

@@ -24,16 +24,21 @@ struct sample_writer {
     uint64_t last_weight, row_count;
 };
 
+static uint64_t weight_of(const struct view *view, size_t sample)
+{
+    uint64_t weight;
+    return view_weighs(view, sample, &weight) ? weight : 0;
+}
+
 static bool is_shown(const struct sample_writer *writer, size_t sample)
 {
-    uint32_t node = writer->view->sample_nodes[sample];
-    return node != VIEW_DROPPED && writer->places[node] != NOT_IN_DATA &&
-           view_sample_weight(writer->view, sample);
+    return weight_of(writer->view, sample) &&
+           writer->places[writer->view->sample_nodes[sample]] != NOT_IN_DATA;
 }
 
 static uint64_t time_of(const struct view *view, size_t sample)
 {
-    uint64_t time = view->event->times[sample];
+    uint64_t time = MIN(view->event->times[sample], view->slice.to);
     return time > view->first_time ? time - view->first_time : 0;
 }
 
@@ -110,10 +115,9 @@ static struct error *append_rows(struct sample_writer *writer)
             if (!is_shown(writer, sample))
                 continue;
             uint32_t node = view->sample_nodes[sample];
-            struct row row = {2 * writer->places[node] +
-                                  (view->node_waits && view->node_waits[node]),
-                              writer->thread_places[view->event->threads[sample]] - 1,
-                              view_sample_weight(view, sample)};
+            struct row row = {
+                2 * writer->places[node] + (view->node_waits && view->node_waits[node]),
+                writer->thread_places[view->event->threads[sample]] - 1, weight_of(view, sample)};
             TRY_ALLOC(vector_push(&rows, row));
         }
         append_tick(writer, rows.items, rows.count);
@@ -123,10 +127,9 @@ static struct error *append_rows(struct sample_writer *writer)
 }
 
 struct error *sample_data_append(struct buffer *json, const struct view *view,
-                                 const struct view_options *options, const uint32_t *places)
+                                 const uint32_t *places)
 {
-    struct sample_writer writer = {json, view, places};
-    view_option_range(view, options, &writer.begin, &writer.end);
+    struct sample_writer writer = {json, view, places, view->slice.begin, view->slice.end};
     if (writer.begin == writer.end)
         return NULL;
     cleanup_free uint32_t *thread_places = calloc(view->profile->threads.count, sizeof(uint32_t));

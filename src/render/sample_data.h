@@ -8,5 +8,4 @@
  * PLACES is what tree_data_append gave.
  */
 must_check struct error *sample_data_append(struct buffer *json, const struct view *view,
-                                            const struct view_options *options,
                                             const uint32_t *places);

@@ -141,13 +141,16 @@ static const struct action actions[] = {
     {{'+', 0, '='}, "widen, narrow it", range_widen, 1, NEEDS_TIME},
     {{'-'}, NULL, range_widen, -1, NEEDS_TIME},
     {{'a'}, "all of time", range_clear, 0, NEEDS_TIME},
+    {{'a'}, NULL, range_clear, 0, NEEDS_RANGE, "all", TABS & ~IN_VIEW(VIEW_OUTPUT), 2},
     {{'t'}, "a lane per thread", lanes_toggle, 0, NEEDS_TIME, "lanes", FLAME, 4},
 
     {{0}, "Comparing"},
     {{'v', 0, '|'}, "side by side", edit_toggle, TOGGLE_BESIDE, NEEDS_SCENE},
     {{'v'}, NULL, edit_toggle, TOGGLE_BESIDE, NEEDS_DIFF, "side by side", FLAME, 1},
+    {{'v'}, NULL, edit_toggle, TOGGLE_BESIDE, NEEDS_RANGE, "beside", FLAME, 2},
     {{'V'}, "the other side", toggle_display, DISPLAY_PANE, NEEDS_PANES, "other side", FLAME, 1},
     {{'b'}, "compare with this range", range_toggle_baseline, 0, NEEDS_TIME},
+    {{'b'}, NULL, range_toggle_baseline, 0, NEEDS_RANGE, "compare", FLAME | FUNCTIONS, 3},
     {{'%'}, "compare shares or amounts", edit_toggle, TOGGLE_NORMALIZE, NEEDS_DIFF, "shares", FLAME | FUNCTIONS, 2},
 
     {{0}, "Live"},
@@ -178,6 +181,8 @@ const char *action_obstacle(const struct viewer *viewer, const struct action *ac
     switch (action->need) {
     case NEEDS_TIME:
         return viewer_obstacle(viewer, VIEW_HEAT);
+    case NEEDS_RANGE:
+        return viewer->query.range.to && !scene->diff ? NULL : "no range of time is selected";
     case NEEDS_EVENTS:
         return scene->profile->events.count > 1 && !scene->profile->differential
                    ? NULL

@@ -10,6 +10,7 @@ enum need {
     NEEDS_NOTHING,
     NEEDS_SCENE,
     NEEDS_TIME,
+    NEEDS_RANGE,
     NEEDS_EVENTS,
     NEEDS_DIFF,
     NEEDS_PANES,

@@ -77,8 +77,10 @@ static void paint_side(struct viewer *viewer, struct callers *view, struct recta
     struct list *list = side < 0 ? &view->above : &view->below;
     size_t count = side < 0 ? view->calls.callers.count : view->calls.callees.count;
     char title[64];
-    snprintf(title, sizeof(title), "%s %s", side < 0 ? "called by" : "calls",
-             count ? format_count(count).text : "nothing");
+    snprintf(title, sizeof(title), "%s %s %s%s",
+             theme_glyph(&viewer->theme, side < 0 ? "▲" : "▼", side < 0 ? "^" : "v"),
+             count ? format_count(count).text : "no", side < 0 ? "caller" : "callee",
+             count == 1 ? "" : "s");
     paint_rule(viewer, side < 0 ? cut_bottom(&area, 1) : cut_top(&area, 1), viewer->theme.dim,
                title);
     list->cursor = MAX(view->cursor * side - 1, 0);

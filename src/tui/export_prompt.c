@@ -13,9 +13,8 @@ static void excerpt_deinit(struct excerpt *excerpt)
     event_deinit(&excerpt->event);
 }
 
-/* Keeps the samples of RANGE whose stacks pass through the frame ZOOMED. */
-static struct error *excerpt_init(struct excerpt *excerpt, const struct view *view,
-                                  struct time_range range, uint32_t zoomed)
+/* Keeps the weighed samples whose stacks pass through the frame ZOOMED. */
+static struct error *excerpt_init(struct excerpt *excerpt, const struct view *view, uint32_t zoomed)
 {
     const struct event *all = view->event;
     struct event *part = &excerpt->event;
@@ -29,22 +28,24 @@ static struct error *excerpt_init(struct excerpt *excerpt, const struct view *vi
     excerpt->profile.events.count = 1;
 
     const struct tree *tree = view->tree;
-    size_t begin = event_search(all, range.from), end = event_search(all, range.to);
+    size_t begin = view->slice.begin, end = view->slice.end;
     cleanup_free bool *within = calloc(tree->nodes.count, sizeof(*within));
     TRY_ALLOC(within && event_reserve(part, end - begin));
     for (uint32_t node = zoomed; node < tree->nodes.count; node++)
         within[node] = node == zoomed || within[tree->nodes.items[node].parent];
     for (size_t i = begin; i < end; i++) {
-        if (view->sample_nodes[i] == VIEW_DROPPED || !within[view->sample_nodes[i]])
+        struct sample sample;
+        if (view->sample_nodes[i] == VIEW_DROPPED || !within[view->sample_nodes[i]] ||
+            !slice_sample(&view->slice, i, &sample))
             continue;
-        part->times[part->count] = all->times[i];
-        part->weights[part->count] = all->weights[i];
-        part->stacks[part->count] = all->stacks[i];
-        part->threads[part->count] = all->threads[i];
-        part->cpus[part->count++] = all->cpus[i];
-        part->total += all->weights[i];
+        part->times[part->count] = sample.time;
+        part->weights[part->count] = sample.weight;
+        part->stacks[part->count] = sample.stack;
+        part->threads[part->count] = sample.thread;
+        part->cpus[part->count++] = sample.cpu;
+        part->total += sample.weight;
     }
-    if (part->count < all->count) {
+    if (part->total < all->total) {
         part->cpu_time = part->sampled_time = 0;
         excerpt->profile.start_time = excerpt->profile.end_time = 0;
     }
@@ -57,22 +58,21 @@ static struct error *write_screen(struct viewer *viewer, const struct exporter *
     const struct scene *scene = viewer->scene;
     struct export_options options = {
         .view = scene->query.options,
-        .picture = {.title = viewer->options->title, .icicle = viewer->icicle},
+        .picture = {.title = viewer_title(viewer), .icicle = viewer->icicle},
     };
+    options.view.from = options.view.to = 0;
     if (scene->diff)
         return export_diff(exporter, scene->reversed_diff ? scene->reversed_diff : scene->diff,
                            &options.picture, output);
     const struct tree *tree;
     uint32_t zoomed = flame_zoomed(viewer, &tree);
     const struct view *view = scene->reversed ? scene->reversed : scene->view;
-    struct time_range range = scene_range(scene);
     if (tree != view->tree) {
         view = scene->whole;
         options.view.group = scene->query.whole_group;
-        range = scene->timed ? scene_span(scene) : range;
     }
     cleanup(excerpt_deinit) struct excerpt excerpt = {0};
-    TRY(excerpt_init(&excerpt, view, range, viewer->view == VIEW_FLAME ? zoomed : 0));
+    TRY(excerpt_init(&excerpt, view, viewer->view == VIEW_FLAME ? zoomed : 0));
     return export_profile(exporter, &excerpt.profile, &options, output);
 }
 

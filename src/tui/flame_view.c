@@ -5,6 +5,9 @@
 
 enum { SCROLL_ROWS = 3 };
 
+/* A frame with this share of all is part of the trunk. */
+#define TRUNK_SHARE 0.9
+
 /* Where the user is in a tree. The paths last; the nodes are found anew after each change. */
 struct place {
     struct path selection, zoom;
@@ -13,6 +16,7 @@ struct place {
     uint32_t selected, zoomed;
     int scroll;  /* the depth of the row at the base */
     bool reveal; /* scroll to the selection */
+    bool moved;  /* by the user */
     uint64_t revision, shape;
     bool reversed;
 };
@@ -58,7 +62,7 @@ static void find_place(const struct viewer *viewer, struct place *place, const s
     if (place->reversed != query->options.reverse) {
         path_set(&place->zoom, tree, 0);
         path_set(&place->selection, tree, 0);
-        place->scroll = 0;
+        place->moved = false;
     }
     bool reshaped = place->shape != query->shape;
     place->zoomed = path_find(&place->zoom, tree, reshaped);
@@ -150,10 +154,26 @@ static const struct box *box_at(const struct viewer *viewer, struct flame *flame
     return NULL;
 }
 
+/* Where start-up code would fill the pane, the first sight is of where the graph branches. */
+static void skip_trunk(struct place *place, const struct tree *tree, int height)
+{
+    double least = TRUNK_SHARE * node_weight(tree, 0, MEASURE_BOTH);
+    uint32_t top = 0;
+    for (uint32_t child;
+         (child = heaviest_child(tree, top)) && node_weight(tree, child, MEASURE_BOTH) >= least;)
+        top = child;
+    bool skips = (int)tree->max_depth >= height && depth_of(tree, top) > height / 2;
+    place->selected = skips ? top : 0;
+    place->scroll = depth_of(tree, place->selected) - height / 4;
+    path_set(&place->selection, tree, place->selected);
+}
+
 /* Lays the pane out, and gives how many rows its boxes fill, from the root. */
 static int lay_out(struct viewer *viewer, struct pane *pane, struct place *place)
 {
     const struct tree *tree = pane->layout.tree;
+    if (!place->moved)
+        skip_trunk(place, tree, pane->area.height);
     int depth = depth_of(tree, place->selected), height = pane->area.height;
     int margin = height > 6 ? 2 : 0;
     if (place->reveal)
@@ -360,6 +380,16 @@ static uint32_t climb(const struct place *place, const struct tree *tree, int ro
     return node;
 }
 
+/* Follows the weight from NODE, up to the frame that keeps more than it passes to any callee. */
+static uint32_t hottest_leaf(const struct tree *tree, uint32_t node)
+{
+    for (uint32_t child; (child = heaviest_child(tree, node)); node = child)
+        if ((double)tree->self[node] + (double)(tree->old_self ? tree->old_self[node] : 0) >
+            node_weight(tree, child, MEASURE_BOTH))
+            break;
+    return node;
+}
+
 static uint32_t neighbour(struct pane *pane, const struct place *place, int step)
 {
     const struct layout *layout = &pane->layout;
@@ -407,8 +437,7 @@ static uint32_t destination(struct viewer *viewer, struct pane *pane, struct pla
     case MOVE_PREVIOUS_MATCH:
         return step_to_match(viewer, pane, place->selected, motion == MOVE_NEXT_MATCH);
     case MOVE_END:
-        path_set(&place->trail, tree, 0);
-        return climb(place, tree, (int)tree->max_depth);
+        return hottest_leaf(tree, place->selected);
     default:
         return 0;
     }
@@ -421,6 +450,7 @@ static bool move(struct viewer *viewer, void *state, enum motion motion)
     struct pane *pane = &flame->panes[index];
     struct place *place = place_of(viewer, flame, index);
     const struct tree *tree = pane->layout.tree;
+    place->moved |= motion != MOVE_SORT && motion != MOVE_BACK;
     if (motion == MOVE_WHEEL_UP || motion == MOVE_WHEEL_DOWN) {
         place->scroll += (motion == MOVE_WHEEL_UP) != viewer->icicle ? SCROLL_ROWS : -SCROLL_ROWS;
         return true;
@@ -450,6 +480,7 @@ static void point(struct viewer *viewer, void *state, const struct keystroke *st
         return;
     struct place *place = place_of(viewer, flame, index);
     viewer->on_second_pane = index;
+    place->moved = true;
     select_node(place, flame->panes[index].layout.tree, box->node);
     zoom_in(place, flame->panes[index].layout.tree, flame->panes[index].area.height);
 }

@@ -52,5 +52,8 @@ struct subject subject_of_row(const struct viewer *viewer, const struct function
         vector_for_each (changed, &viewer->scene->diff->functions)
             if (changed->function == row->function)
                 subject.self_significant = changed->significant;
+    /* A function's total is not tested for noise, but that of a leaf is its self. */
+    subject.significant =
+        subject.self_significant && row->total == row->self && row->old_total == row->old_self;
     return subject;
 }

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { LABEL_WIDTH = 9, WIDEST_CELL = 12, FEWEST_COLUMNS = 4 };
+enum { LABEL_WIDTH = 9, FEWEST_COLUMNS = 4 };
 
 struct heat {
     struct timeline cells;
@@ -60,7 +60,7 @@ static struct error *refresh(struct viewer *viewer, struct heat *heat, struct re
     const int *rows = heights;
     while (*rows > area.height)
         rows++;
-    heat->cell_width = MIN(area.width / columns, WIDEST_CELL);
+    heat->cell_width = area.width / columns;
     heat->area = (struct rectangle){area.x, area.y, columns * heat->cell_width, *rows};
     if (heat->revision == viewer->scene_revision && range_equal(heat->span, span) &&
         heat->rows == *rows && heat->columns == columns)

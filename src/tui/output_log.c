@@ -80,5 +80,10 @@ size_t output_log_count(const struct output_log *log)
 
 const char *output_log_line(const struct output_log *log, size_t index)
 {
-    return log->ring[(log->finished - MIN(log->finished, LOG_LINES - 1) + index) % LOG_LINES];
+    return log->ring[(output_log_forgotten(log) + index) % LOG_LINES];
+}
+
+size_t output_log_forgotten(const struct output_log *log)
+{
+    return log->finished - MIN(log->finished, LOG_LINES - 1);
 }

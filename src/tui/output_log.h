@@ -21,3 +21,5 @@ void output_log_deinit(struct output_log *log);
 /* How many lines are kept, and one of them, counted from the oldest. */
 size_t output_log_count(const struct output_log *log);
 const char *output_log_line(const struct output_log *log, size_t index);
+/* How many lines came before those. */
+size_t output_log_forgotten(const struct output_log *log);

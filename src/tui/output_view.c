@@ -33,7 +33,7 @@ static void draw(struct viewer *viewer, void *state, struct rectangle area)
 {
     struct output_page *page = state;
     size_t count = output_log_count(&viewer->output);
-    size_t forgotten = viewer->output.finished - MIN(viewer->output.finished, LOG_LINES - 1);
+    size_t forgotten = output_log_forgotten(&viewer->output);
     paint_rule(viewer, cut_top(&area, 1), viewer->theme.dim,
                page->held ? "Output, scrolled back; End follows it" : "Output");
     page->list.top -= (int)MIN(forgotten - page->forgotten, (size_t)page->list.top);

@@ -6,7 +6,10 @@
 
 #include <math.h>
 
-enum { WHEEL_ROWS = 3 };
+enum {
+    WHEEL_ROWS = 3,
+    PADDED_WIDTH = 24, /* a wider frame has a margin even if its name is cut */
+};
 
 void paint_name(struct viewer *viewer, struct rectangle *line, struct style style, const char *name)
 {
@@ -117,8 +120,11 @@ static struct style frame_style(const struct theme *theme, const struct tree *tr
                                 struct frame_look look)
 {
     if (look.selected)
-        return theme->selected;
+        return tree->old_total || tree->waiting ? theme->selected_among_blue : theme->selected;
     uint32_t hover = look.hovered ? UNDERLINE : 0;
+    /* Without shades, only a line parts a row from the next. The Linux console has none. */
+    if (!theme->rich && theme->abilities.xterm && !look.faded)
+        hover = UNDERLINE | (look.hovered ? BOLD : 0);
     if (theme->abilities.colors == COLORS_NONE) {
         uint32_t fill = look.matched ? theme->matched.attributes : look.faded ? 0 : REVERSE;
         return (struct style){.attributes = fill | hover};
@@ -169,7 +175,7 @@ void paint_frame(struct viewer *viewer, struct rectangle line, const struct tree
         return;
     const char *name = tree_function(tree, node)->name;
     int spare = line.width - grid_text_width(&viewer->grid, name);
-    if (spare > 0 && !marked && !viewer->grid.ascii)
+    if (!marked && !viewer->grid.ascii && (spare > 0 || line.width > PADDED_WIDTH))
         spare -= cut_left(&line, 1).width;
     if (look.remark && spare >= (int)strlen(look.remark) + 2) {
         struct style quiet = style;

@@ -62,6 +62,18 @@ static uint32_t find_child(const struct tree *tree, uint32_t node, const struct 
     return 0;
 }
 
+/* Debug information arrives after symbols, and may put inlined frames in the middle of a path. */
+static uint32_t find_past_inlined(const struct tree *tree, uint32_t parent, const struct step *step)
+{
+    const struct node *nodes = tree->nodes.items;
+    for (uint32_t node = nodes[parent].first_child; nodes[node].depth > nodes[parent].depth;) {
+        if (is_step(tree_function(tree, node), step) && node_weight(tree, node, MEASURE_BOTH) > 0)
+            return node;
+        node = tree_next(tree, node, nodes[node].flags & NODE_INLINED);
+    }
+    return 0;
+}
+
 /* The heaviest frame for STEP that stands directly on a root frame, or 0. */
 static uint32_t find_above_groups(const struct tree *tree, const struct step *step)
 {
@@ -83,6 +95,7 @@ uint32_t path_find(const struct path *path, const struct tree *tree, bool lenien
     struct step step;
     for (size_t position = 0; read_step(path, &position, &step);) {
         uint32_t child = find_child(tree, node, &step);
+        child = child ? child : find_past_inlined(tree, node, &step);
         if (!child && !lenient)
             break;
         if (!child && step.kind != FRAME_GROUP &&

@@ -6,7 +6,7 @@
 #include "tui/status.h"
 #include "tui/time_bar.h"
 
-enum { LOWEST_RANK = 5, OUTPUT_ROWS = 6 };
+enum { LOWEST_RANK = 5, OUTPUT_LINES = 5 };
 
 static void draw_tabs(struct viewer *viewer, struct rectangle line)
 {
@@ -24,7 +24,7 @@ static void draw_tabs(struct viewer *viewer, struct rectangle line)
         grid_printf(grid, &line, ground, " %s ", view_operations(view)->name);
         add_hotspot(viewer, cut_left(&start, line.x - start.x), '1' + view);
     }
-    const char *title = feed_is_behind(viewer) ? "working..." : viewer->options->title;
+    const char *title = feed_is_behind(viewer) ? "working..." : viewer_title(viewer);
     cut_right(&line, 1);
     if (title && line.width > 8) {
         cut_left(&line, MAX(line.width - grid_text_width(grid, title), 1));
@@ -92,9 +92,9 @@ static void draw_middle(struct viewer *viewer, struct rectangle area)
         view->draw(viewer, state, area);
         return;
     }
-    size_t lines = output_log_count(&viewer->output);
+    int lines = (int)MIN(output_log_count(&viewer->output), OUTPUT_LINES);
     if (lines && !viewer->hide_output && area.height > 10)
-        draw_output_pane(viewer, cut_bottom(&area, MIN(OUTPUT_ROWS, area.height / 5 + 1)));
+        draw_output_pane(viewer, cut_bottom(&area, MIN(lines, area.height / 5) + 1));
     if (!viewer->scene) {
         const struct error *error = viewer->feed.first_error;
         paint_notice(viewer, area, error ? error->message : "waiting for the first samples");
@@ -103,6 +103,7 @@ static void draw_middle(struct viewer *viewer, struct rectangle area)
     struct rectangle detail = cut_bottom(&area, view->subject ? detail_height(viewer) : 0);
     if (view->has_timeline && viewer->scene->timed)
         time_bar_draw(viewer, &area);
+    draw_query(viewer, &area);
     view->draw(viewer, state, area);
     draw_detail(viewer, detail);
 }

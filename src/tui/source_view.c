@@ -85,8 +85,8 @@ static const struct function *refresh(struct viewer *viewer, struct source *view
         return function;
     view->revision = viewer->weight_revision;
     view->function = id;
-    viewer_check(viewer, lines_find(&view->lines, scene->view, function, scene_range(scene),
-                                    scene->query.options.no_inline));
+    viewer_check(viewer,
+                 lines_find(&view->lines, scene->view, function, scene->query.options.no_inline));
     view->self = view->largest = 0;
     for (uint32_t node = 1; node < tree->nodes.count; node++)
         view->self += tree->nodes.items[node].function == id ? tree->self[node] : 0;

@@ -65,6 +65,13 @@ void viewer_deinit(struct viewer *viewer)
     vector_deinit(&viewer->hotspots);
 }
 
+const char *viewer_title(const struct viewer *viewer)
+{
+    if (viewer->options->title || !viewer->scene)
+        return viewer->options->title;
+    return profile_attribute(viewer->scene->profile, ATTRIBUTE_TARGET);
+}
+
 void viewer_say(struct viewer *viewer, const char *format, ...)
 {
     va_list arguments;

@@ -98,6 +98,9 @@ must_check struct error *viewer_init(struct viewer *viewer, const struct viewer_
                                      struct abilities abilities);
 void viewer_deinit(struct viewer *viewer);
 
+/* What is being looked at, or NULL. */
+const char *viewer_title(const struct viewer *viewer);
+
 void viewer_say(struct viewer *viewer, const char *format, ...) printf_like(2, 3);
 /* Shows ERROR, if it is one, and destroys it. Gives whether there was none. */
 bool viewer_check(struct viewer *viewer, struct error *error);

@@ -186,14 +186,19 @@ static void add_query(struct flow *flow)
 
 void draw_status(struct viewer *viewer, struct rectangle *area)
 {
-    struct scene *scene = viewer->scene;
-    struct flow flow = {viewer, area, .rows_left = area->height > 12 ? 3 : 1};
+    struct flow flow = {viewer, area, .rows_left = area->height > 12 ? 2 : 1};
     if (viewer->options->session)
         add_session(&flow);
-    if (!scene)
+    if (!viewer->scene)
         return;
     add_totals(&flow);
     add_quality(&flow);
+}
+
+void draw_query(struct viewer *viewer, struct rectangle *area)
+{
+    struct scene *scene = viewer->scene;
+    struct flow flow = {viewer, area, .rows_left = area->height > 12 ? 3 : 1};
     add_query(&flow);
     if (scene->waiting.length && area->height > 12 && !scene->diff) {
         struct rectangle line = {area->x, area->y, area->width, 2};
@@ -208,33 +213,56 @@ int detail_height(const struct viewer *viewer)
     return viewer->tall_detail ? MAX(viewer->grid.height / 3, 2) : 2;
 }
 
-static void draw_identity(struct viewer *viewer, struct rectangle area,
-                          const struct subject *subject)
+static void append_module(struct buffer *text, const struct subject *subject)
 {
     static const char *const kinds[FRAME_KIND_COUNT] = {
         [FRAME_KERNEL] = " kernel", [FRAME_JIT] = " JIT"};
     const struct function *function = &subject->tree->functions.items[subject->row.function];
-    const struct theme *theme = &viewer->theme;
-    if (area.height > 1) {
-        struct rectangle name = area;
-        cut_bottom(&name, 1);
-        paint_paragraph(viewer, &name, theme->strong, function->name);
-        cut_top(&area, name.y - area.y);
-    } else {
-        paint_name(viewer, &area, theme->strong, function->name);
-        cut_left(&area, 2);
-    }
     const char *kind = kinds[function->kind] ? kinds[function->kind] : "";
-    grid_printf(&viewer->grid, &area, theme->dim, "%s%s%s", function->module,
-                *kind && strstr(function->module, kind + 1) ? "" : kind,
-                subject->inlined ? " inlined" : "");
-    if (*function->file && area.width > 8) {
-        cleanup_free char *place = function->line
-                                       ? string_printf("%s:%u", function->file, function->line)
-                                       : strdup(function->file);
-        cut_left(&area, 2);
-        paint_path(viewer, &area, theme->dim, place ? place : "");
+    buffer_printf(text, "%s%s%s", function->module,
+                  *kind && strstr(function->module, kind + 1) ? "" : kind,
+                  subject->inlined ? " inlined" : "");
+}
+
+/* The module, file and line. Unless it MUST, it draws them only if all but the folders fit. */
+static bool draw_origin(struct viewer *viewer, struct rectangle *line,
+                        const struct subject *subject, bool must)
+{
+    const struct function *function = &subject->tree->functions.items[subject->row.function];
+    cleanup_buffer struct buffer module = {0}, place = {0};
+    append_module(&module, subject);
+    buffer_append_string(&place, function->file);
+    if (*function->file && function->line)
+        buffer_printf(&place, ":%u", function->line);
+    const char *path = buffer_string(&place);
+    int width = grid_text_width(&viewer->grid, buffer_string(&module)) + (module.length ? 2 : 0);
+    if (!must && width + grid_text_width(&viewer->grid, path_base(path)) > line->width)
+        return false;
+    grid_printf(&viewer->grid, line, viewer->theme.dim, "%s%s", buffer_string(&module),
+                module.length ? "  " : "");
+    paint_path(viewer, line, viewer->theme.dim, path);
+    return true;
+}
+
+/* Gives whether the module and the file found room after the name. */
+static bool draw_identity(struct viewer *viewer, struct rectangle area,
+                          const struct subject *subject)
+{
+    const char *name = subject->tree->functions.items[subject->row.function].name;
+    if (area.height > 1) {
+        struct rectangle rows = area;
+        cut_bottom(&rows, 1);
+        paint_paragraph(viewer, &rows, viewer->theme.strong, name);
+        cut_top(&area, rows.y - area.y);
+        return draw_origin(viewer, &area, subject, true);
     }
+    if (grid_text_width(&viewer->grid, name) > area.width) {
+        grid_write_right(&viewer->grid, &area, viewer->theme.dim, " in full ");
+        grid_write_right(&viewer->grid, &area, viewer->theme.more, " d");
+    }
+    paint_name(viewer, &area, viewer->theme.strong, name);
+    cut_left(&area, 2);
+    return draw_origin(viewer, &area, subject, false);
 }
 
 static void draw_amount(struct viewer *viewer, struct rectangle *line, const struct tree *tree,
@@ -271,7 +299,7 @@ void draw_detail(struct viewer *viewer, struct rectangle area)
     const struct tree *tree = subject.tree;
     const struct function_row *row = &subject.row;
     struct rectangle line = cut_bottom(&area, 1);
-    draw_identity(viewer, area, &subject);
+    bool placed = draw_identity(viewer, area, &subject);
     if (tree->old_total) {
         draw_change(viewer, &line, tree, "total", (uint64_t[]){row->old_total, row->total},
                     subject.significant);
@@ -286,5 +314,8 @@ void draw_detail(struct viewer *viewer, struct rectangle area)
             grid_printf(&viewer->grid, &line, viewer->theme.less, "%s waiting   ",
                         format_share((double)subject.waiting, (double)row->total).text);
     }
-    grid_write(&viewer->grid, &line, viewer->theme.dim, subject.note);
+    if (placed)
+        grid_write(&viewer->grid, &line, viewer->theme.dim, subject.note);
+    else
+        draw_origin(viewer, &line, &subject, true);
 }

@@ -24,6 +24,7 @@ static struct theme rich_theme(bool light)
         .found = {PICK(0xd9a0ffU, 0x8a2be2U), COLOR_DEFAULT, BOLD},
         .cursor = {PICK(0xffffffU, 0x000000U), PICK(0x3d4352U, 0xd8dce6U), BOLD},
         .selected = {PICK(0xffffffU, 0xffffffU), PICK(0x2563ebU, 0x1d3f9eU), BOLD},
+        .selected_among_blue = {COLOR_RGB(0xffffffU), PICK(0x0b7a55U, 0x1f2328U), BOLD},
         .matched = {COLOR_RGB(0x14101aU), COLOR_RGB(0xd98cffU)},
         .running = PICK(0xfa9150U, 0xf07830U),
         .waiting = PICK(0x5a96dcU, 0x78b0eeU),
@@ -46,7 +47,7 @@ static struct theme plain_theme(bool light, bool colored)
         .good = {COLOR_ANSI(GREEN + bright)},
         .warning = {accent},
         .danger = {COLOR_ANSI(RED + bright), COLOR_DEFAULT, BOLD},
-        .more = {COLOR_ANSI(RED + bright)},
+        .more = {accent},
         .less = {COLOR_ANSI(light ? BLUE : CYAN)},
         .found = {COLOR_ANSI(MAGENTA + bright), COLOR_DEFAULT, BOLD},
         .cursor = {.attributes = REVERSE},
@@ -67,6 +68,8 @@ struct theme theme_for(struct abilities abilities)
     struct theme theme = abilities.colors >= COLORS_256
                              ? rich_theme(abilities.light)
                              : plain_theme(abilities.light, abilities.colors != COLORS_NONE);
+    if (!theme.rich)
+        theme.selected_among_blue = theme.selected;
     theme.abilities = abilities;
     return theme;
 }

@@ -12,9 +12,10 @@ struct theme {
     struct style text, strong, dim, faint;
     struct style bar, bar_key, badge, tab;
     struct style good, warning, danger, more, less, found;
-    struct style cursor;   /* the current row of a table */
-    struct style selected; /* the current frame */
-    struct style matched;  /* a frame that the search found */
+    struct style cursor;              /* the current row of a table */
+    struct style selected;            /* the current frame */
+    struct style selected_among_blue; /* in a comparison, or where there are waits */
+    struct style matched;             /* a frame that the search found */
     uint32_t running, waiting, range, baseline;
 };
 

@@ -39,6 +39,18 @@ static void drain_output(struct loop *loop)
     }
 }
 
+static void hand_over_output(struct loop *loop, struct buffer *text)
+{
+    const struct output_log *log = &loop->viewer->output;
+    if (loop->output >= 0)
+        drain_output(loop);
+    if (output_log_forgotten(log))
+        buffer_printf(text, "[the first %s lines were not kept]\n",
+                      format_count(output_log_forgotten(log)).text);
+    for (size_t i = 0; i < output_log_count(log); i++)
+        buffer_printf(text, "%s\n", output_log_line(log, i));
+}
+
 static struct error *draw(struct loop *loop)
 {
     loop->stale |= feed_advance(loop->viewer);
@@ -148,6 +160,8 @@ struct error *viewer_run(const struct viewer_options *options, int *signal)
     if (flags >= 0)
         fcntl(loop.output, F_SETFL, flags | O_NONBLOCK);
     struct error *error = run_loop(&loop);
+    if (options->kept_output)
+        hand_over_output(&loop, options->kept_output);
     if (flags >= 0)
         fcntl(options->command_output, F_SETFL, flags);
     *signal = terminal_end_signal(terminal);

@@ -9,8 +9,9 @@ struct viewer_options {
     struct session *session;
     const struct profile *profile, *old_profile;
     bool normalize;
-    struct view_options view; /* how it starts */
-    int command_output;       /* the master of the command's terminal, for a pane; or 0 */
+    struct view_options view;   /* how it starts */
+    int command_output;         /* the master of the command's terminal, for a pane; or 0 */
+    struct buffer *kept_output; /* gets the lines of that pane when the viewer ends; or NULL */
     bool ascii;
     const char *theme; /* "dark", "light", or NULL to ask the terminal */
 };

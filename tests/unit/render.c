@@ -24,6 +24,11 @@ TEST(labels_keep_the_function_s_own_name)
     assert_label(name, 8, true, "push_b..");
     assert_label(name, 0, false, "");
     assert_label("<alloc::vec::Vec<T> as core::ops::Drop>::drop", 9, false, "…drop");
+    assert_label("<alloc::string::String as core::cmp::PartialEq>::eq", 12, false, "…String::eq");
+    assert_label("core::cmp::<impl core::cmp::Ord for u64>::cmp", 12, false, "u64::cmp");
+    assert_label("std::panicking::do_call::<&dyn core::ops::Fn, i32>", 14, false, "…do_call::<…>");
+    assert_label("hashbrown::raw::find::{{closure}}", 10, false, "find::{{c…");
+    assert_label("ns::run::{lambda(int)#1}::operator()", 12, false, "run::{lambd…");
     assert_label("ns::Stream::operator<<", 12, false, "…operator<<");
     assert_label("net/http.(*conn).serve", 15, false, "…(*conn).serve");
     assert_label("parse_expression.isra.0", 12, false, "parse_expre…");

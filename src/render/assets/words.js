@@ -80,7 +80,8 @@ function withoutArguments(name) {
         if (depth === 0) {
             brief += letter;
             open = at;
-            if (letter === "<" && /\w/.test(name[at - 1] || "") && !name.endsWith("operator", at))
+            if (letter === "<" && /[\w:]/.test(name[at - 1] || "") &&
+                !name.endsWith("operator", at) && !name.startsWith("<impl ", at))
                 depth = 1;
         } else if (letter === "<") {
             depth++;
@@ -105,7 +106,9 @@ function afterNamespace(name) {
         } else if (">)]}".includes(letter)) {
             depth = Math.max(depth - 1, 0);
         } else if (depth === 0 && name.startsWith("::", at)) {
-            return name.slice(at).replace(/^:+/, "");
+            // Arguments and closures say nothing without the function that they are of.
+            if (!/^.?::(<(?!impl )|\{)|^\}::operator\(\)/.test(name.slice(Math.max(at - 1, 0))))
+                return name.slice(at).replace(/^:+/, "");
         } else if (depth === 0 && dotted) {
             if (at > 0 && "/.".includes(letter) && member.test(name.slice(at + 1)))
                 return name.slice(at + 1);
