@@ -4,8 +4,6 @@
 
 #include <sys/stat.h>
 
-enum { NOBODY = 65534 };
-
 struct viewer_options viewer_options_from(const struct view_flags *flags, const char *title)
 {
     return (struct viewer_options){
@@ -14,22 +12,6 @@ struct viewer_options viewer_options_from(const struct view_flags *flags, const 
         .ascii = flags->ascii,
         .theme = flags->theme,
     };
-}
-
-static bool stat_input(const char *path, struct stat *status)
-{
-    return (string_equal(path, "-") ? fstat(STDIN_FILENO, status) : stat(path, status)) == 0;
-}
-
-/* Whoever owns a profile wrote the paths of the source files in it. */
-static void note_owner(struct viewer_options *options, const char *path)
-{
-    struct stat status;
-    if (!stat_input(path, &status) || !status.st_uid)
-        return;
-    bool several = options->owner_uid && options->owner_uid != status.st_uid;
-    options->owner_uid = several ? NOBODY : status.st_uid;
-    options->owner_gid = several ? NOBODY : status.st_gid;
 }
 
 static struct error *show(const struct profile *profile, struct viewer_options options, int *signal)
@@ -49,7 +31,8 @@ struct error *show_profile(const struct profile *profile, const struct view_flag
 static bool is_stream(const char *path)
 {
     struct stat status;
-    return stat_input(path, &status) && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
+    int failed = string_equal(path, "-") ? fstat(STDIN_FILENO, &status) : stat(path, &status);
+    return !failed && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
 }
 
 static struct error *show_stream(const char *path, uint64_t window, const struct view_flags *flags,
@@ -64,7 +47,6 @@ static struct error *show_stream(const char *path, uint64_t window, const struct
         struct viewer_options options =
             viewer_options_from(flags, string_equal(path, "-") ? "standard input" : path);
         options.session = session;
-        note_owner(&options, path);
         TRY(viewer_run(&options, signal));
         session_stop(session, 0);
     }
@@ -92,9 +74,6 @@ static struct error *view(const struct invocation *invocation, int *signal)
     TRY(load_inputs(&flags, invocation->operands.items, count, &profile));
     struct viewer_options options =
         viewer_options_from(&flags, string_equal(path, "-") ? "standard input" : path_base(path));
-    note_owner(&options, path);
-    for (size_t i = 1; i < count; i++)
-        note_owner(&options, invocation->operands.items[i]);
     return show(profile, options, signal);
 }
 
