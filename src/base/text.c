@@ -38,8 +38,8 @@ bool text_is_control(uint32_t character)
 /* Printable ASCII that every notation here takes as it is. */
 static inline bool is_never_escaped(char byte)
 {
-    return byte >= ' ' && byte <= '~' && byte != '"' && byte != '&' && byte != '\'' && byte != '<' &&
-           byte != '>' && byte != '\\';
+    return byte >= ' ' && byte <= '~' && byte != '"' && byte != '&' && byte != '\'' &&
+           byte != '<' && byte != '>' && byte != '\\';
 }
 
 /* ESCAPE writes a character in its own way and gives true, or leaves it to the default. */

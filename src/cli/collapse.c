@@ -121,21 +121,20 @@ static struct error *annotate(const struct collapse *self, struct profile *profi
 
 static struct error *choose_event(const struct profile *profile, const char *wanted)
 {
-    if (profile->differential && !wanted)
+    if (!wanted) {
+        if (!profile->differential)
+            say_default_event(profile, "--event-filter");
         return NULL;
-    cleanup_buffer struct buffer others = {0};
-    for (size_t i = wanted ? 0 : 1; i < profile->events.count; i++)
-        buffer_printf(&others, "%s%s", others.length ? ", " : "", profile->events.items[i].name);
-    size_t event;
-    cleanup(error_destroy_pointer) struct error *error = view_find_event(profile, wanted, &event);
-    if (error && wanted)
-        return error_create(ERROR_INPUT,
-                            "no one event is called '%s'; give --event-filter one of: %s", wanted,
-                            buffer_string(&others));
-    if (!wanted && others.length)
-        say("showing the event %s; choose another with --event-filter: %s",
-            profile->events.items[0].name, buffer_string(&others));
-    return TAKE(error);
+    }
+    size_t index;
+    cleanup(error_destroy_pointer) struct error *error = view_find_event(profile, wanted, &index);
+    if (!error)
+        return NULL;
+    cleanup_buffer struct buffer names = {0};
+    vector_for_each (event, &profile->events)
+        buffer_printf(&names, "%s%s", names.length ? ", " : "", event->name);
+    return error_create(ERROR_INPUT, "no one event is called '%s'; give --event-filter one of: %s",
+                        wanted, buffer_string(&names));
 }
 
 static void read_options(struct collapse *self, const struct invocation *invocation)

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "query/view.h"
 
 enum { PROBLEMS_SAID = 3, MOST_HELD_BYTES = 64 << 10 };
 
@@ -133,24 +134,48 @@ static void say_printable(const char *first, const char *separator, const char *
     say("%s", buffer_string(&line));
 }
 
+static void say_problem(const struct profile *profile, const struct problem *problem)
+{
+    say_printable(profile_string(profile, problem->what), "; ",
+                  profile_string(profile, problem->fix));
+}
+
 void say_problems(const struct profile *profile)
 {
-    if (profile->truncated)
-        say("the input ends early or is damaged; this is the part before that point");
-    for (size_t i = 0; i < MIN(profile->problems.count, PROBLEMS_SAID); i++)
-        say_printable(profile_string(profile, profile->problems.items[i].what), "; ",
-                      profile_string(profile, profile->problems.items[i].fix));
-    if (profile->problems.count > PROBLEMS_SAID)
-        say("`wick info` lists %zu more", profile->problems.count - PROBLEMS_SAID);
+    /* A cut outweighs all else, and its reader may have said where it is. */
+    const struct problem *cut = NULL;
+    vector_for_each (problem, &profile->problems)
+        if (string_equal(profile_string(profile, problem->key), PROBLEM_CUT))
+            cut = problem;
+    if (cut)
+        say_problem(profile, cut);
+    else if (profile->truncated)
+        say("the input ends early or is damaged, and this is the part before that point; copy it "
+            "again, or let the command that writes it end first");
+    size_t others = 0;
+    vector_for_each (problem, &profile->problems)
+        if (problem != cut && others++ < PROBLEMS_SAID)
+            say_problem(profile, problem);
+    if (others > PROBLEMS_SAID)
+        say("`wick info` lists %zu more", others - PROBLEMS_SAID);
+}
+
+void say_default_event(const struct profile *profile, const char *option)
+{
+    if (profile->events.count < 2)
+        return;
+    const struct event *shown = &profile->events.items[view_default_event(profile)];
+    cleanup_buffer struct buffer first = {0}, others = {0};
+    buffer_printf(&first, "showing the event %s; choose another with %s", shown->name, option);
+    vector_for_each (event, &profile->events)
+        if (event != shown)
+            buffer_printf(&others, "%s%s%s", others.length ? ", " : "", event->name,
+                          event->count ? "" : " (no samples)");
+    say_printable(buffer_string(&first), ": ", buffer_string(&others));
 }
 
 void say_event_choice(const struct profile *profile, const char *chosen)
 {
-    if (chosen || profile->events.count < 2)
-        return;
-    cleanup_buffer struct buffer first = {0}, others = {0};
-    buffer_printf(&first, "showing the event %s", profile->events.items[0].name);
-    for (size_t i = 1; i < profile->events.count; i++)
-        buffer_printf(&others, "%s%s", i > 1 ? ", " : "", profile->events.items[i].name);
-    say_printable(buffer_string(&first), "; choose another with --event: ", buffer_string(&others));
+    if (!chosen)
+        say_default_event(profile, "--event");
 }

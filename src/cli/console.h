@@ -35,3 +35,5 @@ void console_hold(struct console *console, bool hold);
 void say_problems(const struct profile *profile);
 /* If the profile has several events and none was chosen, says which is shown and how to choose. */
 void say_event_choice(const struct profile *profile, const char *chosen);
+/* The same when none was chosen, for a command whose OPTION for that has another name. */
+void say_default_event(const struct profile *profile, const char *option);

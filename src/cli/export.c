@@ -1,4 +1,21 @@
 #include "cli/view_flags.h"
+#include "query/filter.h"
+#include "query/view.h"
+
+/* A file with nothing in it would otherwise be found out only when it is opened. */
+static struct error *say_if_empty(const struct profile *profile, const struct view_options *options)
+{
+    size_t index;
+    bool any;
+    TRY(view_find_event(profile, options->event, &index));
+    TRY(profile_filter_keeps_any(profile, options, &any));
+    const struct event *event = &profile->events.items[index];
+    if (!event->count)
+        say("the event %s has no samples", event->name);
+    else if (!any)
+        say("no sample of the event %s passes the view options; loosen them", event->name);
+    return NULL;
+}
 
 static struct error *export(const struct invocation *invocation)
 {
@@ -20,7 +37,8 @@ static struct error *export(const struct invocation *invocation)
     if (!flags.export.picture.title)
         flags.export.picture.title = profile_attribute(profile, ATTRIBUTE_TARGET);
     output.reporter = isatty(output.fd) ? NULL : &console.reporter;
-    return export_profile(exporter, profile, &flags.export, &output);
+    TRY(export_profile(exporter, profile, &flags.export, &output));
+    return say_if_empty(profile, &flags.export.view);
 }
 
 static int run(const struct invocation *invocation)
@@ -44,10 +62,9 @@ const struct command export_command = {
     .summary = "Convert profiles, or draw them as SVG or HTML.",
     .description =
         "Converts a profile of any format that wick reads; several inputs are merged. The ending "
-        "of "
-        "the output tells its format: .wick, .folded, .svg, .html, .pb.gz (pprof), "
-        ".speedscope.json "
-        "or .firefox.json. A file that is already there is replaced only by a complete new one.",
+        "of the output tells its format: .wick, .folded, .svg, .html, .pb.gz (pprof), "
+        ".speedscope.json or .firefox.json. A file that is already there is replaced only by a "
+        "complete new one.",
     .examples =
         {
             {"wick export profile.wick -o flame.svg", "Draw a flame graph."},

@@ -218,7 +218,7 @@ static void report_problems(struct reader *reader)
                  "a CTF stream is cut short or damaged at byte %s; what came before was read",
                  format_count(stream->offset).text);
         profile->truncated = true;
-        profile_set_problem(profile, "truncated", what, "copy or convert the recording again");
+        profile_set_problem(profile, PROBLEM_CUT, what, "copy or convert the recording again");
     }
     if (!reader->has_mappings)
         profile_set_problem(profile, "ctf mappings",

@@ -268,7 +268,7 @@ static void report_problems(struct reader *reader)
         profile->truncated = true;
         snprintf(what, sizeof(what), "the perf.data file %s at byte %s; what came before was read",
                  source->damage, format_count(source->damage_offset).text);
-        profile_set_problem(profile, "truncated", what,
+        profile_set_problem(profile, PROBLEM_CUT, what,
                             "copy it again, or record again and let perf end by itself");
     }
     if (reader->queue.late) {

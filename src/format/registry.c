@@ -42,6 +42,10 @@ static void describe_head(const struct input_head *head, struct buffer *found)
         {"<!DOCTYPE", "a web page, not the profile that it was drawn from"},
         {"BZh", "compressed with bzip2 (unpack it first)"},
         {"PK\003\004", "a zip archive (unpack it first)"},
+        {"{\"meta\":", "a Firefox Profiler file, which wick writes but does not read"},
+        {"{\"type\": \"", "bpftrace's JSON output (run bpftrace without -f json)"},
+        {"{\"traceEvents\"", "a trace of events (give the .cpuprofile, as from node --cpu-prof)"},
+        {"# To display the perf.data", "the text of `perf report` (give the perf.data itself)"},
         {"FLR", "a Java flight recording (convert it to folded stacks or pprof)"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(known); i++) {

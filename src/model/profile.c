@@ -209,7 +209,8 @@ uint32_t profile_intern_stack(struct profile *profile, uint32_t parent, uint32_t
 {
     uint32_t next = parent + 1;
     if (next == profile->stacks.count) {
-        if (next < UINT32_MAX - 1 && vector_push(&profile->stacks, (struct stack){parent, location}))
+        if (next < UINT32_MAX - 1 &&
+            vector_push(&profile->stacks, (struct stack){parent, location}))
             return next;
         profile->out_of_memory = true;
         return 0;

@@ -99,6 +99,9 @@ struct problem {
     uint32_t what, fix;
 };
 
+/* The key of the problem that says where a `truncated` input breaks off. */
+#define PROBLEM_CUT "truncated"
+
 struct attribute {
     uint32_t key, value; /* strings */
 };

@@ -145,3 +145,20 @@ struct error *profile_filter(const struct profile *profile, const struct view_op
     *result = TAKE(copy);
     return NULL;
 }
+
+struct error *profile_filter_keeps_any(const struct profile *profile,
+                                       const struct view_options *options, bool *any)
+{
+    size_t index, at, end;
+    uint64_t first_time = 0, last_time;
+    cleanup(selection_deinit) struct selection selection = {0};
+    TRY(view_find_event(profile, options->event, &index));
+    TRY(selection_init(&selection, profile, options));
+    const struct event *event = &profile->events.items[index];
+    profile_time_span(profile, &first_time, &last_time);
+    selection_range(event, options, first_time, &at, &end);
+    while (at < end && !selection_keeps(&selection, event->threads[at], event->stacks[at]))
+        at++;
+    *any = at < end;
+    return NULL;
+}

@@ -14,3 +14,6 @@ must_check struct error *profile_filter(const struct profile *profile,
 
 /* Whether these options would make the result differ from the profile. */
 bool profile_filter_changes(const struct view_options *options);
+/* Whether any sample of the options' event passes them. */
+must_check struct error *profile_filter_keeps_any(const struct profile *profile,
+                                                  const struct view_options *options, bool *any);

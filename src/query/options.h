@@ -22,7 +22,7 @@ struct string_list {
 
 /* Everything is borrowed. Patterns are as in base/pattern.h. */
 struct view_options {
-    const char *event; /* NULL: the first */
+    const char *event; /* NULL: see view_default_event */
     uint64_t from, to; /* nanoseconds after the first sample; a `to` of 0 is the end */
     u32_vector pids, tids;
     const char *only_comm, *ignore_comm;

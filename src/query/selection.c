@@ -123,6 +123,15 @@ void selection_deinit(struct selection *selection)
     free(selection->hidden_frames);
 }
 
+/* A recording knows them, even while it has seen only the idle task, whose ids are 0. */
+static bool has_task_ids(const struct profile *profile)
+{
+    vector_for_each (thread, &profile->threads)
+        if (thread->pid || thread->tid)
+            return true;
+    return profile_attribute(profile, ATTRIBUTE_BACKEND) != NULL;
+}
+
 struct error *selection_check_event(const struct selection *selection, const struct event *event)
 {
     const struct profile *profile = selection->profile;
@@ -135,12 +144,12 @@ struct error *selection_check_event(const struct selection *selection, const str
         return lacks(profile, "times", options->from ? "--from" : "--to");
     if (group == GROUP_CPU && !(event->flags & EVENT_HAS_CPU))
         return lacks(profile, "CPU numbers", "--group cpu");
-    if (profile->threads.count > 1)
-        return NULL;
-    if (selection->task_option)
-        return lacks(profile, "tasks", selection->task_option);
-    if (group == GROUP_PROCESS || group == GROUP_THREAD || group == GROUP_TREE)
-        return lacks(profile, "tasks", "--group");
+    bool by_task = group == GROUP_PROCESS || group == GROUP_THREAD || group == GROUP_TREE;
+    const char *option = selection->task_option ? selection->task_option : "--group";
+    if (profile->threads.count <= 1 && (selection->task_option || by_task))
+        return lacks(profile, "tasks", option);
+    if ((options->pids.count || options->tids.count) && !has_task_ids(profile))
+        return lacks(profile, "pids or tids", option);
     return NULL;
 }
 

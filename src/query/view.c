@@ -244,11 +244,21 @@ static bool is_short_for(const char *name, const char *full)
             (ends_with(full, name) && full[full_length - length - 1] == ':'));
 }
 
+size_t view_default_event(const struct profile *profile)
+{
+    if (!profile_attribute(profile, ATTRIBUTE_BACKEND))
+        vector_for_each (event, &profile->events)
+            if (event->count)
+                return (size_t)(event - profile->events.items);
+    return 0;
+}
+
 struct error *view_find_event(const struct profile *profile, const char *name, size_t *event)
 {
     if (!profile->events.count)
         return error_create(ERROR_INPUT, "the profile has no events");
-    ptrdiff_t exact = name ? profile_find_event(profile, name) : 0;
+    ptrdiff_t exact =
+        name ? profile_find_event(profile, name) : (ptrdiff_t)view_default_event(profile);
     *event = (size_t)MAX(exact, 0);
     if (exact >= 0)
         return NULL;

@@ -20,7 +20,12 @@ struct view {
     uint8_t *node_waits; /* by node: whether stacks that end there are off the CPU; or NULL */
 };
 
-/* The event that NAME selects. The error lists those that there are. */
+/*
+ * The first event; but in a profile from another tool, the first that has samples. perf lists an
+ * event for each kind of core, and one for a hardware trace, whether or not it took any.
+ */
+size_t view_default_event(const struct profile *profile);
+/* The event that NAME selects, or the default for NULL. The error lists those that there are. */
 must_check struct error *view_find_event(const struct profile *profile, const char *name,
                                          size_t *event);
 

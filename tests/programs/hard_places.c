@@ -26,20 +26,20 @@ static volatile sig_atomic_t handled;
 FRAME void spin(const volatile void *memory)
 {
     FOR_MILLISECONDS(milliseconds, 200000)
-        __asm__ volatile("" ::"r"(memory));
+    __asm__ volatile("" ::"r"(memory));
 }
 
 FRAME void through_plt(void)
 {
     FOR_MILLISECONDS(milliseconds, 20000)
-        __asm__ volatile("" ::"r"(strlen(text)));
+    __asm__ volatile("" ::"r"(strlen(text)));
 }
 
 FRAME void in_vdso(void)
 {
     struct timespec now;
     FOR_MILLISECONDS(milliseconds, 5000)
-        clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(CLOCK_MONOTONIC, &now);
 }
 
 FRAME void in_kernel(void)
@@ -47,7 +47,7 @@ FRAME void in_kernel(void)
     static char zeros[1 << 16];
     int fd = open("/dev/zero", O_RDONLY);
     FOR_MILLISECONDS(milliseconds, 20)
-        __asm__ volatile("" ::"r"(read(fd, zeros, sizeof(zeros))));
+    __asm__ volatile("" ::"r"(read(fd, zeros, sizeof(zeros))));
 }
 
 FRAME void with_alloca(void)

@@ -9,7 +9,7 @@ static double total;
 FRAME void spin(double share)
 {
     FOR_MILLISECONDS(total * share, 200000)
-        STAY();
+    STAY();
 }
 
 FRAME void lex(void)

@@ -30,7 +30,7 @@ FRAME void wander(double milliseconds)
 {
     unsigned path = 1;
     FOR_MILLISECONDS(milliseconds, 50)
-        branch((path = path * 1664525 + 1013904223) >> 8, DEPTH);
+    branch((path = path * 1664525 + 1013904223) >> 8, DEPTH);
 }
 
 FRAME void *work(void *all_done)

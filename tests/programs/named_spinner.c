@@ -16,7 +16,7 @@ FRAME void NAME(double milliseconds)
 {
     volatile char frame[FRAME_BYTES];
     FOR_MILLISECONDS(milliseconds, 200000)
-        frame[0] = 0;
+    frame[0] = 0;
 }
 
 void (*const enter)(double) = NAME;

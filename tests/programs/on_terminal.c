@@ -1,4 +1,5 @@
-/* on_terminal LOG COMMAND...: runs it on a terminal of 160 by 50, keeping its last output in LOG. */
+/* on_terminal LOG COMMAND...: runs it on a terminal of 160 by 50, keeping its last output in LOG.
+ */
 #include <fcntl.h>
 #include <pty.h>
 #include <stdlib.h>

@@ -12,7 +12,7 @@ static double milliseconds;
 FRAME void spin(void)
 {
     FOR_MILLISECONDS(milliseconds, 200000)
-        STAY();
+    STAY();
 }
 
 FRAME void on_signal_stack(int signal)
@@ -41,7 +41,8 @@ int main(int argc, char **argv)
     milliseconds = argc > 1 ? atof(argv[1]) : 100;
     stack.ss_sp = malloc(STACK_SIZE);
     sigaltstack(&stack, NULL);
-    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal_stack, .sa_flags = SA_ONSTACK}, NULL);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal_stack, .sa_flags = SA_ONSTACK},
+              NULL);
     interrupted();
 
     getcontext(&fibre);

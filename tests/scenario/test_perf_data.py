@@ -249,6 +249,27 @@ class BuiltPerfData(Scenario):
         made.data += made.sample(5, [2**64 - 2176, pf.WORK], 4, misc=pf.IN_GUEST)
         self.assertEqual(self.stacks(made.file()), {"app;[guest]": 4})
 
+    def test_an_event_without_samples_is_not_the_default(self):
+        made = self.start(names=("cpu_atom/cycles/", "cpu_core/cycles/"))
+        made.data += made.sample(5, [pf.USER, 0x10010], 4, event=1)
+        path = self.write("perf.data", made.file())
+        for command, option in (("export", "--event"), ("collapse", "--event-filter")):
+            done = self.wick(command, path)
+            self.assertEqual(done.stdout, "app;a+0x10 4\n")
+            self.assertIn(f"showing the event cpu_core/cycles/; choose another with {option}: "
+                          "cpu_atom/cycles/ (no samples)", done.stderr)
+        self.assertIn("cpu_atom/cycles/ has no samples",
+                      self.wick("export", path, "--event", "cpu_atom").stderr)
+
+    def test_a_cut_is_told_first_and_once(self):
+        made = self.start()
+        for number in range(2, 7):
+            made.data += (made.mmap(1, number << 16, f"/absent/{number}")
+                          + made.sample(5, [pf.USER, number << 16]))
+        said = self.wick("export", "-", stdin=made.stream()[:-3]).stderr.splitlines()
+        self.assertRegex(said[0], r"cut short at byte [\d,]+; .*copy it again")
+        self.assertNotRegex("\n".join(said[1:]), "cut short|ends early")
+
     def test_a_file_from_elsewhere_takes_no_names_from_a_local_path(self):
         program = compile_program("two_callers.c", *FRAME_POINTERS)
         symbols = self.command("nm", program).stdout

@@ -195,6 +195,23 @@ class Tracers(TextScenario):
                           "  entry_SYSCALL_64+4\n]: 4096\n@bytes[cat, 12, , ]: 5\n",
                           "cat;12 5\ncat;12;main;read;entry_SYSCALL_64;vfs_read 4096\n")
 
+    def test_a_filter_by_id_needs_ids_and_one_that_keeps_nothing_says_so(self):
+        text = "@[\n  main+2\n, cat]: 3\n"
+        for option in ("--only-pid", "--only-tid"):
+            self.assertIn(f"has no pids or tids, so {option} can't apply",
+                          self.wick("export", "-", option, "7", stdin=text, status=1).stderr)
+        self.assertEqual(self.wick("export", "-", "--only-comm", "cat", stdin=text).stderr, "")
+        for option in ("--only-comm", "--focus"):
+            self.assertIn("no sample of the event @ passes",
+                          self.wick("export", "-", option, "dog", stdin=text).stderr)
+
+    def test_near_misses_are_named(self):
+        firefox = self.wick("export", "-", "-f", "firefox", stdin="a;b 1\n").stdout
+        for text, said in ((firefox, "Firefox Profiler"),
+                           ('{"type": "attached_probes", "data": {}}\n', "without -f json"),
+                           ("# To display the perf.data header info\n", "perf report")):
+            self.assertIn(said, self.wick("export", "-", stdin=text, status=1).stderr)
+
     def test_each_bpftrace_map_is_an_event(self):
         text = ("Attaching 3 probes...\n@at[12]: 998877\n@bytes[\n  f+1\n]: 10\n@us[\n  g+1\n]: \n"
                 "[2, 4)   3 |@@@ |\n[4, 8)   4 |@@@@|\n\n@wait_ns[\n  h+1\n]: count 2, average 4, "

@@ -55,7 +55,7 @@ TEST(held_rows_survive_compaction)
     profile_expire(profile, UINT64_MAX);
     assert_ok(profile_compact(profile));
     profile_add_sample(profile, 0, &(struct sample){.weight = 3, .stack = held.items[0]});
-    cleanup_free char *text = folded_text(profile, by_thread);
+    cleanup_free char *text = folded_text(profile, (struct view_options){0});
     assert_string_equal(text, "[held] 3\n");
     assert_int_equal(profile->stacks.count, 2);
 }
