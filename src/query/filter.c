@@ -149,16 +149,18 @@ struct error *profile_filter(const struct profile *profile, const struct view_op
 struct error *profile_filter_keeps_any(const struct profile *profile,
                                        const struct view_options *options, bool *any)
 {
-    size_t index, at, end;
+    size_t index;
     uint64_t first_time = 0, last_time;
     cleanup(selection_deinit) struct selection selection = {0};
     TRY(view_find_event(profile, options->event, &index));
     TRY(selection_init(&selection, profile, options));
     const struct event *event = &profile->events.items[index];
     profile_time_span(profile, &first_time, &last_time);
-    selection_range(event, options, first_time, &at, &end);
-    while (at < end && !selection_keeps(&selection, event->threads[at], event->stacks[at]))
-        at++;
-    *any = at < end;
+    struct slice slice = slice_of_options(event, options, first_time);
+    struct sample sample;
+    *any = false;
+    for (size_t i = slice.begin; i < slice.end && !*any; i++)
+        *any = slice_sample(&slice, i, &sample) &&
+               selection_keeps(&selection, sample.thread, sample.stack);
     return NULL;
 }
