@@ -5,6 +5,10 @@
 
 #define LIMIT_LINE_BYTES (UINT64_C(16) << 20)
 #define LIMIT_STACK_DEPTH 100000U
+/* The frames that inlining adds to a profile's call tree: this many a node, beyond the free ones.
+ */
+#define LIMIT_INLINING 64U
+#define LIMIT_INLINING_FREE_FRAMES 2000000U
 #define LIMIT_NESTING 2048U
 #define LIMIT_EVENTS 4096U
 /* Problems, and attributes, that one profile keeps. */

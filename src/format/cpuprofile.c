@@ -139,6 +139,7 @@ static struct error *read_nested_nodes(struct reader *reader)
 static struct error *find_stack(struct reader *reader, struct json_span at, uint64_t id,
                                 uint32_t *stack)
 {
+    const size_t most = LIMIT_STACK_DEPTH + 1; /* "(root)" is no frame */
     struct node known = {0};
     reader->path.count = 0;
     for (const uint64_t *next = &id; next; next = map_find(&reader->parents, *next)) {
@@ -148,11 +149,11 @@ static struct error *find_stack(struct reader *reader, struct json_span at, uint
             break;
         }
         known = reader->nodes.items[*index];
-        if (known.depth || reader->path.count > LIMIT_STACK_DEPTH)
+        if (known.depth || reader->path.count > most)
             break;
         TRY_ALLOC(vector_push(&reader->path, (uint32_t)*index));
     }
-    if (known.depth + reader->path.count > LIMIT_STACK_DEPTH)
+    if (known.depth + reader->path.count > most)
         json_fail(&reader->json, at,
                   "the callers of node %" PRIu64 " form a loop or pass the limit of %u", id,
                   LIMIT_STACK_DEPTH);

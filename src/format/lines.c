@@ -14,6 +14,13 @@ void line_reader_deinit(struct line_reader *reader)
     buffer_deinit(&reader->carry);
 }
 
+/* Of a last line without its newline. Only perf's, with its module in brackets, is plainly whole.
+ */
+static bool may_be_cut(struct span line)
+{
+    return !span_empty(span_trim(line)) && !span_ends(line, ")") && !span_ends(line, "\r");
+}
+
 struct error *line_read_chunk(struct line_reader *reader, struct buffer *chunk, bool *too_long)
 {
     struct input *input = reader->import->input;
@@ -29,6 +36,8 @@ struct error *line_read_chunk(struct line_reader *reader, struct buffer *chunk, 
         /* Where a compressed stream broke off, "main 12" may be what is left of "main 1234". */
         if (*too_long || (span_empty(added) && input_was_cut(input)))
             buffer_clear(chunk);
+        if (span_empty(added))
+            reader->may_be_cut |= may_be_cut(span_over(chunk->data, chunk->length));
         if (*too_long || span_empty(added))
             return buffer_check(chunk);
         if (last) {
@@ -120,6 +129,10 @@ struct error *line_reader_finish(struct line_reader *reader)
     report_skipped(reader);
     if (input_was_cut(reader->import->input))
         reader->import->profile->truncated = true;
+    if (reader->may_be_cut && !reader->import->profile->truncated)
+        profile_set_problem(reader->import->profile, "last-line",
+                            "the last line has no newline, so it may be cut short",
+                            "if it is whole, end it with one");
     return profile_check(reader->import->profile);
 }
 

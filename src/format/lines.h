@@ -16,6 +16,7 @@ struct line_reader {
     struct error *error; /* why line_next gave false, unless the input ended */
 
     struct buffer chunk, carry;
+    bool may_be_cut;
     struct span rest;
     uint64_t skipped, skipped_reported, first_skipped_number;
     char first_skipped[QUOTED_LINE_BYTES + sizeof("...")];

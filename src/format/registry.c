@@ -1,5 +1,6 @@
 #include "format/import.h"
 
+#include "base/input_limits.h"
 #include "base/text.h"
 
 /* Text formats are told by their first lines, which may follow a long header. */
@@ -115,6 +116,20 @@ struct error *import_detect(struct input *input, const struct importer **importe
     }
 }
 
+/* One address can stand for thousands of frames, and so a small file for an enormous tree. */
+static struct error *check_inlining(const struct profile *profile)
+{
+    uint64_t frames = 0;
+    vector_for_each (stack, &profile->stacks)
+        frames += profile->locations.items[stack->location].frame_count;
+    if (frames <= LIMIT_INLINING_FREE_FRAMES + (uint64_t)LIMIT_INLINING * profile->stacks.count)
+        return NULL;
+    return error_create(ERROR_INPUT,
+                        "its calls have more inlined frames than the limit of %u on average; write "
+                        "it again without them",
+                        LIMIT_INLINING);
+}
+
 struct error *import_run(struct import *import, const struct importer *importer)
 {
     struct profile *profile = import->profile;
@@ -130,6 +145,8 @@ struct error *import_run(struct import *import, const struct importer *importer)
         error = error_create(ERROR_INPUT, "it is %s, but %s", importer->title,
                              profile->truncated ? "it ends before its first sample; copy it again"
                                                 : "it holds no samples; record for longer");
+    if (!error)
+        error = check_inlining(profile);
     const struct symbol_options *symbols = import->symbols;
     if (!error && !importer->names_addresses && symbols &&
         (symbols->directory_count || symbols->sysroot || symbols->kallsyms || symbols->perf_map))

@@ -70,7 +70,6 @@ class AsSaved(TextScenario):
             "powershell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
             "utf-16-be": lambda text: text.encode("utf-16-be"),
             "utf-16-le": lambda text: text.encode("utf-16-le"),
-            "no last newline": lambda text: text.rstrip("\n"),
             "comment and blank lines": lambda text: "# run 12\n\n" + text + "\n\n",
             "spaces for tabs": lambda text: text.expandtabs(),
             "gzip members": halves(gzip.compress),
@@ -84,6 +83,12 @@ class AsSaved(TextScenario):
             for name, save in forms.items():
                 with self.subTest(sample=sample.name, form=name):
                     self.assertEqual(self.read(save(text)), clean)
+            self.assertEqual(self.read(text.rstrip("\n"))[0], clean[0])
+
+    def test_a_last_weight_without_a_newline_may_be_cut(self):
+        stacks, messages = self.read("a;b 1\na;c 12")
+        self.assertEqual(stacks, "a;b 1\na;c 12\n")
+        self.assertIn("may be cut short", messages)
 
     def test_a_title_is_skipped_and_shown(self):
         for sample in SAMPLES:
