@@ -24,7 +24,7 @@ struct error *open_clocks(struct capture *capture)
 {
     bool timed = false;
     for (size_t i = 0; i < capture->source_count; i++)
-        timed |= capture->sources[i].timer;
+        timed |= capture->sources[i].timer || capture->sources[i].cost;
     if (!timed || capture->target.kind == TARGET_SYSTEM)
         return NULL;
     /* A counting clock runs in the kernel too, whatever is excluded. */
@@ -115,15 +115,44 @@ static void settle(struct capture *capture, struct source *source, size_t which,
         source_add_row(capture, source, which, &end, meter->offered - known,
                        capture->last_stacks.items[last], capture->last_threads.items[last]);
     }
-    struct event *event = source_event(capture, source, which);
-    if (meter->thinned && event->flags & EVENT_EXACT) {
-        event->flags &= ~(unsigned)EVENT_EXACT;
-        set_problem(capture, source, "thinned",
-                    "record a shorter or quieter stretch for exact shares",
-                    "%s came too fast to take every stack: the total is exact, and its split "
-                    "between stacks is sampled",
-                    source->name);
-    }
+}
+
+static void check_shares(struct capture *capture, struct source *source, struct event *event,
+                         const struct meter *meter)
+{
+    enum { TOLERATED_ODDS = 50 };
+    const struct site_checks *checks = &source->site_checks;
+    if (!meter->thinned && checks->failed <= checks->made / TOLERATED_ODDS)
+        return;
+    event->flags &= ~(unsigned)EVENT_EXACT;
+    set_problem(capture, source, "thinned", "record a shorter or quieter stretch for exact shares",
+                "%s came too fast to take every stack: the total is right, and its split between "
+                "stacks is sampled",
+                source->name);
+}
+
+static void check_cost(struct capture *capture, struct source *source)
+{
+    /* Badly: by a quarter or more, and by enough of the time that passed to be noticed. */
+    enum { FEWEST_HITS = 20000, PART_OF_CPU_TIME = 5, PART_OF_ELAPSED = 50 };
+    uint64_t hits = capture->programs
+                        ? programs_read_meter(capture->programs, source->index, 1).hits
+                        : source->tallies[0].placed;
+    uint64_t cost = hits * source->cost, elapsed = capture->time - capture->profile->start_time;
+    bool slow = hits >= FEWEST_HITS && capture->cpu_time &&
+                cost > capture->cpu_time / PART_OF_CPU_TIME && cost > elapsed / PART_OF_ELAPSED;
+    if (!slow && !source->warned_of_cost)
+        return;
+    set_problem(capture, source, "slow",
+                "trust the counts but not the times; record CPU time in a run of its own, or "
+                "probe something rarer",
+                "%s slows the target badly: it trapped into the kernel %s times in %s of CPU time",
+                source->name, format_count(hits).text,
+                format_duration((double)capture->cpu_time).text);
+    if (!source->warned_of_cost && !capture->finished)
+        reporter_notice(capture->options->reporter,
+                        "%s fires so often that it slows the target badly", source->name);
+    source->warned_of_cost = true;
 }
 
 static void update_event(struct capture *capture, struct source *source, size_t which)
@@ -138,6 +167,7 @@ static void update_event(struct capture *capture, struct source *source, size_t 
         event->lost += meter.lost;
         if (metered)
             settle(capture, source, which, &meter);
+        check_shares(capture, source, event, &meter);
     }
     if (source->timer && !source->type->shared)
         compare_with_cpu_time(capture, source, event);
@@ -181,6 +211,9 @@ struct error *update_accounts(struct capture *capture)
         for (size_t which = 0; which < METERS_PER_SOURCE; which++)
             if (source_event(capture, &capture->sources[i], which))
                 update_event(capture, &capture->sources[i], which);
+    for (size_t i = 0; i < capture->source_count; i++)
+        if (capture->sources[i].cost)
+            check_cost(capture, &capture->sources[i]);
     if (capture->lost_task_records)
         set_problem(capture, NULL, "lost tasks", "give wick more CPU time, or raise `ulimit -l`",
                     "%s records of tasks and their mappings were lost, so some stacks may be cut",

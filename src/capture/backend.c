@@ -12,7 +12,7 @@ enum {
     SMALLEST_SAMPLE_RING = 32 << 10,
     ALL_SAMPLE_RINGS = 64 << 20,
     SMALLEST_STACK_COPY = 8 << 10,
-    STORM_RATE = 20000, /* samples a second of one event, on all CPUs, once it is thinned */
+    STORM_RATE = 20000, /* hits a second of one event, on all CPUs, that all get a stack */
 };
 
 static uint64_t message_ring_size(const struct capture *capture)
@@ -34,7 +34,7 @@ static struct error *open_bpf(struct capture *capture)
     const struct target *target = &capture->target;
     struct settings *settings = &capture->settings;
     settings->ring_size = message_ring_size(capture);
-    settings->thinned_interval = SECOND / STORM_RATE * MIN(target->cpus.count, 16);
+    settings->storm_interval = SECOND / STORM_RATE * MIN(target->cpus.count, 16);
     settings->pid_namespace = inner_pid_namespace();
     settings->own_pid = (uint32_t)getpid();
     settings->scope = target_is_tasks(target)         ? SCOPE_TASKS
@@ -154,7 +154,8 @@ struct error *open_backend(struct capture *capture)
         TRY(programs_adopt(capture->programs, &capture->target));
     TRY(open_clocks(capture));
     for (size_t i = 0; i < capture->source_count; i++)
-        TRY(capture->sources[i].type->open(capture, &capture->sources[i]));
+        if (capture->sources[i].type->open)
+            TRY(capture->sources[i].type->open(capture, &capture->sources[i]));
     if (refusal)
         say_what_is_missing(capture, refusal);
     return NULL;

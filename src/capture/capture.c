@@ -25,7 +25,15 @@ static struct error *handle_record(void *context, const struct record *record, u
 {
     struct capture *capture = context;
     uint32_t role = record->type == RECORD_NOTE ? record->note.role : record->sample.role;
-    struct source *source = &capture->sources[role - 1];
+    struct source *source = &capture->sources[role % ROLE_REPEAT - 1];
+    struct record repeat;
+    if (role & ROLE_REPEAT) {
+        stack = storm_expand_repeat(&capture->storm, record, &repeat);
+        record = &repeat;
+    } else if (record->type == RECORD_SAMPLE && record->sample.detail[DETAIL_SITE]) {
+        TRY(storm_learn_site(&capture->storm, record->sample.detail[DETAIL_SITE], stack,
+                             &source->site_checks));
+    }
     if (source->type->handle)
         return source->type->handle(capture, source, record, stack, thread);
     source_add_row(capture, source, 0, record, record->sample.weight, stack, thread);
@@ -75,6 +83,7 @@ static struct error *create_ingest(struct capture *capture)
     TRY_ALLOC(vector_resize(&capture->last_threads, MOST_SOURCES * METERS_PER_SOURCE));
     TRY(profile_hold(capture->profile, TABLE_STACKS, &capture->last_stacks));
     TRY(profile_hold(capture->profile, TABLE_THREADS, &capture->last_threads));
+    TRY(places_init(&capture->storm.places, capture->profile));
     return ingest_create(capture->profile, &ingest, &capture->ingest);
 }
 
@@ -143,14 +152,14 @@ struct error *capture_create(const struct capture_options *options, struct profi
 static void set_recording(struct capture *capture, bool recording)
 {
     if (capture->programs && !recording)
-        programs_set_recording(capture->programs, false);
+        programs_controls(capture->programs)->recording = 0;
     perf_enable(&capture->events, recording);
     if (!recording)
         perf_enable(&capture->exec_events, false);
     if (!recording || capture->target.kind != TARGET_COMMAND)
         perf_enable(&capture->clocks, recording);
     if (capture->programs && recording)
-        programs_set_recording(capture->programs, true);
+        programs_controls(capture->programs)->recording = capture_now(capture);
 }
 
 /* Records of new mappings are already flowing, so nothing falls between them and this. */
@@ -206,6 +215,7 @@ static struct error *collect(struct capture *capture, uint64_t time)
     TRY(ingest_advance(capture->ingest, capture->time));
     for_each_source(source, capture) if (source->type->advance)
         TRY(source->type->advance(capture, source, capture->time));
+    storm_end_poll(&capture->storm, capture->time);
     return profile_check(capture->profile);
 }
 
@@ -231,12 +241,14 @@ static struct error *update_sources(struct capture *capture)
     TRY(update_accounts(capture));
     for_each_source(source, capture) if (source->type->update)
         TRY(source->type->update(capture, source));
+    storm_end_poll(&capture->storm, capture->time);
     profile_sort(capture->profile);
     return profile_check(capture->profile);
 }
 
-struct error *capture_update(struct capture *capture)
+struct error *capture_update(struct capture *capture, bool present)
 {
+    capture->wants_present = present;
     if (capture->finished)
         return NULL;
     measure_cpu_time(capture);
@@ -280,8 +292,12 @@ void capture_destroy(struct capture *capture)
     close_all(&capture->events);
     close_all(&capture->exec_events);
     close_all(&capture->clocks);
+    close_all(&capture->probe_events);
     for_each_source(source, capture) if (source->type->destroy)
         source->type->destroy(capture, source);
+    tracefs_destroy(capture->tracefs);
+    storm_deinit(&capture->storm);
+    map_deinit(&capture->tracing_frames);
     ring_set_deinit(&capture->sample_rings);
     ring_set_deinit(&capture->task_rings);
     ingest_destroy(capture->ingest);

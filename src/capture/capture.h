@@ -66,8 +66,11 @@ uint64_t capture_now(const struct capture *capture);
 int capture_fd(const struct capture *capture);
 /* Moves what has been recorded into the profile. Does not block. */
 must_check struct error *capture_poll(struct capture *capture, struct capture_state *state);
-/* Names new locations, and renews counters and problems. Call it before the profile is read. */
-must_check struct error *capture_update(struct capture *capture);
+/*
+ * Names new locations, and renews counters and problems. Call it before the profile is read. Waits
+ * that are still going on are held back for a while, to learn their wakers, unless PRESENT is set.
+ */
+must_check struct error *capture_update(struct capture *capture, bool present);
 
 /* Stops sampling and completes the profile. A command that still runs is left running. */
 must_check struct error *capture_finish(struct capture *capture);

@@ -70,9 +70,36 @@ static struct error *push_sample(struct capture *capture, struct source *source,
     else
         sample->event = (uint32_t)source->tallies[0].event;
     if (source->type->adjust)
-        source->type->adjust(source, sample);
+        TRY(source->type->adjust(capture, source, sample));
     TRY(meet_process(capture, record));
     return ingest_push(capture->ingest, record);
+}
+
+/* While the return from a function is probed, its caller's address is the kernel's trampoline. */
+static void restore_return_address(struct capture *capture, const struct sample_message *message,
+                                   struct user_registers *registers, struct sample_record *sample)
+{
+    enum { LINK_REGISTER = 30 };
+    if (!message->hidden_return)
+        return;
+    /* At it, or just past its breakpoint: the function has returned. */
+    if (registers->pc - message->trampoline <= 1) {
+        registers->pc = message->hidden_return;
+        return;
+    }
+    if (registers->values[LINK_REGISTER] == message->trampoline)
+        registers->values[LINK_REGISTER] = message->hidden_return;
+    struct buffer *copy = &capture->fetched_stack;
+    buffer_clear(copy);
+    buffer_append(copy, sample->stack, sample->stack_size);
+    if (copy->length <= RED_ZONE)
+        return;
+    char *slot = memmem(copy->data + RED_ZONE, copy->length - RED_ZONE, &message->trampoline,
+                        sizeof(message->trampoline));
+    if (slot) {
+        memcpy(slot, &message->hidden_return, sizeof(message->hidden_return));
+        sample->stack = (const uint8_t *)copy->data;
+    }
 }
 
 static struct error *dispatch_sample(struct capture *capture, const struct sample_message *message,
@@ -87,8 +114,8 @@ static struct error *dispatch_sample(struct capture *capture, const struct sampl
     *sample = (struct sample_record){.weight = message->weight,
                                      .name = name,
                                      .kernel_chain = (const uint64_t *)(message + 1),
-                                     .kernel_depth = message->kernel_depth,
-                                     .detail = {message->head.detail[0], message->head.detail[1]}};
+                                     .kernel_depth = message->kernel_depth};
+    memcpy(sample->detail, message->head.detail, sizeof(sample->detail));
     if (message->flags & SAMPLE_FOREIGN) {
         capture->foreign_samples++;
         sample->user_chain = (const uint64_t *)&message->registers[SAVED_PC];
@@ -106,6 +133,7 @@ static struct error *dispatch_sample(struct capture *capture, const struct sampl
             sample->stack = bytes + message->stack_offset;
             sample->stack_size = message->stack_size;
             sample->stack_address = message->stack_address;
+            restore_return_address(capture, message, &registers, sample);
         }
     }
     return push_sample(capture, &capture->sources[message->head.source], record);
@@ -127,7 +155,12 @@ static struct error *dispatch_message(struct capture *capture, const struct mess
         record.type = RECORD_NOTE;
         record.note.role = message->source + 1U;
         memcpy(record.note.detail, message->detail, sizeof(message->detail));
-        memcpy(record.note.text, message->name, sizeof(record.note.text) - 1);
+        if (message->type == MESSAGE_REPEAT) {
+            record.note.role |= ROLE_REPEAT;
+            record.note.detail[DETAIL_REPEAT_WEIGHT] = message->weight;
+        } else {
+            memcpy(record.note.text, message->name, sizeof(record.note.text) - 1);
+        }
     }
     return ingest_push(capture->ingest, &record);
 }

@@ -4,7 +4,8 @@
 #include "capture/recording.h"
 
 static const struct event_type *const event_types[] = {
-    &counter_events,
+    &counter_events,    &wait_events,   &alloc_events,  &io_events,
+    &tracepoint_events, &kprobe_events, &uprobe_events,
 };
 
 static struct error *unknown_event(const char *name)

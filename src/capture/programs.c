@@ -214,9 +214,9 @@ struct error *programs_adopt(struct programs *programs, const struct target *tar
     return programs_iterate(programs, "adopt_task");
 }
 
-void programs_set_recording(struct programs *programs, bool recording)
+volatile struct controls *programs_controls(struct programs *programs)
 {
-    __atomic_store_n(&programs->skeleton->bss->recording, recording, __ATOMIC_SEQ_CST);
+    return &programs->skeleton->bss->controls;
 }
 
 int programs_ring(const struct programs *programs)

@@ -28,7 +28,7 @@ must_check struct error *programs_attach(struct programs *programs, const char *
 must_check struct error *programs_iterate(struct programs *programs, const char *name);
 /* Follows the tasks that TARGET lists. */
 must_check struct error *programs_adopt(struct programs *programs, const struct target *target);
-void programs_set_recording(struct programs *programs, bool recording);
+volatile struct controls *programs_controls(struct programs *programs);
 
 int programs_ring(const struct programs *programs);
 void programs_set_stack_top(struct programs *programs, uint32_t tid, uint64_t top);

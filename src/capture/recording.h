@@ -8,15 +8,20 @@
 #include "capture/kernel_namer.h"
 #include "capture/perf_open.h"
 #include "capture/programs.h"
+#include "capture/storm.h"
+#include "capture/tracefs.h"
 #include "ingest/ingest.h"
 #include "ingest/perf_record.h"
 
 #define LOST_NAME "[lost]"
 #define NO_EVENT SIZE_MAX
 
+/* About the least that one hit costs the target, in nanoseconds. */
+enum { COST_OF_A_KERNEL_PROBE = 300, COST_OF_A_USER_PROBE = 1000 };
+
 struct source;
 
-/* All but `matches`, `add` and `open` may be NULL. */
+/* All but `matches` and `add` may be NULL. */
 struct event_type {
     bool (*matches)(const char *name);
     bool shared;    /* all the names that it matches are served by one source */
@@ -33,7 +38,8 @@ struct event_type {
     struct error *(*observe)(struct capture *capture, struct source *source,
                              const struct perf_record *record);
     /* May change one of its own samples before it is unwound. */
-    void (*adjust)(struct source *source, struct sample_record *sample);
+    struct error *(*adjust)(struct capture *capture, struct source *source,
+                            struct sample_record *sample);
     /* Its own samples and notes, in order. Without this, a sample is a row of its first event. */
     struct error *(*handle)(struct capture *capture, struct source *source,
                             const struct record *record, uint32_t stack, uint32_t thread);
@@ -48,7 +54,7 @@ struct event_type {
 struct tally {
     size_t event; /* in the profile, or NO_EVENT */
     bool metered; /* the kernel counts all its weight, and the profile's total is made to match */
-    uint64_t placed, placed_as_lost;
+    uint64_t placed, placed_as_lost, rows;
 };
 
 /* What one -e became. */
@@ -66,6 +72,9 @@ struct source {
 
     bool trigger;
     uint64_t lost, throttled, sampled_time;
+    struct site_checks site_checks;
+    uint32_t cost; /* of each hit, in nanoseconds; 0 for an event that can't slow the target much */
+    bool warned_of_cost;
 };
 
 struct capture {
@@ -89,6 +98,9 @@ struct capture {
     struct map source_by_id;
     /* Events that wick starts, events that the command's exec starts, and counters of CPU time. */
     fd_vector events, exec_events, clocks;
+    fd_vector probe_events; /* never enabled: that they are open arms their probes */
+    struct tracefs *tracefs;
+    struct map tracing_frames; /* by kernel address: whether it is in the machinery of tracing */
     bool sees_kernel;
     uint64_t poll_interval; /* not 0: a source needs polls this often */
 
@@ -100,11 +112,13 @@ struct capture {
     struct map own_threads;     /* for TARGET_SELF */
     /* For each tally, where its last row lies. */
     u32_vector last_stacks, last_threads;
+    struct storm storm;
 
     uint64_t clock_offset, time, trigger_time;
     uint64_t cpu_time_before, cpu_time;
     uint64_t lost_task_records, foreign_samples;
     bool started, finished, cpus_changed;
+    bool wants_present; /* in an update: nothing may be held back */
 };
 
 /* event_types.c */
@@ -125,6 +139,18 @@ must_check struct error *source_use_hits(struct capture *capture, struct source 
                                          const char *program);
 /* Opens `attr` for sampling, as the back end does that. */
 must_check struct error *source_open_counter(struct capture *capture, struct source *source);
+/* Has the records of FDS, from the FIRSTth on, count as SOURCE's. */
+must_check struct error *source_claim_events(struct capture *capture, struct source *source,
+                                             const fd_vector *fds, size_t first);
+/* Sets `capture->tracefs`. */
+must_check struct error *source_use_tracefs(struct capture *capture, const struct source *source);
+/* Samples the tracing event ID: one in the kernel on either back end; any without eBPF. */
+must_check struct error *source_open_kernel_probe(struct capture *capture, struct source *source,
+                                                  uint32_t id, const char *program);
+must_check struct error *source_open_probe_in_ring(struct capture *capture, struct source *source,
+                                                   uint32_t id);
+/* Takes the frames of the tracepoint's own machinery off a kernel stack. */
+must_check struct error *drop_tracing_frames(struct capture *capture, struct sample_record *sample);
 /* Adds a row at RECORD's time, unless WEIGHT is 0 or the source has no such event. */
 void source_add_row(struct capture *capture, struct source *source, size_t which,
                     const struct record *record, uint64_t weight, uint32_t stack, uint32_t thread);
@@ -134,6 +160,8 @@ must_check struct error *source_push_note(struct capture *capture, const struct 
                                           uint64_t detail);
 uint32_t marker_stack(struct profile *profile, uint32_t parent, const char *name,
                       enum frame_kind kind);
+/* For weight whose stack could not be had. */
+uint32_t unknown_stack(struct profile *profile);
 
 /* backend.c */
 must_check struct error *open_backend(struct capture *capture);

@@ -3,7 +3,11 @@
 #include "capture/recording.h"
 #include "capture/system.h"
 
+#include <errno.h>
 #include <sys/ioctl.h>
+
+/* After so many rows of one event, those that are alike and close in time become one. */
+enum { UNMERGED_ROWS = 100000 };
 
 struct error *source_add_event(struct capture *capture, struct source *source, size_t which,
                                const char *name, const char *unit, unsigned flags)
@@ -99,10 +103,77 @@ struct error *source_open_counter(struct capture *capture, struct source *source
     size_t first = fds->count;
     TRY(capture->programs ? open_for_program(capture, source)
                           : open_for_ring(capture, source, fds));
+    return source_claim_events(capture, source, fds, first);
+}
+
+struct error *source_claim_events(struct capture *capture, struct source *source,
+                                  const fd_vector *fds, size_t first)
+{
     for (size_t i = first; i < fds->count; i++) {
         uint64_t id = 0;
         ioctl(fds->items[i], PERF_EVENT_IOC_ID, &id);
         TRY_ALLOC(map_set_pointer(&capture->source_by_id, id, source));
+    }
+    return NULL;
+}
+
+struct error *source_use_tracefs(struct capture *capture, const struct source *source)
+{
+    return capture->tracefs ? NULL : tracefs_create(source->name, &capture->tracefs);
+}
+
+struct error *source_open_probe_in_ring(struct capture *capture, struct source *source, uint32_t id)
+{
+    if (!capture->sees_kernel)
+        return error_create(ERROR_PERMISSION, "no permission to record %s; use sudo", source->name);
+    uint64_t every = source->attr.sample_period;
+    source->attr = perf_attr(PERF_TYPE_TRACEPOINT, id);
+    source->attr.sample_period = every;
+    return source_open_counter(capture, source);
+}
+
+struct error *source_open_kernel_probe(struct capture *capture, struct source *source, uint32_t id,
+                                       const char *program)
+{
+    if (!capture->programs)
+        return source_open_probe_in_ring(capture, source, id);
+    /* The program runs for every task's hits, whichever task the event is of. */
+    struct perf_event_attr attr = perf_attr(PERF_TYPE_TRACEPOINT, id);
+    int fd = perf_open(&attr, 0, -1, 0);
+    if (fd < 0)
+        return perf_refusal(errno, source->name, false);
+    TRY(keep_fd(&capture->probe_events, fd));
+    struct error *error = programs_attach(capture->programs, program, fd, source->index);
+    return error ? error_wrap(error, "cannot record %s", source->name) : NULL;
+}
+
+static struct error *is_tracing_frame(struct capture *capture, uint64_t address, bool *result)
+{
+    static const char *const prefixes[] = {"bpf_trace_run", "__bpf_trace_",  "__traceiter_",
+                                           "perf_trace_",   "perf_syscall_", "trace_syscall_"};
+    const uint64_t *known = map_find(&capture->tracing_frames, address);
+    *result = known && *known;
+    if (known)
+        return NULL;
+    const char *name;
+    TRY(ingest_kernel_name(capture->ingest, address - 1, &name));
+    for (size_t i = 0; name && i < ARRAY_SIZE(prefixes); i++)
+        *result |= starts_with(name, prefixes[i]);
+    TRY_ALLOC(map_set(&capture->tracing_frames, address, *result));
+    return NULL;
+}
+
+struct error *drop_tracing_frames(struct capture *capture, struct sample_record *sample)
+{
+    enum { DEEPEST = 6 };
+    size_t dropped = MIN(sample->kernel_depth, DEEPEST);
+    for (bool tracing = false; dropped; dropped--) {
+        TRY(is_tracing_frame(capture, sample->kernel_chain[dropped - 1], &tracing));
+        if (tracing) {
+            sample->kernel_chain += dropped;
+            sample->kernel_depth -= dropped;
+            break;
+        }
     }
     return NULL;
 }
@@ -113,8 +184,11 @@ void source_add_row(struct capture *capture, struct source *source, size_t which
     struct tally *tally = &source->tallies[which];
     if (!weight || tally->event == NO_EVENT)
         return;
-    profile_add_sample(capture->profile, tally->event,
-                       &(struct sample){record->time, weight, stack, thread, record->cpu});
+    struct sample row = {record->time, weight, stack, thread, record->cpu};
+    if (++tally->rows > UNMERGED_ROWS)
+        storm_add_row(&capture->storm, tally->event, &row);
+    else
+        profile_add_sample(capture->profile, tally->event, &row);
     tally->placed += weight;
     capture->last_stacks.items[source->index * METERS_PER_SOURCE + which] = stack;
     capture->last_threads.items[source->index * METERS_PER_SOURCE + which] = thread;
@@ -136,4 +210,9 @@ uint32_t marker_stack(struct profile *profile, uint32_t parent, const char *name
                       enum frame_kind kind)
 {
     return profile_intern_stack(profile, parent, profile_intern_marker(profile, name, kind));
+}
+
+uint32_t unknown_stack(struct profile *profile)
+{
+    return marker_stack(profile, 0, TRUNCATED_NAME, FRAME_MARKER);
 }

@@ -135,6 +135,14 @@ static struct error *rotate(struct recorder *recorder, uint64_t now)
     return record_files_rotate(&recorder->files);
 }
 
+static bool is_watched_elsewhere(const struct record_options *options)
+{
+    for (size_t i = 0; i < options->output_count; i++)
+        if (string_equal(options->outputs[i].path, "-"))
+            return true;
+    return false;
+}
+
 /* Everything that reads the profile, which must then be named and in its files. */
 static struct error *tend(struct recorder *recorder, uint64_t profile_time)
 {
@@ -150,7 +158,8 @@ static struct error *tend(struct recorder *recorder, uint64_t profile_time)
     if (!save && !publish && !rotation && now < recorder->next_flush)
         return NULL;
     recorder->next_flush = now + FLUSH_INTERVAL;
-    TRY(capture_update(recorder->capture));
+    TRY(capture_update(recorder->capture,
+                       save || publish || rotation || is_watched_elsewhere(recorder->options)));
     TRY(record_files_flush(&recorder->files, recorder->profile));
     if (save)
         TRY(save_copy(recorder, profile_time));

@@ -235,6 +235,11 @@ struct error *ingest_add_running_process(struct ingest *ingest, uint32_t pid, ui
     return ingest_handle(ingest, &fork);
 }
 
+struct error *ingest_kernel_name(struct ingest *ingest, uint64_t address, const char **name)
+{
+    return symbolizer_kernel_name(ingest->symbolizer, address, name);
+}
+
 static struct error *report_shortfalls(struct ingest *ingest)
 {
     TRY(shortfalls_report(&ingest->stacks.shortfalls, ingest->profile, ingest->options.live));

@@ -55,6 +55,10 @@ size_t ingest_queued_bytes(const struct ingest *ingest);
 must_check struct error *ingest_add_running_process(struct ingest *ingest, uint32_t pid,
                                                     uint64_t time);
 
+/* The kernel function at ADDRESS, or NULL. It lasts until the next call. */
+must_check struct error *ingest_kernel_name(struct ingest *ingest, uint64_t address,
+                                            const char **name);
+
 /* Names the new locations and renews the profile's problems. Call it before the profile is read. */
 must_check struct error *ingest_update(struct ingest *ingest);
 /* Handles all that is queued, settles the names and the problems, and sorts the profile. */

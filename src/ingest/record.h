@@ -47,7 +47,7 @@ struct sample_record {
 
     /* Not zero: goes to the listener with its stack, rather than into the profile. */
     uint32_t role;
-    uint64_t detail[2]; /* for the listener */
+    uint64_t detail[3]; /* for the listener */
 };
 
 struct map_record {

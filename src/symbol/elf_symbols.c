@@ -91,34 +91,57 @@ static struct error *keep_best_aliases(struct elf_symbols *table, const candidat
     return NULL;
 }
 
-struct error *elf_symbols_init(struct object *object, const char *section,
-                               struct elf_symbols *table)
+/* *NAMES, to free, stays NULL if the section is missing or damaged. */
+static struct error *read_candidates(const struct object *object, const struct elf_section *symbols,
+                                     char **names, candidate_vector *all)
 {
-    *table = (struct elf_symbols){0};
-    const struct elf_section *symbols = elf_find_section(object, section);
     if (!symbols || symbols->link >= object->sections.count)
         return NULL;
     const struct elf_section *strings = &object->sections.items[symbols->link];
-    cleanup_free char *names = (char *)object_copy_new(object, strings->offset, strings->size);
     cleanup_free uint8_t *bytes = object_copy_new(object, symbols->offset, symbols->size);
-    if (!names || !bytes)
+    if (!bytes || !(*names = (char *)object_copy_new(object, strings->offset, strings->size)))
         return NULL;
-
-    cleanup_vector candidate_vector all = {0};
     struct cursor cursor = elf_cursor(object, bytes, symbols->size);
     size_t entry_size = object->wide ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
     while (cursor_left(&cursor)) {
         struct candidate symbol;
         if (parse_symbol(object, cursor_slice(&cursor, entry_size), &symbol) &&
-            symbol.name < strings->size && !is_mark(&symbol, names + symbol.name))
-            TRY_ALLOC(vector_push(&all, symbol));
+            symbol.name < strings->size && !is_mark(&symbol, *names + symbol.name))
+            TRY_ALLOC(vector_push(all, symbol));
     }
-    free(TAKE(bytes));
+    return NULL;
+}
+
+struct error *elf_symbols_init(struct object *object, const char *section,
+                               struct elf_symbols *table)
+{
+    *table = (struct elf_symbols){0};
+    const struct elf_section *symbols = elf_find_section(object, section);
+    cleanup_free char *names = NULL;
+    cleanup_vector candidate_vector all = {0};
+    TRY(read_candidates(object, symbols, &names, &all));
+    if (!names)
+        return NULL;
     vector_sort(&all, compare_addresses);
     table->object = object_retain(object);
-    table->names_offset = strings->offset;
+    table->names_offset = object->sections.items[symbols->link].offset;
     table->complete = symbols->type == SHT_SYMTAB;
     return keep_best_aliases(table, &all, names);
+}
+
+struct error *elf_for_each_function(const struct object *object, const char *section,
+                                    elf_function_visitor *visit, void *context)
+{
+    cleanup_free char *names = NULL;
+    cleanup_vector candidate_vector all = {0};
+    TRY(read_candidates(object, elf_find_section(object, section), &names, &all));
+    vector_for_each (symbol, &all) {
+        struct elf_function function = {names + symbol->name, symbol->address,
+                                        symbol->type == STT_GNU_IFUNC};
+        if (symbol->type != STT_NOTYPE)
+            TRY(visit(context, &function));
+    }
+    return NULL;
 }
 
 void elf_symbols_deinit(struct elf_symbols *table)

@@ -28,3 +28,15 @@ const struct elf_symbol *elf_symbols_find(const struct elf_symbols *table, uint6
 /* Appends the name as it is stored. */
 bool elf_symbols_append_name(const struct elf_symbols *table, const struct elf_symbol *symbol,
                              struct buffer *name);
+
+struct elf_function {
+    const char *name; /* as it is stored */
+    uint64_t address;
+    bool indirect; /* the code there only says where the function is */
+};
+
+typedef struct error *elf_function_visitor(void *context, const struct elf_function *function);
+
+/* Visits every function of a symbol table, under each of its names. */
+must_check struct error *elf_for_each_function(const struct object *object, const char *section,
+                                               elf_function_visitor *visit, void *context);

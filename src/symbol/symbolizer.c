@@ -219,6 +219,12 @@ uint32_t symbolizer_jit_generation(struct symbolizer *symbolizer, uint32_t modul
     return jit ? jit_names_generation(jit, address, time) : 0;
 }
 
+struct error *symbolizer_kernel_name(struct symbolizer *symbolizer, uint64_t address,
+                                     const char **name)
+{
+    return kernel_names_find(&symbolizer->kernel, symbolizer->profile, address, name);
+}
+
 struct error *symbolizer_add_kernel_symbol(struct symbolizer *symbolizer, uint64_t address,
                                            uint64_t size, const char *name)
 {

@@ -68,6 +68,9 @@ uint32_t symbolizer_jit_generation(struct symbolizer *symbolizer, uint32_t modul
 must_check struct error *symbolizer_add_kernel_symbol(struct symbolizer *symbolizer,
                                                       uint64_t address, uint64_t size,
                                                       const char *name);
+/* The kernel function at ADDRESS, or NULL. It lasts until the next call. */
+must_check struct error *symbolizer_kernel_name(struct symbolizer *symbolizer, uint64_t address,
+                                                const char **name);
 
 /* Gives every new location at least one frame, and merges what workers have finished. */
 must_check struct error *symbolizer_update(struct symbolizer *symbolizer);

@@ -1,7 +1,7 @@
 /* The malloc family. A probe's cookie is the shape of its function's arguments. */
 #pragma once
 
-#include "capture/bpf/send.h"
+#include "capture/bpf/storm.h"
 
 /* The sampled blocks that have not been freed. */
 struct {
@@ -13,25 +13,12 @@ struct {
 } blocks SEC(".maps");
 
 enum { NEARBY = 4096 };
-/* No request this large is ever granted. */
-#define ABSURD_SIZE (1ULL << 44)
 
 static __always_inline void note_block(struct task_struct *task, enum alloc_step step,
                                        __u64 address)
 {
     struct message note = {.source = settings.alloc_source - 1, .detail = {step, address}};
     send_note(&note, task);
-}
-
-static __always_inline __u64 return_address(const __u64 *registers)
-{
-#ifdef __TARGET_ARCH_x86
-    __u64 address = 0;
-    bpf_probe_read_user(&address, sizeof(address), (void *)registers[SAVED_SP]);
-    return address;
-#else
-    return registers[SAVED_LINK];
-#endif
 }
 
 /* Whether the allocator made this call itself, as realloc(NULL, n) may call or jump to malloc. */
@@ -77,11 +64,12 @@ int on_allocate(__u64 *registers)
     OPAQUE(second);
     OPAQUE(third);
     __u64 shape = bpf_get_attach_cookie(registers);
+    count_trap(settings.alloc_source - 1);
     if (settings.leaks && first && (shape == SHAPE_OLD || shape == SHAPE_OLD_SIZE))
         release_block(task, state->pid, first);
     if (shape == SHAPE_OLD)
         return 0;
-    __u64 size = size_asked_for(shape, first, second, third), caller = return_address(registers);
+    __u64 size = size_asked_for(shape, first, second, third), caller = return_address(task);
     if (is_inner_call(state, pc, sp, caller, size))
         return 0;
     state->alloc_pc = pc;
@@ -91,14 +79,15 @@ int on_allocate(__u64 *registers)
     state->alloc_result_at = shape == SHAPE_RESULT_SIZE ? first : 0;
     state->alloc_running = 1;
     state->alloc_sampled = 0;
-    if (!size || size >= ABSURD_SIZE || !on_chosen_cpu())
-        return 0;
     __u32 source = settings.alloc_source - 1;
-    struct request request = {.source = source,
-                              .weight = thin(source, 0, size, settings.alloc_interval),
-                              .detail = {ALLOC_CALLED}};
+    struct meter *meter = meter_of(source, 0);
+    if (!meter || !size || size >> ALLOC_SIZE_BITS || !on_chosen_cpu())
+        return 0;
+    __u64 interval = meter->hits < settings.unthinned_allocations ? 0 : controls.alloc_interval;
+    struct request request = {
+        .source = source, .weight = thin(source, 0, size, interval), .detail = {ALLOC_CALLED}};
     if (request.weight)
-        state->alloc_sampled = send_sample(registers, task, &request);
+        state->alloc_sampled = send_event(registers, task, &request, 0);
     return 0;
 }
 
@@ -107,10 +96,12 @@ int on_allocated(__u64 *registers)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     struct task_state *state = find_state(task);
+    if (state)
+        count_trap(settings.alloc_source - 1);
     if (!state || !state->alloc_running || registers[SAVED_SP] < state->alloc_sp)
         return 0;
     state->alloc_running = 0;
-    if (!state->alloc_sampled || !recording)
+    if (!state->alloc_sampled || !controls.recording)
         return 0;
     struct block_key key = {state->pid, registers[SAVED_RESULT]};
     if (state->alloc_result_at) {
@@ -121,7 +112,7 @@ int on_allocated(__u64 *registers)
     }
     __u8 present = 1;
     if (key.address && bpf_map_update_elem(&blocks, &key, &present, BPF_ANY)) {
-        count_loss(settings.alloc_source - 1, 1, 0);
+        count_loss(settings.alloc_source - 1, 0, 0);
         key.address = 0;
     }
     note_block(task, ALLOC_RETURNED, key.address);

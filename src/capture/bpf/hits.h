@@ -1,7 +1,7 @@
 /* Timers, counters and probes: each hit is a sample. The attachment's cookie is its source. */
 #pragma once
 
-#include "capture/bpf/send.h"
+#include "capture/bpf/storm.h"
 
 static __always_inline void sample_hit(void *context, __u64 period, bool in_kernel)
 {
@@ -12,17 +12,15 @@ static __always_inline void sample_hit(void *context, __u64 period, bool in_kern
     const volatile struct source_settings *chosen = &settings.sources[source];
     struct request request = {
         .source = source, .weight = chosen->weight ?: period, .kernel_frames = in_kernel};
-    if (!chosen->timer) {
-        struct meter *counter = meter_of(source, 1);
-        if (!counter || is_wick(task))
-            return;
-        if (chosen->every > 1 && ++counter->hits % chosen->every)
-            return;
-        request.weight = thin(source, 0, request.weight, 0);
-        if (!request.weight)
-            return;
+    if (chosen->timer) {
+        send_sample(context, task, &request);
+        return;
     }
-    send_sample(context, task, &request);
+    if (is_wick(task) || count_trap(source) % chosen->every)
+        return;
+    request.weight = thin(source, 0, request.weight, 0);
+    if (request.weight)
+        send_event(context, task, &request, 0);
 }
 
 SEC("perf_event")

@@ -29,7 +29,25 @@ struct pid {
     struct upid numbers[1];
 };
 
+struct xol_area {
+    unsigned long vaddr;
+};
+
+struct uprobes_state {
+    struct xol_area *xol_area;
+};
+
+struct return_instance {
+    unsigned long orig_ret_vaddr;
+};
+
+struct uprobe_task {
+    unsigned long vaddr, xol_vaddr;
+    struct return_instance *return_instances;
+};
+
 struct mm_struct {
+    struct uprobes_state uprobes_state;
     unsigned long start_code, end_code, start_stack, arg_start, arg_end;
     struct {
         void *vdso;
@@ -54,6 +72,7 @@ struct task_struct {
     struct pid *thread_pid;
     char comm[TASK_NAME_SIZE];
     unsigned long sas_ss_sp, sas_ss_size;
+    struct uprobe_task *utask;
     struct thread_struct thread;
 };
 
@@ -75,9 +94,10 @@ enum { PF_KTHREAD = 0x200000, TASK_UNINTERRUPTIBLE = 2, TASK_DEAD = 0x80, TASK_N
 #define OPAQUE(value) __asm__ volatile("" : "+r"(value))
 
 #ifdef __TARGET_ARCH_x86
-enum { SAVED_FIRST = 14, SAVED_SECOND = 13, SAVED_THIRD = 12, SAVED_RESULT = 10 };
+enum { SAVED_FIRST = 14, SAVED_SECOND = 13, SAVED_THIRD = 12, SAVED_RESULT = 10, SAVED_CALL = 15 };
 #else
 enum { SAVED_FIRST = 0, SAVED_SECOND = 1, SAVED_THIRD = 2, SAVED_RESULT = 0, SAVED_LINK = 30 };
+enum { SAVED_CALL = 35 };
 #endif
 
 static __always_inline __u64 saved_register(struct task_struct *task, int position)

@@ -17,9 +17,9 @@ int on_fork(__u64 *arguments)
         return 0;
     struct task_struct *child = (struct task_struct *)arguments[1];
     state = follow(child);
-    if (state && settings.wait_source && recording) {
+    if (state && settings.wait_source && controls.recording) {
         state->left_at = bpf_ktime_get_ns();
-        note_wait(child, WAIT_BEGINS, WAIT_FOR_CPU + SITE_NEW_THREAD * WAIT_SITE_UNIT);
+        note_wait(child, WAIT_BEGINS, WAIT_TO_START);
     }
     return 0;
 }
@@ -61,7 +61,8 @@ int on_exec(__u64 *arguments)
         }
         state->following = FOLLOW_NOW;
         state->tid = state->pid = pid_of(task);
-        __builtin_memset(state->sites, 0, sizeof(state->sites));
+        state->has_called = 1;
+        state->alloc_running = 0;
         if (settings.wait_source && (first || renumbered))
             note_wait(task, WAIT_RUNNING, 0);
     }

@@ -1,4 +1,4 @@
-/* Sending samples and notes to wick, and sending fewer in a storm. */
+/* Sending samples and notes to wick. */
 #pragma once
 
 #include "capture/bpf/stack.h"
@@ -16,14 +16,10 @@ struct {
     __type(value, struct meter);
 } meters SEC(".maps");
 
-enum {
-    BURST = 100000,         /* samples that one CPU may send at any rate, before thinning starts */
-    TYPICAL_SIZE = 8192,    /* a larger sample counts as several */
-    CROWDED_COPY = 16 << 10 /* a cut stack is better than a lost sample */
-};
+enum { CROWDED_COPY = 16 << 10 }; /* a cut stack is better than a lost sample */
 
 struct request {
-    __u64 weight, detail[2];
+    __u64 weight, detail[3];
     __u32 source;
     bool kernel_frames;
     bool elsewhere; /* the task is not the current one */
@@ -60,45 +56,6 @@ __noinline int count_loss(__u32 source, __u32 which, __u64 weight)
     return 0;
 }
 
-/*
- * The weight to send for an occurrence of WEIGHT, or 0. Small occurrences add up until they reach a
- * line, and the one that crosses it is sent with all that weight, so each is chosen in proportion
- * to its own. The line is drawn at random, lest it keep step with a loop. It lies about FLOOR
- * ahead, and in a storm as far ahead as keeps the rate down.
- */
-__noinline __u64 thin(__u32 source, __u32 which, __u64 weight, __u64 floor)
-{
-    struct meter *meter = meter_of(source, which);
-    if (!meter)
-        return 0;
-    __sync_fetch_and_add(&meter->hits, 1);
-    __sync_fetch_and_add(&meter->offered, weight);
-    __u64 now = bpf_ktime_get_ns();
-    __u64 interval = settings.thinned_interval * (1 + meter->last_size / TYPICAL_SIZE);
-    __u64 limit = now + BURST * settings.thinned_interval;
-    bool crowded = ring_backlog() > settings.ring_size / 2;
-    bool storm = crowded || meter->busy_until + interval > limit;
-    __u64 step = storm && meter->step > floor ? meter->step : floor;
-    if (weight <= step / 2) {
-        __u64 line = step / 2 + (step >> 8) * meter->line + ((step & 255) * meter->line >> 8);
-        meter->thinned += step > floor;
-        meter->carried += weight;
-        if (meter->carried < line)
-            return 0;
-        meter->carried -= line;
-        meter->line = bpf_get_prandom_u32() & 255;
-        weight = line;
-    }
-    if (storm) {
-        bool soon = now - meter->last_time < (crowded ? 16 * interval : interval);
-        meter->step = soon ? step + step / 8 + 1 : step - step / 8;
-    } else {
-        meter->busy_until = (meter->busy_until > now ? meter->busy_until : now) + interval;
-    }
-    meter->last_time = now;
-    return weight;
-}
-
 static __always_inline void describe_task(struct message *message, struct task_struct *task)
 {
     message->time = bpf_ktime_get_ns();
@@ -112,14 +69,20 @@ static __always_inline void describe_task(struct message *message, struct task_s
     }
 }
 
-/* The caller has set the source, the details and the name. */
+/* The caller has set the rest. False if the ring is full. */
+static __always_inline bool send_short(struct message *message, struct task_struct *task,
+                                       enum message_type type)
+{
+    describe_task(message, task);
+    message->type = type;
+    message->size = sizeof(*message);
+    return !bpf_ringbuf_output(&ring, message, sizeof(*message),
+                               wakeup_flags(message->source, ring_backlog(), sizeof(*message)));
+}
+
 static __always_inline void send_note(struct message *note, struct task_struct *task)
 {
-    describe_task(note, task);
-    note->type = MESSAGE_NOTE;
-    note->size = sizeof(*note);
-    if (bpf_ringbuf_output(&ring, note, sizeof(*note),
-                           wakeup_flags(note->source, ring_backlog(), sizeof(*note))))
+    if (!send_short(note, task, MESSAGE_NOTE))
         count_loss(note->source, 0, 0);
 }
 
@@ -127,6 +90,7 @@ static __always_inline void send_note(struct message *note, struct task_struct *
 struct plan {
     __u64 start, end;
     __u32 flags, chain;
+    __u64 task; /* as a plain number, which a global function can take */
 };
 
 static __always_inline void plan_user_stack(struct task_struct *task, bool elsewhere, __u64 backlog,
@@ -148,16 +112,38 @@ static __always_inline void plan_user_stack(struct task_struct *task, bool elsew
     if (!extent.top)
         extent.top = elsewhere ? sp + STACK_COPY_LIMIT : end_of_memory(sp);
     __u64 limit = backlog > settings.ring_size / 4 * 3 ? CROWDED_COPY : STACK_COPY_LIMIT;
-    *plan = (struct plan){sp - RED_ZONE, extent.top, SAMPLE_USER, extent.chain};
+    *plan = (struct plan){sp - RED_ZONE, extent.top, SAMPLE_USER, extent.chain, 0};
     if (extent.top - sp > limit)
-        *plan = (struct plan){sp - RED_ZONE, sp + limit, SAMPLE_USER | SAMPLE_CUT, LONG_CHAIN};
+        *plan = (struct plan){sp - RED_ZONE, sp + limit, SAMPLE_USER | SAMPLE_CUT, LONG_CHAIN, 0};
 }
 
-/* Passes a value through a helper, so that the verifier need not go on once for each it may have.
- */
+struct probe_traces {
+    __u64 pc, trampoline, hidden_return;
+};
+
+/* Passes a value through a helper, lest the verifier go on once for each that it may have. */
 static __always_inline void forget_origin(struct plan *to, const struct plan *from)
 {
     bpf_probe_read_kernel(to, sizeof(*to), from);
+}
+
+/*
+ * A user probe runs the instruction that it displaced in a page of its own, and a probe of returns
+ * sends them to the start of that page. Neither must show in a stack. Global, to be verified once.
+ */
+__noinline int see_through_probes(__u64 address, struct probe_traces *traces)
+{
+    enum { SLOT_SIZE = 16 };
+    struct task_struct *task = (struct task_struct *)address;
+    if (!traces || !bpf_core_field_exists(task->utask))
+        return 0;
+    struct uprobe_task *probed = BPF_CORE_READ(task, utask);
+    __u64 moved = traces->pc - BPF_CORE_READ(probed, xol_vaddr);
+    if (moved < SLOT_SIZE)
+        traces->pc = BPF_CORE_READ(probed, vaddr) + moved;
+    traces->trampoline = BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr);
+    traces->hidden_return = BPF_CORE_READ(probed, return_instances, orig_ret_vaddr);
+    return 0;
 }
 
 static __always_inline void fill_user_part(struct sample_message *sample, struct copy *copy,
@@ -165,6 +151,12 @@ static __always_inline void fill_user_part(struct sample_message *sample, struct
 {
     bpf_probe_read_kernel(sample->registers, sizeof(sample->registers),
                           (void *)bpf_task_pt_regs(task));
+    struct probe_traces traces = {sample->registers[SAVED_PC], 0, 0};
+    if (settings.user_probes)
+        see_through_probes(plan->task, &traces);
+    sample->registers[SAVED_PC] = traces.pc;
+    sample->trampoline = traces.trampoline;
+    sample->hidden_return = traces.hidden_return;
     sample->stack_address = plan->start;
     sample->stack_size = plan->end - plan->start;
     sample->chain_depth = 0;
@@ -201,6 +193,7 @@ static __always_inline bool send_sample(void *context, struct task_struct *task,
     __u64 backlog = ring_backlog();
     struct plan draft = {0}, plan;
     plan_user_stack(task, request->elsewhere, backlog, &draft);
+    draft.task = (__u64)task;
     forget_origin(&plan, &draft);
     __u64 copied = request->elsewhere ? 0 : plan.end - plan.start + plan.chain * sizeof(__u64);
     __u32 size = sizeof(struct sample_message) + KERNEL_DEPTH * sizeof(__u64) + copied + COPY_STEP;
@@ -218,6 +211,7 @@ static __always_inline bool send_sample(void *context, struct task_struct *task,
     sample->head.source = request->source;
     sample->head.detail[0] = request->detail[0];
     sample->head.detail[1] = request->detail[1];
+    sample->head.detail[2] = request->detail[2];
     sample->weight = request->weight;
     sample->flags = plan.flags | (request->elsewhere ? SAMPLE_UNCOPIED : 0);
     sample->kernel_depth = 0;
@@ -227,8 +221,5 @@ static __always_inline bool send_sample(void *context, struct task_struct *task,
     sample->head.size = sample->chain_offset;
     fill_user_part(sample, &copy, task, &plan);
     bpf_ringbuf_submit_dynptr(&copy.room, wakeup_flags(request->source, backlog, size));
-    struct meter *meter = meter_of(request->source, 0);
-    if (meter)
-        meter->last_size = copied;
     return true;
 }

@@ -20,7 +20,7 @@ enum {
     TASK_NAME_SIZE = 16,
     KERNEL_DEPTH = 127,
     STACK_COPY_LIMIT = 512 * 1024,
-    WAIT_SITES = 8,
+    SITE_LIFETIME_BITS = 28, /* a site's key changes every 2^this nanoseconds */
 };
 
 enum scope { SCOPE_TASKS, SCOPE_CGROUP, SCOPE_SYSTEM };
@@ -37,10 +37,11 @@ enum transfer { TRANSFER_NONE, TRANSFER_BYTES, TRANSFER_MESSAGES };
 /* Fixed before loading, so that the verifier drops the code that a recording does not need. */
 struct settings {
     __u64 ring_size;
-    __u64 thinned_interval; /* nanoseconds between the samples of one CPU, in a storm */
-    __u32 pid_namespace;    /* its inode number; 0 for the first namespace */
+    __u64 storm_interval; /* an event that keeps coming faster than this on a CPU is a storm */
+    __u32 pid_namespace;  /* its inode number; 0 for the first namespace */
     __u32 own_pid;
     __u8 scope; /* enum scope */
+    __u8 user_probes;
     __u8 idle, kernel_frames, user_frames, some_cpus;
     __u8 cpus[MOST_CPUS / 8];
     struct source_settings sources[MOST_SOURCES];
@@ -48,8 +49,14 @@ struct settings {
     /* Sources count from 1 here, and 0 means that there is none. */
     __u32 wait_source, io_source, alloc_source;
     __u8 transfers[MOST_SYSTEM_CALLS]; /* enum transfer, by system call */
-    __u64 alloc_interval;
+    __u64 unthinned_allocations;       /* on each CPU, before the interval applies */
     __u8 leaks;
+};
+
+/* What wick changes while the programs run. */
+struct controls {
+    __u64 recording; /* since when, or 0; so all events start and stop together */
+    __u64 alloc_interval;
 };
 
 /* The accounts of one quantity on one CPU. */
@@ -57,8 +64,9 @@ struct meter {
     __u64 offered; /* all weight, sampled or not */
     __u64 lost, lost_weight;
     __u64 hits, thinned;
-    __u64 carried, line, step; /* a sample is due when `carried` reaches `line`, about `step` */
-    __u64 busy_until, last_time, last_size;
+    __u64 carried, line; /* a sample is due when `carried` reaches a line, which `line` places */
+    __u64 recent_offers, recent_weights; /* running means, times RECENT */
+    __u64 busy_until;
 };
 
 enum following { FOLLOW_NOT, FOLLOW_NOW, FOLLOW_AFTER_EXEC };
@@ -68,19 +76,20 @@ struct task_state {
     __u32 following; /* enum following */
     __u32 pid, tid;  /* for the last moments, when the task has none */
 
-    __u32 next_site;
-    __u64 sites[WAIT_SITES];
     __u64 left_at, woken_at;
     char waker[TASK_NAME_SIZE];
 
     __u64 call_started, call_number, call_bytes;
+    __u32 has_called;
 
     /* The last call of the allocator that was not made by the allocator itself. */
     __u64 alloc_pc, alloc_sp, alloc_caller, alloc_size, alloc_result_at;
     __u32 alloc_sampled, alloc_running;
 };
 
-enum message_type { MESSAGE_SAMPLE, MESSAGE_NOTE, MESSAGE_ARGUMENTS };
+/* A repeat is a sample without a stack: it has that of the last sample from the same site. */
+enum message_type { MESSAGE_SAMPLE, MESSAGE_REPEAT, MESSAGE_NOTE, MESSAGE_ARGUMENTS };
+enum { DETAIL_SITE = 2 }; /* of a sample or a repeat; 0 for none */
 
 struct message {
     __u64 time;
@@ -90,7 +99,10 @@ struct message {
     __u8 type; /* enum message_type */
     __u8 source;
     __u64 detail[3];
-    char name[TASK_NAME_SIZE];
+    union {
+        char name[TASK_NAME_SIZE];
+        __u64 weight; /* of a repeat */
+    };
 };
 
 enum sample_flags {
@@ -106,6 +118,8 @@ struct sample_message {
     __u64 weight, stack_address;
     __u32 flags; /* enum sample_flags */
     __u32 kernel_depth, chain_offset, chain_depth, stack_offset, stack_size;
+    /* What a user probe has put in the place of a return address, and that address; or 0. */
+    __u64 trampoline, hidden_return;
     __u64 registers[SAVED_WORDS];
 };
 
@@ -115,18 +129,18 @@ struct sample_message {
 /* detail[0] of the messages about waits. */
 enum wait_step {
     WAIT_TICK,      /* a timer found the thread on a CPU */
-    WAIT_BEGINS,    /* detail[1]: enum wait_reason, plus its site times WAIT_SITE_UNIT */
+    WAIT_BEGINS,    /* detail[1]: enum wait_reason */
     WAIT_ENDS,      /* detail[1]: when it began; detail[2]: when it was woken, by `name` */
     WAIT_RUNNING,   /* the thread is on a CPU as its recording starts */
     WAIT_TASK_ENDS, /* it, or the thread in detail[1], is recorded no further */
     WAIT_PEEKED,    /* the stack of a wait that is going on */
 };
-enum wait_reason { WAIT_FOR_CPU, WAIT_ASLEEP, WAIT_FOR_DISK, WAIT_SITE_UNIT = 256 };
-/* Sites that are not remembered. A new thread has not run yet, so it has no stack. */
-enum { SITE_UNKNOWN = WAIT_SITES, SITE_NEW_THREAD };
+enum wait_reason { WAIT_FOR_CPU, WAIT_ASLEEP, WAIT_FOR_DISK, WAIT_TO_START };
 
 /* detail[0] of the messages about memory; detail[1] is an address. */
-enum alloc_step { ALLOC_CALLED, ALLOC_RETURNED, ALLOC_FREED, ALLOC_REPLACED, ALLOC_EXITED };
+enum alloc_step { ALLOC_CALLED, ALLOC_RETURNED, ALLOC_FREED };
+/* No request of 2^this bytes or more is counted: none is ever granted. */
+enum { ALLOC_SIZE_BITS = 39 };
 
 /* Which arguments of an allocator's function mean what. */
 enum alloc_shape {

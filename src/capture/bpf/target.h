@@ -4,8 +4,7 @@
 #include "capture/bpf/kernel.h"
 
 const volatile struct settings settings;
-/* Set by wick while the recording runs, so that all events start and stop together. */
-volatile __u32 recording;
+volatile struct controls controls;
 /* New tasks that could not be followed, for lack of kernel memory. */
 __u64 unfollowed;
 
@@ -89,7 +88,7 @@ static __always_inline bool on_chosen_cpu(void)
 /* TASK is the current one. */
 static __always_inline bool in_scope(struct task_struct *task)
 {
-    if (!recording)
+    if (!controls.recording)
         return false;
     if (settings.scope == SCOPE_CGROUP)
         return bpf_current_task_under_cgroup(&cgroup, 0) == 1;
@@ -110,7 +109,7 @@ static __always_inline struct task_state *recorded_state(struct task_struct *tas
 {
     if (settings.scope == SCOPE_TASKS) {
         struct task_state *state = find_state(task);
-        return state && state->following == FOLLOW_NOW && recording ? state : NULL;
+        return state && state->following == FOLLOW_NOW && controls.recording ? state : NULL;
     }
     if (!in_scope(task) || !task->pid || is_wick(task))
         return NULL;

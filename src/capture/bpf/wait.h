@@ -1,42 +1,12 @@
-/*
- * Time off the CPU. Every switch is reported, so totals are exact. What a storm thins is the
- * stacks: a thread that waits where it has waited before may name that site instead.
- */
+/* Time off the CPU. Every switch is reported, so totals are exact even where stacks are not. */
 #pragma once
 
-#include "capture/bpf/send.h"
-
-enum { SITE_WORDS = 48 };
+#include "capture/bpf/storm.h"
 
 static __always_inline void note_wait(struct task_struct *task, enum wait_step step, __u64 detail)
 {
     struct message note = {.source = settings.wait_source - 1, .detail = {step, detail}};
     send_note(&note, task);
-}
-
-/* A hash of where the current task stands, and of its nearest callers in the program itself. */
-__noinline __u64 site_key(__u64 pc, __u64 sp, __u64 code_start, __u64 code_size)
-{
-    __u64 words[SITE_WORDS / 2], key = pc * 31 + sp;
-    for (int half = 0; half < 2; half++) {
-        bpf_probe_read_user(words, sizeof(words), (char *)sp + half * sizeof(words));
-#pragma unroll
-        for (int i = 0; i < SITE_WORDS / 2; i++) {
-            /* All ones for an address in the code, with no branch for the verifier to explore. */
-            __u64 offset = words[i] - code_start, inside = (offset - code_size) & ~offset;
-            OPAQUE(inside);
-            key = key * 31 + (words[i] & (__u64)((__s64)inside >> 63));
-        }
-    }
-    return key;
-}
-
-__noinline __u32 find_site(const struct task_state *state, __u64 key)
-{
-    for (__u32 i = 0; state && i < WAIT_SITES; i++)
-        if (state->sites[i] == key)
-            return i;
-    return SITE_UNKNOWN;
 }
 
 static __always_inline enum wait_reason reason_of(__u32 task_state)
@@ -47,43 +17,19 @@ static __always_inline enum wait_reason reason_of(__u32 task_state)
     return disk ? WAIT_FOR_DISK : WAIT_ASLEEP;
 }
 
-static __always_inline void begin_wait(void *context, struct task_struct *task,
-                                       struct task_state *state, __u64 reason)
-{
-    __u64 code = task->mm->start_code;
-    __u64 key = reason + site_key(saved_register(task, SAVED_PC), saved_register(task, SAVED_SP),
-                                  code, task->mm->end_code - code);
-    __u32 source = settings.wait_source - 1, site = find_site(state, key);
-    if (!thin(source, 0, 1, 0) && site != SITE_UNKNOWN) {
-        note_wait(task, WAIT_BEGINS, reason + site * WAIT_SITE_UNIT);
-        return;
-    }
-    if (site == SITE_UNKNOWN)
-        site = state->next_site++;
-    OPAQUE(site);
-    site %= WAIT_SITES;
-    struct request request = {.source = source,
-                              .detail = {WAIT_BEGINS, reason + site * WAIT_SITE_UNIT},
-                              .kernel_frames = true};
-    bool sent = send_sample(context, task, &request);
-    state->sites[site] = sent ? key : 0;
-    if (!sent)
-        note_wait(task, WAIT_BEGINS, reason + SITE_UNKNOWN * WAIT_SITE_UNIT);
-}
-
 static __always_inline void end_wait(struct task_struct *task)
 {
     struct task_state *state = find_state(task);
-    if (!state || state->following != FOLLOW_NOW || !state->left_at || !recording)
+    if (!state || state->following != FOLLOW_NOW || !state->left_at || !controls.recording)
         return;
     struct message note = {.source = settings.wait_source - 1,
                            .detail = {WAIT_ENDS, state->left_at, state->woken_at}};
     __builtin_memcpy(note.name, state->waker, TASK_NAME_SIZE);
-    state->left_at = 0;
+    state->left_at = state->woken_at = 0;
     send_note(&note, task);
 }
 
-/* Its arguments: whether this is a preemption, the task that leaves, the next, the first's state.
+/* Its arguments: whether this is a preemption, the task that leaves, the next, the former's state.
  */
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *arguments)
@@ -99,7 +45,12 @@ int on_switch(__u64 *arguments)
         return 0;
     }
     state->left_at = bpf_ktime_get_ns();
-    begin_wait(arguments, task, state, reason_of(task_state));
+    __u64 reason = reason_of(task_state);
+    OPAQUE(reason);
+    struct request request = {
+        .source = settings.wait_source - 1, .detail = {WAIT_BEGINS, reason}, .kernel_frames = true};
+    if (!send_event(arguments, task, &request, reason))
+        note_wait(task, WAIT_BEGINS, reason);
     return 0;
 }
 
@@ -155,7 +106,7 @@ SEC("iter/task")
 int find_waiting(struct bpf_iter__task *context)
 {
     struct task_struct *task = context->task;
-    if (!task || task->exit_state || is_wick(task))
+    if (!task || task->exit_state || is_wick(task) || !tid_of(task))
         return 0;
     struct task_state *state = settings.scope == SCOPE_SYSTEM ? follow(task) : find_state(task);
     if (!state || state->following != FOLLOW_NOW || state->left_at)
@@ -166,11 +117,11 @@ int find_waiting(struct bpf_iter__task *context)
         note_wait(task, WAIT_RUNNING, 0);
         return 0;
     }
-    struct request request = {
-        .source = settings.wait_source - 1,
-        .detail = {WAIT_BEGINS, reason_of(task_state) + SITE_UNKNOWN * WAIT_SITE_UNIT},
-        .kernel_frames = true,
-        .elsewhere = true};
-    send_sample(context, task, &request);
+    struct request request = {.source = settings.wait_source - 1,
+                              .detail = {WAIT_BEGINS, reason_of(task_state)},
+                              .kernel_frames = true,
+                              .elsewhere = true};
+    if (!send_sample(context, task, &request))
+        note_wait(task, WAIT_BEGINS, request.detail[1]);
     return 0;
 }

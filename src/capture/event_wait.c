@@ -1,0 +1,338 @@
+/*
+ * off-cpu and wall. Each thread is either running or waiting, and every switch between the two is
+ * known, so both times are measured. Timer ticks only say which stack to give running time to.
+ */
+#include "base/clock.h"
+#include "capture/switches.h"
+
+enum { OFF_CPU, WALL };
+
+/* A wait is held back for so long, to learn who ends it. */
+#define PATIENCE (10 * SECOND)
+/* A long wait is cut into rows, so that any range of time has its part. */
+#define SHORTEST_SLICE (20 * MILLISECOND)
+#define SLICE_PER_THREAD (100 * MICROSECOND)
+/* Without eBPF, waits as short as this are caught only now and then. */
+#define BRIEF (4 * PEEK_INTERVAL)
+
+struct waiter {
+    bool waiting, has_stack;
+    enum wait_reason reason;
+    uint16_t cpu;
+    uint64_t began;    /* the present wait */
+    uint64_t since;    /* the time before this is accounted for */
+    uint64_t unplaced; /* running time that no tick has taken yet */
+    /* Places: of the last wait, the last tick, and the last brief wait that had a stack. */
+    uint32_t wait, tick, brief;
+};
+
+struct waits {
+    struct capture *capture;
+    struct source *source;
+    struct places places;
+    struct map waiters; /* by tid */
+    uint64_t running_time;
+    struct switches switches;
+};
+
+static bool matches(const char *name)
+{
+    return string_equal(name, "off-cpu") || string_equal(name, "wall");
+}
+
+static struct error *create_waits(struct capture *capture, struct source *source)
+{
+    static const char *const programs[] = {
+        "on_switch",    "on_waking",    "find_waiting",  "enter_timer",   "leave_timer",
+        "enter_device", "leave_device", "enter_softirq", "leave_softirq",
+    };
+    struct waits *waits = source->state = calloc(1, sizeof(*waits));
+    TRY_ALLOC(waits);
+    *waits = (struct waits){capture, source};
+    capture->settings.wait_source = (uint32_t)source->index + 1;
+    for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
+        TRY(source_use_program(capture, programs[i]));
+    return places_init(&waits->places, capture->profile);
+}
+
+static struct error *add(struct capture *capture, struct source *source, const char *name)
+{
+    if (!source->state)
+        TRY(create_waits(capture, source));
+    if (string_equal(name, "off-cpu"))
+        return source_add_event(capture, source, OFF_CPU, name, UNIT_NANOSECONDS, EVENT_HAS_CPU);
+    TRY(source_add_event(capture, source, WALL, name, UNIT_NANOSECONDS, EVENT_HAS_CPU));
+    TRY(source_use_timer(capture, source));
+    source_event(capture, source, WALL)->period = source->attr.sample_period;
+    return NULL;
+}
+
+static struct error *open_waits(struct capture *capture, struct source *source)
+{
+    if (!capture->programs) {
+        TRY(switches_open(capture, source));
+        /* Only a tick can tell where a thread is when it is preempted. */
+        if (!source->timer)
+            TRY(source_use_timer(capture, source));
+    }
+    return source->timer ? source_open_counter(capture, source) : NULL;
+}
+
+static struct error *start(struct capture *capture, struct source *source)
+{
+    struct waits *waits = source->state;
+    if (capture->target.kind == TARGET_COMMAND || capture->options->cpus.count)
+        return NULL;
+    if (!capture->programs)
+        return switches_find_waiting(&waits->switches, capture, source);
+    TRY(programs_iterate(capture->programs, "find_waiting"));
+    /* Their stacks must be fetched before they wake. */
+    TRY(drain_take(capture->drain, &capture->batch));
+    return dispatch_batch(capture);
+}
+
+static struct error *observe(struct capture *capture, struct source *source,
+                             const struct perf_record *record)
+{
+    struct waits *waits = source->state;
+    return capture->programs ? NULL : switches_observe(&waits->switches, capture, source, record);
+}
+
+static struct error *adjust(struct capture *capture, struct source *source,
+                            struct sample_record *sample)
+{
+    (void)source;
+    return sample->detail[0] == WAIT_BEGINS ? drop_tracing_frames(capture, sample) : NULL;
+}
+
+static uint32_t stack_at(const struct waits *waits, uint32_t place)
+{
+    return waits->places.stacks.items[place];
+}
+
+/* The stack of a wait that has lasted until TIME. */
+static uint32_t stack_of_wait(struct waits *waits, const struct waiter *waiter, uint64_t time)
+{
+    if (waiter->has_stack || waiter->reason == WAIT_TO_START)
+        return stack_at(waits, waiter->wait);
+    uint32_t like = waiter->reason == WAIT_FOR_CPU ? waiter->tick
+                    : time - waiter->began < BRIEF ? waiter->brief
+                                                   : 0;
+    return like && !waits->capture->programs ? stack_at(waits, like)
+                                             : unknown_stack(waits->capture->profile);
+}
+
+/* Accounts for a wait up to TIME. */
+static void place_wait(struct waits *waits, struct waiter *waiter, uint64_t time,
+                       enum wait_reason reason, const char *waker)
+{
+    static const char *const names[] = {[WAIT_FOR_CPU] = "[waiting for a CPU]",
+                                        [WAIT_ASLEEP] = "[sleeping]",
+                                        [WAIT_FOR_DISK] = "[disk wait]",
+                                        [WAIT_TO_START] = "[waiting for a CPU]"};
+    struct profile *profile = waits->capture->profile;
+    if (time <= waiter->since)
+        return;
+    uint32_t stack = stack_of_wait(waits, waiter, time);
+    stack = marker_stack(profile, stack, names[reason], FRAME_WAIT);
+    if (waker && waker[0]) {
+        char name[2 * TASK_NAME_SIZE];
+        snprintf(name, sizeof(name), "[woken by %s]", waker);
+        stack = marker_stack(profile, stack, name, FRAME_WAIT);
+    }
+    uint64_t slice = MAX(SHORTEST_SLICE, waits->waiters.count * SLICE_PER_THREAD);
+    struct record row = {.cpu = waiter->cpu};
+    for (; waiter->since < time; waiter->since = row.time) {
+        row.time = MIN(time, waiter->since + slice);
+        for (size_t which = OFF_CPU; which <= WALL; which++)
+            source_add_row(waits->capture, waits->source, which, &row, row.time - waiter->since,
+                           stack, waits->places.threads.items[waiter->wait]);
+    }
+}
+
+/* Accounts for whatever the thread has been doing, up to TIME. */
+static void catch_up(struct waits *waits, struct waiter *waiter, uint64_t time)
+{
+    if (waiter->waiting) {
+        place_wait(waits, waiter, time, waiter->reason, NULL);
+    } else if (time > waiter->since) {
+        waiter->unplaced += time - waiter->since;
+        waits->running_time += time - waiter->since;
+        waiter->since = time;
+    }
+}
+
+static void place_running_time(struct waits *waits, struct waiter *waiter)
+{
+    if (!waiter->unplaced)
+        return;
+    uint32_t stack = waiter->tick
+                         ? stack_at(waits, waiter->tick)
+                         : marker_stack(waits->capture->profile, 0, "[on a CPU]", FRAME_MARKER);
+    struct record row = {.time = waiter->since, .cpu = waiter->cpu};
+    source_add_row(waits->capture, waits->source, WALL, &row, waiter->unplaced, stack,
+                   waits->places.threads.items[waiter->tick ?: waiter->wait]);
+    waiter->unplaced = 0;
+}
+
+static void end_task(struct waits *waits, uint32_t tid, uint64_t time)
+{
+    struct waiter *waiter = map_get_pointer(&waits->waiters, tid);
+    if (!waiter)
+        return;
+    catch_up(waits, waiter, time);
+    place_running_time(waits, waiter);
+    places_release(&waits->places, &waiter->wait);
+    places_release(&waits->places, &waiter->tick);
+    places_release(&waits->places, &waiter->brief);
+    map_remove(&waits->waiters, tid);
+    free(waiter);
+}
+
+static struct error *begin_wait(struct waits *waits, struct waiter *waiter, uint64_t time,
+                                enum wait_reason reason, uint32_t thread)
+{
+    catch_up(waits, waiter, time);
+    waiter->waiting = true;
+    waiter->has_stack = false;
+    waiter->reason = reason;
+    waiter->began = time;
+    return places_set(&waits->places, &waiter->wait, 0, thread);
+}
+
+static struct error *end_wait(struct waits *waits, struct waiter *waiter, const struct record *note,
+                              uint32_t thread)
+{
+    uint64_t began = note->note.detail[1], woken = note->note.detail[2];
+    /* Its beginning was lost, or the thread was waiting for a CPU as the recording began. */
+    if (!waiter->waiting && began)
+        TRY(begin_wait(waits, waiter, began, woken ? WAIT_ASLEEP : WAIT_FOR_CPU, thread));
+    if (!waiter->waiting)
+        return NULL;
+    bool slept = waiter->reason == WAIT_ASLEEP || waiter->reason == WAIT_FOR_DISK;
+    if (slept)
+        place_wait(waits, waiter, woken ? MIN(woken, note->time) : note->time, waiter->reason,
+                   woken ? note->note.text : NULL);
+    place_wait(waits, waiter, note->time, WAIT_FOR_CPU, NULL);
+    waiter->waiting = false;
+    if (waits->capture->programs || !waiter->has_stack || note->time - waiter->began >= BRIEF)
+        return NULL;
+    return places_set(&waits->places, &waiter->brief, stack_at(waits, waiter->wait), 0);
+}
+
+static struct error *take_tick(struct waits *waits, struct waiter *waiter,
+                               const struct record *record, uint32_t stack, uint32_t thread)
+{
+    /* A task whose switches are not followed, such as wick itself, is only sampled. */
+    if (!waiter) {
+        source_add_row(waits->capture, waits->source, WALL, record, record->sample.weight, stack,
+                       thread);
+        return NULL;
+    }
+    TRY(places_set(&waits->places, &waiter->tick, stack, thread));
+    if (!waiter->waiting) {
+        catch_up(waits, waiter, record->time);
+        waiter->cpu = record->cpu;
+        place_running_time(waits, waiter);
+    }
+    return NULL;
+}
+
+static struct error *add_waiter(struct waits *waits, uint32_t tid, uint64_t time, uint32_t thread,
+                                struct waiter **result)
+{
+    cleanup_free struct waiter *waiter = calloc(1, sizeof(*waiter));
+    TRY_ALLOC(waiter && map_set_pointer(&waits->waiters, tid, waiter));
+    waiter->since = time;
+    *result = TAKE(waiter);
+    return places_set(&waits->places, &(*result)->wait, 0, thread);
+}
+
+static struct error *handle(struct capture *capture, struct source *source,
+                            const struct record *record, uint32_t stack, uint32_t thread)
+{
+    (void)capture;
+    struct waits *waits = source->state;
+    bool is_sample = record->type == RECORD_SAMPLE;
+    const uint64_t *detail = is_sample ? record->sample.detail : record->note.detail;
+    struct waiter *waiter = map_get_pointer(&waits->waiters, record->tid);
+    if (detail[0] == WAIT_TICK)
+        return take_tick(waits, waiter, record, stack, thread);
+    if (detail[0] == WAIT_TASK_ENDS) {
+        end_task(waits, (uint32_t)detail[1] ?: record->tid, record->time);
+        return NULL;
+    }
+    if (!record->tid ||
+        (detail[0] == WAIT_PEEKED && !(waiter && waiter->waiting && waiter->began == detail[1])))
+        return NULL;
+    if (!waiter)
+        TRY(add_waiter(waits, record->tid, (detail[0] == WAIT_ENDS ? detail[1] : 0) ?: record->time,
+                       thread, &waiter));
+    if (detail[0] == WAIT_ENDS)
+        return end_wait(waits, waiter, record, thread);
+    if (detail[0] == WAIT_RUNNING) {
+        catch_up(waits, waiter, record->time);
+        waiter->waiting = false;
+    } else if (detail[0] == WAIT_BEGINS) {
+        TRY(begin_wait(waits, waiter, record->time, (enum wait_reason)detail[1], thread));
+    }
+    waiter->cpu = detail[0] == WAIT_PEEKED ? waiter->cpu : record->cpu;
+    waiter->has_stack = is_sample;
+    return places_set(&waits->places, &waiter->wait, stack, thread);
+}
+
+static struct error *advance(struct capture *capture, struct source *source, uint64_t time)
+{
+    (void)time;
+    struct waits *waits = source->state;
+    return capture->finished ? NULL : switches_peek(&waits->switches, capture, source);
+}
+
+static struct error *update(struct capture *capture, struct source *source)
+{
+    struct waits *waits = source->state;
+    bool all = capture->finished || capture->wants_present;
+    size_t position = 0;
+    for (const struct map_slot *slot; (slot = map_next(&waits->waiters, &position));) {
+        struct waiter *waiter = map_value_pointer(slot->value);
+        if (all || waiter->since + PATIENCE < capture->time)
+            catch_up(waits, waiter, capture->time);
+        if (capture->finished)
+            place_running_time(waits, waiter);
+    }
+    struct event *off_cpu = source_event(capture, source, OFF_CPU);
+    if (off_cpu)
+        off_cpu->cpu_time = waits->running_time;
+    if (!capture->programs)
+        switches_explain(&waits->switches, capture, source);
+    return NULL;
+}
+
+static void destroy(struct capture *capture, struct source *source)
+{
+    (void)capture;
+    struct waits *waits = source->state;
+    if (!waits)
+        return;
+    size_t position = 0;
+    for (const struct map_slot *slot; (slot = map_next(&waits->waiters, &position));)
+        free(map_value_pointer(slot->value));
+    map_deinit(&waits->waiters);
+    places_deinit(&waits->places);
+    switches_deinit(&waits->switches);
+    free(waits);
+}
+
+const struct event_type wait_events = {
+    .matches = matches,
+    .shared = true,
+    .add = add,
+    .open = open_waits,
+    .start = start,
+    .observe = observe,
+    .adjust = adjust,
+    .handle = handle,
+    .advance = advance,
+    .update = update,
+    .destroy = destroy,
+};

@@ -1,0 +1,136 @@
+#include "capture/user_probes.h"
+
+#include "capture/system.h"
+#include "ingest/procfs.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+void user_probes_deinit(struct user_probes *probes)
+{
+    size_t position = 0;
+    for (const struct map_slot *cover; (cover = map_next(&probes->covers, &position));)
+        close((int)cover->value);
+    map_deinit(&probes->covers);
+    vector_deinit(&probes->ids);
+}
+
+struct error *user_probe_add(struct capture *capture, enum probe_kind kind,
+                             const struct binary *binary, uint64_t address, struct probe *probe)
+{
+    uint64_t offset, left;
+    if (!elf_address_to_offset(binary->object, address, &offset, &left))
+        return NULL;
+    /* The file that was read, whatever its path holds or has come to mean. */
+    char place[64];
+    snprintf(place, sizeof(place), "/proc/self/fd/%d:0x%" PRIx64, binary->fd, offset);
+    struct error *error = tracefs_add_place(capture->tracefs, kind, place, probe);
+    return error ? error_wrap(error, "cannot probe %s", binary->path) : NULL;
+}
+
+/*
+ * Relatives with the same inherited events trade them at a context switch. One that then exits
+ * closes the other's event, and the kernel takes the other's breakpoints out. Since Linux 6.12 an
+ * event that asks for PERF_SAMPLE_READ is never traded; before, it can't be inherited.
+ */
+static bool can_forbid_trading(void)
+{
+    struct perf_event_attr attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+    attr.inherit = 1;
+    attr.sample_type |= PERF_SAMPLE_READ;
+    cleanup_close int fd = perf_open(&attr, 0, -1, 0);
+    return fd >= 0;
+}
+
+static struct error *refusal(int number)
+{
+    enum { KERNEL_ENOTSUPP = 524 };
+    if (number == KERNEL_ENOTSUPP || number == EOPNOTSUPP || number == ENOEXEC)
+        return error_create(ERROR_UNSUPPORTED, "the kernel can't put a probe on the first "
+                                               "instruction of that function; try a caller");
+    return perf_refusal(number, "a probe", false);
+}
+
+static struct error *open_on_target(struct user_probes *probes, struct capture *capture,
+                                    uint32_t id)
+{
+    const struct target *target = &capture->target;
+    struct perf_event_attr attr = perf_attr(PERF_TYPE_TRACEPOINT, id);
+    if (target->kind == TARGET_SYSTEM) {
+        int fd = perf_open(&attr, -1, (int)target->cpus.items[0], 0);
+        return fd < 0 ? refusal(errno) : keep_fd(&capture->probe_events, fd);
+    }
+    bool forbids = can_forbid_trading();
+    probes->covers_all = !forbids || target->kind == TARGET_CGROUP;
+    attr.inherit = target->follows_children;
+    attr.sample_type |= forbids ? PERF_SAMPLE_READ : 0;
+    cleanup_vector u32_vector members = {0};
+    if (target->kind == TARGET_CGROUP) {
+        vector_for_each (pid, &target->processes)
+            TRY(list_threads(*pid, &members));
+        /* The program needs an event to be attached to, even while the cgroup is empty. */
+        TRY_ALLOC(members.count || vector_push(&members, (uint32_t)getpid()));
+    }
+    vector_for_each (tid, members.count ? &members : &target->threads) {
+        int fd = perf_open(&attr, (int)*tid, -1, 0);
+        if (fd < 0 && errno != ESRCH)
+            return refusal(errno);
+        if (fd >= 0)
+            TRY(keep_fd(&capture->probe_events, fd));
+    }
+    return NULL;
+}
+
+struct error *user_probes_open(struct user_probes *probes, struct capture *capture,
+                               const struct probe *probe, const char *program, uint64_t cookie)
+{
+    size_t first = capture->probe_events.count;
+    if (probe->id)
+        TRY(open_on_target(probes, capture, probe->id));
+    if (capture->probe_events.count == first)
+        return NULL;
+    TRY_ALLOC(vector_push(&probes->ids, probe->id));
+    /* A program runs for every hit of the probe, whichever of its events it is attached to. */
+    return capture->programs ? programs_attach(capture->programs, program,
+                                               capture->probe_events.items[first], cookie)
+                             : NULL;
+}
+
+struct error *user_probes_cover(struct user_probes *probes, uint32_t pid)
+{
+    vector_for_each (id, &probes->ids) {
+        if (map_find(&probes->covers, pack_pair(pid, *id)))
+            continue;
+        struct perf_event_attr attr = perf_attr(PERF_TYPE_TRACEPOINT, *id);
+        cleanup_close int fd = perf_open(&attr, (int)pid, -1, 0);
+        if (fd < 0)
+            return errno == ESRCH ? NULL : refusal(errno);
+        TRY_ALLOC(map_set(&probes->covers, pack_pair(pid, *id), (uint64_t)fd));
+        take_fd(&fd);
+    }
+    return NULL;
+}
+
+struct error *user_probes_observe(struct user_probes *probes, const struct perf_record *decoded)
+{
+    const struct record *record = &decoded->record;
+    if (!probes->covers_all || decoded->kind != PERF_KIND_RECORD || record->pid != record->tid ||
+        !record->pid)
+        return NULL;
+    bool is_new = record->type == RECORD_FORK || (record->type == RECORD_NAME && record->name.exec);
+    return is_new ? user_probes_cover(probes, record->pid) : NULL;
+}
+
+struct error *user_probes_update(struct user_probes *probes)
+{
+    cleanup_vector u64_vector ended = {0};
+    size_t position = 0;
+    for (const struct map_slot *cover; (cover = map_next(&probes->covers, &position));)
+        if (!procfs_task_exists((uint32_t)(cover->key >> 32)))
+            TRY_ALLOC(vector_push(&ended, cover->key));
+    vector_for_each (key, &ended) {
+        close((int)*map_find(&probes->covers, *key));
+        map_remove(&probes->covers, *key);
+    }
+    return NULL;
+}
