@@ -22,9 +22,9 @@ static struct error *time_alone(struct workbench *bench, const struct benchmark 
     finding->new = build->revision;
     TRY(workbench_enter(bench, &race, build));
     TRY(race_run(&race));
-    finding->comparison.rounds = race.contenders.items[0].costs.count;
+    finding->comparison.rounds = race.full_rounds;
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-        TRY(race_estimate(&race, 0, metric, finding->comparison.rounds, &finding->own[metric]));
+        TRY(race_estimate(&race, 0, metric, &finding->own[metric]));
         finding->comparison.new.of[metric] = finding->own[metric].median;
     }
     return NULL;

@@ -88,24 +88,19 @@ static struct error *run_without_failures(const struct history *history, struct 
 
 static bool is_step(const struct comparison *comparison, const struct finding *finding)
 {
-    double ratio = comparison->ratios[finding->metric].median;
-    double least = 1 + finding->question.tolerance;
-    return (comparison->verdict == VERDICT_SLOWER && ratio >= least) ||
-           (comparison->verdict == VERDICT_FASTER && ratio <= 1 / least);
+    return (comparison->verdict == VERDICT_SLOWER || comparison->verdict == VERDICT_FASTER) &&
+           looks_changed(comparison->ratios[finding->metric], &finding->question);
 }
 
 /* The chart shows the rounds that all ran in, scaled to meet the stretch before. */
 static struct error *note_points(const struct race *race, const u64_vector *entered,
                                  struct finding *finding)
 {
-    size_t rounds = SIZE_MAX;
-    for (size_t i = 0; i < entered->count; i++)
-        rounds = MIN(rounds, race->contenders.items[i].costs.count);
     double scale = 1;
     for (size_t i = 0; i < entered->count; i++) {
         struct point *point = &finding->points[entered->items[i]];
         struct estimate cost;
-        TRY(race_estimate(race, i, finding->metric, rounds, &cost));
+        TRY(race_estimate(race, i, finding->metric, &cost));
         if (point->state == POINT_MEASURED) {
             scale = cost.median > 0 ? point->cost.median / cost.median : 1;
             continue;

@@ -7,7 +7,10 @@
 
 /* For each side, in a few batches that take turns, so that both see the same machine. */
 #define PROFILED_TIME (1200.0 * MILLISECOND)
-enum { BATCHES = 3, MOST_RUNS = 300 };
+enum { BATCHES = 4, MOST_RUNS = 300 };
+
+/* In that time, enough samples to name the function behind a change of a few percent. */
+enum { CPU_FREQUENCY = 2999 };
 
 /* The profile is lost, or the benchmark failed under it. */
 enum { STATUS_REFUSED = 1, STATUS_RUN_FAILED = 2 };
@@ -21,6 +24,11 @@ struct recording {
     struct identity user;
 };
 
+static uint32_t frequency_for(const char *event)
+{
+    return !event || string_equal(event, "cpu") ? CPU_FREQUENCY : 0;
+}
+
 /* Runs as a job, so that its folder, its threads and its children are not wick's own. */
 static int record(const void *context)
 {
@@ -32,6 +40,7 @@ static int record(const void *context)
                                                      recording->command, NULL},
                     .events = &recording->event,
                     .event_count = recording->event != NULL,
+                    .frequency = frequency_for(recording->event),
                     .run_as = recording->user},
         .outputs = &(struct record_output){recording->path, exporter_named("wick")},
         .output_count = 1,
@@ -68,6 +77,24 @@ static struct error *record_batch(struct workbench *bench, const struct build *b
     return result.status ? error_create(ERROR_FAILED, "%s", buffer_string(&reason)) : NULL;
 }
 
+/* Joins the batches of one side. How far their totals lie apart shows how steady the machine was.
+ */
+static struct error *load_side(const char *const *paths, uint32_t batches, struct profile **profile,
+                               double *drift)
+{
+    const struct load_options load = {0};
+    double sum = 0, squares = 0;
+    for (uint32_t i = 0; i < batches && batches > 1; i++) {
+        cleanup(profile_destroy_pointer) struct profile *batch = NULL;
+        TRY(load_profiles(&paths[i], 1, &load, &batch));
+        double total = batch->events.count ? (double)batch->events.items[0].total : 0;
+        sum += total;
+        squares += total * total;
+    }
+    *drift = sum > 0 ? sqrt(MAX(squares * batches / (sum * sum) - 1, 0) / (batches - 1)) : 0;
+    return load_profiles(paths, batches, &load, profile);
+}
+
 static struct error *attribute(struct workbench *bench, const struct benchmark *benchmark,
                                const struct build *const builds[2], double wall_time,
                                struct attribution *attribution)
@@ -89,14 +116,15 @@ static struct error *attribute(struct workbench *bench, const struct benchmark *
         TRY(record_batch(bench, builds[side], &recording));
     }
     attribution->runs = batches * recording.runs;
-    const struct load_options load = {0};
     const struct view_options view = {0};
-    if (builds[0])
-        TRY(load_profiles(paths[0], batches, &load, &attribution->old));
-    TRY(load_profiles(paths[1], batches, &load, &attribution->new));
-    struct diff_side new = {attribution->new, &view, attribution->runs}, old = new;
-    if (builds[0])
+    struct diff_side new = {.options = &view, .runs = attribution->runs};
+    TRY(load_side(paths[1], batches, &attribution->new, &new.drift));
+    new.profile = attribution->new;
+    struct diff_side old = new;
+    if (builds[0]) {
+        TRY(load_side(paths[0], batches, &attribution->old, &old.drift));
         old.profile = attribution->old;
+    }
     return diff_create(&old, &new, false, &attribution->diff);
 }
 

@@ -8,7 +8,7 @@
 
 struct contender {
     const char *label, *directory;
-    VECTOR(struct cost) costs; /* by round */
+    VECTOR(struct cost) costs; /* by round; all 0 where it sat a round out */
 };
 
 /* Two contenders, over the rounds that they ran together. */
@@ -17,7 +17,7 @@ struct comparison {
     enum verdict verdict;
     enum gate gate;
     struct estimate ratios[METRIC_COUNT]; /* all 0 for what this machine does not count */
-    struct cost old, new;                 /* medians */
+    struct cost old, new; /* a typical run of each; one over the other is the median ratio */
     bool answered;
 };
 
@@ -32,6 +32,7 @@ struct race {
 
     VECTOR(struct contender) contenders;
     VECTOR(struct comparison) comparisons; /* of each contender with the next */
+    size_t full_rounds;                    /* the first rounds, which all ran in */
     size_t failed;                         /* after ERROR_FAILED: whose run it was */
 };
 
@@ -43,6 +44,6 @@ must_check struct error *race_run(struct race *race);
 void race_deinit(struct race *race);
 #define cleanup_race cleanup(race_deinit)
 
-/* A contender's own cost, over the first ROUNDS; all 0 if it is not counted. */
+/* A contender's own cost, over the full rounds; all 0 if it is not counted. */
 must_check struct error *race_estimate(const struct race *race, size_t index, enum metric metric,
-                                       size_t rounds, struct estimate *estimate);
+                                       struct estimate *estimate);

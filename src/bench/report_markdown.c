@@ -74,7 +74,7 @@ static void append_details(struct buffer *text, const struct finding *finding)
     buffer_append_string(text, " → ");
     append_code(text, finding->new.label, false);
     buffer_printf(text,
-                  ", %s runs of each.\n\n| Median | Old | New | Change | Interval |\n"
+                  ", %s runs of each.\n\n| Typical run | Old | New | Change | Interval |\n"
                   "| --- | ---: | ---: | ---: | --- |\n",
                   format_count(comparison->rounds).text);
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++)

@@ -22,6 +22,7 @@ enum {
     "<style>text{font:13px sans-serif;fill:#222}.title{font-size:16px;font-weight:bold}"           \
     ".id{font:11px monospace}.grid{stroke:#ddd}.range{stroke:#999}"                                \
     ".trend{fill:none;stroke:#555;stroke-width:1.5}circle{fill:#555}"                              \
+    ".mark{text-anchor:middle;font-weight:bold;stroke:#fff;stroke-width:3;paint-order:stroke}"     \
     ".slower{fill:#d55e00}.faster{fill:#0072b2}.excused{fill:#777}</style>\n"
 
 struct chart {
@@ -103,10 +104,29 @@ static void draw_point(struct buffer *text, const struct chart *chart, size_t co
                   "<circle class=\"%s\" cx=\"%.1f\" cy=\"%.1f\" r=\"%d\"/>",
                   x, y_of(chart, point->cost.low), y_of(chart, point->cost.high), kind, x, y,
                   point->step ? 6 : 3);
-    if (point->step)
-        buffer_printf(text, "<text class=\"%s\" x=\"%.1f\" y=\"%.1f\">%s</text>", kind, x + 6,
-                      y - 9, format_change(point->comparison.ratios[metric].median).text);
+    if (point->step || point_is_doubtful(point, chart->finding))
+        buffer_printf(
+            text, "<text class=\"%s mark\" x=\"%.1f\" y=\"%.1f\">%s</text>", kind, x, y - 11,
+            point->step ? format_change(point->comparison.ratios[metric].median).text : "?");
     buffer_append_string(text, "</g>\n");
+}
+
+static void sum_up(struct buffer *text, const struct chart *chart, int y)
+{
+    const struct finding *finding = chart->finding;
+    cleanup_buffer struct buffer line = {0};
+    bool doubts = false;
+    for (size_t i = 0; i < chart->commits->count; i++)
+        doubts |= point_is_doubtful(&finding->points[i], finding);
+    buffer_append_string(&line, "Over the range: ");
+    if (finding->problem)
+        buffer_append_string(&line, finding->problem);
+    else
+        append_conclusion(&line, finding);
+    buffer_append_string(&line, doubts ? ". A ? marks what may be a step." : ".");
+    buffer_printf(text, "<text x=\"%d\" y=\"%d\">", MARGIN, y);
+    text_append_xml(text, buffer_string(&line));
+    buffer_append_string(text, "</text>\n");
 }
 
 static void list_steps(struct buffer *text, const struct chart *chart)
@@ -134,6 +154,7 @@ static void list_steps(struct buffer *text, const struct chart *chart)
         }
         y += 2 * LINE_HEIGHT;
     }
+    sum_up(text, chart, y);
 }
 
 static void draw_chart(struct buffer *text, const struct chart *chart)

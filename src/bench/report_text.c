@@ -160,11 +160,12 @@ static void append_history(struct buffer *text, const struct bench_results *resu
     buffer_printf(text, "%s by commit, oldest first\n", metric_words(finding->metric)->title);
     append_chart(text, results, finding, ascii);
     buffer_append_byte(text, '\n');
-    size_t steps = 0, undecided = 0;
+    size_t steps = 0, undecided = 0, doubtful = 0;
     for (size_t i = 0; i < results->commits.count; i++) {
         const struct point *point = &finding->points[i];
         steps += point->step;
         undecided += point->comparison.rounds && point->comparison.verdict == VERDICT_UNSURE;
+        doubtful += point_is_doubtful(point, finding);
         if (point->step)
             append_step(text, results, finding, i, ascii);
     }
@@ -172,8 +173,11 @@ static void append_history(struct buffer *text, const struct bench_results *resu
         buffer_printf(text, "  No step of %g%% or more was found.\n",
                       finding->question.tolerance * 100);
     if (undecided)
-        buffer_printf(text, "  Undecided at %zu commit%s when the budget ended; see --budget.\n",
-                      undecided, undecided == 1 ? "" : "s");
+        buffer_printf(text,
+                      "  Undecided at %zu commit%s when the budget ended%s.\n"
+                      "  Give it longer with --budget, or try --metric cpu.\n",
+                      undecided, undecided == 1 ? "" : "s",
+                      doubtful ? "; ? marks what may be a step" : "");
     buffer_append_string(text, "  Over the range, ");
     if (finding->problem) {
         append_problem(text, finding);

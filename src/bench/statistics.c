@@ -94,6 +94,17 @@ bool is_answered(struct estimate ratio, const struct question *question)
     return verdict != VERDICT_UNSURE;
 }
 
+bool is_precise(struct estimate ratio, const struct question *question)
+{
+    double width = log(ratio.high / ratio.low);
+    return width <= MAX(2 * log1p(question->tolerance), fabs(log(ratio.median)) / 2);
+}
+
+bool looks_changed(struct estimate ratio, const struct question *question)
+{
+    return !is_within(ratio.median, question->tolerance);
+}
+
 const char *verdict_name(enum verdict verdict)
 {
     static const char *const names[] = {"unsure", "same", "faster", "slower"};

@@ -34,5 +34,9 @@ enum verdict verdict_of(struct estimate ratio, const struct question *question);
 enum gate gate_of(struct estimate ratio, const struct question *question);
 /* Whether more rounds would be wasted. */
 bool is_answered(struct estimate ratio, const struct question *question);
+/* Whether the interval is narrow beside the change, so that its size is known too. */
+bool is_precise(struct estimate ratio, const struct question *question);
+/* Whether the estimate, however uncertain, lies outside the tolerance. */
+bool looks_changed(struct estimate ratio, const struct question *question);
 
 const char *verdict_name(enum verdict verdict);

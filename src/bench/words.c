@@ -91,7 +91,7 @@ static bool fits(const struct diff_function *function, enum verdict verdict)
 const struct diff_function *responsible_function(const struct diff *diff, enum verdict verdict)
 {
     for (size_t i = 0; diff && i < diff->functions.count; i++)
-        if (diff->functions.items[i].significant && fits(&diff->functions.items[i], verdict))
+        if (fits(&diff->functions.items[i], verdict))
             return &diff->functions.items[i];
     return NULL;
 }
@@ -101,11 +101,9 @@ size_t choose_functions(const struct diff *diff, enum verdict verdict,
 {
     size_t count = 0;
     const struct diff_function *all = diff->functions.items;
+    const struct diff_function *cause = responsible_function(diff, verdict);
     for (size_t i = 0; i < diff->functions.count && count < FUNCTIONS_SHOWN; i++)
-        if (all[i].significant)
-            chosen[count++] = &all[i];
-    for (size_t i = 0; i < diff->functions.count && !count; i++)
-        if (fits(&all[i], verdict))
+        if (all[i].significant || &all[i] == cause)
             chosen[count++] = &all[i];
     return count;
 }
@@ -139,8 +137,6 @@ const char *point_excuse(const struct point *point)
 
 bool point_is_doubtful(const struct point *point, const struct finding *finding)
 {
-    double ratio = point->comparison.ratios[finding->metric].median;
-    double least = 1 + finding->question.tolerance;
     return point->comparison.rounds && point->comparison.verdict == VERDICT_UNSURE &&
-           (ratio >= least || ratio <= 1 / least);
+           looks_changed(point->comparison.ratios[finding->metric], &finding->question);
 }

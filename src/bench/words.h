@@ -9,7 +9,7 @@ enum { FUNCTIONS_SHOWN = 8 };
 struct short_text format_change(double ratio);
 /* "+10% to +14%", or "too few runs" */
 struct short_text format_interval(struct estimate ratio);
-/* "15% faster", "3.2 times slower", "the same", "undecided" */
+/* "15% faster", "220% slower", "the same", "undecided" */
 struct short_text format_verdict(const struct comparison *comparison, enum metric metric);
 
 /* "15% faster (99% interval: -18% to -12%)", and for a gate, how that stands to its limit. */
@@ -17,10 +17,10 @@ void append_conclusion(struct buffer *text, const struct finding *finding);
 /* A sentence of advice on what the numbers leave open, or NULL. */
 const char *advice_for(const struct finding *finding);
 
-/* The changes to show, largest first: those beyond noise, or else the one that fits the verdict. */
+/* The changes to show, largest first: those beyond noise, and the responsible function. */
 size_t choose_functions(const struct diff *diff, enum verdict verdict,
                         const struct diff_function *chosen[FUNCTIONS_SHOWN]);
-/* The function that best explains the verdict, or NULL. DIFF may be NULL. */
+/* The largest change in the direction of the verdict, or NULL. DIFF may be NULL. */
 const struct diff_function *responsible_function(const struct diff *diff, enum verdict verdict);
 /* Its name, which is untrusted. */
 const char *function_name(const struct diff *diff, const struct diff_function *function);

@@ -13,6 +13,7 @@ const struct option_group view_option_group = {
         {"only-tid", 0, "TIDS", "only these threads"},
         {"only-comm", 0, "REGEX", "only tasks whose name matches"},
         {"ignore-comm", 0, "REGEX", "leave out tasks whose name matches"},
+        {"no-build-tools", 0, NULL, "leave out compilers, linkers and build systems"},
         {"group", 0, "ROOTS", "the root frames (default: comm)",
          "all|comm|process|thread|cpu|tree"},
         {"focus", 0, "REGEX", "keep only stacks that hold a matching function"},
@@ -76,6 +77,7 @@ static struct error *read_view_options(struct view_flags *flags,
     TRY(option_ids(invocation, "only-tid", false, &view->tids));
     view->only_comm = option_value(invocation, "only-comm");
     view->ignore_comm = option_value(invocation, "ignore-comm");
+    view->no_build_tools = option_given(invocation, "no-build-tools");
     view->group = (enum grouping)(option_choice(invocation, "group") + 1);
     view->weight = (enum weighting)(option_choice(invocation, "weight") + 1);
     view->reverse = option_given(invocation, "reverse");

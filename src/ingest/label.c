@@ -15,12 +15,13 @@ static bool matches_any(const char *text, const char *const *patterns, size_t co
 }
 
 /* For these, what follows -o is a file. Cross tools carry a prefix, and some a version. */
-static bool is_build_tool(const char *program)
+bool program_is_compiler(const char *program)
 {
     static const char *const patterns[] = {
-        "ld",    "ld.*",        "*-ld",        "*-ld.*", "lld",   "mold",     "collect2", "as",
-        "*-as",  "cc",          "c++",         "cc1*",   "lto1",  "gcc",      "g++",      "*-gcc",
-        "*-g++", "*gcc-[0-9]*", "*g++-[0-9]*", "clang*", "rustc", "rust-lld", "link",     "zig"};
+        "ld",       "ld.*",  "*-ld",  "*-ld.*",      "lld",         "mold",   "collect2",
+        "as",       "*-as",  "cc",    "c++",         "cc1*",        "lto1",   "gcc",
+        "g++",      "*-gcc", "*-g++", "*gcc-[0-9]*", "*g++-[0-9]*", "clang*", "rustc",
+        "rust-lld", "link",  "zig",   "*-zig"};
     return matches_any(program, patterns, ARRAY_SIZE(patterns));
 }
 
@@ -74,7 +75,7 @@ void process_label_append(struct buffer *label, const char *words, size_t size)
         return;
     for (const char *word = words + strlen(words) + 1; word < end; word += strlen(word) + 1) {
         const char *name = plain_file_name(word);
-        if (name && string_equal(previous, "-o") && is_build_tool(program))
+        if (name && string_equal(previous, "-o") && program_is_compiler(program))
             output = name;
         else if (name && !source && has_ending(name, sources) && !takes_other_value(previous))
             source = name;

@@ -9,5 +9,7 @@
  * part of a path that is plainly a source or object file's, or a compiler's or linker's output.
  */
 void process_label_append(struct buffer *label, const char *words, size_t size);
+/* Whether PROGRAM, a name without folders, is a compiler, an assembler or a linker. */
+bool program_is_compiler(const char *program);
 /* The whole command line, quoted for a shell. */
 void command_line_append(struct buffer *line, const char *words, size_t size);

@@ -14,6 +14,7 @@ struct side {
     struct view_options options;
     struct view *view;
     long double factor;           /* from this side's weights to the diff's */
+    double drift;                 /* see struct diff_side */
     uint32_t *nodes;              /* by node of the view: the diff's node */
     struct measurement *subtrees; /* by node of the diff */
     struct measurement *leaves;   /* by function of the diff */
@@ -306,7 +307,7 @@ static struct error *build_tree(struct builder *builder)
     struct side *old = &builder->sides[OLD_SIDE], *new = &builder->sides[NEW_SIDE];
     struct tree *tree = builder->diff->tree;
     struct view *const views[SIDE_COUNT] = {old->view, new->view};
-    TRY(matching_init(&builder->matching, views, new->options.group));
+    TRY(matching_init(&builder->matching, views, &new->options));
     TRY_ALLOC(vector_resize(&builder->functions, string_table_count(&builder->matching.names)));
     /* The new side goes first, so that a function has the module, file and line that it has now. */
     TRY(add_nodes(builder, NEW_SIDE));
@@ -323,13 +324,24 @@ static struct error *build_tree(struct builder *builder)
     return find_leaves(builder);
 }
 
+/* A machine that changes its speed moves every weight in proportion. */
+static void add_drift(const struct tree *tree, struct side *side)
+{
+    for (size_t id = 0; id < tree->nodes.count; id++)
+        side->subtrees[id].variance += pow(side->drift * side->subtrees[id].weight, 2);
+    for (size_t id = 0; id < tree->functions.count; id++)
+        side->leaves[id].variance += pow(side->drift * side->leaves[id].weight, 2);
+}
+
 static struct error *judge(struct builder *builder)
 {
     struct side *old = &builder->sides[OLD_SIDE], *new = &builder->sides[NEW_SIDE];
     TRY(measure(builder, old));
     TRY(measure(builder, new));
     struct noise_test test = {old->subtrees[0], new->subtrees[0], 1};
-    builder->diff->total_significant = noise_is_exceeded(&test, test.old_whole, test.new_whole);
+    add_drift(builder->diff->tree, old);
+    add_drift(builder->diff->tree, new);
+    builder->diff->total_significant = noise_is_exceeded(&test, old->subtrees[0], new->subtrees[0]);
     mark_nodes(builder, test);
     return list_functions(builder, test);
 }
@@ -341,6 +353,8 @@ struct error *diff_create(const struct diff_side *old, const struct diff_side *n
     struct side *sides = builder.sides;
     sides[OLD_SIDE].options = *old->options;
     sides[NEW_SIDE].options = *new->options;
+    sides[OLD_SIDE].drift = old->drift;
+    sides[NEW_SIDE].drift = new->drift;
     if (!old->options->event && !new->options->event)
         choose_events(old->profile, new->profile, sides);
     struct error *error =

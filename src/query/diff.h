@@ -8,6 +8,7 @@ struct diff_side {
     const struct profile *profile;
     const struct view_options *options;
     uint32_t runs; /* the profile holds this many runs, and stands for their mean; 0 is as 1 */
+    double drift;  /* the standard error of that mean, as a share of it; 0 if it is not known */
 };
 
 struct diff_function {

@@ -110,6 +110,7 @@ bool profile_filter_changes(const struct view_options *options)
 {
     return options->event || options->from || options->to || options->pids.count ||
            options->tids.count || options->only_comm || options->ignore_comm ||
+           options->no_build_tools ||
            (options->group != GROUP_DEFAULT && options->group != GROUP_ALL) ||
            options->focus.count || options->ignore.count || options->hide.count ||
            options->reverse || options->no_inline || options->weight == WEIGHT_SAMPLES;

@@ -1,17 +1,21 @@
 #include "query/match.h"
 
+#include "query/stable_name.h"
+
 #define DIGITS "0123456789"
 #define HEX_DIGITS "0123456789abcdef"
 
-/* An address with more digits than this lies where the loader randomises. */
-enum { FIXED_ADDRESS_DIGITS = 8, RUST_HASH_DIGITS = 16 };
+enum { RUST_HASH_DIGITS = 16 };
 
 struct matcher {
     struct view *const *views;
     enum grouping group;
     bool one_profile;                      /* so pids and addresses mean the same on both sides */
     bool go;                               /* where main.cold is a function of its own */
+    bool annotated[SIDE_COUNT];            /* some name ends in _[k] or its like */
     struct string_table given[SIDE_COUNT]; /* every name as it stands */
+    /* Names that the other side lacks: without places, and if it lacks that too, without lines. */
+    struct string_table placeless[SIDE_COUNT], lineless[SIDE_COUNT];
     struct string_table lone_tasks[SIDE_COUNT]; /* roots that the other side lacks, without ids */
     struct string_table rebuilt;                /* modules whose code differs between the sides */
 };
@@ -101,24 +105,30 @@ static size_t without_ids(const char *name)
     return stem < end && has_ending(name, stem, opening) ? stem - strlen(opening) : length;
 }
 
-static void append_without_addresses(struct buffer *matched, const char *name, size_t length)
-{
-    for (size_t at = 0; at < length;) {
-        size_t digits = starts_with(name + at, "0x") ? strspn(name + at + 2, HEX_DIGITS) : 0;
-        if (digits > FIXED_ADDRESS_DIGITS) {
-            buffer_append_string(matched, "0x*");
-            at += 2 + digits;
-        } else {
-            buffer_append_byte(matched, name[at++]);
-        }
-    }
-}
-
 /* The length of the module's name in "module+0x1a2b", or 0 for any other name. */
 static size_t unnamed_module_length(const char *name, size_t length)
 {
     size_t stem = trim(name, length, HEX_DIGITS);
     return stem < length && has_ending(name, stem, "+0x") ? stem - strlen("+0x") : 0;
+}
+
+/* The stable form of a name that the other side lacks, in SCRATCH. */
+static const char *loosen(const struct matcher *matcher, const char *name, enum looseness looseness,
+                          struct buffer *scratch)
+{
+    buffer_clear(scratch);
+    append_stable_name(scratch, name, without_suffixes(name, without_annotation(name), matcher->go),
+                       looseness);
+    return buffer_string(scratch);
+}
+
+/* A line tells two nameless functions apart, so it goes only where that finds a partner. */
+static void append_lone_name(const struct matcher *matcher, int side, const char *name,
+                             struct buffer *matched)
+{
+    if (!table_has(&matcher->placeless[!side], loosen(matcher, name, WITHOUT_PLACES, matched)) &&
+        !table_has(&matcher->lineless[!side], loosen(matcher, name, WITHOUT_LINES, matched)))
+        loosen(matcher, name, WITHOUT_PLACES, matched);
 }
 
 static void append_code_name(const struct matcher *matcher, int side,
@@ -134,11 +144,13 @@ static void append_code_name(const struct matcher *matcher, int side,
         buffer_append(matched, name, module);
         buffer_append_string(matched, "+0x*");
     } else if (matcher->one_profile || table_has(&matcher->given[!side], name)) {
-        buffer_append(matched, name, without_suffixes(name, length, matcher->go));
+        loosen(matcher, name, WITHOUT_COUNTERS, matched);
     } else {
-        append_without_addresses(matched, name, without_suffixes(name, length, matcher->go));
+        append_lone_name(matcher, side, name, matched);
     }
-    buffer_append_string(matched, name + length);
+    /* Folded text may have marks that the other side's format lacks. */
+    if (matcher->annotated[!side])
+        buffer_append_string(matched, name + length);
 }
 
 static void append_name(const struct matcher *matcher, int side, const struct function *function,
@@ -194,11 +206,36 @@ static struct error *find_rebuilt(struct matcher *matcher, bool by_build_id)
     return NULL;
 }
 
+/* Fills `placeless` for both sides, or after that `lineless`. */
+static struct error *list_lone_names(struct matcher *matcher, enum looseness looseness)
+{
+    cleanup_buffer struct buffer loose = {0};
+    for (int side = 0; side < SIDE_COUNT; side++) {
+        struct string_table *table =
+            looseness == WITHOUT_LINES ? &matcher->lineless[side] : &matcher->placeless[side];
+        vector_for_each (function, &matcher->views[side]->tree->functions) {
+            const char *name = function->name;
+            if (table_has(&matcher->given[!side], name) ||
+                (looseness == WITHOUT_LINES &&
+                 table_has(&matcher->placeless[!side],
+                           loosen(matcher, name, WITHOUT_PLACES, &loose))))
+                continue;
+            name = loosen(matcher, name, looseness, &loose);
+            string_table_intern(table, name, strlen(name));
+        }
+        TRY_ALLOC(!table->failed);
+    }
+    return buffer_check(&loose);
+}
+
 static struct error *survey(struct matcher *matcher)
 {
     for (int side = 0; side < SIDE_COUNT; side++) {
-        vector_for_each (function, &matcher->views[side]->tree->functions)
-            string_table_intern(&matcher->given[side], function->name, strlen(function->name));
+        vector_for_each (function, &matcher->views[side]->tree->functions) {
+            size_t length = strlen(function->name);
+            string_table_intern(&matcher->given[side], function->name, length);
+            matcher->annotated[side] |= without_annotation(function->name) < length;
+        }
         TRY_ALLOC(!matcher->given[side].failed);
         matcher->go |= table_has(&matcher->given[side], "main.main") ||
                        table_has(&matcher->given[side], "runtime.main");
@@ -215,6 +252,8 @@ static struct error *survey(struct matcher *matcher)
         }
         TRY_ALLOC(!matcher->lone_tasks[side].failed);
     }
+    TRY(list_lone_names(matcher, WITHOUT_PLACES));
+    TRY(list_lone_names(matcher, WITHOUT_LINES));
     TRY(find_rebuilt(matcher, true));
     return find_rebuilt(matcher, false);
 }
@@ -279,18 +318,21 @@ static void matcher_deinit(struct matcher *matcher)
 {
     for (int side = 0; side < SIDE_COUNT; side++) {
         string_table_deinit(&matcher->given[side]);
+        string_table_deinit(&matcher->placeless[side]);
+        string_table_deinit(&matcher->lineless[side]);
         string_table_deinit(&matcher->lone_tasks[side]);
     }
     string_table_deinit(&matcher->rebuilt);
 }
 
 struct error *matching_init(struct matching *matching, struct view *const views[SIDE_COUNT],
-                            enum grouping group)
+                            const struct view_options *options)
 {
     *matching = (struct matching){0};
     cleanup(matcher_deinit) struct matcher matcher = {
         .views = views,
-        .group = group,
+        .group = options->group,
+        .annotated = {options->annotate, options->annotate},
         .one_profile = views[OLD_SIDE]->profile == views[NEW_SIDE]->profile,
     };
     TRY(survey(&matcher));

@@ -13,9 +13,10 @@ struct matching {
     u32_vector name_of[SIDE_COUNT]; /* by function of that side's tree: an id in `names` */
 };
 
-/* GROUP is how the views were grouped. Call matching_deinit whatever this gives. */
+/* OPTIONS made the new side's view. Call matching_deinit whatever this gives. */
 must_check struct error *matching_init(struct matching *matching,
-                                       struct view *const views[SIDE_COUNT], enum grouping group);
+                                       struct view *const views[SIDE_COUNT],
+                                       const struct view_options *options);
 void matching_deinit(struct matching *matching);
 
 /* Whether NAME is a piece that the compiler split off a function, such as parse.part.0. */

@@ -26,6 +26,7 @@ struct view_options {
     uint64_t from, to; /* nanoseconds after the first sample; a `to` of 0 is the end */
     u32_vector pids, tids;
     const char *only_comm, *ignore_comm;
+    bool no_build_tools; /* leave out compilers, linkers and build systems */
     enum grouping group;
     struct string_list focus;  /* keep stacks that hold a match of each */
     struct string_list ignore; /* drop stacks that hold a match of any */

@@ -1,5 +1,7 @@
 #include "query/selection.h"
 
+#include "query/build_tools.h"
+
 #define IGNORED_MARK (UINT32_C(1) << MOST_FOCUS_PATTERNS)
 #define HIDDEN_MARK (IGNORED_MARK << 1)
 
@@ -28,11 +30,12 @@ static struct error *select_threads(struct selection *selection)
 {
     const struct profile *profile = selection->profile;
     const struct view_options *options = selection->options;
-    const char *option = options->pids.count    ? "--only-pid"
-                         : options->tids.count  ? "--only-tid"
-                         : options->only_comm   ? "--only-comm"
-                         : options->ignore_comm ? "--ignore-comm"
-                                                : NULL;
+    const char *option = options->pids.count       ? "--only-pid"
+                         : options->tids.count     ? "--only-tid"
+                         : options->only_comm      ? "--only-comm"
+                         : options->ignore_comm    ? "--ignore-comm"
+                         : options->no_build_tools ? "--no-build-tools"
+                                                   : NULL;
     if (!option)
         return NULL;
     cleanup(pattern_destroy_pointer) struct pattern *only = NULL, *ignored = NULL;
@@ -45,7 +48,8 @@ static struct error *select_threads(struct selection *selection)
         selection->kept_threads[id] =
             is_listed(&options->pids, thread->pid ? thread->pid : thread->tid) &&
             is_listed(&options->tids, thread->tid) && (!only || pattern_matches(only, name)) &&
-            !(ignored && pattern_matches(ignored, name));
+            !(ignored && pattern_matches(ignored, name)) &&
+            !(options->no_build_tools && thread_is_build_tool(profile, (uint32_t)id));
     }
     selection->task_option = option;
     return NULL;

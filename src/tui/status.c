@@ -173,6 +173,8 @@ static void add_query(struct flow *flow)
         flow_add(flow, style, 0, "tasks %s", options->only_comm);
     if (options->ignore_comm)
         flow_add(flow, style, 0, "no tasks %s", options->ignore_comm);
+    if (options->no_build_tools)
+        flow_add(flow, style, 0, "no build tools");
     add_patterns(flow, "focus", options->focus);
     add_patterns(flow, "ignore", options->ignore);
     add_patterns(flow, "hide", options->hide);

@@ -91,7 +91,14 @@ class Matching(DiffScenario):
     def test_what_differs_between_builds_and_runs_is_left_out(self):
         for old, new, name in (
                 ("f.isra.0", "f.constprop.1.isra.2", "f"), ("f.part.2", "f.cold", "f"),
-                ("f.llvm.123456", "f.lto_priv.0", "f"), ("f.cold.1_[k]", "f_[k]", "f"),
+                ("f.llvm.123456", "f.lto_priv.0", "f"), ("f.cold.1_[k]", "f_[k]", "f_[k]"),
+                ("f_[k]", "f", "f"), ("m.sort__anon_123.run", "m.sort__anon_4567.run", "m.sort__anon_*.run"),
+                ("A$$Lambda$7/0x0000000800c01234.run", "A$$Lambda$9/0x0000000800c04321.run",
+                 "A$$Lambda$*/0x*.run"),
+                ("JS:*f /one/a.js:1:15", "JS:*f /two/a.js:1:15", "JS:*f a.js:1:15"),
+                ("JS:*f /one/a.js:1:15", "JS:*f /one/a.js:3:15", "JS:*f a.js"),
+                ("py::f:/one/a.py", "py::f:/two/a.py", "py::f:a.py"),
+                ("f (lib/a.py:12)", "f (lib/a.py:14)", "f (lib/a.py)"),
                 ("n::f [clone .isra.0] [clone .cold]", "n::f (.llvm.77)", "n::f"),
                 ("m::f::h0123456789abcdef", "m::f::hfedcba9876543210", "m::f"),
                 ("0x7f1234567890", "0x7fabcdef0890", "0x*")):
@@ -99,8 +106,14 @@ class Matching(DiffScenario):
 
     def test_names_that_only_look_alike_stay_apart(self):
         for old, new in (("f.1", "f.2"), ("a.part", "a"), ("x.so+0x10", "x.so+0x20"),
-                         ("main.main;main.cold", "main.main;main"), ("sha-1", "sha-2")):
+                         ("main.main;main.cold", "main.main;main"), ("sha-1", "sha-2"),
+                         ("math/rand.Int", "crypto/rand.Int"), ("f /a.js:1", "f /b.js:1")):
             self.assertEqual(len(self.columns(f"app;{old} 5\n", f"app;{new} 5\n")), 2, old)
+
+    def test_nameless_functions_of_a_script_keep_their_lines(self):
+        self.assertEqual(self.columns("JS: /one/a.js:1:1 5\nJS: /one/a.js:9:1 7\n",
+                                      "JS: /two/a.js:1:1 6\nJS: /two/a.js:20:1 8\n"),
+                         ["JS: a.js 7 8", "JS: a.js:1:1 5 6"])
 
     def test_a_split_function_is_one_frame(self):
         self.assertEqual(self.columns("f;f.part.0;g 5\n", "f;g 5\n"), ["f;g 5 5"])

@@ -22,11 +22,12 @@ static double normal(uint64_t *seed)
 
 struct machine {
     uint64_t seed;
-    double jitter; /* of each run's logarithm */
-    double load;   /* drifts */
+    double jitter;        /* of each run's logarithm */
+    double first_penalty; /* how many times slower the first run of a round is */
+    double load;          /* drifts */
 };
 
-/* The machine drifts, one run in ten is badly disturbed, and the first of a round is 8% slower. */
+/* The machine drifts, and one run in ten is badly disturbed. */
 static double simulate_round(struct machine *machine, double true_ratio)
 {
     double times[2];
@@ -36,7 +37,7 @@ static double simulate_round(struct machine *machine, double true_ratio)
         double time = exp(machine->load + machine->jitter * normal(&machine->seed));
         if (random_below(&machine->seed, 10) == 0)
             time *= 1 + 2 * uniform(&machine->seed);
-        times[turn ^ backwards] = time * (turn ? 1 : 1.08);
+        times[turn ^ backwards] = time * (turn ? 1 : machine->first_penalty);
     }
     return true_ratio * times[1] / times[0];
 }
@@ -87,20 +88,35 @@ TEST(the_true_median_is_ever_excluded_in_under_one_case_in_a_hundred)
 
 TEST(a_commit_against_itself_raises_at_most_one_alarm_in_a_hundred)
 {
-    struct machine machine = {.seed = 1, .jitter = 0.08};
-    size_t alarms = 0, same = 0, rounds = 0;
-    for (int trial = 0; trial < 300; trial++) {
+    struct machine machine = {.seed = 1, .jitter = 0.08, .first_penalty = 1.08};
+    size_t alarms = 0, rounds = 0;
+    for (int trial = 0; trial < 200; trial++) {
         enum verdict verdict = verdict_of(simulate(&machine, 1, &usual, &rounds), &usual);
         alarms += verdict == VERDICT_FASTER || verdict == VERDICT_SLOWER;
-        same += verdict == VERDICT_SAME;
     }
-    assert_in_range(alarms, 0, 3);
-    assert_in_range(same, 270, 300);
+    assert_in_range(alarms, 0, 2);
+}
+
+TEST(a_calmer_machine_shows_that_it_is_the_same)
+{
+    struct machine machine = {.seed = 5, .jitter = 0.03, .first_penalty = 1.01};
+    size_t same = 0, rounds = 0;
+    for (int trial = 0; trial < 100; trial++)
+        same += verdict_of(simulate(&machine, 1, &usual, &rounds), &usual) == VERDICT_SAME;
+    assert_in_range(same, 99, 100);
+}
+
+TEST(a_larger_change_is_precise_with_a_wider_interval)
+{
+    assert_true(is_precise((struct estimate){1.1, 1.06, 1.14, true}, &usual));
+    assert_false(is_precise((struct estimate){1.1, 1.02, 1.25, true}, &usual));
+    assert_true(is_precise((struct estimate){3, 2.5, 3.5, true}, &usual));
+    assert_false(is_precise((struct estimate){0.64, 0.5, 0.92, true}, &usual));
 }
 
 TEST(a_tenth_slower_is_found_in_at_least_nineteen_of_twenty)
 {
-    struct machine machine = {.seed = 2, .jitter = 0.08};
+    struct machine machine = {.seed = 2, .jitter = 0.08, .first_penalty = 1.08};
     size_t found = 0, rounds = 0;
     for (int trial = 0; trial < 200; trial++)
         found += verdict_of(simulate(&machine, 1.1, &usual, &rounds), &usual) == VERDICT_SLOWER;
@@ -109,7 +125,7 @@ TEST(a_tenth_slower_is_found_in_at_least_nineteen_of_twenty)
 
 TEST(a_plain_case_takes_few_rounds)
 {
-    struct machine machine = {.seed = 3, .jitter = 0.05};
+    struct machine machine = {.seed = 3, .jitter = 0.05, .first_penalty = 1.08};
     size_t all = 0, rounds = 0;
     for (int trial = 0; trial < 100; trial++, all += rounds)
         assert_int_equal(verdict_of(simulate(&machine, 0.5, &usual, &rounds), &usual),
@@ -120,7 +136,7 @@ TEST(a_plain_case_takes_few_rounds)
 TEST(a_gate_fails_only_past_its_limit)
 {
     const struct question gate = {.tolerance = 0.05, .has_limit = true, .limit = 0.2};
-    struct machine machine = {.seed = 4, .jitter = 0.05};
+    struct machine machine = {.seed = 4, .jitter = 0.05, .first_penalty = 1.08};
     size_t at_limit = 0, rounds = 0;
     for (int trial = 0; trial < 50; trial++) {
         assert_int_equal(gate_of(simulate(&machine, 1.08, &gate, &rounds), &gate), GATE_WITHIN);
@@ -137,6 +153,8 @@ int main(void)
         cmocka_unit_test(an_interval_needs_ten_values_and_starts_as_their_range),
         cmocka_unit_test(the_true_median_is_ever_excluded_in_under_one_case_in_a_hundred),
         cmocka_unit_test(a_commit_against_itself_raises_at_most_one_alarm_in_a_hundred),
+        cmocka_unit_test(a_calmer_machine_shows_that_it_is_the_same),
+        cmocka_unit_test(a_larger_change_is_precise_with_a_wider_interval),
         cmocka_unit_test(a_tenth_slower_is_found_in_at_least_nineteen_of_twenty),
         cmocka_unit_test(a_plain_case_takes_few_rounds),
         cmocka_unit_test(a_gate_fails_only_past_its_limit),

@@ -1,0 +1,14 @@
+/* Taking out of a function's name what differs between two builds or two runs of the same code. */
+#pragma once
+
+#include "base/buffer.h"
+
+/* Each level takes out what those before it do. */
+enum looseness {
+    WITHOUT_COUNTERS, /* Zig's f__anon_1234 and Java's $$Lambda$56 lose their numbers */
+    WITHOUT_PLACES,   /* randomised addresses, and the folders of a script's absolute path */
+    WITHOUT_LINES,    /* the line and column after a script's name */
+};
+
+void append_stable_name(struct buffer *stable, const char *name, size_t length,
+                        enum looseness looseness);
