@@ -2,10 +2,14 @@
 
 #include "base/buffer.h"
 
+#include <ctype.h>
 #include <regex.h>
 
+#define OPERATORS ".[]()*+?{}|^$\\"
+
 struct pattern {
-    char *literal; /* an expression without operators needs no automaton */
+    char *start;     /* text that every match starts with, which is far quicker to look for */
+    bool is_literal; /* that is the whole expression, so there is no automaton */
     bool ignore_case;
     regex_t regex;
 };
@@ -22,12 +26,23 @@ static void translate(const char *expression, struct buffer *translated)
     }
 }
 
+static char *copy_start(const char *expression)
+{
+    expression += *expression == '^';
+    size_t length = strchr(expression, '|') ? 0 : strcspn(expression, OPERATORS);
+    bool repeats = expression[length] && strchr("*+?{", expression[length]);
+    /* What is repeated is a whole character. */
+    while (repeats && length && (expression[--length] & 0xc0) == 0x80)
+        continue;
+    return strndup(expression, length);
+}
+
 static struct error *compile(struct pattern *pattern, const char *expression)
 {
-    if (!strpbrk(expression, ".[]()*+?{}|^$\\")) {
-        TRY_ALLOC(pattern->literal = strdup(expression));
+    pattern->is_literal = !strpbrk(expression, OPERATORS);
+    TRY_ALLOC(pattern->start = copy_start(expression));
+    if (pattern->is_literal)
         return NULL;
-    }
     cleanup_buffer struct buffer translated = {0};
     translate(expression, &translated);
     const char *text = buffer_string(&translated);
@@ -49,24 +64,39 @@ struct error *pattern_create(const char *expression, bool ignore_case, struct pa
     TRY_ALLOC(pattern);
     bool flagged = starts_with(expression, "(?i)");
     pattern->ignore_case = ignore_case || flagged;
-    TRY(compile(pattern, flagged ? expression + strlen("(?i)") : expression));
+    struct error *error = compile(pattern, flagged ? expression + strlen("(?i)") : expression);
+    if (error) {
+        free(pattern->start);
+        return error;
+    }
     *result = TAKE(pattern);
     return NULL;
 }
 
+/* glibc's strcasestr prepares for longer than it takes to search a name. */
+static bool holds_in_any_case(const char *text, const char *part)
+{
+    size_t length = strlen(part);
+    const char first[] = {(char)tolower((uint8_t)*part), (char)toupper((uint8_t)*part), '\0'};
+    for (; length && (text = strpbrk(text, first)); text++)
+        if (strncasecmp(text, part, length) == 0)
+            return true;
+    return !length;
+}
+
 bool pattern_matches(const struct pattern *pattern, const char *text)
 {
-    if (!pattern->literal)
-        return regexec(&pattern->regex, text, 0, NULL, 0) == 0;
-    return pattern->ignore_case ? strcasestr(text, pattern->literal) != NULL
-                                : strstr(text, pattern->literal) != NULL;
+    if (pattern->ignore_case ? !holds_in_any_case(text, pattern->start)
+                             : !strstr(text, pattern->start))
+        return false;
+    return pattern->is_literal || regexec(&pattern->regex, text, 0, NULL, 0) == 0;
 }
 
 void pattern_destroy(struct pattern *pattern)
 {
-    if (pattern && !pattern->literal)
+    if (pattern && !pattern->is_literal)
         regfree(&pattern->regex);
     if (pattern)
-        free(pattern->literal);
+        free(pattern->start);
     free(pattern);
 }

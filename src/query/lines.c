@@ -59,14 +59,15 @@ static struct error *add_stacks(struct search *search, const uint64_t *weights)
     const struct profile *profile = search->profile;
     /* By stack: the longest part of it that ends in the function. */
     cleanup_free uint32_t *nearest = calloc(profile->stacks.count, sizeof(*nearest));
-    TRY_ALLOC(nearest);
+    cleanup_free bool *in_function = calloc(profile->locations.count, sizeof(*in_function));
+    TRY_ALLOC(nearest && in_function);
+    for (size_t id = 1; id < profile->locations.count; id++)
+        for (size_t i = 0; i < frames_shown(search, &profile->locations.items[id]); i++)
+            in_function[id] |= is_function(search, &profile->locations.items[id], i);
     for (uint32_t stack = 1; stack < profile->stacks.count; stack++) {
-        const struct location *location = location_of(profile, stack);
-        nearest[stack] = nearest[profile->stacks.items[stack].parent];
-        for (size_t i = 0; i < frames_shown(search, location); i++)
-            if (is_function(search, location, i))
-                nearest[stack] = stack;
-        if (!weights[stack] || !nearest[stack])
+        const struct stack *row = &profile->stacks.items[stack];
+        nearest[stack] = in_function[row->location] ? stack : nearest[row->parent];
+        if (!nearest[stack] || !weights[stack])
             continue;
         search->lines->total += weights[stack];
         for (uint32_t at = nearest[stack]; at; at = nearest[profile->stacks.items[at].parent])

@@ -9,7 +9,7 @@
 
 enum {
     REST_PER_WORK = 10, /* a live picture may take a tenth of a CPU */
-    PATIENCE_MS = 8,    /* a scene that is made this soon is drawn with the key that asked */
+    PATIENCE_MS = 5,    /* a scene that is made this soon is drawn with the key that asked */
     PAUSED_CHECK_MS = 500,
 };
 

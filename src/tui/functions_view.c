@@ -1,4 +1,5 @@
 /* The table of functions. A search narrows it. */
+#include "base/ranking.h"
 #include "tui/function_table.h"
 
 /* In a comparison, the first three are the change of self, old self and new self. */
@@ -8,14 +9,11 @@ enum { BY_CHANGE = BY_SELF, BY_OLD = BY_TOTAL, METER_WIDTH = 11 };
 struct row {
     struct function_row weights;
     bool significant;
-    uint32_t rank; /* in the usual order */
-    uint64_t key;
-    const char *text;
 };
 
 struct table {
     VECTOR(struct row) rows;
-    u32_vector shown;
+    ranking shown;
     enum column column;
     bool inverted, sorted;
     uint64_t largest, weight_revision, search_revision;
@@ -46,68 +44,60 @@ static struct error *gather(struct table *table, const struct scene *scene)
             TRY_ALLOC(vector_push(&table->rows, (struct row){weights, row->significant}));
         }
     } else {
-        TRY(tree_function_rows(scene_tree(scene), &plain));
+        TRY(scene_function_rows(scene, &plain));
         vector_for_each (row, &plain)
             TRY_ALLOC(vector_push(&table->rows, (struct row){*row}));
     }
-    vector_for_each (row, &table->rows) {
-        row->rank = (uint32_t)(row - table->rows.items);
+    vector_for_each (row, &table->rows)
         table->largest = MAX(table->largest, self_change(&row->weights));
-    }
     return NULL;
 }
 
-static int compare_rows(const void *left, const void *right)
+static uint64_t key_of(const struct scene *scene, enum column column,
+                       const struct function_row *row)
 {
-    const struct row *a = left, *b = right;
-    int order = a->text ? strcmp(a->text, b->text) : COMPARE(b->key, a->key);
-    return order ? order : COMPARE(a->rank, b->rank);
-}
-
-static void sort_rows(struct table *table, const struct tree *tree)
-{
-    vector_for_each (row, &table->rows) {
-        const struct function *function = &tree->functions.items[row->weights.function];
-        const uint64_t keys[COLUMN_COUNT] = {
-            0, tree->old_total ? row->weights.old_self : row->weights.total, row->weights.self};
-        const char *const texts[COLUMN_COUNT] = {
-            [BY_NAME] = function->name, [BY_MODULE] = function->module};
-        row->key = keys[table->column];
-        row->text = texts[table->column];
+    switch (column) {
+    case BY_TOTAL:
+        return ~(scene->diff ? row->old_self : row->total);
+    case BY_NEW:
+        return ~row->self;
+    case BY_NAME:
+        return scene->name_ranks.items[row->function];
+    case BY_MODULE:
+        return scene->module_ranks.items[row->function];
+    default:
+        return 0; /* the rows come in this order */
     }
-    vector_sort(&table->rows, compare_rows);
 }
 
 static struct error *refresh(struct viewer *viewer, struct table *table)
 {
     const struct matches *matches = viewer_matches(viewer);
-    if (table->weight_revision != viewer->weight_revision) {
-        table->shown.count = table->search_revision = 0;
-        TRY(gather(table, viewer->scene));
-        table->sorted = table->column == BY_SELF;
-    } else if (table->sorted && table->search_revision == viewer->search.revision) {
+    bool weighed = table->weight_revision == viewer->weight_revision;
+    if (weighed && table->sorted && table->search_revision == viewer->search.revision)
         return NULL;
+    table->shown.count = 0;
+    if (!weighed)
+        TRY(gather(table, viewer->scene));
+    for (uint32_t i = 0; i < table->rows.count; i++) {
+        const struct function_row *row = &table->rows.items[i].weights;
+        if (!viewer->search.pattern || matches_function(matches, row->function))
+            TRY_ALLOC(vector_push(&table->shown,
+                                  (struct keyed){key_of(viewer->scene, table->column, row), i}));
     }
-    if (!table->sorted)
-        sort_rows(table, scene_tree(viewer->scene));
+    TRY_ALLOC(ranking_sort(&table->shown));
     table->sorted = true;
     table->weight_revision = viewer->weight_revision;
     table->search_revision = viewer->search.revision;
-    table->shown.count = 0;
-    for (size_t i = 0; i < table->rows.count; i++) {
-        size_t index = table->inverted ? table->rows.count - 1 - i : i;
-        if (!viewer->search.pattern ||
-            matches_function(matches, table->rows.items[index].weights.function))
-            TRY_ALLOC(vector_push(&table->shown, (uint32_t)index));
-    }
     return NULL;
 }
 
 static const struct row *row_at(const struct table *table, int index)
 {
-    return index >= 0 && (size_t)index < table->shown.count
-               ? &table->rows.items[table->shown.items[index]]
-               : NULL;
+    if (index < 0 || (size_t)index >= table->shown.count)
+        return NULL;
+    size_t place = table->inverted ? table->shown.count - 1 - (size_t)index : (size_t)index;
+    return &table->rows.items[table->shown.items[place].item];
 }
 
 static void paint_heading(struct viewer *viewer, struct table *table, struct rectangle area,

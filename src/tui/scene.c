@@ -30,6 +30,11 @@ const struct tree *scene_graph(const struct scene *scene)
     return scene->reversed ? scene->reversed->tree : scene_tree(scene);
 }
 
+struct error *scene_function_rows(const struct scene *scene, function_rows *rows)
+{
+    return function_rows_of_callings(scene_tree(scene), &scene->callings, rows);
+}
+
 static void weigh(struct view *view, struct time_range range)
 {
     if (view)
@@ -115,6 +120,32 @@ static struct error *create_views(struct scene *scene)
     return NULL;
 }
 
+struct named {
+    const char *text;
+    uint32_t function;
+};
+
+static int compare_named(const void *a, const void *b)
+{
+    return strcmp(((const struct named *)a)->text, ((const struct named *)b)->text);
+}
+
+static struct error *rank_functions(const struct tree *tree, bool by_module, u32_vector *ranks)
+{
+    cleanup_vector VECTOR(struct named) order = {0};
+    TRY_ALLOC(vector_resize(&order, tree->functions.count) && vector_resize(ranks, order.count));
+    for (uint32_t id = 0; id < order.count; id++) {
+        const struct function *function = &tree->functions.items[id];
+        order.items[id] = (struct named){by_module ? function->module : function->name, id};
+    }
+    vector_sort(&order, compare_named);
+    for (uint32_t i = 1, rank = 0; i < order.count; i++) {
+        rank += compare_named(&order.items[i - 1], &order.items[i]) != 0;
+        ranks->items[order.items[i].function] = rank;
+    }
+    return NULL;
+}
+
 struct error *scene_create(const struct profile *profile, const struct profile *old_profile,
                            const struct query *query, struct scene **result)
 {
@@ -133,6 +164,9 @@ struct error *scene_create(const struct profile *profile, const struct profile *
         scene->event = &profile->events.items[MAX(index, 0)];
     }
     TRY(measure_quality(profile, scene->event, &scene->quality));
+    TRY(tree_find_callings(scene_tree(scene), &scene->callings));
+    TRY(rank_functions(scene_tree(scene), false, &scene->name_ranks));
+    TRY(rank_functions(scene_tree(scene), true, &scene->module_ranks));
     *result = TAKE(scene);
     return NULL;
 }
@@ -147,6 +181,9 @@ void scene_destroy(struct scene *scene)
     diff_destroy(scene->diff);
     diff_destroy(scene->reversed_diff);
     buffer_deinit(&scene->waiting);
+    vector_deinit(&scene->callings);
+    vector_deinit(&scene->name_ranks);
+    vector_deinit(&scene->module_ranks);
     free(scene);
 }
 

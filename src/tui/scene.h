@@ -2,6 +2,7 @@
 #pragma once
 
 #include "query/diff.h"
+#include "query/functions.h"
 #include "query/quality.h"
 #include "query/timeline.h"
 
@@ -32,6 +33,10 @@ struct scene {
     struct time_range recorded; /* from the first sample to the last */
     struct quality quality;
     struct buffer waiting; /* whether the program computed or waited, or empty */
+
+    /* Of scene_tree. They are made here, so that no key has to wait for them. */
+    u32_vector callings;
+    u32_vector name_ranks, module_ranks; /* by function; equal texts have one rank */
 };
 
 /* The profiles are borrowed. OLD_PROFILE may be NULL. */
@@ -52,6 +57,7 @@ struct time_range scene_range(const struct scene *scene);
 /* The tree with callers before callees, and the one that the graph draws. */
 const struct tree *scene_tree(const struct scene *scene);
 const struct tree *scene_graph(const struct scene *scene);
+must_check struct error *scene_function_rows(const struct scene *scene, function_rows *rows);
 
 /* Makes scenes on a thread of its own, so that keys are answered meanwhile. */
 struct builder {

@@ -45,24 +45,29 @@ void search_deinit(struct search *search)
     buffer_deinit(&search->expression);
 }
 
+/* This has no branch that depends on the names: on a large tree, guessing those took most time. */
 static struct error *weigh_matches(struct matches *matches, const struct tree *tree)
 {
-    cleanup_free bool *covered = calloc(tree->nodes.count, sizeof(*covered));
-    TRY_ALLOC(covered);
-    for (uint32_t id = 1; id < tree->nodes.count; id++) {
-        const struct node *node = &tree->nodes.items[id];
-        covered[id] = covered[node->parent];
-        if (!matches->by_function.items[node->function])
-            continue;
-        uint64_t old = tree->old_total ? tree->old_total[id] : 0;
-        if (old || tree->total[id])
-            TRY_ALLOC(vector_push(&matches->nodes, id));
-        if (!covered[id]) {
-            matches->weight += tree->total[id];
-            matches->old_weight += old;
-        }
-        covered[id] = true;
+    size_t count = tree->nodes.count, found = 0;
+    cleanup_free uint8_t *covered = calloc(count, sizeof(*covered));
+    TRY_ALLOC(covered && vector_reserve(&matches->nodes, count));
+    const struct node *nodes = tree->nodes.items;
+    const uint8_t *by_function = matches->by_function.items;
+    const uint64_t *total = tree->total, *old_total = tree->old_total;
+    uint32_t *list = matches->nodes.items;
+    uint64_t weight = 0, old_weight = 0;
+    for (uint32_t id = 1; id < count; id++) {
+        uint8_t matched = by_function[nodes[id].function], inherited = covered[nodes[id].parent];
+        uint64_t old = old_total ? old_total[id] : 0;
+        covered[id] = matched | inherited;
+        weight += total[id] * (matched > inherited);
+        old_weight += old * (matched > inherited);
+        list[found] = id;
+        found += matched & ((old | total[id]) != 0);
     }
+    matches->nodes.count = found;
+    matches->weight = weight;
+    matches->old_weight = old_weight;
     return NULL;
 }
 

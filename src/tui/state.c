@@ -179,7 +179,7 @@ uint32_t viewer_chosen(struct viewer *viewer)
     const struct tree *tree = scene_tree(viewer->scene);
     uint32_t function = path_find_function(&viewer->chosen, tree);
     cleanup_vector function_rows rows = {0};
-    if (function || !viewer_check(viewer, tree_function_rows(tree, &rows)) || !rows.count)
+    if (function || !viewer_check(viewer, scene_function_rows(viewer->scene, &rows)) || !rows.count)
         return function;
     path_set_function(&viewer->chosen, &tree->functions.items[rows.items[0].function]);
     return rows.items[0].function;

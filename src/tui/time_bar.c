@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { LANE_LIMIT = 256, LABEL_WIDTH = 22, FIRST_STEP_PARTS = 10, TICK_COLUMNS = 12 };
+enum { LANE_LIMIT = 256, LABEL_WIDTH = 22, MOST_STEPS = 15, TICK_COLUMNS = 12 };
 
 void time_bar_deinit(struct time_bar *bar)
 {
@@ -269,12 +269,14 @@ static uint64_t column_time(const struct viewer *viewer)
     return MAX(range_length(scene_span(viewer->scene)) / (uint64_t)MAX(viewer->grid.width, 1), 1);
 }
 
-/* Moves the range by DISTANCE, up to the edge. With none, takes the first or the last part. */
+/* Moves the range by DISTANCE, up to the edge. With none, takes a round part at one end. */
 static void shift_range(struct viewer *viewer, int direction, uint64_t distance)
 {
     struct time_range span = scene_span(viewer->scene), range = current_range(viewer);
     if (range_equal(range, span)) {
-        range = range_part(span, direction > 0 ? 0 : FIRST_STEP_PARTS - 1, FIRST_STEP_PARTS);
+        uint64_t length = round_step(range_length(span) / MOST_STEPS);
+        range.from = direction > 0 ? span.from : span.to - length;
+        range.to = range.from + length;
     } else if (direction > 0) {
         distance = MIN(distance, span.to - range.to);
         range = (struct time_range){range.from + distance, range.to + distance};

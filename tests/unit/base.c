@@ -2,9 +2,12 @@
 #include "base/hash.h"
 #include "base/number.h"
 #include "base/pattern.h"
+#include "base/ranking.h"
 #include "base/string_table.h"
 #include "base/text.h"
 #include "support/unit.h"
+
+#include <regex.h>
 
 TEST(map_agrees_with_an_array)
 {
@@ -116,6 +119,47 @@ TEST(patterns_match_anywhere)
     assert_error(pattern_create("f(", false, &pattern), "not a regular expression");
 }
 
+TEST(patterns_agree_with_the_c_library)
+{
+    static const char *const pieces[] = {"a", "b", "A", "ab", "*",   "+",   "?",
+                                         "|", "^", "$", ".",  "{0}", "(b)", "[ab]"};
+    uint64_t seed = 1;
+    for (int round = 0; round < 3000; round++) {
+        cleanup_buffer struct buffer expression = {0};
+        for (uint64_t count = 1 + random_below(&seed, 4); count; count--)
+            buffer_append_string(&expression, pieces[random_below(&seed, ARRAY_SIZE(pieces))]);
+        regex_t regex;
+        if (regcomp(&regex, buffer_string(&expression), REG_EXTENDED | (round % 2 ? REG_ICASE : 0)))
+            continue;
+        struct pattern *pattern = NULL;
+        assert_ok(pattern_create(buffer_string(&expression), round % 2, &pattern));
+        for (int tries = 0; tries < 10; tries++) {
+            char text[6] = {0};
+            for (uint64_t length = random_below(&seed, sizeof(text)); length--;)
+                text[length] = "abAB"[random_below(&seed, 4)];
+            assert_int_equal(pattern_matches(pattern, text), !regexec(&regex, text, 0, NULL, 0));
+        }
+        pattern_destroy(pattern);
+        regfree(&regex);
+    }
+}
+
+TEST(a_ranking_rises_and_keeps_ties_in_order)
+{
+    uint64_t seed = 1;
+    for (unsigned shift = 0; shift < 64; shift += 7) {
+        cleanup_vector ranking items = {0};
+        for (uint32_t i = 0; i < 500; i++) {
+            uint64_t key = random_below(&seed, 9) << shift ^ random_below(&seed, 5) << (63 - shift);
+            require(vector_push(&items, (struct keyed){key, i}));
+        }
+        require(ranking_sort(&items) && items.count == 500);
+        for (const struct keyed *next = items.items + 1; next < items.items + 500; next++)
+            assert_true(next[-1].key < next->key ||
+                        (next[-1].key == next->key && next[-1].item < next->item));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -127,6 +171,8 @@ int main(void)
         cmocka_unit_test(shares_never_round_to_all_or_nothing),
         cmocka_unit_test(names_stay_text),
         cmocka_unit_test(patterns_match_anywhere),
+        cmocka_unit_test(patterns_agree_with_the_c_library),
+        cmocka_unit_test(a_ranking_rises_and_keeps_ties_in_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

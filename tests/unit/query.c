@@ -125,6 +125,57 @@ TEST(the_deepest_stack_needs_no_recursion)
     assert_int_equal(strlen(text), 2 * LIMIT_STACK_DEPTH + 2);
 }
 
+TEST(a_range_weighs_the_same_whatever_was_weighed_before)
+{
+    cleanup_profile struct profile *profile = random_profile(1, 300);
+    cleanup(view_destroy_pointer) struct view *moved = NULL;
+    assert_ok(view_create(profile, &(struct view_options){0}, &moved));
+    uint64_t seed = 1;
+    for (int round = 0; round < 200; round++) {
+        struct view_options options = {.from = random_below(&seed, 900)};
+        options.to = options.from + 1 + random_below(&seed, 900);
+        cleanup(view_destroy_pointer) struct view *fresh = NULL;
+        assert_ok(view_create(profile, &options, &fresh));
+        view_weigh(moved, moved->first_time + options.from, moved->first_time + options.to);
+        assert_int_equal(moved->tree->samples, fresh->tree->samples);
+        assert_memory_equal(moved->tree->total, fresh->tree->total,
+                            fresh->tree->nodes.count * sizeof(uint64_t));
+    }
+}
+
+TEST(a_wait_counts_for_the_part_of_it_that_is_in_the_range)
+{
+    cleanup_profile struct profile *profile = empty_profile();
+    strcpy(profile->events.items[0].name, "off-cpu");
+    const struct {
+        const char *name;
+        uint64_t end, length;
+    } waits[] = {{"early", 1000, 50}, {"short", 1300, 100}, {"long", 2000, 900}};
+    for (size_t i = 0; i < ARRAY_SIZE(waits); i++) {
+        uint32_t location = profile_intern_marker(profile, waits[i].name, FRAME_WAIT);
+        profile_add_sample(profile, 0,
+                           &(struct sample){waits[i].end, waits[i].length,
+                                            profile_intern_stack(profile, 0, location)});
+    }
+    const struct {
+        struct view_options options;
+        const char *folded;
+    } ranges[] = {
+        {{.to = 250}, "early 50\nlong 150\nshort 50\n"},
+        {{.from = 250, .to = 500}, "long 250\nshort 50\n"},
+        {{.from = 500, .to = 600}, "long 100\n"},
+        {{.from = 600}, "long 400\n"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(ranges); i++) {
+        cleanup_profile struct profile *filtered = NULL;
+        assert_ok(profile_filter(profile, &ranges[i].options, &filtered));
+        cleanup_free char *viewed = folded_text(profile, ranges[i].options);
+        cleanup_free char *exported = folded_text(filtered, (struct view_options){0});
+        assert_string_equal(viewed, ranges[i].folded);
+        assert_string_equal(exported, ranges[i].folded);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -134,6 +185,8 @@ int main(void)
         cmocka_unit_test(a_recursive_function_counts_once_in_a_stack),
         cmocka_unit_test(folded_lines_are_in_bytewise_order),
         cmocka_unit_test(the_deepest_stack_needs_no_recursion),
+        cmocka_unit_test(a_range_weighs_the_same_whatever_was_weighed_before),
+        cmocka_unit_test(a_wait_counts_for_the_part_of_it_that_is_in_the_range),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
