@@ -20,9 +20,14 @@ if get_option('fuzz')
   add_project_arguments('-fsanitize=fuzzer-no-link', '-fno-sanitize-recover=all', language: 'c')
 endif
 
+# By their names for pkg-config. libiberty exists only as an archive, so libwick carries it along.
+packages = {'libbpf': '-lbpf', 'libdw': '-ldw', 'libelf': '-lelf', 'libzstd': '-lzstd',
+  'zlib': '-lz', 'liblzma': '-llzma', 'libutf8proc': '-lutf8proc', 'jansson': '-ljansson'}
 libraries = [dependency('threads'), cc.find_library('m'), cc.find_library('iberty', static: true)]
-foreach name : ['libbpf', 'libdw', 'libelf', 'libzstd', 'zlib', 'liblzma', 'libutf8proc', 'jansson']
+link_flags = []
+foreach name, flag : packages
   libraries += dependency(name, static: static, include_type: 'system')
+  link_flags += flag
 endforeach
 
 settings = configuration_data()
@@ -32,7 +37,7 @@ includes = include_directories('.', 'src', 'include')
 
 # Every .c file in a folder of src/ is built; `./dev` notices new ones. An eBPF program
 # src/capture/bpf/NAME.bpf.c becomes the skeleton "NAME.skel.h", and a script or style in
-# src/render/assets becomes the bytes "FILE.inc".
+# a folder's assets/ becomes the bytes "FILE.inc".
 generated = []
 
 bpf_compiler = find_program('clang', 'clang-14', native: true)
@@ -54,7 +59,7 @@ foreach source : run_command(list_files, 'src/capture/bpf/*.bpf.c', check: true)
 endforeach
 
 embed = find_program('tools/embed.py')
-foreach asset : run_command(list_files, 'src/render/assets/*', check: true).stdout().split()
+foreach asset : run_command(list_files, 'src/*/assets/*', check: true).stdout().split()
   generated += custom_target(fs.name(asset) + '.inc', input: asset, output: '@PLAINNAME@.inc',
     command: [embed, '@INPUT@', '@OUTPUT@'])
 endforeach
@@ -67,15 +72,60 @@ endforeach
 engine = static_library('wick-engine', engine_sources, generated, pic: not static,
   include_directories: includes, dependencies: libraries)
 
-front = static_library('wick-front',
-  run_command(list_files, 'src/term/*.c', 'src/tui/*.c', 'src/bench/*.c', check: true).stdout().split(),
-  include_directories: includes, dependencies: libraries)
+front_sources = run_command(list_files, 'src/term/*.c', 'src/tui/*.c', 'src/bench/*.c',
+  check: true).stdout().split()
+front = static_library('wick-front', front_sources, include_directories: includes, dependencies: libraries)
 
 internals = declare_dependency(link_whole: [front, engine], include_directories: includes,
   dependencies: libraries)
 
-wick = executable('wick', run_command(list_files, 'src/cli/*.c', check: true).stdout().split(),
-  dependencies: internals, link_args: static ? ['-static'] : [], install: true)
+cli_sources = run_command(list_files, 'src/cli/*.c', check: true).stdout().split()
+wick = executable('wick', cli_sources, generated, dependencies: internals,
+  link_args: static ? ['-static'] : [], install: true)
+
+if not static and not get_option('fuzz')
+  # The soname changes only if a released function does, which is never.
+  exports = files('src/engine/libwick.map')
+  shared_library('wick', link_whole: engine, dependencies: libraries, link_depends: exports,
+    link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'src/engine/libwick.map',
+    version: meson.project_version(), soversion: '0', install: true)
+  custom_target('libwick.a', input: engine, output: 'libwick.a',
+    command: [find_program('tools/seal-archive'), '@INPUT@', '@OUTPUT@', cc.cmd_array()],
+    install: true, install_dir: get_option('libdir'), install_tag: 'devel')
+  install_headers('include/wick.h')
+  # Requires.private would make even users of the shared library install those packages' headers.
+  import('pkgconfig').generate(name: 'wick', description: 'Record, load, query and export profiles',
+    libraries: ['-L${libdir}', '-lwick'], libraries_private: [link_flags, '-lm', '-pthread'])
+endif
+
+# The program prints its own man page and completions. A cross build that can't run it builds a
+# second one for this machine, from the same sources.
+describer = wick
+if not meson.can_run_host_binaries()
+  add_languages('c', native: true)
+  native_cc = meson.get_compiler('c', native: true)
+  native_libraries = [dependency('threads', native: true), native_cc.find_library('m'),
+    native_cc.find_library('iberty', static: true)]
+  foreach name, flag : packages
+    native_libraries += dependency(name, native: true, include_type: 'system')
+  endforeach
+  describer = executable('wick-native', engine_sources, front_sources, cli_sources, generated,
+    native: true, build_by_default: false, c_args: ['-D_GNU_SOURCE', '-w'],
+    override_options: ['optimization=0', 'debug=false'], include_directories: includes,
+    dependencies: native_libraries)
+endif
+data = get_option('datadir')
+foreach page : [
+  ['wick.1', ['help', '--man'], get_option('mandir') / 'man1'],
+  ['wick.bash', ['completions', 'bash'], data / 'bash-completion/completions'],
+  ['_wick', ['completions', 'zsh'], get_option('zsh_completions') == '' ?
+    data / 'zsh/site-functions' : get_option('zsh_completions')],
+  ['wick.fish', ['completions', 'fish'], data / 'fish/vendor_completions.d'],
+]
+  custom_target(page[0], output: page[0], command: [describer, page[1]], capture: true,
+    install: true, install_dir: page[2], install_tag: 'doc')
+endforeach
+install_subdir('docs', install_dir: data / 'doc/wick', strip_directory: true, install_tag: 'doc')
 
 subdir('helpers')
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/thread.h"
 #include "capture/bpf/shared.h"
+#include "capture/silence.h"
 
 #include <bpf/libbpf.h>
 #include <errno.h>
@@ -95,9 +96,9 @@ static struct error *start_drain(struct drain *drain)
     if (drain->epoll < 0 || drain->ready < 0 || drain->stop < 0)
         return error_from_errno(errno, "cannot wait for samples");
     if (options->message_ring >= 0) {
-        libbpf_print_fn_t printer = libbpf_set_print(NULL);
+        libbpf_print_fn_t printer = silence_libbpf();
         drain->messages = ring_buffer__new(options->message_ring, copy_message, drain, NULL);
-        libbpf_set_print(printer);
+        restore_libbpf(printer);
         if (!drain->messages)
             return error_from_errno(errno, "cannot map the eBPF ring buffer");
     }

@@ -1,6 +1,7 @@
 #include "capture/programs.h"
 
 #include "capture/perf_open.h"
+#include "capture/silence.h"
 #include "capture/system.h"
 
 #include <bpf/bpf.h>
@@ -138,9 +139,9 @@ struct error *programs_create(const struct target *target, const struct settings
     TRY(check_kernel(target));
     struct programs *programs = calloc(1, sizeof(*programs));
     TRY_ALLOC(programs);
-    libbpf_print_fn_t printer = libbpf_set_print(NULL);
+    libbpf_print_fn_t printer = silence_libbpf();
     struct error *error = load(programs, target, settings, names);
-    libbpf_set_print(printer);
+    restore_libbpf(printer);
     if (error)
         programs_destroy(programs);
     else

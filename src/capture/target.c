@@ -12,7 +12,8 @@
 
 bool is_own_thread_name(const char *name)
 {
-    return starts_with(name, "wick-");
+    /* A program that links libwick may have such a name itself, and its threads inherit it. */
+    return starts_with(name, "wick-") && !starts_with(program_invocation_short_name, name);
 }
 
 static bool is_dead(const struct task_status *status)

@@ -27,6 +27,7 @@ struct option_row {
     const char *choices; /* the values allowed, as "a|b|c", or NULL */
     const char *alias;   /* a second long name, or NULL */
     bool negatable;      /* Perl's "!": --noNAME and --no-NAME undo it */
+    const char *hints;   /* like `choices`, but only for completion: other values are allowed */
 };
 
 struct option_group {
@@ -98,4 +99,5 @@ must_check struct error *option_ids(const struct invocation *invocation, const c
 extern const struct command main_command, view_command, top_command, record_command, report_command,
     export_command, info_command, diff_command, bench_run_command, bench_compare_command,
     bench_history_command, bench_check_command, bench_hook_command, doctor_command,
-    collapse_command, flamegraph_command, difffolded_command, bcc_profile_command, help_command;
+    collapse_command, flamegraph_command, difffolded_command, bcc_profile_command,
+    completions_command, help_command;

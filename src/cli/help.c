@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/console.h"
+#include "cli/man_page.h"
 #include "cli/parse.h"
 
 enum { PAGE_WIDTH = 80, OPTION_COLUMN = 28, COMMAND_COLUMN = 18 };
@@ -39,6 +40,23 @@ void append_wrapped(struct buffer *text, const char *words, size_t indent)
     buffer_append_byte(text, '\n');
 }
 
+void append_option_help(struct buffer *text, const struct option_row *row)
+{
+    buffer_append_string(text, row->help);
+    if (!row->choices)
+        return;
+    buffer_append_string(text, ": ");
+    for (const char *at = row->choices; *at; at++)
+        buffer_append(text, *at == '|' ? ", " : at, *at == '|' ? 2 : 1);
+}
+
+void append_usage(struct buffer *text, const struct command *command)
+{
+    bool operands = command->operands && *command->operands;
+    buffer_printf(text, "wick %s%s[OPTIONS]%s%s", command->name, *command->name ? " " : "",
+                  operands ? " " : "", operands ? command->operands : "");
+}
+
 static void append_option(struct buffer *text, const struct option_row *row)
 {
     if (row->letter)
@@ -48,12 +66,7 @@ static void append_option(struct buffer *text, const struct option_row *row)
     if (row->value)
         buffer_printf(text, " %s", row->value);
     cleanup_buffer struct buffer help = {0};
-    buffer_append_string(&help, row->help);
-    if (row->choices) {
-        buffer_append_string(&help, ": ");
-        for (const char *at = row->choices; *at; at++)
-            buffer_append(&help, *at == '|' ? ", " : at, *at == '|' ? 2 : 1);
-    }
+    append_option_help(&help, row);
     append_wrapped(text, buffer_string(&help), OPTION_COLUMN);
 }
 
@@ -78,8 +91,9 @@ void append_command_list(struct buffer *text, const char *family)
 struct error *print_help(const struct command *command)
 {
     cleanup_buffer struct buffer text = {0};
-    buffer_printf(&text, "Usage: wick %s%s[OPTIONS] %s\n\n", command->name,
-                  *command->name ? " " : "", command->operands ? command->operands : "");
+    buffer_append_string(&text, "Usage: ");
+    append_usage(&text, command);
+    buffer_append_string(&text, "\n\n");
     append_wrapped(&text, command->description ? command->description : command->summary, 0);
     for (size_t i = 0; i < ARRAY_SIZE(command->examples) && command->examples[i].line; i++) {
         buffer_printf(&text, "%s  %s\n", i ? "" : "\nExamples:\n", command->examples[i].line);
@@ -133,6 +147,11 @@ const char *nearest_command(const char *word)
 static struct error *show_help(const struct invocation *invocation)
 {
     const char *const *words = invocation->operands.items;
+    if (option_given(invocation, "man") && words[0])
+        return error_create(ERROR_USAGE, "the man page has every command; leave '%s' out",
+                            words[0]);
+    if (option_given(invocation, "man"))
+        return print_man_page();
     size_t used;
     const struct command *command = words[0] ? find_command(words, &used) : command_at(0);
     if (command)
@@ -149,10 +168,17 @@ static int run(const struct invocation *invocation)
     return exit_status_of(show_help(invocation));
 }
 
+static const struct option_group options = {
+    "Output",
+    (const struct option_row[]){{"man", 0, NULL, "print the source of the man page"}, {0}},
+};
+
 const struct command help_command = {
     .name = "help",
     .operands = "[COMMAND]",
     .summary = "Show how to use wick, or one of its commands.",
-    .examples = {{"wick help record", "The options of record, with examples."}},
+    .examples = {{"wick help record", "The options of record, with examples."},
+                 {"wick help --man | man -l -", "Read the man page where it is not installed."}},
+    .groups = {&options},
     .run = run,
 };

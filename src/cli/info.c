@@ -5,9 +5,6 @@
 
 #include <inttypes.h>
 
-static const char cut_what[] = "the file ends early or is damaged; only the part before is shown";
-static const char cut_fix[] = "copy it again, or let the recording end before it is read";
-
 static uint64_t duration_of(const struct profile *profile)
 {
     uint64_t first, last;
@@ -66,7 +63,7 @@ static struct error *append_json(const struct profile *profile, struct buffer *t
     }
     buffer_append_string(text, "],\n \"problems\": [");
     if (profile->truncated)
-        append_json_problem(text, true, cut_what, cut_fix);
+        append_json_problem(text, true, TRUNCATED_WHAT, TRUNCATED_FIX);
     vector_for_each (problem, &profile->problems)
         append_json_problem(text, problem == profile->problems.items && !profile->truncated,
                             profile_string(profile, problem->what),
@@ -164,7 +161,7 @@ static struct error *append_text(const struct profile *profile, struct buffer *t
     vector_for_each (event, &profile->events)
         TRY(append_event(profile, event, text));
     if (profile->truncated)
-        append_problem(text, cut_what, cut_fix);
+        append_problem(text, TRUNCATED_WHAT, TRUNCATED_FIX);
     vector_for_each (problem, &profile->problems)
         append_problem(text, profile_string(profile, problem->what),
                        profile_string(profile, problem->fix));

@@ -13,7 +13,8 @@ const struct option_group record_option_group = {
         {"record-event", 'e', "EVENT",
          "what to record (repeatable): cpu (the default), off-cpu, wall, alloc, leaks, io, one of "
          "perf's names such as cycles or page-faults, tracepoint:CATEGORY:NAME, kprobe:FUNCTION or "
-         "uprobe:BINARY:SYMBOL"},
+         "uprobe:BINARY:SYMBOL",
+         .hints = "cpu|off-cpu|wall|alloc|leaks|io|cycles|instructions|cache-misses|page-faults"},
         {"frequency", 'F', "HZ", "samples a second (default: 999; 99 for the whole system)",
          .alias = "freq"},
         {"count", 'c', "N", "one sample every N events"},

@@ -102,6 +102,10 @@ struct problem {
 /* The key of the problem that says where a `truncated` input breaks off. */
 #define PROBLEM_CUT "truncated"
 
+/* The problem of a profile that is `truncated`. */
+#define TRUNCATED_WHAT "the file ends early or is damaged; only the part before is shown"
+#define TRUNCATED_FIX "copy it again, or let the recording end before it is read"
+
 struct attribute {
     uint32_t key, value; /* strings */
 };
