@@ -103,6 +103,14 @@ configure_sanitized() {
     configure build/sanitized -Dtests=true -Doptimization=1 -Db_sanitize=address,undefined
 }
 
+# build_for_install PREFIX LIBDIR OPTION...: a new prefix costs no compiling. A user's compiler may
+# warn of more than ours, which must not stop an installation.
+build_for_install() {
+    install_packages build
+    configure build/install -Dwerror=false --prefix "$1" --libdir "$2" -Dzsh_completions= "${@:3}"
+    compile build/install
+}
+
 # Warnings are gcc's to give, in the other builds.
 configure_fuzzer() {
     CC=$(command -v ccache >/dev/null && echo ccache clang || echo clang) \

@@ -42,6 +42,7 @@ unpack_packages() {
         die "this system's package sources lack those packages for $architecture; Debian 12's have them"
     for package in "$folder"/.downloads/*.deb; do
         dpkg --fsys-tarfile "$package" | tar -x -C "$folder" "${unpack_only[@]}"
+        dpkg-deb --show "$package" >>"$folder/.versions"
     done
     rm -r "$folder/.downloads"
     echo "$*" >"$folder/.packages"
