@@ -61,6 +61,8 @@ void code_file_unload(struct code_file *file)
     go_table_destroy(TAKE(file->go));
     unwind_table_destroy(TAKE(file->unwind));
     buffer_deinit(&file->symbol);
+    buffer_deinit(&file->last_name);
+    file->last_symbol = NULL;
     file->loaded = file->dynamic_loaded = false;
 }
 
@@ -89,19 +91,27 @@ static bool reaches(struct code_file *file, const struct elf_symbols *table,
     return table->complete;
 }
 
-static bool read_symbol(struct code_file *file, uint64_t address)
+static const struct elf_symbol *find_symbol(struct code_file *file, uint64_t address,
+                                            struct elf_symbols **result)
 {
     for (size_t i = 0; i < ARRAY_SIZE(file->tables); i++) {
-        struct elf_symbols *table = &file->tables[i];
+        struct elf_symbols *table = *result = &file->tables[i];
         if (i == DYNAMIC_SYMBOLS && !file->dynamic_loaded) {
             file->dynamic_loaded = true;
             error_destroy(elf_symbols_init(file->object, ".dynsym", table));
         }
         const struct elf_symbol *symbol = elf_symbols_find(table, address);
         if (symbol && reaches(file, table, symbol, address))
-            return elf_symbols_append_name(table, symbol, &file->symbol);
+            return symbol;
     }
-    return false;
+    return NULL;
+}
+
+static bool read_symbol(struct code_file *file, uint64_t address)
+{
+    struct elf_symbols *table;
+    const struct elf_symbol *symbol = find_symbol(file, address, &table);
+    return symbol && elf_symbols_append_name(table, symbol, &file->symbol);
 }
 
 static bool read_stub_target(struct code_file *file, uint64_t address)
@@ -142,11 +152,31 @@ static bool read_vdso_entry(struct code_file *file, uint64_t address)
     return false;
 }
 
+/* Reading and demangling a name cost far more than finding its symbol. */
+static bool append_symbol_name(struct code_file *file, uint64_t address, struct buffer *name)
+{
+    struct elf_symbols *table;
+    const struct elf_symbol *symbol = find_symbol(file, address, &table);
+    if (symbol && symbol != file->last_symbol) {
+        if (!elf_symbols_append_name(table, symbol, &file->symbol))
+            return false;
+        buffer_clear(&file->last_name);
+        demangle_append(&file->last_name, file->symbol.data, file->symbol.length);
+        file->last_symbol = symbol;
+    }
+    if (symbol)
+        buffer_append(name, file->last_name.data, file->last_name.length);
+    name->failed |= file->last_name.failed;
+    return symbol != NULL;
+}
+
 bool code_file_append_name(struct code_file *file, uint64_t address, struct buffer *name)
 {
     buffer_clear(&file->symbol);
     bool stub = read_stub_target(file, address);
-    if (!stub && !read_symbol(file, address) && !read_vdso_entry(file, address))
+    if (!stub && append_symbol_name(file, address, name))
+        return true;
+    if (!stub && !read_vdso_entry(file, address))
         return false;
     demangle_append(name, file->symbol.data, file->symbol.length);
     buffer_append_string(name, stub ? "@plt" : "");

@@ -20,6 +20,8 @@ struct code_file {
     struct go_table *go;
     struct unwind_table *unwind;
     struct buffer symbol;
+    const struct elf_symbol *last_symbol; /* so lookups are quickest in order of address */
+    struct buffer last_name;
 };
 
 void code_file_deinit(struct code_file *file);

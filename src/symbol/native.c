@@ -148,6 +148,7 @@ struct error *native_name_places(struct symbolizer *symbolizer, struct module_na
     }
     if (file->object)
         TRY(code_file_load(file));
+    vector_sort(&names->unnamed, compare_addresses);
     vector_for_each (place, &names->unnamed)
         TRY(name_place(symbolizer, names, *place));
     vector_deinit(&names->unnamed);

@@ -12,14 +12,16 @@ enum { X86_STUB_SIZE = 16, ARM_STUB_INSTRUCTIONS = 6 };
 /* The second is large, and only stubs in .plt.got need it. */
 static const char *const relocation_sections[] = {".rela.plt", ".rela.dyn"};
 
-static const struct elf_section *find_stub_section(const struct object *object, uint64_t address)
+static const struct elf_section *find_stub_section(struct plt *plt, const struct object *object,
+                                                   uint64_t address)
 {
-    static const char *const names[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
-    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-        const struct elf_section *section = elf_find_section(object, names[i]);
-        if (section && address - section->address < section->size)
-            return section;
-    }
+    static const char *const names[PLT_SECTIONS] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
+    for (size_t i = 0; !plt->searched && i < PLT_SECTIONS; i++)
+        plt->stubs[i] = elf_find_section(object, names[i]);
+    plt->searched = true;
+    for (size_t i = 0; i < PLT_SECTIONS; i++)
+        if (plt->stubs[i] && address - plt->stubs[i]->address < plt->stubs[i]->size)
+            return plt->stubs[i];
     return NULL;
 }
 
@@ -128,7 +130,7 @@ static const struct plt_slot *find_slot(struct plt *plt, const struct object *ob
 bool plt_find(struct plt *plt, const struct object *object, uint64_t address,
               struct plt_target *target)
 {
-    const struct elf_section *section = find_stub_section(object, address);
+    const struct elf_section *section = find_stub_section(plt, object, address);
     if (!section || !object->wide || object->big_endian)
         return false;
     uint64_t position = address - section->address;
@@ -154,5 +156,5 @@ bool plt_find(struct plt *plt, const struct object *object, uint64_t address,
 void plt_deinit(struct plt *plt)
 {
     vector_deinit(&plt->slots);
-    plt->sections_read = 0;
+    *plt = (struct plt){0};
 }

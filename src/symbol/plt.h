@@ -4,10 +4,14 @@
 
 #include "object/elf.h"
 
+enum { PLT_SECTIONS = 4 };
+
 /* A zeroed one has read nothing yet. */
 struct plt {
     VECTOR(struct plt_slot) slots;
     size_t sections_read;
+    bool searched;
+    const struct elf_section *stubs[PLT_SECTIONS]; /* the object's, each of which may be NULL */
 };
 
 struct plt_target {
