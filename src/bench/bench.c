@@ -98,6 +98,8 @@ static struct error *resolve_reference(struct workbench *bench, const struct ben
                                        const struct revision *checked, struct revision *reference)
 {
     *reference = (struct revision){0};
+    if (bench->options->reference)
+        return repository_resolve(&bench->repository, bench->options->reference, reference);
     if (!checked->commit && string_equal(benchmark->reference, "HEAD"))
         return NULL;
     struct error *error = repository_resolve(&bench->repository, benchmark->reference, reference);

@@ -11,6 +11,7 @@ struct bench_options {
     struct string_list names; /* the benchmarks to run; none: all */
     const char *build;        /* instead of wick.json's; or NULL */
     const char *command;      /* a shell command to time instead of wick.json's; or NULL */
+    const char *reference;    /* instead of each benchmark's own; or NULL */
     int metric;               /* enum metric, or -1 for each benchmark's own */
     double tolerance;
     uint64_t budget; /* nanoseconds for each benchmark; 0 for the default */

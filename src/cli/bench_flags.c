@@ -95,6 +95,7 @@ struct error *bench_flags_init(struct bench_flags *flags, const struct invocatio
 {
     *flags = (struct bench_flags){
         .options = {.build = option_value(invocation, "build"),
+                    .reference = option_value(invocation, "reference"),
                     .metric = option_choice(invocation, "metric"),
                     .tolerance = DEFAULT_TOLERANCE,
                     .cache_bytes = CACHE_DEFAULT_BYTES,

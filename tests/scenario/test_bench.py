@@ -38,6 +38,8 @@ class Compare(BenchScenario):
         self.assertEqual(repository.contents(), before)
         self.assertEqual(result["verdict"], "slower")
         self.assertTrue(1 < result["interval"][0] <= result["ratio"] <= result["interval"][1])
+        wall = result["metrics"]["wall_ns"]
+        self.assertAlmostEqual(wall["new"] / wall["old"], result["ratio"], places=3)
         self.assertLessEqual({"wall_ns", "cpu_ns", "memory_bytes"}, set(result["metrics"]))
         parse, new = result["functions"][:2]
         self.assertEqual((parse["name"], parse["significant"]), ("parse", True))
@@ -272,6 +274,8 @@ class Check(BenchScenario):
         result, = self.results("check", "--no-profile", status=3)
         self.assertEqual((result["verdict"], result["limit"]), ("slower", "past"))
         self.assertIn("undecided", self.bench("check", *QUICK).stdout)
+        result, = self.results("check", "--reference", "HEAD", *QUICK)
+        self.assertEqual(result["old"], repository.git("rev-parse", "HEAD"))
         repository.write({"wick.json": config(reference="v1", max_increase="100000%")})
         self.assertIn("within its limit", self.bench("check", "--no-profile").stdout)
 

@@ -176,6 +176,23 @@ TEST(a_renamed_program_is_matched_and_runs_are_averaged)
     assert_int_equal(diff->tree->total[2], 50 * MILLISECOND);
 }
 
+TEST(a_change_within_the_machine_s_drift_is_noise)
+{
+    cleanup_profile struct profile *old = make_profile(MILLISECOND, 0);
+    cleanup_profile struct profile *new = make_profile(MILLISECOND, 0);
+    add(old, "steady", 4000, (struct sample){0});
+    add(new, "steady", 4400, (struct sample){0});
+    add(old, "doubled", 1000, (struct sample){0});
+    add(new, "doubled", 2000, (struct sample){0});
+    add(new, "fresh", 50, (struct sample){0});
+    cleanup_diff struct diff *calm = compare(old, new, &usual), *restless = NULL;
+    assert_ok(diff_create(&(struct diff_side){old, &usual, .drift = 0.05},
+                          &(struct diff_side){new, &usual, .drift = 0.05}, false, &restless));
+    assert_true(find(calm, "steady")->significant);
+    assert_false(find(restless, "steady")->significant);
+    assert_true(find(restless, "doubled")->significant && find(restless, "fresh")->significant);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -185,6 +202,7 @@ int main(void)
         cmocka_unit_test(offsets_are_compared_only_within_one_build),
         cmocka_unit_test(pids_count_within_a_profile_but_not_between_two),
         cmocka_unit_test(a_renamed_program_is_matched_and_runs_are_averaged),
+        cmocka_unit_test(a_change_within_the_machine_s_drift_is_noise),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
