@@ -215,7 +215,7 @@ static struct error *open_viewer(const struct bench_results *results, bool ascii
             continue;
         cleanup_free char *name = title_of(&results->findings.items[i]);
         TRY_ALLOC(name);
-        cleanup_free char *title = string_printf("%s, %u runs", name, attribution->runs);
+        cleanup_free char *title = string_printf("%s, the sum of %u runs", name, attribution->runs);
         TRY(viewer_run(&(struct viewer_options){.title = title,
                                                 .profile = attribution->new,
                                                 .old_profile = attribution->old,

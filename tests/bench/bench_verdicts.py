@@ -14,7 +14,10 @@ from harness import WICK
 from measure import report
 from repositories import Repository
 
-UNCHANGED, TENTH_SLOWER = "-DPARSE=150 -DEMIT=150", "-DPARSE=180 -DEMIT=150"
+UNCHANGED, TENTH_SLOWER = "-DPARSE=100 -DEMIT=100", "-DPARSE=120 -DEMIT=100"
+
+# A noisy machine could spend the usual 30 s on each, only to prove that nothing changed.
+UNCHANGED_BUDGET = "5s"
 
 
 def compare(repository, old, new, *options):
@@ -44,14 +47,19 @@ def run(scratch):
     # Its own checkout and build of the same code, which is harder than one build against itself.
     twin = repository.commit("Add notes", {"notes": ""})
     slower = repository.commit("Parse more", {"flags": TENTH_SLOWER})
-    halved = repository.commit("Skip parsing", {"flags": "-DPARSE=0 -DEMIT=150"})
+    halved = repository.commit("Skip parsing", {"flags": "-DPARSE=0 -DEMIT=100"})
 
-    same = [compare(repository, start, twin, "--no-profile") for _ in range(2 * trials)]
+    same = [compare(repository, start, twin, "--no-profile", "--budget", UNCHANGED_BUDGET)
+            for _ in range(2 * trials)]
     report(f"false alarms in {len(same)} comparisons of unchanged code",
            count(same, "slower", "faster"), detail=summary(same), at_most=len(same) // 40)
     planted = [compare(repository, start, slower, "--no-profile") for _ in range(trials)]
     report(f"10% slow-downs found of {trials}", count(planted, "slower"), detail=summary(planted),
            at_least=trials - trials // 20)
+    profiled = [compare(repository, start, slower)["functions"][0] for _ in range(3)]
+    report(f"its function comes first, of {len(profiled)}",
+           sum(first["name"] == "parse" for first in profiled),
+           detail=f"{sum(first['significant'] for first in profiled)} significant")
     plain = compare(repository, start, halved)
     report("a plain case, with builds and profiles", plain["seconds"], " s",
            f"{plain['verdict']} after {plain['runs']} rounds")

@@ -1,4 +1,6 @@
 #include "bench/config.h"
+
+#include "base/file.h"
 #include "support/unit.h"
 
 #define ONE "\"benchmarks\": {\"a\": {\"run\": \"x\"}}"
@@ -89,6 +91,40 @@ TEST(discovered_names_are_quoted_and_take_their_settings)
     assert_false(listing_has(listing, "bench:a"));
 }
 
+static void parse_file(const char *path, struct config *config)
+{
+    cleanup_buffer struct buffer bytes = {0};
+    assert_ok(read_file(path, SIZE_MAX, &bytes));
+    assert_ok(parse(buffer_string(&bytes), config));
+}
+
+TEST(the_first_version_keeps_the_meaning_of_each_key)
+{
+    cleanup_config struct config config = {0};
+    parse_file("fixtures/bench/wick-1.json", &config);
+    assert_ok(config_add_discovered(&config, "bench:hash\nbench:sort\n"));
+    const struct benchmark *own = config_find(&config, "parse");
+    const struct benchmark *set = config_find(&config, "bench:hash");
+    const struct benchmark *plain = config_find(&config, "bench:sort");
+    require(own && set && plain);
+    assert_string_equal(config.build, "make");
+    assert_string_equal(config.discover, "./tests --list");
+    assert_string_equal(own->run, "./bench parse");
+    assert_string_equal(own->reference, "v1.2");
+    assert_true(own->max_increase == 0.05 && own->metric == METRIC_WALL);
+    assert_string_equal(set->run, "./tests bench:hash -R '^bench:hash$'");
+    assert_true(set->metric == METRIC_MEMORY && plain->metric == METRIC_CPU);
+    assert_string_equal(plain->reference, "main");
+    assert_true(plain->max_increase == 0.1);
+}
+
+TEST(wick_s_own_file_guards_the_importer_and_the_unwinder)
+{
+    cleanup_config struct config config = {0};
+    parse_file("../wick.json", &config);
+    assert_true(config_find(&config, "importer") && config_find(&config, "unwinder"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -96,6 +132,8 @@ int main(void)
         cmocka_unit_test(utf16_reads_like_utf8),
         cmocka_unit_test(each_mistake_is_told_with_its_line_and_key),
         cmocka_unit_test(discovered_names_are_quoted_and_take_their_settings),
+        cmocka_unit_test(the_first_version_keeps_the_meaning_of_each_key),
+        cmocka_unit_test(wick_s_own_file_guards_the_importer_and_the_unwinder),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
