@@ -141,17 +141,19 @@ static void check_cost(struct capture *capture, struct source *source)
     uint64_t cost = hits * source->cost, elapsed = capture->time - capture->profile->start_time;
     bool slow = hits >= FEWEST_HITS && capture->cpu_time &&
                 cost > capture->cpu_time / PART_OF_CPU_TIME && cost > elapsed / PART_OF_ELAPSED;
-    if (!slow && !source->warned_of_cost)
+    source->slows_target |= slow;
+    if (!source->slows_target)
         return;
     set_problem(capture, source, "slow",
-                "trust the counts but not the times; record CPU time in a run of its own, or "
+                "trust its counts, but record CPU time in a run of its own, or "
                 "probe something rarer",
-                "%s slows the target badly: it trapped into the kernel %s times in %s of CPU time",
-                source->name, format_count(hits).text,
-                format_duration((double)capture->cpu_time).text);
-    if (!source->warned_of_cost && !capture->finished)
-        reporter_notice(capture->options->reporter,
-                        "%s fires so often that it slows the target badly", source->name);
+                "%s slows the target badly: it fired %s times in %s of CPU time", source->name,
+                format_count(hits).text, format_duration((double)capture->cpu_time).text);
+    /* A short recording's summary says it soon enough. */
+    if (source->warned_of_cost || capture->finished || elapsed < 2 * SECOND)
+        return;
+    reporter_notice(capture->options->reporter, "%s fires so often that it slows the target badly",
+                    source->name);
     source->warned_of_cost = true;
 }
 

@@ -18,7 +18,7 @@ struct allocations {
     struct capture *capture;
     struct source *source;
     struct binary_search search;
-    struct probe entries[SHAPE_COUNT], returns; /* that are being defined */
+    struct probe entries[SHAPE_COUNT + 1], returns; /* that are being defined */
     struct user_probes probes;
     struct map late_files; /* allocators that were met only once they ran, by device and inode */
     struct leaks leaks;
@@ -34,6 +34,17 @@ static uint64_t chosen_interval(const struct capture *capture)
     return capture->options->alloc_interval ?: DEFAULT_INTERVAL;
 }
 
+/* Each probe takes the kernel a sixth of a second to remove, so functions share one if they can. */
+static struct probe *probe_for(struct allocations *self, const struct allocator_function *function)
+{
+    volatile struct controls *controls = programs_controls(self->capture->programs);
+    size_t start = function->address % SMALLEST_PAGE;
+    if (!controls->shapes[start])
+        controls->shapes[start] = (uint8_t)(1 + function->shape);
+    bool shares = controls->shapes[start] == 1 + function->shape;
+    return &self->entries[shares ? SHAPE_COUNT : function->shape];
+}
+
 static struct error *probe_allocator(void *context, const struct binary *binary)
 {
     struct allocations *self = context;
@@ -44,7 +55,7 @@ static struct error *probe_allocator(void *context, const struct binary *binary)
         bool frees = function->shape == SHAPE_OLD;
         if (capture->settings.leaks || !frees)
             TRY(user_probe_add(capture, PROBE_USER, binary, function->address,
-                               &self->entries[function->shape]));
+                               probe_for(self, function)));
         if (capture->settings.leaks && !frees)
             TRY(user_probe_add(capture, PROBE_USER_RETURN, binary, function->address,
                                &self->returns));
@@ -93,7 +104,7 @@ static struct error *open_defined(struct allocations *self)
 {
     TRY(user_probes_open(&self->probes, self->capture, &self->returns, "on_allocated", 0));
     self->returns = (struct probe){0};
-    for (size_t shape = 0; shape < SHAPE_COUNT; shape++) {
+    for (size_t shape = 0; shape <= SHAPE_COUNT; shape++) {
         TRY(user_probes_open(&self->probes, self->capture, &self->entries[shape], "on_allocate",
                              shape));
         self->entries[shape] = (struct probe){0};

@@ -4,7 +4,6 @@
 #include <sys/syscall.h>
 
 enum { BYTES, TIME };
-enum { COST_OF_A_CALL = 400 };
 
 static bool matches(const char *name)
 {
@@ -27,7 +26,7 @@ static struct error *add(struct capture *capture, struct source *source, const c
     TRY(source_add_event(capture, source, BYTES, "io", UNIT_BYTES, EVENT_HAS_CPU | EVENT_EXACT));
     TRY(source_add_event(capture, source, TIME, "io-time", UNIT_NANOSECONDS, EVENT_HAS_CPU));
     source->tallies[BYTES].metered = source->tallies[TIME].metered = true;
-    source->cost = COST_OF_A_CALL;
+    source->cost = COST_OF_A_KERNEL_PROBE;
     TRY(source_use_program(capture, "on_call"));
     return source_use_program(capture, "on_return");
 }

@@ -16,8 +16,8 @@
 #define LOST_NAME "[lost]"
 #define NO_EVENT SIZE_MAX
 
-/* About the least that one hit costs the target, in nanoseconds. */
-enum { COST_OF_A_KERNEL_PROBE = 300, COST_OF_A_USER_PROBE = 1000 };
+/* About what one hit costs the target, in nanoseconds. Traps are dearest in virtual machines. */
+enum { COST_OF_A_KERNEL_PROBE = 1000, COST_OF_A_USER_PROBE = 4000 };
 
 struct source;
 
@@ -74,7 +74,7 @@ struct source {
     uint64_t lost, throttled, sampled_time;
     struct site_checks site_checks;
     uint32_t cost; /* of each hit, in nanoseconds; 0 for an event that can't slow the target much */
-    bool warned_of_cost;
+    bool slows_target, warned_of_cost;
 };
 
 struct capture {

@@ -51,33 +51,44 @@ static struct error *refusal(int number)
     return perf_refusal(number, "a probe", false);
 }
 
+static struct error *open_on_thread(struct capture *capture, const struct perf_event_attr *attr,
+                                    uint32_t tid)
+{
+    int fd = perf_open(attr, (int)tid, -1, 0);
+    if (fd < 0)
+        return errno == ESRCH ? NULL : refusal(errno);
+    return keep_fd(&capture->probe_events, fd);
+}
+
+/*
+ * The first event is for the program, and is not inherited: a child's copy would take the program
+ * along when it exits.
+ */
 static struct error *open_on_target(struct user_probes *probes, struct capture *capture,
                                     uint32_t id)
 {
     const struct target *target = &capture->target;
-    struct perf_event_attr attr = perf_attr(PERF_TYPE_TRACEPOINT, id);
+    struct perf_event_attr own = perf_attr(PERF_TYPE_TRACEPOINT, id), inherited = own;
     if (target->kind == TARGET_SYSTEM) {
-        int fd = perf_open(&attr, -1, (int)target->cpus.items[0], 0);
+        int fd = perf_open(&own, -1, (int)target->cpus.items[0], 0);
         return fd < 0 ? refusal(errno) : keep_fd(&capture->probe_events, fd);
     }
     bool forbids = can_forbid_trading();
     probes->covers_all = !forbids || target->kind == TARGET_CGROUP;
-    attr.inherit = target->follows_children;
-    attr.sample_type |= forbids ? PERF_SAMPLE_READ : 0;
+    inherited.inherit = target->follows_children;
+    inherited.sample_type |= forbids ? PERF_SAMPLE_READ : 0;
     cleanup_vector u32_vector members = {0};
-    if (target->kind == TARGET_CGROUP) {
-        vector_for_each (pid, &target->processes)
-            TRY(list_threads(*pid, &members));
-        /* The program needs an event to be attached to, even while the cgroup is empty. */
-        TRY_ALLOC(members.count || vector_push(&members, (uint32_t)getpid()));
+    for (size_t i = 0; target->kind == TARGET_CGROUP && i < target->processes.count; i++)
+        TRY(list_threads(target->processes.items[i], &members));
+    size_t first = capture->probe_events.count;
+    vector_for_each (tid, target->kind == TARGET_CGROUP ? &members : &target->threads) {
+        if (capture->probe_events.count == first)
+            TRY(open_on_thread(capture, &own, *tid));
+        TRY(open_on_thread(capture, &inherited, *tid));
     }
-    vector_for_each (tid, members.count ? &members : &target->threads) {
-        int fd = perf_open(&attr, (int)*tid, -1, 0);
-        if (fd < 0 && errno != ESRCH)
-            return refusal(errno);
-        if (fd >= 0)
-            TRY(keep_fd(&capture->probe_events, fd));
-    }
+    /* Processes may yet join an empty cgroup. */
+    if (capture->probe_events.count == first && target->kind == TARGET_CGROUP)
+        return open_on_thread(capture, &own, (uint32_t)getpid());
     return NULL;
 }
 

@@ -1,4 +1,4 @@
-/* The malloc family. A probe's cookie is the shape of its function's arguments. */
+/* The malloc family. A probe's cookie is the shape of its functions, or SHAPE_COUNT for many. */
 #pragma once
 
 #include "capture/bpf/storm.h"
@@ -19,6 +19,17 @@ static __always_inline void note_block(struct task_struct *task, enum alloc_step
 {
     struct message note = {.source = settings.alloc_source - 1, .detail = {step, address}};
     send_note(&note, task);
+}
+
+static __always_inline __u64 return_address(const __u64 *registers)
+{
+#ifdef __TARGET_ARCH_x86
+    __u64 address = 0;
+    bpf_probe_read_user(&address, sizeof(address), (void *)registers[SAVED_SP]);
+    return address;
+#else
+    return registers[SAVED_LINK];
+#endif
 }
 
 /* Whether the allocator made this call itself, as realloc(NULL, n) may call or jump to malloc. */
@@ -64,12 +75,14 @@ int on_allocate(__u64 *registers)
     OPAQUE(second);
     OPAQUE(third);
     __u64 shape = bpf_get_attach_cookie(registers);
+    if (shape == SHAPE_COUNT)
+        shape = controls.shapes[pc % SMALLEST_PAGE] - 1;
     count_trap(settings.alloc_source - 1);
     if (settings.leaks && first && (shape == SHAPE_OLD || shape == SHAPE_OLD_SIZE))
         release_block(task, state->pid, first);
     if (shape == SHAPE_OLD)
         return 0;
-    __u64 size = size_asked_for(shape, first, second, third), caller = return_address(task);
+    __u64 size = size_asked_for(shape, first, second, third), caller = return_address(registers);
     if (is_inner_call(state, pc, sp, caller, size))
         return 0;
     state->alloc_pc = pc;
@@ -87,7 +100,7 @@ int on_allocate(__u64 *registers)
     struct request request = {
         .source = source, .weight = thin(source, 0, size, interval), .detail = {ALLOC_CALLED}};
     if (request.weight)
-        state->alloc_sampled = send_event(registers, task, &request, 0);
+        state->alloc_sampled = send_event(registers, task, &request, 0, bpf_ktime_get_ns());
     return 0;
 }
 

@@ -20,7 +20,7 @@ static __always_inline void sample_hit(void *context, __u64 period, bool in_kern
         return;
     request.weight = thin(source, 0, request.weight, 0);
     if (request.weight)
-        send_event(context, task, &request, 0);
+        send_event(context, task, &request, 0, bpf_ktime_get_ns());
 }
 
 SEC("perf_event")

@@ -56,7 +56,7 @@ int on_return(__u64 *arguments)
         catch_up(task, state);
     if (!state || !state->call_started)
         return 0;
-    __u64 elapsed = bpf_ktime_get_ns() - state->call_started;
+    __u64 now = bpf_ktime_get_ns(), elapsed = now - state->call_started;
     __s64 result = (__s64)arguments[1];
     state->call_started = 0;
     state->call_bytes = result > 0 ? result : 0;
@@ -72,7 +72,7 @@ int on_return(__u64 *arguments)
                               .weight =
                                   state->call_bytes ? thin(source, 0, state->call_bytes, 0) : 0,
                               .detail = {thin(source, 1, elapsed, 0)}};
-    if ((request.weight || request.detail[0]) && !send_event(arguments, task, &request, 0))
+    if ((request.weight || request.detail[0]) && !send_event(arguments, task, &request, 0, now))
         count_loss(source, 1, request.detail[0]);
     return 0;
 }

@@ -37,6 +37,7 @@ static __always_inline void send_arguments(struct task_struct *task)
         bpf_ringbuf_discard_dynptr(&copy.room, BPF_RB_NO_WAKEUP);
         return;
     }
+    message->time = bpf_ktime_get_ns();
     describe_task(message, task);
     message->type = MESSAGE_ARGUMENTS;
     message->source = 0;

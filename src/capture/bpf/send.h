@@ -58,7 +58,6 @@ __noinline int count_loss(__u32 source, __u32 which, __u64 weight)
 
 static __always_inline void describe_task(struct message *message, struct task_struct *task)
 {
-    message->time = bpf_ktime_get_ns();
     message->cpu = bpf_get_smp_processor_id();
     message->pid = pid_of(task);
     message->tid = tid_of(task);
@@ -82,6 +81,7 @@ static __always_inline bool send_short(struct message *message, struct task_stru
 
 static __always_inline void send_note(struct message *note, struct task_struct *task)
 {
+    note->time = bpf_ktime_get_ns();
     if (!send_short(note, task, MESSAGE_NOTE))
         count_loss(note->source, 0, 0);
 }
@@ -205,6 +205,7 @@ static __always_inline bool send_sample(void *context, struct task_struct *task,
         count_loss(request->source, 0, request->weight);
         return false;
     }
+    sample->head.time = bpf_ktime_get_ns();
     describe_task(&sample->head, task);
     bpf_probe_read_kernel(sample->head.name, TASK_NAME_SIZE, task->comm);
     sample->head.type = MESSAGE_SAMPLE;

@@ -53,10 +53,14 @@ struct settings {
     __u8 leaks;
 };
 
+enum { SMALLEST_PAGE = 4096 };
+
 /* What wick changes while the programs run. */
 struct controls {
     __u64 recording; /* since when, or 0; so all events start and stop together */
     __u64 alloc_interval;
+    /* 1 + enum alloc_shape, or 0, by where in its page a function starts. */
+    __u8 shapes[SMALLEST_PAGE];
 };
 
 /* The accounts of one quantity on one CPU. */

@@ -11,13 +11,20 @@ enum {
     BURST = 10000,     /* events that one CPU may have at any rate, before it is a storm */
     REFRESH_ODDS = 64, /* in a storm, one of so many events of the mean weight has a stack */
     RECENT = 32,
-    SITE_WORDS = 16,
-    SITE_PIECES = 4,
+    SITE_WORDS = 64,
     KNOWN_SITE_BITS = 12,
 };
 
 /* The keys of sites whose stacks wick has been sent. */
 __u64 known_sites[1 << KNOWN_SITE_BITS];
+
+/* The top of a user stack, which is too large for a program's own. */
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, __u64[SITE_WORDS]);
+} site_words SEC(".maps");
 
 /* Takes VALUE into a running mean, and gives the mean as it was before. */
 static __always_inline __u64 update_mean(__u64 *sum, __u64 value)
@@ -79,13 +86,13 @@ static __always_inline __u64 count_trap(__u32 source)
 
 enum weather { CALM, STORM, STORM_WANTS_STACK };
 
-__noinline int weather_for(__u32 source, __u64 weight)
+__noinline int weather_for(__u32 source, __u64 weight, __u64 now)
 {
     struct meter *meter = meter_of(source, 0);
     if (!meter)
         return CALM;
     __u64 mean = update_mean(&meter->recent_weights, weight);
-    __u64 now = bpf_ktime_get_ns(), limit = now + BURST * settings.storm_interval;
+    __u64 limit = now + BURST * settings.storm_interval;
     __u64 until = meter->busy_until > now ? meter->busy_until : now;
     if (until < limit + RECENT * settings.storm_interval)
         meter->busy_until = until + settings.storm_interval;
@@ -100,54 +107,52 @@ static __always_inline __u64 mix(__u64 key, __u64 value)
     return (key + value) * 0x9e3779b97f4a7c15ULL;
 }
 
-/* Mixes into KEY the nearest callers of the current task that lie in the program itself. */
-__noinline __u64 mix_callers(__u64 key, __u64 sp, __u64 code_start, __u64 code_size)
+/* A hash of the current task's nearest callers: the first, and those in the program itself. */
+__noinline __u64 hash_callers(__u64 sp, __u64 code_start, __u64 code_size)
 {
-    __u64 words[SITE_WORDS];
-    for (int piece = 0; piece < SITE_PIECES; piece++) {
-        bpf_probe_read_user(words, sizeof(words), (char *)sp + piece * sizeof(words));
-#pragma unroll
-        for (int i = 0; i < SITE_WORDS; i++) {
-            /* All ones for an address in the code, with no branch for the verifier to explore. */
-            __u64 offset = words[i] - code_start, inside = (offset - code_size) & ~offset;
-            OPAQUE(inside);
-            key = mix(key, words[i] & (__u64)((__s64)inside >> 63));
-        }
-    }
-    return key;
-}
-
-static __always_inline __u64 return_address(struct task_struct *task)
-{
+    __u32 first = 0;
+    __u64 *words = bpf_map_lookup_elem(&site_words, &first);
+    if (!words)
+        return 0;
+    bpf_probe_read_user(words, SITE_WORDS * sizeof(*words), (void *)sp);
+    __u64 hash = 0;
 #ifdef __TARGET_ARCH_x86
-    __u64 address = 0;
-    bpf_probe_read_user(&address, sizeof(address), (void *)saved_register(task, SAVED_SP));
-    return address;
-#else
-    return saved_register(task, SAVED_LINK);
+    hash = words[0];
 #endif
+#pragma unroll
+    for (__u64 i = 0; i < SITE_WORDS; i++) {
+        /* All ones for an address in the code, with no branch for the verifier to explore. */
+        __u64 offset = words[i] - code_start, inside = (offset - code_size) & ~offset;
+        OPAQUE(inside);
+        hash += (offset & (__u64)((__s64)inside >> 63)) * (mix(i * i * i, i + 1) >> 33 | 1);
+    }
+    return hash;
 }
 
 /* A hash of where the current task stands. Events that differ in KIND have different sites. */
-static __always_inline __u64 site_key(struct task_struct *task, __u64 kind)
+static __always_inline __u64 site_key(struct task_struct *task, __u64 kind, __u64 now)
 {
     __u64 sp = saved_register(task, SAVED_SP), code = task->mm->start_code;
-    __u64 key = mix(mix(kind, 0), bpf_ktime_get_ns() >> SITE_LIFETIME_BITS << 32 | task->pid);
-    key = mix(mix(mix(key, saved_register(task, SAVED_PC)), sp), return_address(task));
-    return mix_callers(key, sp, code, task->mm->end_code - code) | 1;
+    __u64 key = mix(mix(kind, 0), now >> SITE_LIFETIME_BITS << 32 | task->pid);
+    key = mix(mix(key, saved_register(task, SAVED_PC)), sp);
+#ifndef __TARGET_ARCH_x86
+    key = mix(key, saved_register(task, SAVED_LINK));
+#endif
+    return mix(key, hash_callers(sp, code, task->mm->end_code - code)) | 1;
 }
 
 /* Sends an event of the current task, with or without its stack. False if it was lost. */
 static __always_inline bool send_event(void *context, struct task_struct *task,
-                                       struct request *request, __u64 kind)
+                                       struct request *request, __u64 kind, __u64 now)
 {
-    int weather = weather_for(request->source, request->weight ?: 1);
+    int weather = weather_for(request->source, request->weight ?: 1, now);
     if (weather == CALM)
         return send_sample(context, task, request);
-    __u64 key = site_key(task, kind * MOST_SOURCES + request->source);
+    __u64 key = site_key(task, kind * MOST_SOURCES + request->source, now);
     __u64 *known = &known_sites[key >> (64 - KNOWN_SITE_BITS)];
     if (weather == STORM && *known == key) {
-        struct message repeat = {.source = request->source,
+        struct message repeat = {.time = now,
+                                 .source = request->source,
                                  .detail = {request->detail[0], request->detail[1], key}};
         repeat.weight = request->weight;
         bool sent = send_short(&repeat, task, MESSAGE_REPEAT);

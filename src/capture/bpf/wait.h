@@ -49,7 +49,7 @@ int on_switch(__u64 *arguments)
     OPAQUE(reason);
     struct request request = {
         .source = settings.wait_source - 1, .detail = {WAIT_BEGINS, reason}, .kernel_frames = true};
-    if (!send_event(arguments, task, &request, reason))
+    if (!send_event(arguments, task, &request, reason, state->left_at))
         note_wait(task, WAIT_BEGINS, reason);
     return 0;
 }

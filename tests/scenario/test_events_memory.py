@@ -1,0 +1,93 @@
+"""alloc and leaks, on a program that says what it allocated."""
+
+import subprocess
+
+from events import EventChecks, printed_amounts, under
+from harness import (PROGRAMS, WICK, Scenario, cached_build, compile_program, need, need_root,
+                     optimised_only, wait_until)
+
+
+class Memory(EventChecks, Scenario):
+    def setUp(self):
+        need_root()
+        super().setUp()
+        self.program = compile_program("known_allocations.cc")
+
+    def check(self, *arguments, tolerance=0.15):
+        """Both ways, since alloc alone has no probes of returns to tell inner calls by."""
+        for events in (["-e", "alloc"], ["-e", "alloc", "-e", "leaks"]):
+            allocated = self.record(*events, *arguments)
+            self.assert_amounts(allocated, printed_amounts(self.recorded.stdout), tolerance)
+        self.assert_amounts(self.folded("profile.wick", "--event", "leaks"),
+                            printed_amounts(self.recorded.stdout, 2), tolerance)
+        for event in self.info("profile.wick")["events"]:
+            self.assertEqual((event["unit"], event["complete"], event["lost"]),
+                             ("bytes", event["samples"], 0))
+
+    def test_glibc(self):
+        self.check(self.program)
+
+    @optimised_only
+    def test_static_program(self):
+        self.check(compile_program("known_allocations.cc", "-static"))
+
+    @optimised_only
+    def test_jemalloc(self):
+        self.check(compile_program("known_allocations.cc", "-l:libjemalloc.so.2"))
+
+    @optimised_only
+    def test_tcmalloc_in_a_grandchild(self):
+        self.check("sh", "-c", f"env LD_PRELOAD=libtcmalloc_minimal.so.4 {self.program}; true")
+
+    @optimised_only
+    def test_rust(self):
+        need("rustc")
+        source = PROGRAMS / "known_allocations.rs"
+        program = cached_build("rusty", source.read_bytes(), lambda output: subprocess.run(
+            ["rustc", "-O", "-o", output, source], check=True))
+        allocated = self.record("-e", "alloc", "-e", "leaks", program)
+        self.assert_amounts(allocated, {"known_allocations::kept": 3_000_000,
+                                        "known_allocations::dropped": 9_000_000}, 0.15)
+        self.assert_amounts(self.folded("profile.wick", "--event", "leaks"),
+                            {"known_allocations::kept": 3_000_000,
+                             "known_allocations::dropped": 0}, 0.15)
+
+    @optimised_only
+    def test_the_interval_sets_how_many_stacks_are_taken(self):
+        allocated = self.record("-e", "alloc", "--alloc-interval", "4k", self.program, 150000)
+        self.assert_amounts(allocated, printed_amounts(self.recorded.stdout), 0.15)
+        info = self.info("profile.wick")
+        self.assert_near(info["events"][0]["samples"], 150000 * 128 / 4096, 0.1)
+        self.assert_problem(info, "slows the target badly")
+
+    @optimised_only
+    def test_storm(self):
+        allocated = self.record("-e", "alloc", "-e", "leaks", self.program, 200000)
+        amounts = printed_amounts(self.recorded.stdout)
+        self.assert_amounts(allocated, amounts, 0.1)
+        self.assert_near(under(allocated, "small") + under(allocated, "tiny"),
+                         sum(amounts.values()), 0.01)
+        self.assert_amounts(self.folded("profile.wick", "--event", "leaks"),
+                            printed_amounts(self.recorded.stdout, 2), 0.15)
+
+    def test_running_process(self):
+        shell = self.spawn("sh", "-c", f"read word; {self.program} >amounts", stdin=subprocess.PIPE)
+        recorder = self.spawn(WICK, "record", "-e", "leaks", "-p", shell.pid)
+        wait_until((self.dir / "profile.wick").exists, "the recording to start")
+        shell.stdin.close()
+        self.assertEqual(recorder.wait(), 0)
+        self.assert_amounts(self.folded("profile.wick"),
+                            printed_amounts((self.dir / "amounts").read_text(), 2), 0.15)
+
+    @optimised_only
+    def test_an_allocator_that_is_met_late_is_probed_and_reported(self):
+        program = compile_program("known_calls.cc", "-static")
+        self.write("script", f"{program} family 1\n")
+        stacks = self.record("-e", "alloc", "sh", "script")
+        self.assertGreater(under(stacks, "known_calls", "malloc"), 0)
+        self.assert_problem(self.info("profile.wick"), "its first allocations are missing")
+
+    @optimised_only
+    def test_a_stripped_static_program_is_reported(self):
+        self.record("-e", "alloc", compile_program("known_waits.c", "-static", "-s"), "storm", 1)
+        self.assert_problem(self.info("profile.wick"), "no symbol for malloc")

@@ -1,0 +1,152 @@
+"""io, counters, tracepoints, user probes and triggers. Kernel probes are in tests/vm."""
+
+import shutil
+import subprocess
+
+from events import EventChecks, printed_amounts, under
+from harness import (WICK, Scenario, compile_program, need_root, optimised_only, wait_until,
+                     weight_of)
+
+GETPPID = "tracepoint:syscalls:sys_enter_getppid"
+CHECKOUT = "uprobe:known_calls:shop::checkout"
+
+
+class Probed(EventChecks, Scenario):
+    def setUp(self):
+        need_root()
+        super().setUp()
+        self.program = compile_program("known_calls.cc")
+
+    def record_when_told(self, event, count):
+        """Attaches to a process that is waiting for five bytes."""
+        process = self.spawn(self.program, "told", count, stdin=subprocess.PIPE)
+        wait_until(lambda: "pipe" in self.command("cat", f"/proc/{process.pid}/wchan").stdout,
+                   "the process to read")
+        recorder = self.spawn(WICK, "record", "-e", event, "-p", process.pid)
+        wait_until((self.dir / "profile.wick").exists, "the recording to start")
+        process.communicate(b"begin")
+        self.assertEqual(recorder.wait(), 0)
+        return self.folded("profile.wick")
+
+
+class InputAndOutput(Probed):
+    def test_bytes_are_exact(self):
+        self.assert_transfers(self.record("-e", "io", self.program, "io", 500), 500)
+        self.assertEqual([(event["name"], event["unit"]) for event in self.info("profile.wick")["events"]],
+                         [("io", "bytes"), ("io-time", "nanoseconds")])
+
+    def test_the_time_of_the_calls(self):
+        self.record("-e", "io", compile_program("known_waits.c"), "mixed", 100)
+        times = self.folded("profile.wick", "--event", "io-time")
+        self.assert_amounts(times, {"on_pipe": printed_amounts(self.recorded.stdout)["on_pipe"],
+                                    "in_sleeps": 0}, 0.1)
+
+    def test_a_call_that_began_before_the_recording(self):
+        self.assertEqual(weight_of(self.record_when_told("io", 0)), 5)
+
+    @optimised_only
+    def test_storm(self):
+        stacks = self.record("-e", "io", self.program, "io", 300000)
+        self.assert_near(under(stacks, "read_large"), 1000 * 300000, 0.05)
+        self.assertEqual(weight_of(stacks) - 1007 * 300000,
+                         weight_of(self.record("-e", "io", self.program, "io", 0)))
+
+
+class Counters(Probed):
+    def test_page_faults_by_count_and_by_rate(self):
+        command = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1500k", "count=1"]
+        faults = weight_of(self.record("-e", "page-faults", *command))
+        self.assertGreater(faults, 375)
+        self.assert_near(weight_of(self.record("-e", "faults", "-c", 10, *command)), faults, 0.15)
+        self.assert_near(self.info("profile.wick")["events"][0]["samples"], faults / 10, 0.15)
+
+    def test_an_unknown_one_lists_those_that_there_are(self):
+        refusal = self.wick("record", "-e", "page-fault", "true", status=2).stderr
+        self.assertRegex(refusal, r"did you mean page-faults\?.*off-cpu.*context-switches")
+
+
+class Probes(Probed):
+    def test_hits_are_exact_on_both_back_ends(self):
+        for backend in ("bpf", "perf"):
+            self.record("--backend", backend, "-e", GETPPID, "-e", CHECKOUT, self.program, "calls", 10)
+            for event in (GETPPID, CHECKOUT):
+                with self.subTest(backend=backend, event=event):
+                    self.assert_calls(self.folded("profile.wick", "--event", event), 10)
+            self.assertNotIn("slows", self.recorded.stderr)
+
+    def test_ways_to_name_a_binary_and_a_function(self):
+        shutil.copy(self.program, self.dir / "with space")
+        events = {"uprobe:libc:getppid": 40, "uprobe:c:getppid": 40, "uprobe:libc.so.6:getppid": 40,
+                  "uprobe:./with space:_ZN4shop8checkoutEd": 10, "uprobe:with space:often": 1}
+        self.record(*(f"-e{event}" for event in events), "./with space", "calls", 10)
+        self.assertEqual({event["name"]: event["weight"]
+                          for event in self.info("profile.wick")["events"]}, events)
+
+    def test_every_nth_hit(self):
+        stacks = self.record("-e", CHECKOUT, "-c", 100, self.program, "calls", 2000)
+        self.assert_near(under(stacks, "often"), 6000, 0.05)
+        self.assert_near(self.info("profile.wick")["events"][0]["samples"], 80, 0.05)
+
+    def test_children_and_threads_but_no_other_process(self):
+        other = self.spawn(self.program, "family", 1000)
+        stacks = self.record("-e", CHECKOUT, "sh", "-c", f"{self.program} family 10; true")
+        self.assertEqual((under(stacks, "often"), under(stacks, "seldom")), (300, 200))
+        self.assertEqual(other.wait(), 0)
+
+    def test_running_process(self):
+        self.assert_calls(self.record_when_told(CHECKOUT, 100), 100)
+
+    @optimised_only
+    def test_storm_is_exact_and_warned_of(self):
+        self.assert_calls(self.record("-e", CHECKOUT, self.program, "calls", 30000), 30000)
+        self.assertIn("slows the target badly", self.recorded.stderr)
+
+    def test_misspellings_get_the_nearest_names(self):
+        for event, advice in {
+                "tracepoint:sched:sched_swich": "nearest: sched:sched_switch",
+                "tracepoint:sched_switch": "nearest: sched:sched_switch",
+                "tracepoint:../../x:y": "no tracepoint",
+                "uprobe:libc:maloc": "nearest: .*malloc",
+                "uprobe:known_calls:checkout": "nearest: shop::checkout",
+                "uprobe:libc:strlen": "only picks a version",
+                "uprobe:libnothing:f": "no program or library is called libnothing",
+                "uprobe:/etc/passwd:f": "not a 64-bit ELF file",
+                "uprobe:malloc": "needs a binary and a function"}.items():
+            with self.subTest(event):
+                done = self.wick("record", "-e", event, self.program, "calls", 1, status=2)
+                self.assertRegex(done.stderr, advice)
+
+    def test_no_probe_outlives_wick(self):
+        def probes_of(process):
+            return f"wick_{process.pid}_" in self.command(
+                "unshare", "-m", "sh", "-c",
+                "mount -t tracefs none /sys/kernel/tracing; cat /sys/kernel/tracing/uprobe_events"
+            ).stdout
+        target = self.spawn(self.program, "told", 1, stdin=subprocess.PIPE)
+        for ending in ("terminate", "kill"):
+            recorder = self.spawn(WICK, "record", "-e", "uprobe:libc:getppid", "-o", ending,
+                                  "-p", target.pid)
+            wait_until((self.dir / ending).exists, "the recording to start")
+            self.assertTrue(probes_of(recorder))
+            getattr(recorder, ending)()
+            recorder.wait()
+            wait_until(lambda: not probes_of(recorder), "the probe to go")
+
+
+class Trigger(Probed):
+    def test_keeps_the_window_before_it(self):
+        for backend in ("bpf", "perf"):
+            with self.subTest(backend):
+                stacks = self.record("--backend", backend, "-e", "wall", "--window", "200ms",
+                                     "--trigger", "uprobe:known_calls:mishap",
+                                     self.program, "mishap", 300)
+                self.assertIn("fired", self.recorded.stderr)
+                self.assert_near(under(stacks, "just_before"), 200e6, 0.15)
+                self.assertEqual((under(stacks, "long_before"), under(stacks, "afterwards")), (0, 0))
+                cause = self.folded("profile.wick", "--event", "uprobe:known_calls:mishap")
+                self.assertEqual(under(cause, "main", "mishap"), 1)
+
+    def test_an_event_that_never_stops_is_refused(self):
+        for event in ("cpu", "wall", "alloc"):
+            refusal = self.wick("record", "--trigger", event, "true", status=2).stderr
+            self.assertIn("can't be a trigger", refusal)

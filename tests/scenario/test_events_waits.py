@@ -1,0 +1,116 @@
+"""off-cpu and wall, on programs that time themselves."""
+
+import subprocess
+from pathlib import Path
+
+from events import EventChecks, on_cpu, printed_amounts, under
+from harness import (WICK, Scenario, compile_program, need_root, optimised_only, wait_until,
+                     weight_of)
+
+MILLISECOND = 10**6
+
+
+class Waits(EventChecks, Scenario):
+    def setUp(self):
+        super().setUp()
+        self.program = compile_program("known_waits.c")
+
+    def start_sleeper(self):
+        process = self.spawn(self.program, "asleep", 0)
+
+        def states():
+            return [(task / "stat").read_text().split()[1:3]
+                    for task in Path(f"/proc/{process.pid}/task").iterdir()]
+        wait_until(lambda: states() == [["(known_waits)", "S"]] * 2, "both threads to sleep")
+        return process
+
+    def assert_slept_throughout(self, stacks):
+        duration = self.info("profile.wick")["duration_ns"]
+        self.assert_near(under(stacks, "main", "on_pipe", "[sleeping]"), duration, 0.1)
+        self.assert_near(under(stacks, "asleep_already", "[sleeping]"), duration, 0.1)
+
+
+class WithEbpf(Waits):
+    def setUp(self):
+        need_root()
+        super().setUp()
+
+    def test_lock_sleeps_pipe_and_computing(self):
+        wall = self.record("-e", "wall", "-e", "off-cpu", self.program, "mixed", 200)
+        self.assert_amounts(wall, printed_amounts(self.recorded.stdout), 0.1)
+        self.assertGreater(under(on_cpu(wall), "computing"), 180 * MILLISECOND)
+        self.assertEqual(under(wall, "computing", "[sleeping]"), 0)
+        self.assertGreater(under(wall, "in_sleeps", "[sleeping]"), 390 * MILLISECOND)
+        off_cpu = self.folded("profile.wick", "--event", "off-cpu")
+        self.assertEqual(on_cpu(off_cpu), {})
+        self.assertEqual(weight_of(off_cpu), weight_of(wall) - weight_of(on_cpu(wall)))
+
+        self.assertEqual(under(wall, "on_lock", "[woken by holder]"),
+                         under(wall, "on_lock", "[sleeping]"))
+        self.assertGreater(under(wall, "on_pipe", "[woken by writer]"), 0)
+        self.assertEqual({stack[-1] for stack in off_cpu if "in_sleeps" in stack} - {
+            "[waiting for a CPU]"}, {"[sleeping]"}, "a timer is no task")
+        self.assertFalse([stack for stack in off_cpu if "bpf_" in "".join(stack)])
+        self.assertRegex(self.wick("report", "profile.wick").stdout, "mostly waiting.* of the waiting is ")
+
+    def test_waiting_for_a_cpu_is_not_sleeping(self):
+        stacks = self.record("-e", "off-cpu", self.program, "crowded", 200)
+        self.assertGreater(under(stacks, "computing", "[waiting for a CPU]"), 200 * MILLISECOND)
+        self.assertEqual(under(stacks, "computing", "[sleeping]"), 0)
+
+    def test_threads_that_sleep_from_before_the_start_until_after_the_end(self):
+        self.assert_slept_throughout(
+            self.record("-e", "off-cpu", "-p", self.start_sleeper().pid, "-d", "1.5"))
+        halves = [weight_of(self.folded("profile.wick", *limit))
+                  for limit in (("--to", "500ms"), ("--from", "500ms", "--to", "1s"))]
+        for half in halves:
+            self.assert_near(half, 2 * 500 * MILLISECOND, 0.1)
+
+    def test_a_wait_is_in_a_stream_while_it_goes_on(self):
+        recorder = self.spawn(WICK, "record", "-e", "off-cpu", "-o", "-",
+                              "-p", self.start_sleeper().pid, stderr=subprocess.DEVNULL,
+                              stdout=self.enterContext(open(self.dir / "stream.wick", "wb")))
+        wait_until(lambda: "on_pipe" in self.wick("export", "-f", "folded", "stream.wick",
+                                                  status=None).stdout, "the wait", timeout=9)
+        self.assertIsNone(recorder.poll())
+
+    def test_children_that_have_exited(self):
+        stacks = self.record("-e", "wall", "sh", "-c", "sleep 0.2; sleep 0.3; true")
+        sleeping = {stack: weight for stack, weight in stacks.items() if stack[0] == "sleep"}
+        self.assert_near(under(sleeping, "[sleeping]"), 500 * MILLISECOND, 0.1)
+        self.assertGreater(under(stacks, "sh", "[woken by sleep]"), 490 * MILLISECOND)
+
+    @optimised_only
+    def test_storm(self):
+        stacks = self.record("-e", "wall", self.program, "storm", 100000)
+        self.assert_amounts(stacks, printed_amounts(self.recorded.stdout), 0.05)
+        event = self.info("profile.wick")["events"][0]
+        self.assertLess(event["samples"], 150000, "of 200,000 switches")
+
+
+class WithoutRoot(Waits):
+    def record(self, *arguments):
+        self.recorded = self.wick_unprivileged("record", *arguments)
+        return self.folded("profile.wick")
+
+    def test_times_are_measured_and_the_rest_is_called_approximate(self):
+        wall = self.record("-e", "wall", self.share(self.program), "mixed", 400)
+        amounts = printed_amounts(self.recorded.stdout)
+        self.assert_near(under(wall, "known_waits"), amounts["main"], 0.1)
+        self.assert_amounts(wall, {name: amounts[name] for name in ("on_lock", "on_pipe")}, 0.1)
+        self.assertGreater(under(wall, "in_sleeps", "[sleeping]"), amounts["in_sleeps"] / 2)
+        self.assertGreater(under(on_cpu(wall), "computing"), 360 * MILLISECOND)
+        self.assertEqual(under(wall, "computing", "[sleeping]"), 0)
+        self.assertIn("approximate", self.recorded.stderr)
+        self.assertEqual(self.info("profile.wick")["backend"], "perf")
+
+    def test_threads_that_were_asleep_already(self):
+        self.assert_slept_throughout(super().record(
+            "--backend", "perf", "-e", "off-cpu", "-p", self.start_sleeper().pid, "-d", "1"))
+
+    def test_what_needs_root_says_so(self):
+        for event in ("alloc", "leaks", "io", "tracepoint:sched:sched_switch", "kprobe:vfs_read",
+                      "uprobe:libc:malloc"):
+            with self.subTest(event):
+                refusal = self.wick_unprivileged("record", "-e", event, "true", status=125).stderr
+                self.assertRegex(refusal, f"no permission.*{event}.*sudo")

@@ -1,0 +1,46 @@
+"""Reading what the programs known_waits, known_allocations and known_calls did, for any machine."""
+
+from harness import weight_of
+
+WAITS = ("[sleeping]", "[disk wait]", "[waiting for a CPU]")
+
+
+def printed_amounts(output, column=1):
+    """{function: amount}, from the lines that a program printed about itself."""
+    return {words[0]: int(words[column]) for words in map(str.split, output.splitlines())}
+
+
+def under(stacks, *frames):
+    """The weight of the stacks that hold all these frames."""
+    return weight_of(stacks, lambda stack: all(frame in stack for frame in frames))
+
+
+def on_cpu(stacks):
+    return {stack: weight for stack, weight in stacks.items() if not set(stack) & set(WAITS)}
+
+
+class EventChecks:
+    """For a Scenario."""
+
+    def assert_near(self, actual, expected, tolerance, what=None):
+        self.assertAlmostEqual(actual, expected, delta=expected * tolerance, msg=what)
+
+    def assert_amounts(self, stacks, amounts, tolerance):
+        self.assertTrue(amounts)
+        for function, amount in amounts.items():
+            self.assert_near(under(stacks, function), amount, tolerance, function)
+
+    def assert_transfers(self, stacks, count):
+        """Of `known_calls io COUNT`."""
+        self.assert_amounts(stacks, {"write_small": 7 * count, "read_large": 1000 * count,
+                                     "write_pieces": 300, "read_short": 300, "copy_file": 250,
+                                     "send_messages": 33}, 0)
+
+    def assert_calls(self, stacks, count, every=1):
+        """Of `known_calls calls COUNT`."""
+        self.assertEqual((under(stacks, "main", "often", "shop::checkout"),
+                          under(stacks, "seldom", "shop::checkout")),
+                         (3 * count // every * every, count // every * every))
+
+    def assert_problem(self, info, words):
+        self.assertIn(words, " ".join(problem["what"] for problem in info["problems"]))
