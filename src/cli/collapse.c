@@ -173,6 +173,7 @@ static struct error *collapse(const struct invocation *invocation, struct consol
     if (self->kernel || self->jit)
         TRY(annotate(self, profile));
     TRY(profile_check(profile));
+    output.reporter = isatty(output.fd) ? NULL : &console->reporter;
     return export_profile(exporter, profile, &self->flags.export, &output);
 }
 

@@ -55,7 +55,9 @@ static void append_functions(const struct tree *tree, const function_rows *rows,
                       tree_format_weight(tree, row->self).text,
                       share_of_all(tree, row->total).text);
         label_append(text, function->name, NAME_WIDTH, false);
-        if (*function->module && !starts_with(function->name, function->module)) {
+        bool named_by_module =
+            function->flags & FRAME_UNNAMED && strstr(function->name, function->module);
+        if (*function->module && !named_by_module) {
             buffer_append_string(text, "  (");
             text_append_printable(text, function->module);
             buffer_append_byte(text, ')');

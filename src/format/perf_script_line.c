@@ -244,7 +244,9 @@ static enum perf_line_kind read_untimed(struct span line, struct span event,
 
 static bool is_extra(struct span line)
 {
-    if (span_starts(line, "|") || span_starts(line, "\t\t["))
+    /* Source text; or a record's list of namespaces, which takes two lines. */
+    if (span_starts(line, "|") || span_starts(line, "\t\t[") ||
+        (span_starts(line, "\t\t ") && span_ends(line, "]")))
         return true;
     if (!is_blank(*line.start))
         return false;
@@ -307,7 +309,7 @@ enum perf_line_kind perf_line_classify(struct span line, struct perf_header *hea
         struct span word = span_take_word(&rest);
         if (span_starts(word, "PERF_RECORD_"))
             return PERF_LINE_RECORD;
-        if (span_ends(word, ":") && span_length(word) > 1) {
+        if (span_ends(word, ":") && span_length(word) > 1 && *word.start != '[') {
             if (read_time(word, &header->time))
                 return read_timed(line, word, header);
             if (index >= 2 && is_numeric_field(previous) && previous.end - padding < ADDRESS_WIDTH)

@@ -2,6 +2,7 @@
 
 #include "base/input_limits.h"
 #include "base/text.h"
+#include "format/lines.h"
 
 /* Text formats are told by their first lines, which may follow a long header. */
 enum { LARGEST_HEAD = 4 << 20, QUOTED_BYTES = 60 };
@@ -16,6 +17,17 @@ static const struct importer *const importers[] = {
 const struct importer *importer_at(size_t index)
 {
     return index < ARRAY_SIZE(importers) ? importers[index] : NULL;
+}
+
+/* Go's profiles in text are full of numbers, and would pass for folded stacks or perf's text. */
+static bool is_go_text(const struct input_head *head)
+{
+    struct span text = head_lines(head), line = span_take_line(&text);
+    if (span_is(line, "--- contention:") || span_is(line, "--- mutex:"))
+        return true;
+    span_take_word(&line);
+    return span_starts(line, " profile: total ") ||
+           (span_starts(line, " profile: ") && span_search(line, "] @ heap"));
 }
 
 static enum confidence best_match(const struct input_head *head, const struct importer **best)
@@ -106,6 +118,11 @@ struct error *import_detect(struct input *input, const struct importer **importe
             TRY(input_peek(input, wanted, &head.bytes, &head.size));
             head.whole = head.size < wanted;
         }
+        if (is_go_text(&head))
+            return error_create(ERROR_INPUT,
+                                "%s is a pprof profile in its text form; fetch it without debug=1, "
+                                "or convert it with `go tool pprof -proto`",
+                                input_name(input));
         bool last_chance = head.whole || head.size >= LARGEST_HEAD;
         enum confidence confidence = best_match(&head, importer);
         if (confidence >= (last_chance ? CONFIDENCE_WEAK : CONFIDENCE_LIKELY))

@@ -141,11 +141,13 @@ struct short_text format_weight(double weight, const char *unit, unsigned scale)
     double size = fabs(value);
     bool singular =
         size == 1 && (string_equal(unit, UNIT_SAMPLES) || string_equal(unit, UNIT_EVENTS));
-    int unit_length = (int)MIN(strlen(unit), 30) - singular;
+    /* pprof's "count" is no word to put after a number. */
+    int unit_length = string_equal(unit, "count") ? 0 : (int)MIN(strlen(unit), 30) - singular;
+    const char *space = unit_length ? " " : "";
     if (size < 0x1p64 && (size >= 1000 || size == floor(size)))
-        snprintf(result.text, sizeof(result.text), "%s%s %.*s", value < 0 ? "-" : "",
-                 format_count((uint64_t)round(size)).text, unit_length, unit);
+        snprintf(result.text, sizeof(result.text), "%s%s%s%.*s", value < 0 ? "-" : "",
+                 format_count((uint64_t)round(size)).text, space, unit_length, unit);
     else
-        snprintf(result.text, sizeof(result.text), "%.6g %.*s", value, unit_length, unit);
+        snprintf(result.text, sizeof(result.text), "%.6g%s%.*s", value, space, unit_length, unit);
     return result;
 }

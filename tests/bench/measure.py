@@ -12,8 +12,13 @@ Cost = namedtuple("Cost", "wall cpu memory")  # seconds, seconds, peak bytes
 
 
 def peer(name):
-    """A peer's path, from the folders in WICK_PEERS or PATH; or None, which is said."""
-    found = shutil.which(name, path=os.environ.get("WICK_PEERS", "") + ":" + os.environ["PATH"])
+    """A peer's path; or None, which is said.
+
+    WICK_PEERS lists folders, as PATH does. Each holds peers, or checkouts that do.
+    """
+    listed = [Path(folder) for folder in os.environ.get("WICK_PEERS", "").split(":") if folder]
+    folders = [place for folder in listed for place in (folder, *sorted(folder.glob("*/")))]
+    found = shutil.which(name, path=":".join([*map(str, folders), os.environ["PATH"]]))
     if not found:
         print(f"  ({name} is not on PATH or in WICK_PEERS)")
     return found and Path(found)

@@ -214,7 +214,9 @@ class Tracers(TextScenario):
         firefox = self.wick("export", "-", "-f", "firefox", stdin="a;b 1\n").stdout
         for text, said in ((firefox, "Firefox Profiler"),
                            ('{"type": "attached_probes", "data": {}}\n', "without -f json"),
-                           ("# To display the perf.data header info\n", "perf report")):
+                           ("# To display the perf.data header info\n", "perf report"),
+                           ("heap profile: 2: 64 [5: 80] @ heap/1048576\n", "without debug=1"),
+                           ("goroutine profile: total 4\n", "without debug=1")):
             self.assertIn(said, self.wick("export", "-", stdin=text, status=1).stderr)
 
     def test_each_bpftrace_map_is_an_event(self):

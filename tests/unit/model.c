@@ -132,6 +132,7 @@ TEST(weights_are_shown_in_their_true_unit)
     assert_string_equal(format_weight(4096, UNIT_BYTES, 0).text, "4.00 KiB");
     assert_string_equal(format_weight(1, UNIT_SAMPLES, 0).text, "1 sample");
     assert_string_equal(format_weight(12345, "cycles", 0).text, "12,345 cycles");
+    assert_string_equal(format_weight(12345, "count", 0).text, "12,345");
     assert_string_equal(format_weight(125, UNIT_SAMPLES, 2).text, "1.25 samples");
 }
 

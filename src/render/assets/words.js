@@ -30,7 +30,8 @@ function formatWeight({unit, scale}, weight) {
         return formatScaled(value, 1024, ["B", "KiB", "MiB", "GiB", "TiB"]);
     if (value === 1 && (unit === "samples" || unit === "events"))
         return `1 ${unit.slice(0, -1)}`;
-    return `${value >= 1000 ? formatCount(value) : Number(value.toPrecision(6))} ${printable(unit)}`;
+    const number = value >= 1000 ? formatCount(value) : String(Number(value.toPrecision(6)));
+    return unit && unit !== "count" ? `${number} ${printable(unit)}` : number;
 }
 
 /** @param {number} part @param {number} whole */
