@@ -111,6 +111,10 @@ build_for_install() {
     compile build/install
 }
 
+configure_threads() {
+    configure build/threads -Doptimization=1 -Db_sanitize=thread
+}
+
 # Warnings are gcc's to give, in the other builds.
 configure_fuzzer() {
     CC=$(command -v ccache >/dev/null && echo ccache clang || echo clang) \
