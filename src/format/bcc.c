@@ -9,7 +9,8 @@ struct bcc {
     /* What the tool's first line said. */
     const char *event, *unit;
     uint32_t frequency;
-    bool kernel_only;
+    bool kernel_only, has_banner;
+    uint64_t stacks, stacks_asleep;
 
     size_t kernel_end; /* where the delimiter stood */
     bool two_tasks;    /* a sleeper's stack and its waker's */
@@ -24,6 +25,7 @@ static bool is_banner(struct span line)
 
 static void read_banner(struct bcc *self, struct span line)
 {
+    self->has_banner = true;
     self->kernel_only = span_search(line, " by kernel stack") != NULL;
     uint64_t rate;
     if (span_drop_start(&line, "Sampling at ")) {
@@ -95,6 +97,33 @@ static struct error *take_stack_line(struct bcc *self, struct span line)
     return NULL;
 }
 
+/* Whether the stack was taken as its task left the CPU. The tracer's own frames may come first. */
+static bool is_asleep(const struct printed_stack *stack)
+{
+    enum { NEAR_LEAF = 8 };
+    const struct profile *profile = stack->profile;
+    for (size_t i = 0; i < MIN(stack->locations.count, NEAR_LEAF); i++) {
+        const struct location *location = &profile->locations.items[stack->locations.items[i]];
+        const char *name =
+            profile_string(profile, profile->frames.items[location->first_frame].name);
+        if (string_equal(name, "__schedule") || string_equal(name, "schedule"))
+            return true;
+    }
+    return false;
+}
+
+/* libbpf-tools' offcputime prints no first line, and its microseconds must not pass for samples. */
+static void recognise_off_cpu(struct bcc *self)
+{
+    struct profile *profile = self->stack->profile;
+    if (self->has_banner || !self->stacks || self->stacks_asleep * 10 < self->stacks * 9)
+        return;
+    struct event *event = &profile->events.items[0];
+    snprintf(event->name, sizeof(event->name), "off-cpu");
+    snprintf(event->unit, sizeof(event->unit), "microseconds");
+    event->period = 0;
+}
+
 static struct error *commit(struct bcc *self, uint64_t weight)
 {
     struct printed_stack *stack = self->stack;
@@ -108,6 +137,8 @@ static struct error *commit(struct bcc *self, uint64_t weight)
         TRY(printed_stack_mark_kernel(stack, 0, MIN(kernel_end, count)));
     TRY(printed_stack_event(stack, self->event, self->unit, &event));
     stack->profile->events.items[event].frequency = self->frequency;
+    self->stacks++;
+    self->stacks_asleep += is_asleep(stack);
     self->kernel_end = 0;
     self->two_tasks = false;
     return printed_stack_commit(stack, event, weight);
@@ -138,6 +169,7 @@ static struct error *read_bcc(struct import *import)
         else
             TRY(take_stack_line(&self, line));
     }
+    recognise_off_cpu(&self);
     return printed_stack_finish(&stack);
 }
 

@@ -175,6 +175,13 @@ class Tracers(TextScenario):
                           "my_loader;main;nanosleep;entry_SYSCALL_64_after_hwframe_[k];"
                           "do_nanosleep_[k];schedule_[k] 1500250\n", "--annotate")
 
+    def test_offcputime_is_known_without_its_first_line(self):
+        stack = "    {}\n    do_nanosleep\n    -                sleep (7)\n        1500\n\n"
+        for leaf, name, unit in (("schedule", "off-cpu", "microseconds"),
+                                 ("hrtimer_start", "samples", "samples")):
+            event, = self.info("-", stdin=stack.format(leaf))["events"]
+            self.assertEqual((event["name"], event["unit"], event["weight"]), (name, unit, 1500))
+
     def test_bcc_frames_with_addresses_offsets_and_modules(self):
         self.assert_reads("    0xffffffff81000010 vfs_read+0x9 [kernel]\n"
                           "    0x00007f0000001000 Reader::next(int)+0x12 [libread.so]\n"
