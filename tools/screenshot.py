@@ -1,11 +1,10 @@
 #!/usr/bin/env python3
-"""Record a real program, open the viewer in tmux, and save its screen as docs/images/*.svg."""
+"""Record a real program, open the viewer in tmux, and save its screen as docs/viewer*.svg."""
 
 from __future__ import annotations
 
 import itertools
 import shlex
-import socket
 import subprocess
 import tempfile
 from html import escape
@@ -16,8 +15,9 @@ from tmux import Cell, Color, Screen, Terminal
 
 ROOT = Path(__file__).resolve().parents[1]
 WICK = ROOT / "build/wick"
-SIZE = (132, 40)
+SIZE = (116, 32)
 WIDTH, HEIGHT, MARGIN = 8, 17, 12
+FILES = {"dark": "viewer.svg", "light": "viewer-light.svg"}
 THEMES = {"dark": ("#dfe2e8", "#16181d"), "light": ("#1f2328", "#ffffff")}  # text, background
 XTERM = ["000000", "cd0000", "00cd00", "cdcd00", "0000ee", "cd00cd", "00cdcd", "e5e5e5",
          "7f7f7f", "ff0000", "00ff00", "ffff00", "5c5cff", "ff00ff", "00ffff", "ffffff"]
@@ -29,16 +29,6 @@ SHAPES = {
     "▕": (7 / 8, 0.0, 1.0, 1.0, 1.0), "─": (0.0, 8 / 17, 1.0, 9 / 17, 1.0),
     "━": (0.0, 7 / 17, 1.0, 10 / 17, 1.0),
 }
-PROGRAM = """
-#include <map>
-#include <regex>
-#include <string>
-int main(int, char **words)
-{
-    std::map<std::string, bool> seen;
-    return seen[words[1]] = std::regex_match(words[1], std::regex(words[2]));
-}
-"""
 
 
 def css(color: Color, default: str) -> str:
@@ -102,32 +92,30 @@ def picture(screen: Screen, theme: str) -> str:
 
 
 def record(folder: Path) -> None:
-    (folder / "match.cc").write_text(PROGRAM)
-    subprocess.run([str(WICK), "record", "-o", "compile.wick", "--",
-                    "g++", "-O2", "match.cc", "-o", "match"], cwd=folder, check=True)
+    """The program of `./dev demo`, built under a path that says nothing of this machine."""
+    subprocess.run(["cc", "-O2", "-g", f"-fdebug-prefix-map={ROOT}=.", "examples/demo/word_count.c",
+                    "-lz", "-o", str(folder / "word_count")], cwd=ROOT, check=True)
+    subprocess.run([str(WICK), "record", "-o", "word_count.wick", "./word_count"], cwd=folder,
+                   stdout=subprocess.DEVNULL, check=True)
 
 
 def capture(folder: Path, theme: str) -> Screen:
-    terminal = Terminal(folder, f"{shlex.quote(str(WICK))} --theme {theme} compile.wick", SIZE)
+    terminal = Terminal(folder, f"{shlex.quote(str(WICK))} --theme {theme} word_count.wick", SIZE)
     try:
         terminal.expect("q quit")
-        terminal.keys("Up", "Up", "Up", "Up")
-        return terminal.expect("of its parent")
+        terminal.type("/^rank_words$\rn")
+        terminal.expect("match 1 of")
+        terminal.keys("Escape")
+        return terminal.expect("q quit", without="/^rank")
     finally:
         terminal.close()
 
 
 def main() -> None:
-    images = ROOT / "docs/images"
-    images.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="wick-screenshot-") as scratch:
         record(Path(scratch))
-        for theme in THEMES:
-            screen = capture(Path(scratch), theme)
-            for private in (scratch, str(ROOT), socket.gethostname()):
-                if private in screen.text.split() or ("/" in private and private in screen.text):
-                    raise SystemExit(f"the screen shows {private}")
-            (images / f"viewer-{theme}.svg").write_text(picture(screen, theme))
+        for theme, name in FILES.items():
+            (ROOT / "docs" / name).write_text(picture(capture(Path(scratch), theme), theme))
 
 
 if __name__ == "__main__":

@@ -1,18 +1,33 @@
 #include "query/groups.h"
 
+/* Other tools name only threads. A process goes by its main thread, else by the first one seen. */
+static struct error *name_processes(struct groups *groups)
+{
+    vector_for_each (thread, &groups->profile->threads) {
+        if (!thread->pid)
+            continue;
+        uint64_t *name = map_insert(&groups->process_names, thread->pid);
+        TRY_ALLOC(name);
+        if (thread->process_name || !*name)
+            *name = thread->process_name ? thread->process_name : thread->name;
+    }
+    return NULL;
+}
+
 struct error *groups_init(struct groups *groups, const struct profile *profile,
                           enum grouping grouping, group_extender *extend, void *context)
 {
     *groups = (struct groups){profile, grouping, extend, context};
     size_t keys = grouping == GROUP_CPU ? (size_t)UINT16_MAX + 1 : profile->threads.count;
     TRY_ALLOC(vector_resize(&groups->roots, keys));
-    return NULL;
+    return grouping == GROUP_PROCESS ? name_processes(groups) : NULL;
 }
 
 void groups_deinit(struct groups *groups)
 {
     vector_deinit(&groups->roots);
     vector_deinit(&groups->ancestors);
+    map_deinit(&groups->process_names);
     buffer_deinit(&groups->name);
 }
 
@@ -32,8 +47,10 @@ static void name_thread(struct groups *groups, const struct thread *thread)
         buffer_append_string(name, profile_string(groups->profile, thread->label));
         return;
     }
-    append_task_name(groups,
-                     whole_process && thread->process_name ? thread->process_name : thread->name);
+    const uint64_t *guess = map_find(&groups->process_names, thread->pid);
+    uint32_t process_name =
+        thread->process_name || !guess ? thread->process_name : (uint32_t)*guess;
+    append_task_name(groups, whole_process && process_name ? process_name : thread->name);
     if (!thread->pid && !thread->tid)
         return;
     const char *dash = name->length ? "-" : "";

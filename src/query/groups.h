@@ -15,6 +15,7 @@ struct groups {
     void *context;
     u32_vector roots; /* by thread or CPU: one more than the id, or 0 */
     u32_vector ancestors;
+    struct map process_names; /* by pid: a string, for threads that do not know it */
     struct buffer name;
 };
 

@@ -182,7 +182,7 @@ const char *action_obstacle(const struct viewer *viewer, const struct action *ac
     case NEEDS_TIME:
         return viewer_obstacle(viewer, VIEW_HEAT);
     case NEEDS_RANGE:
-        return viewer->query.range.to && !scene->diff ? NULL : "no range of time is selected";
+        return scene->query.range.to && !scene->diff ? NULL : "no range of time is selected";
     case NEEDS_EVENTS:
         return scene->profile->events.count > 1 && !scene->profile->differential
                    ? NULL

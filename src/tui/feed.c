@@ -163,7 +163,7 @@ bool feed_advance(struct viewer *viewer)
         changed = true;
     }
     struct scene *scene = viewer->scene;
-    if (scene && !feed_is_behind(viewer) &&
+    if (scene && scene->timed && !feed_is_behind(viewer) &&
         (!range_equal(scene->query.range, viewer->query.range) ||
          scene->query.slide != viewer->query.slide)) {
         scene_weigh(scene, &viewer->query);

@@ -2,8 +2,8 @@
 #include "base/ranking.h"
 #include "tui/function_table.h"
 
-/* In a comparison, the first three are the change of self, old self and new self. */
-enum column { BY_SELF, BY_TOTAL, BY_NEW, BY_NAME, BY_MODULE, COLUMN_COUNT };
+/* In a comparison, the first four are the change of self, old and new self, and that of total. */
+enum column { BY_SELF, BY_TOTAL, BY_NEW, BY_TOTAL_CHANGE, BY_NAME, BY_MODULE, COLUMN_COUNT };
 enum { BY_CHANGE = BY_SELF, BY_OLD = BY_TOTAL, METER_WIDTH = 11 };
 
 struct row {
@@ -26,6 +26,11 @@ static void deinit(void *state)
     struct table *table = state;
     vector_deinit(&table->rows);
     vector_deinit(&table->shown);
+}
+
+static bool has_column(const struct scene *scene, enum column column)
+{
+    return scene->diff || (column != BY_NEW && column != BY_TOTAL_CHANGE);
 }
 
 static uint64_t self_change(const struct function_row *row)
@@ -61,6 +66,8 @@ static uint64_t key_of(const struct scene *scene, enum column column,
         return ~(scene->diff ? row->old_self : row->total);
     case BY_NEW:
         return ~row->self;
+    case BY_TOTAL_CHANGE:
+        return ~(MAX(row->total, row->old_total) - MIN(row->total, row->old_total));
     case BY_NAME:
         return scene->name_ranks.items[row->function];
     case BY_MODULE:
@@ -118,7 +125,7 @@ static void paint_heading(struct viewer *viewer, struct table *table, struct rec
 
 static int meter_width(struct rectangle line)
 {
-    return line.width >= 96 ? METER_WIDTH : 0;
+    return line.width >= 100 ? METER_WIDTH : 0;
 }
 
 static void paint_headings(struct viewer *viewer, struct table *table, struct rectangle line)
@@ -132,6 +139,8 @@ static void paint_headings(struct viewer *viewer, struct table *table, struct re
     paint_heading(viewer, table, cut_left(&line, diff ? width : width + SHARE_WIDTH), BY_TOTAL,
                   diff ? "Old" : "Total");
     paint_heading(viewer, table, cut_left(&line, diff ? width : 0), BY_NEW, "New");
+    paint_heading(viewer, table, cut_left(&line, diff ? SHARE_WIDTH + 1 : 0), BY_TOTAL_CHANGE,
+                  "Total");
     cut_left(&line, 1);
     paint_heading(viewer, table, cut_module_column(&line), BY_MODULE, "Module");
     paint_heading(viewer, table, line, BY_NAME, "Function");
@@ -154,6 +163,8 @@ static void paint_row(struct viewer *viewer, const struct table *table, int inde
         paint_meter(viewer, &line, meter, style, share);
         paint_number(viewer, &line, width, ground, tree_format_weight(tree, old).text);
         paint_number(viewer, &line, width, ground, tree_format_weight(tree, new).text);
+        paint_number(viewer, &line, SHARE_WIDTH + 1, style_on(viewer->theme.dim, ground),
+                     format_growth(weights->old_total, weights->total).text);
     } else {
         paint_weight(viewer, &line, ground, weights->self, tree->total[0]);
         paint_meter(viewer, &line, meter, style_on((struct style){viewer->theme.running}, ground),
@@ -167,8 +178,10 @@ static void paint_row(struct viewer *viewer, const struct table *table, int inde
 static void draw(struct viewer *viewer, void *state, struct rectangle area)
 {
     struct table *table = state;
-    if (table->column == BY_NEW && !viewer->scene->diff)
+    if (!has_column(viewer->scene, table->column)) {
         table->column = BY_SELF;
+        table->sorted = false;
+    }
     viewer_check(viewer, refresh(viewer, table));
     paint_headings(viewer, table, cut_top(&area, 1));
     uint32_t chosen = path_find_function(&viewer->chosen, scene_tree(viewer->scene));
@@ -207,7 +220,7 @@ static bool move(struct viewer *viewer, void *state, enum motion motion)
         enum column column = table->column;
         do
             column = (column + (motion == MOVE_LEFT ? COLUMN_COUNT - 1 : 1)) % COLUMN_COUNT;
-        while (column == BY_NEW && !viewer->scene->diff);
+        while (!has_column(viewer->scene, column));
         sort_by(viewer, table, column);
         return true;
     }

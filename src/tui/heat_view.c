@@ -27,6 +27,8 @@ static const char *obstacle(const struct viewer *viewer)
 {
     if (!viewer->scene->view)
         return "a comparison of two profiles has no timeline";
+    if (viewer->scene->event->flags & EVENT_GAUGE)
+        return "this event is the state at one moment, so it has no timeline";
     return viewer->scene->timed ? NULL : "these samples have no times";
 }
 

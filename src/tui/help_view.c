@@ -32,10 +32,10 @@ static size_t gather(const struct viewer *viewer, struct entry *entries)
     static const struct entry mouse[] = {
         {""},
         {"", "Mouse"},
-        {"click", "zoom; the right button, back"},
-        {"hover", "show a frame's details"},
-        {"wheel", "scroll; scrub the timeline"},
-        {"drag", "select a range of time"},
+        {"click ", "zoom; the right button, back"},
+        {"hover ", "show a frame's details"},
+        {"wheel ", "scroll; scrub the timeline"},
+        {"drag ", "select a range of time"},
     };
     size_t count = 0;
     const struct action *action;

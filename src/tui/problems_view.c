@@ -52,8 +52,10 @@ static void add_problems(struct page *page, const struct profile *profile, const
     const struct theme *theme = &page->viewer->theme;
     add(page, 1, theme->strong, "\n%s%s", title,
         profile->problems.count || profile->truncated ? "" : ": none");
-    if (profile->truncated && !profile->problems.count)
-        add(page, 3, theme->warning, "the file ends early, so only its start is shown");
+    if (profile->truncated) {
+        add(page, 3, theme->warning, TRUNCATED_WHAT);
+        add(page, 5, theme->text, "Remedy: " TRUNCATED_FIX);
+    }
     vector_for_each (problem, &profile->problems) {
         add(page, 3, theme->warning, "%s", profile_string(profile, problem->what));
         if (problem->fix)

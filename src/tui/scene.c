@@ -57,8 +57,6 @@ void scene_weigh(struct scene *scene, const struct query *query)
 {
     bool slides = scene->query.slide != query->slide;
     scene->query = *query;
-    if (!scene->timed)
-        return;
     weigh(scene->view, scene_range(scene));
     weigh(scene->reversed, scene_range(scene));
     if (slides)
@@ -99,7 +97,8 @@ static struct error *create_views(struct scene *scene)
     options.reverse = false;
     TRY(view_create(scene->profile, &options, &scene->view));
     scene->event = scene->view->event;
-    scene->timed = scene->event->flags & EVENT_TIMED &&
+    /* A gauge, such as what is still allocated, is of one moment. */
+    scene->timed = (scene->event->flags & (EVENT_TIMED | EVENT_GAUGE)) == EVENT_TIMED &&
                    profile_time_span(scene->profile, &scene->recorded.from, &scene->recorded.to);
     scene->recorded.to += scene->timed && scene->recorded.to < UINT64_MAX;
     if (!scene->timed)
@@ -113,7 +112,7 @@ static struct error *create_views(struct scene *scene)
     }
     if (scene->timed && query->slide)
         weigh(scene->whole, scene_span(scene));
-    if (query->range.to || query->slide)
+    if (scene->timed && (query->range.to || query->slide))
         scene_weigh(scene, query);
     else
         describe(scene);

@@ -48,6 +48,7 @@ DEFINE_DESTROY_POINTER(scene)
 
 /* Whether scene_weigh can answer QUERY, which is much quicker than making a new scene. */
 bool scene_can_weigh(const struct scene *scene, const struct query *query);
+/* Only for a scene that is `timed`. */
 void scene_weigh(struct scene *scene, const struct query *query);
 
 /* The time that the timeline shows, and the part of it that is weighed. */

@@ -103,7 +103,10 @@ static void draw_middle(struct viewer *viewer, struct rectangle area)
     struct rectangle detail = cut_bottom(&area, view->subject ? detail_height(viewer) : 0);
     if (view->has_timeline && viewer->scene->timed)
         time_bar_draw(viewer, &area);
+    int top = area.y;
     draw_query(viewer, &area);
+    /* Ranges are dragged in the heat map itself, which must not move when one appears above it. */
+    cut_top(&area, viewer->view == VIEW_HEAT && area.y == top);
     view->draw(viewer, state, area);
     draw_detail(viewer, detail);
 }

@@ -223,7 +223,7 @@ static void append_module(struct buffer *text, const struct subject *subject)
     const char *kind = kinds[function->kind] ? kinds[function->kind] : "";
     buffer_printf(text, "%s%s%s", function->module,
                   *kind && strstr(function->module, kind + 1) ? "" : kind,
-                  subject->inlined ? " inlined" : "");
+                  subject->inlined ? " (inlined)" : "");
 }
 
 /* The module, file and line. Unless it MUST, it draws them only if all but the folders fit. */

@@ -1,5 +1,6 @@
 #include "tui/time_bar.h"
 
+#include "base/clock.h"
 #include "tui/paint.h"
 
 #include <math.h>
@@ -21,7 +22,9 @@ uint64_t round_step(uint64_t least)
     return power >= least ? power : power * 2 >= least ? power * 2 : power * 5;
 }
 
-void paint_time_axis(struct viewer *viewer, struct rectangle line, struct time_range span)
+/* No time is written in the last MARGIN columns. */
+static void paint_ticks(struct viewer *viewer, struct rectangle line, struct time_range span,
+                        int margin)
 {
     if (line.width <= 0)
         return;
@@ -32,12 +35,34 @@ void paint_time_axis(struct viewer *viewer, struct rectangle line, struct time_r
         struct rectangle rest = line;
         cut_left(&rest, (int)range_part_at(span, origin + tick * step, (size_t)line.width));
         struct short_text moment = format_moment(viewer, origin + tick * step, step);
-        if ((int)strlen(moment.text) + 3 > rest.width)
+        if ((int)strlen(moment.text) + 3 + margin > rest.width)
             break;
         grid_write(&viewer->grid, &rest, viewer->theme.faint,
                    theme_glyph(&viewer->theme, "▏", "|"));
         grid_printf(&viewer->grid, &rest, viewer->theme.dim, "%s s", moment.text);
     }
+}
+
+void paint_time_axis(struct viewer *viewer, struct rectangle line, struct time_range span)
+{
+    paint_ticks(viewer, line, span, 0);
+}
+
+/* What the tallest bar stands for. */
+static struct short_text format_peak(const struct viewer *viewer)
+{
+    const struct time_bar *bar = &viewer->time_bar;
+    const struct view *view = viewer->scene->view;
+    double rate = bar->whole.peak * bar->area.width / (double)range_length(bar->span);
+    struct short_text peak;
+    if (view_has_durations(view))
+        snprintf(peak.text, sizeof(peak.text), "   peak %.1f %s ", rate,
+                 view->node_waits ? "threads" : "CPUs");
+    else
+        snprintf(
+            peak.text, sizeof(peak.text), "   peak %s/s ",
+            format_weight(round(rate * (double)SECOND), view->tree->unit, view->tree->scale).text);
+    return peak;
 }
 
 static struct error *fill(struct viewer *viewer, size_t columns)
@@ -156,7 +181,11 @@ void time_bar_draw(struct viewer *viewer, struct rectangle *area)
     if (bar->show_lanes && bar->lanes.task_count > (size_t)lanes)
         grid_printf(&viewer->grid, &label, viewer->theme.dim, " %d-%d of %zu", bar->first_lane + 1,
                     bar->first_lane + lanes, bar->lanes.task_count);
-    paint_time_axis(viewer, rows, bar->span);
+    struct rectangle ticks = rows;
+    /* A single moment has no rate. */
+    if (range_length(bar->span) >= MILLISECOND)
+        grid_write_right(&viewer->grid, &ticks, viewer->theme.dim, format_peak(viewer).text);
+    paint_ticks(viewer, rows, bar->span, rows.width - ticks.width);
     if (!viewer->theme.rich)
         mark_ranges(viewer, rows);
 }

@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import select
+import shlex
 import statistics
 import struct
 import subprocess
@@ -13,7 +14,7 @@ import time
 from pathlib import Path
 
 from harness import WICK
-from measure import report
+from measure import cost_of, report
 
 COLUMNS, ROWS, ROUNDS = 200, 50, 5
 END_OF_PICTURE = b"\x1b[?2026l"
@@ -105,6 +106,14 @@ def large_profile(path, stacks, samples):
     return path
 
 
+def memory_under_churn(processes):
+    """Peak bytes of a window of 10 s on a stream with 1,000 new programs in each of its seconds."""
+    line = ('"job%d %d/%d [000] %.3f: 1000000 cpu-clock:\\n\\t1 work%d+0x1 (/bin/job%d)\\n\\n", '
+            "i, i, i, i / 1000, i, i")
+    stream = f"awk 'BEGIN {{ for (i = 1; i <= {processes}; i++) printf {line} }}'"
+    return cost_of(f"{stream} | {shlex.quote(str(WICK))} view --window 10s").memory
+
+
 def run(scratch):
     with Viewer(large_profile(scratch / "frames.wick", 1_000_000, 1_000_000)) as viewer:
         for name, keys in GRAPH_KEYS.items():
@@ -122,3 +131,6 @@ def run(scratch):
         time.sleep(3)
         report("CPU time in 3 idle seconds", (viewer.cpu() - cpu) * 1000, " ms",
                f"{viewer.status('voluntary_ctxt_switches') - wakes} wake-ups", at_most=0)
+    few, many = memory_under_churn(500_000), memory_under_churn(2_000_000)
+    report("a sliding window's memory, with 4 times the processes", many / few, "x",
+           f"{few / 1e6:.0f} MB, then {many / 1e6:.0f} MB", at_most=1.5)
