@@ -78,8 +78,9 @@ static void append_hottest(struct buffer *text, const struct diff *diff, bool as
 
 static void append_run(struct buffer *text, const struct finding *finding, bool ascii)
 {
-    buffer_printf(text, "%s in ",
-                  format_metric(finding->metric, finding->own[finding->metric].median).text);
+    buffer_printf(text, "%s %s in ",
+                  format_metric(finding->metric, finding->own[finding->metric].median).text,
+                  metric_words(finding->metric)->title);
     text_append_printable(text, finding->new.label);
     buffer_printf(text, ", the median of %s run%s\n", format_count(finding->comparison.rounds).text,
                   finding->comparison.rounds == 1 ? "" : "s");
@@ -175,9 +176,10 @@ static void append_history(struct buffer *text, const struct bench_results *resu
     if (undecided)
         buffer_printf(text,
                       "  Undecided at %zu commit%s when the budget ended%s.\n"
-                      "  Give it longer with --budget, or try --metric cpu.\n",
+                      "  Give it longer with --budget%s.\n",
                       undecided, undecided == 1 ? "" : "s",
-                      doubtful ? "; ? marks what may be a step" : "");
+                      doubtful ? "; ? marks what may be a step" : "",
+                      finding->metric == METRIC_WALL ? ", or try --metric cpu" : "");
     buffer_append_string(text, "  Over the range, ");
     if (finding->problem) {
         append_problem(text, finding);

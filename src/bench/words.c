@@ -67,12 +67,23 @@ void append_conclusion(struct buffer *text, const struct finding *finding)
         buffer_append_string(text, " (too few runs for an interval)");
 }
 
+static const char *advice_when_undecided(const struct finding *finding)
+{
+    const struct comparison *comparison = &finding->comparison;
+    if (finding->metric != METRIC_WALL)
+        return "The time budget ended first: give it longer with --budget.";
+    if (comparison->verdict == VERDICT_UNSURE &&
+        verdict_of(comparison->ratios[METRIC_CPU], &finding->question) >= VERDICT_FASTER)
+        return "CPU time did change, but wall time varied too much: try --metric cpu.";
+    return "The time budget ended first: give it longer with --budget, or try --metric cpu.";
+}
+
 const char *advice_for(const struct finding *finding)
 {
     const struct comparison *comparison = &finding->comparison;
     if (comparison->gate == GATE_UNDECIDED ||
         (comparison->gate == GATE_NONE && comparison->verdict == VERDICT_UNSURE))
-        return "The time budget ended first: give it longer with --budget, or try --metric cpu.";
+        return advice_when_undecided(finding);
     double wall = comparison->new.of[METRIC_WALL] - comparison->old.of[METRIC_WALL];
     double cpu = comparison->new.of[METRIC_CPU] - comparison->old.of[METRIC_CPU];
     const struct diff *diff = finding->attribution.diff;

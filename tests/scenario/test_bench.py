@@ -362,3 +362,24 @@ class History(BenchScenario):
         self.assertRegex(text, r"fails +Change 23\n.* █+ +\+\d+%  Change 24\n")
         self.assertEqual(text.count("Step at"), 1)
         self.assertRegex(text, r"more memory .*: Change 24\n +or at a commit since")
+
+    @optimised_only
+    def test_most_rounds_go_to_what_looks_like_a_step(self):
+        log = self.write("log", "")
+
+        def work(name, unsteady_runs, sizes, steady_size):
+            """Its memory goes through SIZES, in megabytes, before it settles."""
+            return {"work": f"echo {name} >> {log}; run=$(grep -c {name} {log}); set -- {sizes}\n"
+                            f"shift $((run % $#)); [ $run -lt {unsteady_runs} ] || set {steady_size}\n"
+                            "dd if=/dev/zero of=/dev/null bs=$1M count=1"}
+
+        self.repository.commit("Start", {"wick.json": config(metric="memory"),
+                                         **work("level", 24, "8 3 14", 8)})
+        self.repository.commit("Steady", work("steady", 0, "8", 8))
+        self.repository.commit("Grow", work("step", 45, "14 3 14 14", 14))
+        result, = self.results("history", "HEAD", "--no-profile", "--tolerance", "25%",
+                               "--budget", "200s")
+        self.assertEqual([step["subject"] for step in result["steps"]], ["Grow"])
+        runs = log.read_text().split()
+        fortieth = [index for index, name in enumerate(runs) if name == "step"][39]
+        self.assertLess(runs[:fortieth].count("level"), 25)
