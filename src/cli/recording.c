@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <pty.h>
 #include <signal.h>
 
@@ -76,6 +77,9 @@ static struct error *prepare(struct recording *recording, const struct invocatio
                             options->rotate ? "--rotate" : "-o -");
     options->live = plan->showing == SHOW_LIVE && viewer_is_possible();
     options->capture.symbols.bounded_memory = options->live;
+    /* Snapshots and trees of ever new sizes would leave each thread's heap full of holes. */
+    if (options->live)
+        mallopt(M_MMAP_THRESHOLD, 128 << 10);
     options->keep_profile = plan->showing != SHOW_NOTHING;
     return options->live && options->capture.command ? open_pane(recording) : NULL;
 }

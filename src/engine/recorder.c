@@ -15,15 +15,19 @@
 enum {
     /* A profile that is all in its files is dropped from memory at this size. */
     STREAMED_BUDGET = 32 << 20,
-    /* What a live view keeps: of the whole system, for every 8 CPUs; and of a chosen target. */
-    SYSTEM_BUDGET = 12 << 20,
+    /*
+     * What a live view keeps: of the whole system, which may be left running for days; and of a
+     * chosen target or window. Its snapshots and their trees take several times as much again.
+     */
+    SYSTEM_BUDGET = 3 << 20,
+    BUDGET_PER_CPU = 512 << 10,
     TARGET_BUDGET = 256 << 20,
 };
 
-static size_t live_budget(const struct capture_options *capture)
+static size_t live_budget(const struct record_options *options)
 {
-    if (capture->all || capture->cpus.count)
-        return SYSTEM_BUDGET * MAX(usable_cpu_count() / 8, 1);
+    if ((options->capture.all || options->capture.cpus.count) && !options->window)
+        return SYSTEM_BUDGET + BUDGET_PER_CPU * usable_cpu_count();
     return TARGET_BUDGET;
 }
 
@@ -32,7 +36,7 @@ struct error *recorder_start(struct recorder *recorder, const struct record_opti
 {
     *recorder = (struct recorder){options, channel, profile};
     if (options->live)
-        recorder->retention.budget = live_budget(&options->capture);
+        recorder->retention.budget = live_budget(options);
     TRY(record_files_open(&recorder->files, options));
     TRY(capture_create(&options->capture, profile, &recorder->capture));
     size_t event;

@@ -26,6 +26,18 @@ static bool is_indirect_call(uint32_t word)
     return (word & 0xfffffc1f) == 0xd63f0000 || (word & 0xfefff800) == 0xd63f0800; /* blr, blraa */
 }
 
+/* nop, yield, bti, paciasp, autiasp */
+static bool is_hint(uint32_t word)
+{
+    return (word & 0xfffff01f) == 0xd503201f;
+}
+
+/* For the register in FIELD's lowest five bits, where 31 is the zero register. */
+static uint64_t register_bit(uint32_t field)
+{
+    return UINT64_C(1) << (field & 31) & ~(UINT64_C(1) << SP);
+}
+
 static bool decode_control(uint32_t word, uint64_t address, struct instruction *instruction)
 {
     int64_t distance = 0;
@@ -48,8 +60,10 @@ static bool decode_control(uint32_t word, uint64_t address, struct instruction *
         instruction->kind = stub ? INSTRUCTION_RETURN : INSTRUCTION_JUMP_REGISTER;
     } else if ((word & 0xffe0001f) == 0xd4200000) { /* brk */
         instruction->kind = INSTRUCTION_TRAP;
+    } else if ((word & 0xfff00000) == 0xd5300000) { /* mrs */
+        instruction->overwrites = register_bit(word);
     } else {
-        return word == SVC_0 || (word & 0xfffff01f) == 0xd503201f; /* nop, bti, paciasp */
+        return word == SVC_0 || is_hint(word) || (word & 0xfffff01f) == 0xd503301f; /* dmb, isb */
     }
     instruction->target = distance ? address + (uint64_t)(distance * 4) : 0;
     if (instruction->kind == INSTRUCTION_CALL)
@@ -84,6 +98,38 @@ static bool decode_stack_transfer(uint32_t word, struct instruction *instruction
     return instruction->transfers[0] != SP && instruction->transfers[1] != SP;
 }
 
+/* Any other load or store: it matters only for the registers that it changes. */
+static bool decode_transfer(uint32_t word, struct instruction *instruction)
+{
+    bool vector = word >> 26 & 1, moves_base = false;
+    uint64_t loaded = register_bit(word);
+    if ((word & 0x38000000) == 0x28000000) { /* a pair */
+        loaded = word >> 22 & 1 ? loaded | register_bit(word >> 10) : 0;
+        moves_base = word >> 23 & 1;
+    } else if ((word & 0x38000000) == 0x38000000) { /* one register */
+        bool atomic = (word & 0x01200c00) == 0x00200000;
+        loaded = atomic || word >> 22 & 3 ? loaded : 0;
+        moves_base = (word & 0x01200400) == 0x00000400 || (word & 0x01200c00) == 0x00200c00;
+    } else if ((word & 0x3f000000) == 0x08000000) { /* exclusive, ordered, compare and swap */
+        loaded |= register_bit(word >> 10) | register_bit(word >> 16);
+    } else if ((word & 0xbe000000) == 0x0c000000) { /* vector structures */
+        moves_base = word >> 23 & 1;
+    } else if ((word & 0x3b000000) != 0x18000000) { /* a literal */
+        return false;
+    }
+    *instruction = (struct instruction){.length = 4,
+                                        .overwrites = (vector ? 0 : loaded) |
+                                                      (uint64_t)moves_base << (word >> 5 & 31)};
+    return true;
+}
+
+/* Of the floating-point and vector instructions: conversions and moves to a general register. */
+static bool leaves_vector_unit(uint32_t word)
+{
+    return (word & 0x5f20fc00) == 0x1e200000 || (word & 0x5f200000) == 0x1e000000 ||
+           (word & 0xbfe0ec00) == 0x0e002c00;
+}
+
 static bool decode(struct code_reader *reader, uint64_t address, struct instruction *instruction)
 {
     uint32_t word = word_at(reader, address);
@@ -96,14 +142,17 @@ static bool decode(struct code_reader *reader, uint64_t address, struct instruct
         instruction->move_after = word >> 30 & 1 ? -amount : amount;
         return true;
     }
-    if ((word & 0x0a000000) == 0x08000000 && base == SP)
-        return decode_stack_transfer(word, instruction);
-    bool computes = (word & 0x1c000000) == 0x10000000 || (word & 0x0e000000) == 0x0a000000;
-    bool transfers = (word & 0x3f000000) == 0x39000000; /* at a constant offset */
-    bool compares = computes && destination == SP && (word >> 29 & 1);
-    if ((computes && !compares) || (transfers && (word >> 22 & 3)))
-        instruction->overwrites = UINT64_C(1) << destination;
-    return computes || transfers;
+    if ((word & 0x0a000000) == 0x08000000)
+        return (base == SP && decode_stack_transfer(word, instruction)) ||
+               decode_transfer(word, instruction);
+    if ((word & 0x0e000000) == 0x0e000000) {
+        instruction->overwrites = leaves_vector_unit(word) ? register_bit(word) : 0;
+        return true;
+    }
+    bool compares = destination == SP && (word >> 29 & 1) && (word & 0x1f800000) != 0x12000000;
+    bool tests = destination == SP && (word & 0x7f800000) == 0x72000000;
+    instruction->overwrites = compares || tests ? 0 : UINT64_C(1) << destination;
+    return (word & 0x1c000000) == 0x10000000 || (word & 0x0e000000) == 0x0a000000;
 }
 
 static bool follows_call(struct code_reader *reader, uint64_t address, uint64_t *target)
@@ -138,7 +187,7 @@ static bool is_trampoline(struct code_reader *reader, uint64_t address)
 
 static bool is_fibre_root(struct code_reader *reader, uint64_t address)
 {
-    address += word_at(reader, address) == 0xd503245f ? 4 : 0; /* bti c */
+    address += is_hint(word_at(reader, address)) ? 4 : 0;
     /* mov x0, x19; cbnz x0 */
     return word_at(reader, address) == 0xaa1303e0 &&
            (word_at(reader, address + 4) & 0xff00001f) == 0xb5000000;

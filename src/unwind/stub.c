@@ -1,6 +1,6 @@
 #include "unwind/stub.h"
 
-enum { MAX_INSTRUCTIONS = 40, MAX_STORES = 8, MAX_FRAME_SIZE = 256 };
+enum { MAX_INSTRUCTIONS = 40, MAX_STORES = 8, MAX_FRAME_SIZE = 256, MAX_SEARCHED = 256 };
 
 /* Where the value that a register now holds was, when the walk began. */
 struct source {
@@ -90,8 +90,51 @@ static bool has_no_frame(const struct architecture *architecture, const struct u
            row->cfa.value == (architecture->has_link_register ? 0 : 8);
 }
 
-bool stub_row(const struct architecture *architecture, struct code_reader *reader, uint64_t address,
-              row_finder *find, void *context, struct unwind_row *row)
+struct search {
+    struct code_reader *reader;
+    row_finder *find;
+    void *context;
+    uint64_t seen[MAX_SEARCHED];
+    size_t seen_count;
+};
+
+static bool visit(struct search *search, uint64_t address)
+{
+    for (size_t i = 0; i < search->seen_count; i++)
+        if (search->seen[i] == address)
+            return false;
+    if (search->seen_count == MAX_SEARCHED || search->find(search->context, address))
+        return false;
+    search->seen[search->seen_count++] = address;
+    return true;
+}
+
+/*
+ * Tries each way out of loops and branches; all that reach a return give the same row. None goes
+ * past a call, which may never return and be followed by another function's code.
+ */
+static bool search_leaf(struct search *search, struct walk walk, uint64_t address,
+                        struct unwind_row *row)
+{
+    struct instruction instruction;
+    while (visit(search, address) &&
+           walk.architecture->decode(search->reader, address, &instruction) &&
+           apply(&walk, &instruction)) {
+        enum instruction_kind kind = instruction.kind;
+        if (kind == INSTRUCTION_RETURN)
+            return row_at_return(&walk, row);
+        if (kind != INSTRUCTION_PLAIN && kind != INSTRUCTION_BRANCH && kind != INSTRUCTION_JUMP)
+            return false;
+        uint64_t next = address + instruction.length;
+        if (kind == INSTRUCTION_BRANCH && search_leaf(search, walk, next, row))
+            return true;
+        address = kind == INSTRUCTION_PLAIN ? next : instruction.target;
+    }
+    return false;
+}
+
+static bool follow_stub(const struct architecture *architecture, struct code_reader *reader,
+                        uint64_t address, row_finder *find, void *context, struct unwind_row *row)
 {
     struct walk walk = {.architecture = architecture};
     struct instruction instruction = {0};
@@ -125,6 +168,17 @@ bool stub_row(const struct architecture *architecture, struct code_reader *reade
         address = next;
     }
     return false;
+}
+
+bool stub_row(const struct architecture *architecture, struct code_reader *reader, uint64_t address,
+              row_finder *find, void *context, struct unwind_row *row)
+{
+    if (follow_stub(architecture, reader, address, find, context, row))
+        return true;
+    /* With a link register, a leaf leaves no trace on the stack for any other method to find. */
+    struct search search = {reader, find, context};
+    return architecture->has_link_register &&
+           search_leaf(&search, (struct walk){.architecture = architecture}, address, row);
 }
 
 uint64_t stub_entry_end(const struct architecture *architecture, struct code_reader *reader)

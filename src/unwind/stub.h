@@ -12,7 +12,8 @@ typedef const struct unwind_row *row_finder(void *context, uint64_t address);
 
 /*
  * The row for a thread that is about to run the instruction at ADDRESS. False unless the code is
- * short, has no loop, and is made of instructions whose effect is known.
+ * short, has no loop, and is made of instructions whose effect is known. With a link register it
+ * may also loop, if it calls nothing: aarch64's vDSO is such code, and has no unwind data.
  */
 bool stub_row(const struct architecture *architecture, struct code_reader *reader, uint64_t address,
               row_finder *find, void *context, struct unwind_row *row);

@@ -27,6 +27,8 @@ MACHINES = {
     "aarch64": (["-M", "virt", "-cpu", "max,pauth-impdef=on,sve=off"], "ttyAMA0"),
 }
 TIMEOUT = 600
+# One CPU whose clock counts its instructions, at 8 ns each: no load on the host can bend its times.
+STEADY = ["-smp", "1", "-icount", "shift=3"]
 
 
 def guest_program(architecture, source, *flags, name=None):
@@ -36,7 +38,7 @@ def guest_program(architecture, source, *flags, name=None):
 
 
 class Guest:
-    def __init__(self, name, files=(), memory=768):
+    def __init__(self, name, files=(), memory=768, steady=False):
         """FILES is paths to put in /bin, or a dict from paths in the guest to paths here."""
         self.architecture = name.split("-")[1]
         self.folder = Path(tempfile.mkdtemp(prefix="wick-guest-"))
@@ -48,7 +50,8 @@ class Guest:
         machine, console = MACHINES[self.architecture]
         self.qemu = subprocess.Popen(
             [f"qemu-system-{self.architecture}", "-accel", "tcg", *machine, "-m", str(memory),
-             "-smp", "2", "-nic", "none", "-display", "none", "-monitor", "none", "-serial", "stdio",
+             *(STEADY if steady else ["-smp", "2"]),
+             "-nic", "none", "-display", "none", "-monitor", "none", "-serial", "stdio",
              "-no-reboot", "-kernel", next(kernel.glob("boot/vmlinuz-*")),
              "-initrd", self.make_initramfs({**modules, **files}),
              "-append", f"console={console} quiet loglevel=1 panic=-1 cryptomgr.notests"],
@@ -108,6 +111,7 @@ class GuestScenario(Scenario):
     """Tests that share one boot. Make a class for each guest with @in_guests."""
 
     guest_name = None
+    steady = False  # see STEADY; otherwise there are two CPUs, in real time
 
     @classmethod
     def files(cls):
@@ -117,7 +121,7 @@ class GuestScenario(Scenario):
     @classmethod
     def setUpClass(cls):
         cls.architecture = cls.guest_name.split("-")[1]
-        cls.guest = Guest(cls.guest_name, cls.files())
+        cls.guest = Guest(cls.guest_name, cls.files(), steady=cls.steady)
         cls.addClassCleanup(cls.guest.close)
 
     def sh(self, script, status=0, user=None, binary=False):
