@@ -54,7 +54,7 @@ class Guest:
              "-nic", "none", "-display", "none", "-monitor", "none", "-serial", "stdio",
              "-no-reboot", "-kernel", next(kernel.glob("boot/vmlinuz-*")),
              "-initrd", self.make_initramfs({**modules, **files}),
-             "-append", f"console={console} quiet loglevel=1 panic=-1 cryptomgr.notests"],
+             "-append", f"console={console} quiet loglevel=1 panic=-1 cryptomgr.notests no_timer_check"],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, bufsize=0)
         try:
             self.await_line(b"@@ready", TIMEOUT)

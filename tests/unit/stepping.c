@@ -135,6 +135,16 @@ static struct traced_thread *find_thread(struct stepper *stepper, pid_t pid, pid
     return thread;
 }
 
+/* aarch64's exclusive store fails whenever it is stepped, so it and its retry become a plain one. */
+static void avoid_endless_retry(const struct traced_thread *thread)
+{
+    if (own_machine() != EM_AARCH64)
+        return;
+    uint64_t words = (uint64_t)ptrace(PTRACE_PEEKTEXT, thread->tid, thread->pc, 0);
+    if ((words & 0xff0000003fe07c00) == 0x3500000008007c00) /* stxr, cbnz: stlr, nop */
+        ptrace(PTRACE_POKETEXT, thread->tid, thread->pc, (words & 0xc00003ff) | 0xd503201f089ffc00);
+}
+
 /* PID has asked to be traced, and stops. */
 static void step_through(pid_t pid, bool from_start)
 {
@@ -156,6 +166,7 @@ static void step_through(pid_t pid, bool from_start)
         }
         struct traced_thread *thread = find_thread(stepper, pid, tid);
         check_step(stepper, thread, from_start);
+        avoid_endless_retry(thread);
         thread->entering_handler = WSTOPSIG(status) == SIGUSR1;
         ptrace(PTRACE_SINGLESTEP, tid, 0, thread->entering_handler ? SIGUSR1 : 0);
     }

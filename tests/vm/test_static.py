@@ -18,9 +18,11 @@ class StaticFile(Scenario):
 
 @guest.in_guests()
 class BareMachine(guest.GuestScenario):
+    steady = True
+
     def test_records_and_draws(self):
         self.sh("wick record -o flame.svg -o profile.wick -- "
-                "sh -c 'head -c 20000000 /dev/zero | md5sum'")
+                "sh -c 'head -c 2000000 /dev/zero | md5sum'")
         info = self.guest_info()
         self.assertEqual((info["backend"], info["architecture"]), ("bpf", self.architecture))
         self.assertIn("md5sum", {stack[0] for stack in self.guest_folded()})
