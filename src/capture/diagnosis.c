@@ -6,6 +6,7 @@
 #include "capture/programs.h"
 #include "capture/remedy.h"
 #include "capture/system.h"
+#include "capture/tracefs.h"
 #include "symbol/kallsyms.h"
 
 #include <errno.h>
@@ -173,6 +174,32 @@ static struct error *check_other_users(struct examination *examination, struct f
     return NULL;
 }
 
+static struct error *check_probes(struct examination *examination, struct finding *finding)
+{
+    (void)examination;
+    struct tracefs *tracefs = NULL;
+    cleanup(error_destroy_pointer) struct error *error = tracefs_create("probes", &tracefs);
+    cleanup_buffer struct buffer list = {0};
+    if (!error)
+        error = tracefs_read(tracefs, "dynamic_events", &list);
+    tracefs_destroy(tracefs);
+    if (!error) {
+        conclude(finding, true, "tracepoints and user probes can be set%s",
+                 access("/sys/bus/event_source/devices/kprobe", F_OK) == 0
+                     ? ", and kernel probes"
+                     : "; this kernel has no kprobes");
+        return NULL;
+    }
+    conclude(finding, false, "tracepoints, probes, alloc and leaks need the kernel's tracefs");
+    if (error->code == ERROR_UNSUPPORTED || error->number == ENOENT)
+        buffer_append_string(&finding->fix, "run on a kernel built with CONFIG_UPROBE_EVENTS");
+    else if (has_capability(CAP_SYS_ADMIN))
+        remedy_for_policy(finding);
+    else
+        remedy_by_capabilities(finding, CAPABILITY(CAP_SYS_ADMIN));
+    return NULL;
+}
+
 static struct error *check_locked_memory(struct examination *examination, struct finding *finding)
 {
     struct rlimit limit = {0};
@@ -259,11 +286,17 @@ static const struct check {
     const char *name;
     struct error *(*run)(struct examination *examination, struct finding *finding);
 } checks[] = {
-    {"sampling", check_sampling},           {"ebpf", check_ebpf},
-    {"kernel-frames", check_kernel_frames}, {"kernel-names", check_kernel_names},
-    {"whole-system", check_whole_system},   {"other-users", check_other_users},
-    {"locked-memory", check_locked_memory}, {"open-files", check_descriptors},
-    {"sample-rate", check_sample_rate},     {"counters", check_counters},
+    {"sampling", check_sampling},
+    {"ebpf", check_ebpf},
+    {"kernel-frames", check_kernel_frames},
+    {"kernel-names", check_kernel_names},
+    {"whole-system", check_whole_system},
+    {"other-users", check_other_users},
+    {"probes", check_probes},
+    {"locked-memory", check_locked_memory},
+    {"open-files", check_descriptors},
+    {"sample-rate", check_sample_rate},
+    {"counters", check_counters},
     {"pid-namespace", check_pid_namespace},
 };
 

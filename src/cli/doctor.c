@@ -108,7 +108,8 @@ const struct command doctor_command = {
     .summary = "Say what this machine allows, and how to mend each lack.",
     .description =
         "Tries what this kernel and user allow: sampling, eBPF, kernel frames and their names, "
-        "the whole system, other users' processes, buffers and counters. For each lack it prints "
+        "the whole system, other users' processes, probes, buffers and counters. For each lack it "
+        "prints "
         "the command that mends it. It records nothing and changes no setting. The exit status is "
         "0 whatever it finds.",
     .examples =

@@ -4,9 +4,12 @@
 
 enum { X0 = 0, X1 = 1, X8 = 8, X16 = 16, X17 = 17, FP = 29, LR = 30, SP = 31 };
 enum { CALL_EXIT = 93, CALL_EXIT_GROUP = 94, CALL_CLONE = 220, CALL_EXECVE = 221 };
-enum { CALL_EXECVEAT = 281, CALL_CLONE3 = 435 };
+enum { CALL_EXECVEAT = 281, CALL_CLONE3 = 435, RESOLVER_BYTES = 16 };
 
+#define BR_X17 0xd61f0220U
 #define SVC_0 0xd4000001U
+/* The first stub of a linkage table pushes x16 and x30, and the loader's resolver pops them. */
+#define PUSH_FOR_RESOLVER 0xa9bf7bf0U
 #define MOV_X8_SIGRETURN 0xd2801168U
 
 /* Zero, which is no instruction, where the file has none. */
@@ -135,6 +138,8 @@ static bool decode(struct code_reader *reader, uint64_t address, struct instruct
     uint32_t word = word_at(reader, address);
     unsigned destination = word & 31, base = word >> 5 & 31;
     *instruction = (struct instruction){.length = 4};
+    if (word == BR_X17 && word_at(reader, address - 16) == PUSH_FOR_RESOLVER)
+        instruction->move_after = RESOLVER_BYTES;
     if ((word & 0x1c000000) == 0x14000000)
         return decode_control(word, address, instruction);
     if ((word & 0xbf8003ff) == 0x910003ff) { /* add or sub sp, sp, #constant */
@@ -193,6 +198,19 @@ static bool is_fibre_root(struct code_reader *reader, uint64_t address)
            (word_at(reader, address + 4) & 0xff00001f) == 0xb5000000;
 }
 
+/* glibc's resolver leaves the stub's push out of its frame, and so has x30 saved above the CFA. */
+static void mend_row(struct unwind_row *row)
+{
+    const struct unwind_rule *link = row_rule(row, LR);
+    if (!link || link->kind != RULE_AT_CFA || link->value != 8 || row->flags & ROW_TRAMPOLINE ||
+        row->cfa.kind != RULE_IS_REGISTER || row->cfa.value > INT32_MAX - RESOLVER_BYTES)
+        return;
+    row->cfa.value += RESOLVER_BYTES;
+    for (struct unwind_rule *rule = row->rules; rule < row->rules + row->rule_count; rule++)
+        if (rule->kind == RULE_AT_CFA && rule->value >= INT32_MIN + RESOLVER_BYTES)
+            rule->value -= RESOLVER_BYTES;
+}
+
 static struct unwind_row trampoline_row(void)
 {
     /* A siginfo of 128 bytes, 176 of a ucontext and the fault's address; then x0 to x30, sp, pc. */
@@ -235,6 +253,7 @@ const struct architecture architecture_aarch64 = {
     .last_prologue = last_prologue,
     .is_trampoline = is_trampoline,
     .is_fibre_root = is_fibre_root,
+    .mend_row = mend_row,
     .trampoline_row = trampoline_row,
     .is_new_thread = is_new_thread,
     .may_be_leaving = may_be_leaving,

@@ -1,5 +1,7 @@
 """The static binary needs nothing of the machine that it runs on."""
 
+import re
+
 import guest
 from harness import ROOT, Scenario
 
@@ -19,6 +21,22 @@ class StaticFile(Scenario):
 @guest.in_guests()
 class BareMachine(guest.GuestScenario):
     steady = True
+
+    @classmethod
+    def files(cls):
+        return [guest.guest_program(cls.architecture, "named_spinner.c", "-DNAME=spin", name="spinner")]
+
+    def test_every_ebpf_program_loads(self):
+        sources = "".join(path.read_text() for path in (ROOT / "src/capture/bpf").iterdir())
+        programs = set(re.findall(r'^SEC\(".*"\)\nint (\w+)', sources, re.M))
+        self.assertIn("on_counter", programs)
+        pid = self.start("spinner 600000")
+        loaded = set()
+        for events in (["wall", "leaks", "io"], ["cpu", "tracepoint:sched:sched_switch", "kprobe:do_exit"]):
+            symbols = self.sh(f"wick record --backend bpf -F 99 -p {pid} -e {' -e '.join(events)} -- "
+                              "sh -c 'sleep 1; tail -n 100 /proc/kallsyms'").stdout
+            loaded.update(re.findall(r"bpf_prog_[0-9a-f]+_(\w+)", symbols))
+        self.assertEqual(programs - loaded, set())
 
     def test_records_and_draws(self):
         self.sh("wick record -o flame.svg -o profile.wick -- "

@@ -1,0 +1,92 @@
+"""What a user without root gets and is told, at each of the kernel's settings."""
+
+import json
+
+import guest
+from harness import share_of
+
+SYS_PTRACE, SYSLOG, PERFMON, BPF = (1 << number for number in (19, 34, 38, 39))
+IN_KERNEL = "dd if=/dev/zero of=/dev/null bs=64k count=3000"
+
+
+@guest.in_guests()
+class Permissions(guest.GuestScenario):
+    steady = True
+
+    @classmethod
+    def files(cls):
+        return [guest.guest_program(cls.architecture, "confined.c"),
+                guest.guest_program(cls.architecture, "named_spinner.c", "-DNAME=spin", name="spinner")]
+
+    def set_kernel(self, paranoid, restrict=0):
+        self.sh(f"rm -f profile.wick*; sysctl -w kernel.perf_event_paranoid={paranoid} "
+                f"kernel.kptr_restrict={restrict} kernel.perf_event_max_sample_rate=10000")
+
+    def as_user(self, command, capabilities=0, status=0):
+        return self.sh(f"confined {capabilities} {command}", status=status)
+
+    def doctor(self, capabilities=0):
+        report = json.loads(self.as_user("wick doctor --json", capabilities).stdout)
+        return report["backend"], {check["name"]: check for check in report["checks"]}
+
+    def mend(self, name, capabilities=0):
+        """Run the doctor's command for a lack, which must then be gone."""
+        check = self.doctor(capabilities)[1][name]
+        self.assertFalse(check["ok"], check)
+        self.sh(check["command"].replace("sudo sysctl", "sysctl -w"))
+        self.assertTrue(self.doctor(capabilities)[1][name]["ok"], check)
+
+    def assert_whole_spin(self, backend):
+        self.assertEqual(self.guest_info()["backend"], backend)
+        stacks = {stack: weight for stack, weight in self.guest_folded().items() if stack[0] == "spinner"}
+        self.assertGreater(share_of(stacks, lambda stack: stack[1] == "_start" and "spin" in stack), 0.8, stacks)
+
+    def test_paranoid_3_refuses_everything_and_says_what_to_do(self):
+        self.set_kernel(3)
+        for capabilities in (0, BPF | PERFMON):
+            said = self.as_user("wick record -- touch ran", capabilities, status=125).stderr
+            self.assertRegex(said, r"^wick: no permission.*paranoid is 3.*sudo.*paranoid=2`[^\n]*\n$")
+        self.assertEqual(self.sh("ls; sysctl -n kernel.perf_event_paranoid").stdout, "3\n")
+        self.assertIsNone(self.doctor()[0])
+        self.mend("sampling")
+        self.as_user("wick record -F 199 -- spinner 500")
+        self.assert_whole_spin("perf")
+
+    def test_paranoid_2_allows_the_users_own_programs(self):
+        self.set_kernel(2)
+        said = self.as_user("wick record -F 199 -- spinner 500").stderr
+        self.assertEqual(said.count("perf_event back end, which misses kernel frames"), 1, said)
+        self.assert_whole_spin("perf")
+        for target in ("-a", "-C 0", "--cgroup /"):
+            self.assertRegex(self.as_user(f"wick record {target} -d 1", status=1).stderr,
+                             "^wick: no permission to record whole CPUs.*paranoid is 2.*sudo.*paranoid=0")
+        self.assertIn("belongs to another user", self.as_user("wick record -p 1", status=1).stderr)
+
+    def test_paranoid_1_adds_kernel_frames(self):
+        self.set_kernel(1)
+        self.assertNotIn("kernel frames", self.as_user(f"wick record -F 199 -- {IN_KERNEL}").stderr)
+        self.assertGreater(share_of(self.guest_folded(), lambda stack: "vfs_read" in stack), 0.2)
+
+    def test_capabilities_give_ebpf_at_paranoid_2(self):
+        self.set_kernel(2)
+        self.as_user("wick record -F 199 -- spinner 500", BPF | PERFMON)
+        self.assert_whole_spin("bpf")
+        self.assertIn("CAP_SYSLOG", self.as_user(f"wick record -F 199 -- {IN_KERNEL}", BPF | PERFMON).stderr)
+        self.as_user(f"wick record -F 199 -- {IN_KERNEL}", BPF | PERFMON | SYSLOG)
+        self.assertGreater(share_of(self.guest_folded(), lambda stack: "vfs_read" in stack), 0.2)
+
+    def test_other_users_processes_need_cap_sys_ptrace(self):
+        self.set_kernel(2)
+        pid = self.start("spinner 600000")
+        for target, status in ((f"-p {pid}", 1), ("-a", 0)):
+            said = self.as_user(f"wick record {target} -d 1", BPF | PERFMON | SYSLOG, status).stderr
+            self.assertIn("CAP_SYS_PTRACE", said)
+            self.as_user(f"wick record {target} -F 99 -d 1", BPF | PERFMON | SYSLOG | SYS_PTRACE)
+            self.assert_whole_spin("bpf")
+
+    def test_the_doctor_mends_hidden_addresses_and_a_low_rate(self):
+        self.set_kernel(2, restrict=2)
+        self.mend("kernel-names", SYSLOG)
+        self.sh("sysctl -w kernel.perf_event_max_sample_rate=250")
+        self.assertIn("sampling at 250 Hz, not 999", self.sh("wick record -- true").stderr)
+        self.mend("sample-rate")

@@ -1,0 +1,136 @@
+"""The unwinder's exact paths, on each kernel and architecture."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import guest
+from exact_paths import (check_hard_places, check_known_shares, check_other_stacks,
+                         check_roots, entry_frame, own_paths)
+from harness import ROOT, cached_build, compile_program, share_of, weight_of
+
+SIGNED = "-mbranch-protection=standard"
+NO_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
+COMPILER = "aarch64-linux-gnu-gcc"
+RATE = 499
+LEAF_PLACES = [("main", "calls_leaves", "leaf"), ("main", "calls_leaves", "leaf_without_rows"),
+               ("main", "waits_for_signal", "interrupted_leaf", "outer_handler", "leaf")]
+
+
+def stepper():
+    """tests/unit/stepping.c for aarch64, linked against the static build's engine."""
+    build, sysroot, cmocka = ROOT / "build/static-aarch64", *(guest.CACHE / f"{name}-aarch64/usr"
+                                                              for name in ("sysroot", "cmocka"))
+    sources = [ROOT / "tests" / name for name in ("unit/stepping.c", "support/own_stack.c", "support/unit.c")]
+    libraries = re.findall(r"\S+/lib\w+\.a", (build / "build.ninja").read_text().split("build wick:")[1])
+    command = [COMPILER, "-O1", "-D_GNU_SOURCE", f"-I{ROOT}/src", f"-I{ROOT}/tests", f"-I{cmocka}/include",
+               "-idirafter", sysroot / "include", *sources, "-Wl,--gc-sections,--start-group",
+               build / "libwick-engine.a", *libraries, "-Wl,--end-group", "-lm",
+               next(cmocka.rglob("libcmocka.so.0"))]
+    key = [command, *(path.read_bytes() for path in (*sources, build / "wick"))]
+    return cached_build("stepping", key, lambda output: subprocess.run([*command, "-o", output], check=True))
+
+
+def arm_libraries():
+    """By their paths in the guest."""
+    def find(name):
+        return Path(subprocess.check_output([COMPILER, f"-print-file-name={name}"], text=True).strip())
+    paths = [*map(find, ("ld-linux-aarch64.so.1", "libc.so.6", "libm.so.6")),
+             next((guest.CACHE / "cmocka-aarch64").rglob("libcmocka.so.0"))]
+    return {f"/lib/{path.name}": path for path in paths}
+
+
+class Unwinding(guest.GuestScenario):
+    steady = True
+    programs = {"hard_places": ("hard_places.c",), "known_shares": ("known_shares.c",),
+                "other_stacks": ("other_stacks.c",)}
+
+    @classmethod
+    def files(cls):
+        return [guest.guest_program(cls.architecture, *build, name=name)
+                for name, build in cls.programs.items()]
+
+    def stacks_of(self, command, options=""):
+        self.sh(f"wick record -F {RATE} {options} -- {command}")
+        return self.guest_folded("--no-inline profile.wick")
+
+    def test_known_times_show_within_three_points(self):
+        check_known_shares(self, self.stacks_of("known_shares 1500"))
+
+    def test_hard_places(self):
+        check_hard_places(self, self.stacks_of("hard_places 80"))
+
+    def test_hard_places_with_perf_events(self):
+        check_hard_places(self, self.stacks_of("hard_places 80", "--backend perf"), privileged=False)
+
+    def test_other_stacks_never_give_a_wrong_caller(self):
+        check_other_stacks(self, self.stacks_of("other_stacks 150"))
+
+    def test_a_large_stripped_program_from_its_first_instruction_to_its_last(self):
+        self.sh("seq 12000 | sed 's/./&;/g; s/;$/ 1/' >stacks.folded")
+        self.stacks_of("wick export stacks.folded -o flame.svg")
+        root = entry_frame(ROOT / f"build/static-{self.architecture}/wick")
+        check_roots(self, self.guest_folded("--annotate profile.wick"), 0.99, root.__eq__)
+
+
+@guest.in_guests("6.1-x86_64", "6.12-x86_64")
+class X86(Unwinding):
+    pass
+
+
+@guest.in_guests("6.1-aarch64")
+class Arm(Unwinding):
+    programs = {**Unwinding.programs,
+                "signed": ("hard_places.c", SIGNED),
+                "signed_leaves": ("hard_places.c", "-mbranch-protection=pac-ret+leaf+b-key"),
+                "signed_records": ("known_shares.c", SIGNED, "-fno-omit-frame-pointer",
+                                   "-mno-omit-leaf-frame-pointer", *NO_TABLES),
+                "link_register": ("link_register.c", SIGNED),
+                "every_edge": ("every_edge.c", SIGNED)}
+
+    @classmethod
+    def files(cls):
+        dynamic = [compile_program(*build, compiler=COMPILER, name=name) for name, build in {
+            "with_plugins": ("hard_places.c", "-DLOADS_PLUGINS"),
+            "plugin": ("named_spinner.c", "-DNAME=plugin", "-shared", "-fPIC"),
+            "every_dynamic_edge": ("every_edge.c", SIGNED)}.items()]
+        programs = [*super().files(), *dynamic, stepper()]
+        return {**{f"/bin/{path.name}": path for path in programs}, **arm_libraries()}
+
+    def test_every_instruction(self):
+        for command in ("", "every_edge", "every_dynamic_edge"):
+            with self.subTest(command):
+                self.assertRegex(self.sh(f"timeout 200 stepping {command}").stdout, r"\d+ steps, 0 wrong")
+
+    def test_shared_libraries_and_a_plugin(self):
+        check_hard_places(self, self.stacks_of("with_plugins 80 /bin/plugin"), ["plugin"])
+
+    def test_signed_return_addresses(self):
+        self.assertIn("paca", self.sh("cat /proc/cpuinfo").stdout)
+        check_hard_places(self, self.stacks_of("signed 80"))
+        check_hard_places(self, self.stacks_of("signed_leaves 80", "--backend perf"), privileged=False)
+
+    def test_signed_frame_records_stand_in_for_tables(self):
+        check_known_shares(self, self.stacks_of("signed_records 1500"))
+
+    def test_a_caller_that_is_only_in_the_link_register(self):
+        for backend in ("bpf", "perf"):
+            with self.subTest(backend):
+                stacks = self.stacks_of("link_register 300", f"--backend {backend}")
+                found = own_paths(self, stacks, LEAF_PLACES)
+                for path in LEAF_PLACES:
+                    self.assertGreater(found.get(path, 0), 0.1 * weight_of(stacks), found)
+                self.assertLess(share_of(stacks, lambda stack: "[truncated]" in stack), 0.01, stacks)
+
+    def test_cycles(self):
+        for backend in ("bpf", "perf"):
+            with self.subTest(backend):
+                stacks = self.stacks_of("known_shares 1500", f"-e cycles --backend {backend}")
+                event, = self.guest_info()["events"]
+                self.assertEqual(event["name"], "cycles")
+                # QEMU counts a cycle each nanosecond.
+                self.assertAlmostEqual(event["weight"] / 1.5e9, 1, delta=0.05)
+                check_known_shares(self, stacks)
+
+
+del Unwinding
