@@ -33,7 +33,9 @@ STEADY = ["-smp", "1", "-icount", "shift=3"]
 
 def guest_program(architecture, source, *flags, name=None):
     """tests/programs/SOURCE, linked statically for a guest."""
-    compiler = "gcc" if architecture == platform.machine() else f"{architecture}-linux-gnu-gcc"
+    compiler = "g++" if source.endswith(".cc") else "gcc"
+    if architecture != platform.machine():
+        compiler = f"{architecture}-linux-gnu-{compiler}"
     return compile_program(source, "-static", *flags, compiler=compiler, name=name)
 
 

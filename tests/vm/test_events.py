@@ -1,0 +1,119 @@
+"""Every event on every kernel; and what only a guest may do: kprobes, and the whole system."""
+
+import guest
+from events import EventChecks, on_cpu, printed_amounts, under
+from harness import weight_of
+
+CHECKOUT = "uprobe:known_calls:shop::checkout"
+SECOND = 10**9
+
+
+@guest.in_guests()
+class Events(EventChecks, guest.GuestScenario):
+    @classmethod
+    def files(cls):
+        return [guest.guest_program(cls.architecture, source)
+                for source in ("known_waits.c", "known_calls.cc", "known_allocations.cc",
+                               "on_terminal.c")]
+
+    def record(self, arguments):
+        self.recorded = self.sh(f"wick record --backend bpf {arguments}")
+        return self.guest_folded()
+
+    def start_sleeper(self, before=""):
+        pid = int(self.sh(f"sh -c '{before} exec known_waits asleep 0' >/dev/null 2>&1 & echo $!; "
+                          "until [ $(grep -l '(known_waits) S' /proc/$!/task/*/stat | wc -l) = 2 ]; "
+                          "do sleep 0.1; done").stdout)
+        self.addCleanup(self.sh, f"kill -9 {pid}")
+        return pid
+
+    def test_waits(self):
+        wall = self.record("-e wall -F 199 known_waits mixed 300")
+        self.assert_amounts(wall, printed_amounts(self.recorded.stdout), 0.1)
+        self.assertGreater(under(wall, "on_lock", "[woken by holder]"), 0)
+        self.assertGreater(under(on_cpu(wall), "computing"), 0.25 * SECOND)
+        self.assertFalse([stack for stack in wall if "[sleeping]" in stack and "bpf_" in str(stack)])
+
+    def test_storm_of_switches(self):
+        wall = self.record("-e wall -F 99 known_waits storm 15000")
+        self.assert_amounts(wall, {"ping": printed_amounts(self.recorded.stdout)["ping"]}, 0.1)
+
+    def test_sleepers_in_a_process_a_cgroup_and_the_whole_system(self):
+        self.sh("mkdir /sys/fs/cgroup/sleepers")
+        pid = self.start_sleeper("echo $$ >/sys/fs/cgroup/sleepers/cgroup.procs;")
+        for target in (f"-p {pid}", "--cgroup sleepers", "-a"):
+            with self.subTest(target):
+                stacks = self.record(f"-e off-cpu -d 4 {target}")
+                duration = self.guest_info()["duration_ns"]
+                self.assert_amounts(stacks, {"on_pipe": duration, "asleep_already": duration}, 0.15)
+                self.assertEqual(under(stacks, "kthreadd") > 0, target == "-a")
+
+    def test_waits_without_root(self):
+        self.sh("sysctl kernel.perf_event_paranoid=2")
+        done = self.sh("wick record -e wall -F 199 -o /tmp/own.wick known_waits mixed 500", user="user")
+        self.assertIn("approximate", done.stderr)
+        amounts = printed_amounts(done.stdout)
+        self.assertGreater(under(self.guest_folded("/tmp/own.wick"), "known_waits", "[sleeping]"),
+                           0.7 * (amounts["on_lock"] + amounts["on_pipe"] + amounts["in_sleeps"]))
+
+    def test_allocations_and_leaks(self):
+        for events in ("-e alloc", "-e alloc -e leaks"):
+            allocated = self.record(f"{events} known_allocations")
+            self.assert_amounts(allocated, printed_amounts(self.recorded.stdout), 0.15)
+        self.assert_amounts(self.guest_folded("--event leaks profile.wick"),
+                            printed_amounts(self.recorded.stdout, 2), 0.15)
+
+    def test_io(self):
+        self.assert_transfers(self.record("-e io known_calls io 12000"), 12000)
+
+    def test_every_kind_of_probe(self):
+        call = {"x86_64": "__x64_sys_getppid", "aarch64": "__arm64_sys_getppid"}[self.architecture]
+        events = [f"kprobe:{call}", "tracepoint:syscalls:sys_enter_getppid", CHECKOUT]
+        for backend, count in (("bpf", 500), ("perf", 10)):
+            self.sh(f"wick record --backend {backend} -e {' -e '.join(events)} "
+                    f"known_calls calls {count}")
+            for event in events:
+                with self.subTest(backend=backend, event=event):
+                    self.assert_calls(self.guest_folded(f"--event {event} profile.wick"), count)
+            self.assertEqual({stack[-1] for stack in self.guest_folded()}, {call})
+        self.assertEqual(self.sh("cat /sys/kernel/tracing/dynamic_events").stdout, "")
+
+    def test_kprobes_that_cannot_be(self):
+        for function, advice in {"vfs_reed": "nearest: vfs_read", "vfs_read+3": "has no function",
+                                 "notify_die": "cannot probe notify_die"}.items():
+            with self.subTest(function):
+                done = self.sh(f"wick record -e kprobe:{function} true", status=None)
+                self.assertIn(advice, done.stderr)
+                self.assertNotEqual(done.returncode, 0)
+
+    def test_user_probes_follow_relatives(self):
+        self.sh("mkdir /sys/fs/cgroup/family")
+        for target, before in (("", ""), ("-a", ""),
+                               ("--cgroup family", "echo $$ >/sys/fs/cgroup/family/cgroup.procs;")):
+            with self.subTest(target):
+                stacks = self.record(f"-e {CHECKOUT} {target} -- "
+                                     f"sh -c '{before} (known_calls family 10; true); true'")
+                self.assertEqual((under(stacks, "often"), under(stacks, "seldom")), (300, 200))
+
+    def test_all_together_on_the_whole_system(self):
+        self.record("-a -e cpu -e wall -e io -e leaks -e page-faults -- known_calls io 100")
+        self.assert_transfers(self.guest_folded("--event io profile.wick"), 100)
+        for event in ("cpu", "wall", "leaks", "page-faults"):
+            self.assertGreater(weight_of(self.guest_folded(f"--event {event} profile.wick")), 0, event)
+
+    def test_a_trigger_freezes_top(self):
+        screen = self.sh("""
+            mkfifo keys; : >screen
+            TERM=xterm on_terminal wick top --window 5s --trigger kprobe:ksys_sync -o frozen.wick \\
+                <keys >screen &
+            exec 3>keys
+            until [ -s screen ]; do sleep 0.1; done
+            until grep -q md5sum screen; do head -c 3000000 /dev/zero | md5sum; done >/dev/null
+            head -c 3000000 /dev/zero | md5sum >/dev/null; sync
+            until grep -q frozen screen; do sleep 0.1; done
+            head -c 3000000 /dev/zero | sha1sum >/dev/null
+            printf q >&3; wait $!; cat screen""").stdout
+        self.assertIn("frozen", screen)
+        self.assertEqual({stack[0] for stack in self.guest_folded("frozen.wick")} & {"md5sum", "sha1sum"},
+                         {"md5sum"})
+        self.assertEqual(weight_of(self.guest_folded("--event kprobe:ksys_sync frozen.wick")), 1)
