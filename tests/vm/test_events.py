@@ -103,16 +103,14 @@ class Events(EventChecks, guest.GuestScenario):
 
     def test_a_trigger_freezes_top(self):
         screen = self.sh("""
-            mkfifo keys; : >screen
-            TERM=xterm on_terminal wick top --window 5s --trigger kprobe:ksys_sync -o frozen.wick \\
-                <keys >screen &
-            exec 3>keys
-            until [ -s screen ]; do sleep 0.1; done
-            until grep -q md5sum screen; do head -c 3000000 /dev/zero | md5sum; done >/dev/null
-            head -c 3000000 /dev/zero | md5sum >/dev/null; sync
-            until grep -q frozen screen; do sleep 0.1; done
-            head -c 3000000 /dev/zero | sha1sum >/dev/null
-            printf q >&3; wait $!; cat screen""").stdout
+            : >screen
+            on_terminal screen sh -c 'echo $$ >pid
+                exec wick top --window 10s --trigger kprobe:ksys_sync -o frozen.wick' &
+            until grep -q md5sum screen || ! kill -0 $!; do head -c 3000000 /dev/zero | md5sum; done
+            head -c 3000000 /dev/zero | md5sum; sync
+            until grep -q frozen screen || ! kill -0 $!; do sleep 0.1; done
+            head -c 3000000 /dev/zero | sha1sum
+            kill $(cat pid); wait; cat screen""").stdout
         self.assertIn("frozen", screen)
         self.assertEqual({stack[0] for stack in self.guest_folded("frozen.wick")} & {"md5sum", "sha1sum"},
                          {"md5sum"})

@@ -125,6 +125,8 @@ __noinline __u64 hash_callers(__u64 sp, __u64 code_start, __u64 code_size)
         __u64 offset = words[i] - code_start, inside = (offset - code_size) & ~offset;
         OPAQUE(inside);
         hash += (offset & (__u64)((__s64)inside >> 63)) * (mix(i * i * i, i + 1) >> 33 | 1);
+        /* Or the terms are all kept on the stack, of which old kernels allow little. */
+        OPAQUE(hash);
     }
     return hash;
 }
