@@ -69,7 +69,7 @@ function __wick_offer -a kind
             __wick_next_words (commandline -opc)[3..]
         case program
             set -l line (__wick_program) (commandline -ct)
-            complete -C "$line"
+            string match -q -- '-*' "$line"; or complete --do-complete="$line"
         case words
             printf '%s\n' $argv[2..]
     end
