@@ -65,7 +65,8 @@ static wick_tree *tree_of(const wick_profile *profile, struct wick_view_options 
 TEST(trees_are_walked_and_filtered)
 {
     wick_profile *profile = load_text("m;b 2.5\nm;a;a 4\nm 1\n");
-    assert_entries(VIEW(profile, 0), false, "0 all 0/7.5, 1 m 1/7.5, 2 a 0/4, 3 a 4/4, 2 b 2.5/2.5");
+    assert_entries(VIEW(profile, 0), false,
+                   "0 all 0/7.5, 1 m 1/7.5, 2 a 0/4, 3 a 4/4, 2 b 2.5/2.5");
     assert_entries(VIEW(profile, 0), true, "0 a 4/4, 0 b 2.5/2.5, 0 m 1/7.5");
     assert_entries(VIEW(profile, .focus = "^b"), false, "0 all 0/2.5, 1 m 0/2.5, 2 b 2.5/2.5");
     assert_entries(VIEW(profile, .ignore = "a|b"), false, "0 all 0/1, 1 m 1/1");
@@ -84,8 +85,9 @@ TEST(tasks_and_times_select_samples)
     assert_entries(VIEW(profile, .pid = 2), true, "0 h 9/9, 0 g 7/7");
     assert_entries(VIEW(profile, .tid = 2), false, "0 all 0/7, 1 two 0/7, 2 g 7/7");
     assert_entries(VIEW(profile, .only_comm = "one", .flags = WICK_VIEW_SAMPLES), true, "0 f 1/1");
-    assert_entries(VIEW(profile, .from_ns = 500000000, .to_ns = 1500000000, .group = WICK_GROUP_ALL),
-                   false, "0 all 0/7, 1 g 7/7");
+    assert_entries(
+        VIEW(profile, .from_ns = 500000000, .to_ns = 1500000000, .group = WICK_GROUP_ALL), false,
+        "0 all 0/7, 1 g 7/7");
     struct wick_event event = {sizeof(event)};
     assert_int_equal(wick_profile_event_count(profile), 1);
     SUCCEEDS(wick_profile_event(profile, 0, &event));
@@ -165,7 +167,6 @@ TEST(mistakes_come_back_as_errors)
         struct wick_view_options view;
         const char *text;
     } views[] = {{{.focus = "("}, "("},
-                 {{.event = "other"}, "other"},
                  {{.group = 7}, "wick_group"},
                  {{.flags = 16}, "0x10"},
                  {{.from_ns = 2, .to_ns = 1}, "later"}};
@@ -174,6 +175,8 @@ TEST(mistakes_come_back_as_errors)
         view.size = sizeof(view);
         FAILS(wick_profile_tree(profile, &view, &tree), WICK_BAD_ARGUMENT, views[i].text);
     }
+    struct wick_view_options other = {sizeof(other), .event = "other"};
+    FAILS(wick_profile_tree(profile, &other, &tree), WICK_BAD_INPUT, "no event 'other'");
     FAILS(wick_profile_export(profile, NULL, "a.png", NULL), WICK_BAD_ARGUMENT, ".svg");
     FAILS(wick_profile_export(profile, NULL, "/dev/full", "svg"), WICK_SYSTEM_ERROR, "space");
     wick_profile_destroy(profile);
@@ -183,7 +186,8 @@ TEST(mistakes_come_back_as_errors)
           "/absent");
     FAILS(wick_record_command((const char *[]){"/", NULL}, NULL, &recording), WICK_NOT_EXECUTABLE,
           "directory");
-    FAILS(wick_record_command((const char *[]){NULL}, NULL, &recording), WICK_BAD_ARGUMENT, "empty");
+    FAILS(wick_record_command((const char *[]){NULL}, NULL, &recording), WICK_BAD_ARGUMENT,
+          "empty");
     FAILS(wick_record_pid(0, NULL, &recording), WICK_BAD_ARGUMENT, "no pid");
     struct wick_record_options options = {sizeof(options), (const char *[]){"cpus", NULL}};
     FAILS(wick_record_self(&options, &recording), WICK_BAD_ARGUMENT, "did you mean cpu?");
