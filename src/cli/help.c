@@ -147,13 +147,14 @@ const char *nearest_command(const char *word)
 static struct error *show_help(const struct invocation *invocation)
 {
     const char *const *words = invocation->operands.items;
-    if (option_given(invocation, "man") && words[0])
+    bool man = option_given(invocation, "man");
+    if (!words[0])
+        return man ? print_man_page() : print_help(command_at(0));
+    if (man)
         return error_create(ERROR_USAGE, "the man page has every command; leave '%s' out",
                             words[0]);
-    if (option_given(invocation, "man"))
-        return print_man_page();
     size_t used;
-    const struct command *command = words[0] ? find_command(words, &used) : command_at(0);
+    const struct command *command = find_command(words, &used);
     if (command)
         return print_help(command);
     if (!is_command_family(words[0]))

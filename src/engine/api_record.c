@@ -35,9 +35,8 @@ static void free_list(owned_strings *list)
     vector_deinit(list);
 }
 
-/* Sets *RESULT whatever this gives. */
-static struct error *recording_create(const struct wick_record_options *options,
-                                      wick_recording **result)
+static struct error *take_options(wick_recording *recording,
+                                  const struct wick_record_options *options)
 {
     static const enum capture_backend backends[] = {[WICK_BACKEND_AUTO] = BACKEND_AUTO,
                                                     [WICK_BACKEND_BPF] = BACKEND_BPF,
@@ -47,8 +46,6 @@ static struct error *recording_create(const struct wick_record_options *options,
     if (given.backend >= ARRAY_SIZE(backends))
         return error_create(ERROR_USAGE, "`backend` is %u, which is no enum wick_backend",
                             given.backend);
-    wick_recording *recording = *result = calloc(1, sizeof(*recording));
-    TRY_ALLOC(recording);
     TRY(copy_list(given.events, &recording->events));
     recording->exit_status = -1;
     recording->reporter = (struct reporter){given.notice, .context = given.notice_context};
@@ -99,8 +96,9 @@ static struct error *record(const char *const *arguments, pid_t pid,
                             const struct wick_record_options *options, wick_recording **recording)
 {
     REQUIRE(recording);
-    cleanup(wick_recording_destroy_pointer) wick_recording *started = NULL;
-    TRY(recording_create(options, &started));
+    cleanup(wick_recording_destroy_pointer) wick_recording *started = calloc(1, sizeof(*started));
+    TRY_ALLOC(started);
+    TRY(take_options(started, options));
     struct capture_options *capture = &started->options.capture;
     if (arguments) {
         TRY(copy_list(arguments, &started->command));

@@ -126,8 +126,8 @@ class Clone(Installed):
     def test_installed_from_a_clone_that_is_then_removed(self):
         self.command("git", "-c", "safe.directory=*", "clone", "--quiet", ROOT.as_uri(), "clone")
         # A whole build can take longer than the harness allows one command.
-        subprocess.run(["unshare", "--mount", "sh", "-c", f"{HIDE_CHECKOUT} && clone/dev install at"],
-                       cwd=self.dir, check=True)
+        script = f"{HIDE_CHECKOUT} && clone/dev install at"
+        subprocess.run(["unshare", "--mount", "sh", "-c", script], cwd=self.dir, check=True)
         shutil.rmtree(self.dir / "clone")
         prefix = self.dir / "at"
         self.check_files(prefix, "share/man/man1/wick.1", "share/zsh/site-functions/_wick",

@@ -111,8 +111,8 @@ class Completions(TerminalScenario):
         self.check_tab(self.shell("bash --rcfile rc"))
 
     def test_zsh(self):
-        self.write(".zshrc", f"PS1='> '; LISTMAX=999; fpath=({self.shared}/zsh/site-functions $fpath)\n"
-                   "bindkey -e; autoload compinit; compinit -u -D")
+        self.write(".zshrc", f"fpath=({self.shared}/zsh/site-functions $fpath)\n"
+                   "PS1='> '; LISTMAX=999; bindkey -e; autoload compinit; compinit -u -D")
         terminal = self.shell("ZDOTDIR=$PWD zsh --no-globalrcs")
         self.check_tab(terminal)
 

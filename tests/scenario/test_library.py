@@ -97,6 +97,17 @@ class Library(Scenario):
                          "-x", "none", *self.flags("--static", "--cflags", "--libs"))
         self.run_examples()
 
+    def test_the_documented_program_builds_as_documented(self):
+        page = (ROOT / "docs/library.md").read_text()
+        self.write("main.c", re.search(r"(?s)```c\n(.*?)```", page)[1])
+        self.write("work.c", "#include <time.h>\n"
+                   "void work(void) { for (clock_t end = clock() + 50000; clock() < end;); }")
+        for line in re.search(r"(?s)```sh\n(.*?)```", page)[1].splitlines():
+            self.command("sh", "-c", line, env=self.env)
+            self.assertEqual(self.command(*UNPRIVILEGED, "./a.out", env=self.env).stderr, "")
+            self.assertIn("clock", (self.dir / "work.svg").read_text())
+            (self.dir / "work.svg").unlink()
+
     def record_regions(self, *user, backend):
         """Gives the program's notices. Its name starts as those of wick's own threads do."""
         libraries = [flag.replace("-lwick", "-l:libwick.a")

@@ -7,6 +7,7 @@ import os
 import re
 import shlex
 import shutil
+from pathlib import Path
 
 from harness import PROGRAMS, ROOT, WICK, need_root, optimised_only, share_of
 from repositories import BenchScenario
@@ -25,7 +26,8 @@ MAKEFILE = "program: program.c Makefile\n\tcc -O1 -g -DWORK={} -o program progra
 
 def commands_in(text):
     """The lines of shell blocks, the workflow's calls of wick, and the tables' last column."""
-    for block, row in re.findall(r"(?ms)^```(sh\n.*?|yaml\n.*?)```|^\| `[^\n]* \| `([^`]*)` \|$", text):
+    places = r"(?ms)^```(sh\n.*?|yaml\n.*?)```|^\| `[^\n]* \| `([^`]*)` \|$"
+    for block, row in re.findall(places, text):
         if block.startswith("yaml"):
             yield from re.findall(r"(?m)^ +(wick .*)", block)
         else:
@@ -47,7 +49,8 @@ def records_others(arguments):
 def shortened(line):
     line = re.sub(r"(-d|wick profile .*) \d+\b", r"\1 1", line).replace("-d 1", "-d 0.4")
     line = line.replace("wick top", "wick top -d 0.4")
-    return re.sub(r"(bench (compare|history|check))", r"\1 --budget 3s", line)
+    # These stop once they are sure, which takes longer on a busy machine.
+    return re.sub(r"(bench (compare|history|check))", r"\1 --budget 3m", line)
 
 
 @optimised_only
@@ -57,7 +60,8 @@ class Manual(BenchScenario):
         need_root()
         self.project = self.repository.path
         self.repository.commit("Start", {
-            "program.c": (PROGRAMS / "manual_program.c").read_text(), "Makefile": MAKEFILE.format(20),
+            "program.c": (PROGRAMS / "manual_program.c").read_text(),
+            "Makefile": MAKEFILE.format(20),
             "own_frames.h": (PROGRAMS / "own_frames.h").read_text(),
             "wick.json": re.search(r"(?s)```json\n(.*?)```", MANUAL)[1]})
         self.repository.git("tag", "v1.2")
@@ -77,8 +81,9 @@ class Manual(BenchScenario):
                     "GITHUB_STEP_SUMMARY": "summary.md"}
 
     def shell(self, line, status=0):
-        return self.command("bash", "-o", "pipefail", "-c", line, cwd=self.project, env=self.env,
-                            status=status).stdout
+        # perf takes a pipe on standard input for its data.
+        return self.command("bash", "-o", "pipefail", "-c", f"exec </dev/null; {line}",
+                            cwd=self.project, env=self.env, status=status).stdout
 
     def follow(self, section):
         """Runs its commands; gives all that they printed."""
@@ -97,7 +102,7 @@ class Manual(BenchScenario):
         return printed
 
     def test_every_section_has_its_test(self):
-        tested = re.findall(r'self\.follow\("(.*?)"\)', open(__file__).read())
+        tested = re.findall(r'self\.follow\("(.*?)"\)', Path(__file__).read_text())
         self.assertEqual(set(tested), set(SECTIONS))
 
     def test_a_program(self):
@@ -130,7 +135,7 @@ class Manual(BenchScenario):
         self.assertTrue((self.project / ".git/hooks/pre-commit").exists())
 
     def test_the_tables(self):
-        self.shell("perf record -N -B -g -e cpu-clock ./program && cp perf.data perf.data.old && "
-                   "wick collapse perf.data > old.folded")
+        self.shell("perf record -N -B -g -e cpu-clock -o perf.data ./program && "
+                   "cp perf.data perf.data.old && wick collapse perf.data > old.folded")
         self.follow("Come from perf, FlameGraph or bcc")
         self.assertIn("parse", (self.project / "parse.svg").read_text())
