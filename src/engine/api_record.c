@@ -5,6 +5,16 @@
 
 typedef VECTOR(char *) owned_strings;
 
+#define KEEPER_NAME "wick-region"
+
+/* See keep_region. */
+struct keeper {
+    pthread_t thread;
+    pthread_barrier_t meeting; /* with the caller: once the region has begun, and to end it */
+    struct error *outcome;
+    bool running;
+};
+
 struct wick_recording {
     /* The session borrows these for as long as it lives. */
     struct record_options options;
@@ -12,6 +22,7 @@ struct wick_recording {
     owned_strings command, events;
 
     struct session *session;
+    struct keeper keeper;
     bool ended;
     int exit_status;
 };
@@ -63,32 +74,46 @@ static struct error *take_options(wick_recording *recording,
     return NULL;
 }
 
-struct start {
-    wick_recording *recording;
-    struct error *outcome;
-};
-
-static void *start_session(void *argument)
+/*
+ * A region is started and stopped by a thread that is not recorded. That keeps wick's work out of
+ * the samples: its set-up, the write that asks for the stop, and the engine's threads, which would
+ * inherit the events of a recorded one.
+ */
+static void *keep_region(void *argument)
 {
-    struct start *start = argument;
+    wick_recording *recording = argument;
+    struct keeper *keeper = &recording->keeper;
     /* Its creator names it too, but perhaps only after the threads to record have been listed. */
-    pthread_setname_np(pthread_self(), "wick-start");
-    start->outcome = session_record(&start->recording->options, &start->recording->session);
+    pthread_setname_np(pthread_self(), KEEPER_NAME);
+    keeper->outcome = session_record(&recording->options, &recording->session);
+    pthread_barrier_wait(&keeper->meeting);
+    pthread_barrier_wait(&keeper->meeting);
+    if (recording->session)
+        session_stop(recording->session, 0);
     return NULL;
 }
 
-/*
- * A new thread inherits the events of the one that made it. Starting on a thread that is not
- * recorded keeps the set-up, and all the engine's threads, out of the samples and of the CPU time
- * that they are checked against.
- */
-static struct error *start_unrecorded(wick_recording *recording)
+static struct error *start_region(wick_recording *recording)
 {
-    struct start start = {recording};
-    pthread_t thread;
-    TRY(thread_start("wick-start", start_session, &start, &thread));
-    pthread_join(thread, NULL);
-    return start.outcome;
+    struct keeper *keeper = &recording->keeper;
+    pthread_barrier_init(&keeper->meeting, NULL, 2);
+    TRY(thread_start(KEEPER_NAME, keep_region, recording, &keeper->thread));
+    keeper->running = true;
+    pthread_barrier_wait(&keeper->meeting);
+    return TAKE(keeper->outcome);
+}
+
+static void request_stop(wick_recording *recording)
+{
+    struct keeper *keeper = &recording->keeper;
+    if (keeper->running) {
+        pthread_barrier_wait(&keeper->meeting);
+        pthread_join(keeper->thread, NULL);
+        pthread_barrier_destroy(&keeper->meeting);
+        keeper->running = false;
+    } else if (recording->session) {
+        session_stop(recording->session, 0);
+    }
 }
 
 /* With no ARGUMENTS, the target is PID. */
@@ -110,7 +135,7 @@ static struct error *record(const char *const *arguments, pid_t pid,
     } else {
         return error_create(ERROR_USAGE, "%d is no pid; wick_record_self records the caller", pid);
     }
-    TRY(capture->self ? start_unrecorded(started)
+    TRY(capture->self ? start_region(started)
                       : session_record(&started->options, &started->session));
     *recording = TAKE(started);
     return NULL;
@@ -153,7 +178,7 @@ static struct error *finish(wick_recording *recording, bool stop, wick_profile *
         return error_create(ERROR_USAGE, "a region with no `duration_ns` never ends by itself; "
                                          "call wick_recording_stop");
     if (stop)
-        session_stop(recording->session, 0);
+        request_stop(recording);
     recording->ended = true;
     cleanup_profile struct profile *recorded = NULL;
     const struct record_summary *summary;
@@ -185,6 +210,7 @@ void wick_recording_destroy(wick_recording *recording)
 {
     if (!recording)
         return;
+    request_stop(recording);
     session_destroy(recording->session);
     vector_deinit(&recording->options.capture.pids);
     free_list(&recording->command);

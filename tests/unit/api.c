@@ -4,6 +4,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/wait.h>
 
@@ -257,6 +258,24 @@ TEST(recordings_end_in_every_way_and_leave_nothing_behind)
     assert_true(waitpid(-1, NULL, WNOHANG) < 0 && errno == ECHILD);
 }
 
+TEST(a_region_holds_none_of_the_librarys_own_writes)
+{
+    if (geteuid() != 0)
+        skip();
+    struct wick_record_options options = {sizeof(options), (const char *[]){"io", NULL}};
+    wick_recording *recording;
+    wick_profile *profile;
+    cleanup_close int sink = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    SUCCEEDS(wick_record_self(&options, &recording));
+    assert_int_equal(write(sink, "hello", 5), 5);
+    SUCCEEDS(wick_recording_stop(recording, &profile));
+    struct wick_event event = {sizeof(event)};
+    SUCCEEDS(wick_profile_event(profile, 0, &event));
+    assert_int_equal((uint64_t)event.weight, 5);
+    wick_profile_destroy(profile);
+    wick_recording_destroy(recording);
+}
+
 TEST(a_pid_is_recorded_until_it_exits)
 {
     int status;
@@ -285,6 +304,7 @@ int main(void)
         cmocka_unit_test(mistakes_come_back_as_errors),
         cmocka_unit_test(a_cut_file_has_a_problem),
         cmocka_unit_test(recordings_end_in_every_way_and_leave_nothing_behind),
+        cmocka_unit_test(a_region_holds_none_of_the_librarys_own_writes),
         cmocka_unit_test(a_pid_is_recorded_until_it_exits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
