@@ -248,6 +248,7 @@ const struct architecture architecture_aarch64 = {
     .return_register = LR,
     .has_link_register = true,
     .address_mask = (UINT64_C(1) << 48) - 1,
+    .fewer_address_bits = {47, 42, 39},
     .decode = decode,
     .follows_call = follows_call,
     .last_prologue = last_prologue,

@@ -37,6 +37,8 @@ struct architecture {
      */
     bool has_link_register;
     uint64_t address_mask; /* what is left of a return address without its authentication code */
+    /* Other widths of address that a kernel may be built for, with longer codes. Ends with 0. */
+    uint8_t fewer_address_bits[4];
 
     /* False for an instruction that it does not know. */
     bool (*decode)(struct code_reader *reader, uint64_t address, struct instruction *instruction);

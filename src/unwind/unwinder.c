@@ -45,12 +45,10 @@ static bool fail_reading(struct walk *walk, enum unwind_end otherwise)
     return fail(walk, above ? UNWIND_PAST_COPY : walk->descents ? UNWIND_OTHER_STACK : otherwise);
 }
 
-/* Makes CALLER stand at ADDRESS. False if no code is there. */
-static inline bool locate(struct walk *walk, uint64_t address, bool interrupted,
-                          struct place *caller)
+static inline bool locate_exactly(struct walk *walk, uint64_t address, bool interrupted,
+                                  struct place *caller)
 {
     const struct unwind_request *request = walk->request;
-    address &= walk->architecture->address_mask;
     caller->pc = address;
     caller->interrupted = interrupted;
     caller->code = *request->find_code(request->context, address - !interrupted);
@@ -61,6 +59,19 @@ static inline bool locate(struct walk *walk, uint64_t address, bool interrupted,
             caller->code = *code;
     }
     return caller->code.kind != CODE_UNMAPPED;
+}
+
+/* Makes CALLER stand at ADDRESS, less any authentication code. False if no code is there. */
+static inline bool locate(struct walk *walk, uint64_t address, bool interrupted,
+                          struct place *caller)
+{
+    const struct architecture *architecture = walk->architecture;
+    if (likely(locate_exactly(walk, address & architecture->address_mask, interrupted, caller)))
+        return true;
+    for (const uint8_t *bits = architecture->fewer_address_bits; *bits && !interrupted; bits++)
+        if (locate_exactly(walk, address & ((UINT64_C(1) << *bits) - 1), false, caller))
+            return true;
+    return false;
 }
 
 /* The caller's other registers must be in place. */

@@ -186,6 +186,9 @@ TEST(aarch64_leaf_returns_by_the_link_register_and_signatures_come_off)
         expect(&world, UNWIND_ROOT, INNER + 0x40, ROOT + 7);
         set(&world, LR, SIGNED(ROOT + 16));
         expect(&world, UNWIND_ROOT, INNER + 4, ROOT + 15);
+        /* A kernel with 39-bit addresses has longer signatures. */
+        set(&world, LR, SIGNED(UINT64_C(0x1a5) << 39 | (ROOT + 16)));
+        expect(&world, UNWIND_ROOT, INNER + 4, ROOT + 15);
     }
 }
 
@@ -246,6 +249,23 @@ TEST(aarch64_linkage_stubs_need_no_rows)
     expect(&world, UNWIND_ROOT, OTHER_BARE, ROOT + 11);
     world.stack[3] = put_call(&world, ROOT + 0x20, OTHER_BARE);
     expect(&world, UNWIND_ROOT, OTHER_BARE + 12, ROOT + 0x23);
+}
+
+TEST(aarch64_leaf_without_rows_may_loop_but_not_call)
+{
+    WORLD(world, EM_AARCH64, false);
+    /* 1: ldr w7, [x3]; tbnz w7, #0, 2f; isb; mrs x2, cntvct_el0; ret; 2: yield; b 1b */
+    put_words(&world, BARE, 0xb9400067, 0x37000087, 0xd5033fdf, 0xd53be042, 0xd65f03c0, 0xd503203f,
+              0x17fffffa);
+    /* 1: cbnz x0, 1b; then ldp x0, x30, [x1], or bl; ret */
+    put_words(&world, OTHER_BARE, 0xb5000000, 0xa9407820, 0xd65f03c0, 0xb5000000, 0x94000010,
+              0xd65f03c0);
+    set(&world, SP, STACK);
+    set(&world, LR, put_call(&world, ROOT + 8, BARE));
+    for (uint64_t offset = 0; offset <= 24; offset += 4)
+        expect(&world, UNWIND_ROOT, BARE + offset, ROOT + 11);
+    expect(&world, UNWIND_NO_ROWS, OTHER_BARE);
+    expect(&world, UNWIND_NO_ROWS, OTHER_BARE + 12);
 }
 
 TEST(aarch64_new_thread_does_not_inherit_its_creator)
@@ -394,6 +414,7 @@ int main(void)
         cmocka_unit_test(aarch64_signal_frame_needs_no_rows_and_restores_the_link_register),
         cmocka_unit_test(aarch64_finds_the_stack_pointer_again_after_generated_code),
         cmocka_unit_test(aarch64_linkage_stubs_need_no_rows),
+        cmocka_unit_test(aarch64_leaf_without_rows_may_loop_but_not_call),
         cmocka_unit_test(aarch64_new_thread_does_not_inherit_its_creator),
         cmocka_unit_test(expressions_and_saved_registers_give_the_frame),
         cmocka_unit_test(a_popped_register_is_kept_when_the_copy_lacks_the_red_zone),
