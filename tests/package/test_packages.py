@@ -8,6 +8,7 @@ import re
 import shlex
 import shutil
 import subprocess
+from pathlib import Path
 from xml.etree import ElementTree
 
 from harness import NOBODY, ROOT, WICK, Scenario, compile_program, parse_folded, share_of
@@ -111,10 +112,21 @@ class Tarballs(Installed):
             notice = (prefix / "NOTICE").read_text()
             self.assertNotIn("@", notice)
             for package in ("libc6-dev", "libbpf-dev", "libdw-dev", "libiberty-dev", "zlib1g-dev"):
-                self.assertRegex(notice, rf"\n +{package} \d")
+                self.assertRegex(notice, rf"\n +{package}[-\w]* \d")
             pages.add((prefix / "share/man/man1/wick.1").read_text())
         [page] = pages
         self.assertIn("wick record", page)
+
+    def test_the_notices_command_relinks_it(self):
+        notice = (self.unpack(f"linux-{platform.machine()}") / "NOTICE").read_text()
+        link = self.command("sh", "-c", re.search(r"`(ninja .*)`", notice)[1], cwd=ROOT).stdout
+        system = re.search(r"\S+/libz\.a", link)[0]
+        # A changed library: the same, with other words for a damaged stream.
+        self.write("libz.a", Path(system).read_bytes().replace(b"header check", b"header CHECK"))
+        link = link.replace(system, f"{self.dir}/libz.a").replace("-o wick", f"-o {self.dir}/wick")
+        self.command("sh", "-c", link, cwd=WICK.parent / f"static-{platform.machine()}")
+        self.assertIn(b"header CHECK", (self.dir / "wick").read_bytes())
+        self.command("./wick", "--version")
 
     def test_the_source_for_relinking_is_whole(self):
         self.command("tar", "-xf", only("*-source.tar.gz"), "--strip-components=1")
