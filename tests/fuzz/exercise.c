@@ -7,8 +7,9 @@
 
 struct profile *import_input(struct input *input, const struct importer *importer)
 {
-    /* No path that an input names leads to a file of this machine. */
-    static const struct symbol_options no_files = {.sysroot = "/dev/null"}, no_options;
+    /* In a root with no programs, the paths that an input makes up lead nowhere. */
+    const struct symbol_options no_files = {.sysroot = getenv("WICK_FUZZ_FIXTURES")},
+                                no_options = {0};
     cleanup_profile struct profile *profile = NULL;
     PROMISE(succeeded(profile_create(&profile)));
     if (!importer && !succeeded(import_detect(input, &importer)))
@@ -80,6 +81,8 @@ void exercise(struct profile *profile, size_t way)
 {
     if (!profile)
         return;
+    if (getenv("WICK_FUZZ_VERBOSE"))
+        fprintf(stderr, "accepted as %s\n", profile->format);
     size_t exporters = 1;
     while (exporter_at(exporters))
         exporters++;

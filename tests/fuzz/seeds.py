@@ -14,7 +14,6 @@ import perf_file as pf
 from harness import FIXTURES, PROGRAMS, WICK, cached_build
 
 FINDINGS = FIXTURES / "fuzz"
-VIEWED = FIXTURES / "fuzz/viewed.txt"
 SMALL = ["-O2", "-shared", "-fPIC", "-nostdlib", "-Wl,-z,noseparate-code", "-Wl,--build-id",
          "-Wl,-z,max-page-size=16", "-Wl,-z,norelro"]
 
@@ -186,5 +185,5 @@ def write_seeds(target, folder):
 
 
 def environment(target):
-    return {**os.environ, "WICK_FUZZ_TARGET": target, "WICK_FUZZ_PROFILE": str(VIEWED),
+    return {**os.environ, "WICK_FUZZ_TARGET": target, "WICK_FUZZ_FIXTURES": str(FINDINGS),
             "DEBUGINFOD_URLS": ""}

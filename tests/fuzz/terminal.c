@@ -1,6 +1,6 @@
 /*
  * Terminal input. Two bytes give the screen's size; the rest is both what the recorded command
- * wrote and what the user typed, into a viewer of the profile that WICK_FUZZ_PROFILE names.
+ * wrote and what the user typed, into a viewer of the fixture viewed.txt.
  */
 #include "engine/load.h"
 #include "fuzz.h"
@@ -51,9 +51,11 @@ static void type_into(struct viewer *viewer, struct rectangle area, const char *
 
 void fuzz_terminal(const uint8_t *data, size_t size)
 {
-    const char *path = getenv("WICK_FUZZ_PROFILE");
+    const char *folder = getenv("WICK_FUZZ_FIXTURES");
+    cleanup_free char *path = folder ? string_printf("%s/viewed.txt", folder) : NULL;
     cleanup_profile struct profile *profile = NULL;
-    PROMISE(path && succeeded(load_profiles(&path, 1, &(struct load_options){0}, &profile)));
+    PROMISE(path && succeeded(load_profiles((const char *[]){path}, 1, &(struct load_options){0},
+                                            &profile)));
     if (size < 2)
         return;
     struct rectangle area = {.width = 1 + data[0] % 100, .height = 1 + data[1] % 32};

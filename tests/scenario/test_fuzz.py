@@ -1,5 +1,6 @@
 """Every fuzz target passes on its seeds, and on each input that once made it fail."""
 
+import re
 import sys
 
 from harness import ROOT, WICK, Scenario, need
@@ -8,6 +9,11 @@ sys.path.insert(0, str(ROOT / "tests/fuzz"))
 
 import seeds  # noqa: E402
 
+# A fuzzer whose seeds are all refused would get no further than the first error.
+ACCEPTED = {"any_format": {"folded"}, "ctf": {"ctf"}, "json_profiles": {"speedscope", "cpuprofile"},
+            "perf_data": {"perf-data"}, "perf_script": {"perf-script"}, "pprof": {"pprof"},
+            "printed_stacks": {"bcc", "bpftrace", "dtrace"}, "wick_file": {"wick"}}
+
 
 class Replay(Scenario):
     def replay(self, target):
@@ -15,9 +21,10 @@ class Replay(Scenario):
             need("perf")
         seeds.write_seeds(target, self.dir)
         inputs = sorted(self.dir.iterdir())
-        done = self.command(WICK.with_name("fuzz-replay"), target, *inputs,
-                            env=seeds.environment(target))
-        self.assertIn(str(inputs[-1]), done.stderr)
+        said = self.command(WICK.with_name("fuzz-replay"), target, *inputs,
+                            env={**seeds.environment(target), "WICK_FUZZ_VERBOSE": "1"}).stderr
+        self.assertIn(str(inputs[-1]), said)
+        self.assertLessEqual(ACCEPTED.get(target, set()), set(re.findall("accepted as (.*)", said)))
 
     def test_every_kept_input_belongs_to_a_target(self):
         kept = {path.name for path in seeds.FINDINGS.iterdir() if path.is_dir()}
