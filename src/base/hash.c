@@ -1,5 +1,7 @@
 #include "base/hash.h"
 
+#include "base/vector.h"
+
 #ifndef __clang_analyzer__
 #define XXH_INLINE_ALL
 #endif
@@ -22,7 +24,7 @@ bool id_index_add(struct id_index *index, uint64_t hash, uint32_t id)
 {
     if (!index->slots || index->count * 8 >= index->mask * 5) {
         size_t mask = index->slots ? index->mask * 2 + 1 : 63;
-        struct id_slot *slots = calloc(mask + 1, sizeof(*slots));
+        struct id_slot *slots = array_create_dense(mask + 1, sizeof(*slots));
         if (!slots)
             return false;
         for (size_t i = 0; index->slots && i <= index->mask; i++)

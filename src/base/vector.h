@@ -20,6 +20,9 @@ must_check bool array_grow(void *items, size_t *capacity, size_t wanted, size_t 
 must_check bool array_resize(void *items, size_t *count, size_t *capacity, size_t wanted,
                              size_t size);
 
+/* calloc for an array that is about to be used all over: its pages come in one call, not singly. */
+void *array_create_dense(size_t count, size_t size);
+
 #define vector_item_size(vector) sizeof(__typeof__(*(vector)->items))
 
 #define vector_reserve(vector, wanted)                                                             \

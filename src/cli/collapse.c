@@ -1,6 +1,5 @@
 /* `wick collapse`, which stands in for stackcollapse-perf.pl. */
 #include "cli/collapse_inline.h"
-#include "cli/heap.h"
 #include "cli/view_flags.h"
 #include "format/perf_script.h"
 #include "model/copy.h"
@@ -61,7 +60,6 @@ static struct error *load_all(struct collapse *self, const char *const *paths, s
     if (!count && isatty(STDIN_FILENO))
         return error_create(ERROR_USAGE, "no profile was given; name a file, or pipe one in, as in "
                                          "`perf script | wick collapse`");
-    heap_prefer_huge_pages();
     if (count <= 1) {
         TRY(load(self, count ? paths[0] : "-", result));
         say_problems(*result);

@@ -1,6 +1,5 @@
 #include "cli/view_flags.h"
 
-#include "cli/heap.h"
 #include "query/selection.h"
 
 const struct option_group view_option_group = {
@@ -132,7 +131,6 @@ struct error *load_inputs_quietly(const struct view_flags *flags, const char *co
     static const char *const standard_input[] = {"-"};
     if (!count && isatty(STDIN_FILENO))
         return error_create(ERROR_USAGE, "no profile was given; name a file, or pipe one in");
-    heap_prefer_huge_pages();
     return load_profiles(count ? paths : standard_input, MAX(count, 1), &flags->load, profile);
 }
 

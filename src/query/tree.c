@@ -191,7 +191,7 @@ struct error *tree_finish(struct tree *tree)
 
 uint64_t *tree_new_column(const struct tree *tree)
 {
-    return calloc(tree->nodes.count, sizeof(uint64_t));
+    return array_create_dense(tree->nodes.count, sizeof(uint64_t));
 }
 
 void tree_sum(const struct tree *tree, const uint64_t *self, uint64_t *total)
