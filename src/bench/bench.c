@@ -126,6 +126,11 @@ static struct error *check_one(struct workbench *bench, size_t index, struct bui
             return NULL;
         }
         TRY(workbench_build(bench, &reference, &builds[index]));
+        if (string_equal(builds[index].checkout, checked->checkout))
+            reporter_notice(bench->reporter,
+                            "%s and %s have the same files, so this check can find nothing; "
+                            "--reference names another commit",
+                            reference.label, checked->revision.label);
     }
     return workbench_compare(bench, &benchmarks[index], &builds[index], checked, finding);
 }

@@ -77,7 +77,7 @@ static struct error *enter(struct history *history, size_t commit, struct race *
 static struct error *run_without_failures(const struct history *history, struct race *race,
                                           u64_vector *entered)
 {
-    for (struct error *error; (error = race_run(race));) {
+    for (struct error *error; entered->count && (error = race_run(race));) {
         TRY(pass_over(history, error));
         race_withdraw(race, race->failed);
         memmove(entered->items + race->failed, entered->items + race->failed + 1,

@@ -32,7 +32,7 @@ static void hooks_deinit(struct hooks *hooks)
 static const char *read_script(const char *path, struct buffer *text)
 {
     struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+    if (!path || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return "";
     cleanup(error_destroy_pointer) struct error *error = read_file(path, HOOK_LIMIT, text);
     return error ? "" : buffer_string(text);

@@ -125,7 +125,7 @@ static struct error *look(struct race *race, uint64_t spent, bool *finished)
 {
     *finished = true;
     if (race->contenders.count == 1) {
-        struct estimate own;
+        struct estimate own = {0};
         TRY(race_estimate(race, 0, race->benchmark->metric, &own));
         *finished = own.confident && own.high <= own.low * (1 + 2 * race->question.tolerance);
     }

@@ -91,6 +91,7 @@ struct error *git_path(struct repository *repository, const struct git_place *pl
                        const char *name, const char **path)
 {
     TRY(git_text(repository, place, GIT_WORDS("rev-parse", "--git-path", name), path));
+    TRY_ALLOC(*path);
     if (**path == '/')
         return NULL;
     /* Git gives it from the folder that it was started in. */

@@ -13,10 +13,10 @@ enum { SAVED_CONFIG_LIMIT = 4 << 20 };
 static struct error *read_config(struct workbench *bench, struct buffer *bytes, bool *found)
 {
     struct repository *repository = &bench->repository;
-    const char *staged = NULL;
+    const char *staged = NULL, *in_index = ":0:" CONFIG_NAME;
     if (bench->options->staged)
         TRY(git_ask(repository, &repository->place,
-                    GIT_WORDS("rev-parse", "--verify", "--quiet", ":0:" CONFIG_NAME), &staged));
+                    GIT_WORDS("rev-parse", "--verify", "--quiet", in_index), &staged));
     const char *path =
         repository_printf(repository, "%s/" CONFIG_NAME, repository->place.work_tree);
     TRY_ALLOC(path);

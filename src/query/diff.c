@@ -133,9 +133,11 @@ static struct error *choose_scale(struct builder *builder, const uint32_t runs[S
         scale += EXTRA_DECIMALS;
         shift = power_of_ten(EXTRA_DECIMALS);
     }
-    for (; larger * shift > UINT64_MAX; shift /= 10)
+    while (larger * shift > UINT64_MAX) {
         if (scale-- == 0)
             return error_create(ERROR_INPUT, "the weights are too large to compare");
+        shift /= 10;
+    }
     old->factor *= shift;
     new->factor *= shift;
     builder->diff->tree->scale = scale;
@@ -346,6 +348,15 @@ static struct error *judge(struct builder *builder)
     return list_functions(builder, test);
 }
 
+static struct error *open_side(const struct diff_side *given, const char *which, struct side *side)
+{
+    struct view *view = NULL;
+    struct error *error = view_create(given->profile, &side->options, &view);
+    side->view = view;
+    side->drift = given->drift;
+    return error ? error_wrap(error, "in the %s profile", which) : NULL;
+}
+
 struct error *diff_create(const struct diff_side *old, const struct diff_side *new, bool normalize,
                           struct diff **result)
 {
@@ -353,17 +364,10 @@ struct error *diff_create(const struct diff_side *old, const struct diff_side *n
     struct side *sides = builder.sides;
     sides[OLD_SIDE].options = *old->options;
     sides[NEW_SIDE].options = *new->options;
-    sides[OLD_SIDE].drift = old->drift;
-    sides[NEW_SIDE].drift = new->drift;
     if (!old->options->event && !new->options->event)
         choose_events(old->profile, new->profile, sides);
-    struct error *error =
-        view_create(old->profile, &sides[OLD_SIDE].options, &sides[OLD_SIDE].view);
-    if (error)
-        return error_wrap(error, "in the old profile");
-    error = view_create(new->profile, &sides[NEW_SIDE].options, &sides[NEW_SIDE].view);
-    if (error)
-        return error_wrap(error, "in the new profile");
+    TRY(open_side(old, "old", &sides[OLD_SIDE]));
+    TRY(open_side(new, "new", &sides[NEW_SIDE]));
     TRY(check_units(sides[OLD_SIDE].view->tree, sides[NEW_SIDE].view->tree));
 
     TRY_ALLOC(builder.diff = calloc(1, sizeof(*builder.diff)));
@@ -379,12 +383,13 @@ struct error *diff_create(const struct diff_side *old, const struct diff_side *n
 struct error *diff_from_columns(const struct profile *profile, const struct view_options *options,
                                 bool normalize, struct diff **result)
 {
-    if (!profile->differential || profile->events.count < 2)
+    const struct event *columns = profile->differential ? profile->events.items : NULL;
+    if (!columns || profile->events.count < 2)
         return error_create(ERROR_USAGE, "this profile has one column of weights, so it holds no "
                                          "change; give two files: wick diff OLD NEW");
     struct view_options before = *options, after = *options;
-    before.event = profile->events.items[0].name;
-    after.event = profile->events.items[1].name;
+    before.event = columns[0].name;
+    after.event = columns[1].name;
     return diff_create(&(struct diff_side){profile, &before}, &(struct diff_side){profile, &after},
                        normalize, result);
 }

@@ -49,7 +49,8 @@ static struct error *estimate_period(const struct event *event, double *period)
     } else if (many && (!counts || (double)event->total >= IMPOSSIBLE_SAMPLE_COUNT * one)) {
         /* Periods vary. A quarter of the stacks, at least, were seen only once. */
         vector_sort(&weights, compare_weights);
-        *period = (double)weights.items[weights.count / 4];
+        size_t quartile = weights.count / 4;
+        *period = (double)weights.items[quartile];
     }
     return NULL;
 }

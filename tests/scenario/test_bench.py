@@ -1,4 +1,4 @@
-"""wick bench on real repositories. Planted changes are large, so that they show on a busy machine."""
+"""wick bench on real repositories. Planted changes are large, to show on a busy machine."""
 
 import os
 import shutil
@@ -45,7 +45,8 @@ class Compare(BenchScenario):
         self.assertEqual((parse["name"], parse["significant"]), ("parse", True))
         self.assertEqual((new["name"], new["old"]), ("hash", 0))
         self.assertTrue(0.3 < parse["new"] / result["metrics"]["cpu_ns"]["new"] < 2, result)
-        self.assertIn("parse", "".join(ElementTree.parse(self.dir / "diff.svg").getroot().itertext()))
+        graph = ElementTree.parse(self.dir / "diff.svg").getroot()
+        self.assertIn("parse", "".join(graph.itertext()))
         self.assertRegex((self.dir / "pr.md").read_text(),
                          r"(?s)\*\*\d+% slower .*\| `parse` \| .* → .*\| `hash` \| new, ")
 
@@ -73,7 +74,8 @@ class Compare(BenchScenario):
 
     def test_both_sides_run_from_equal_paths_in_both_orders(self):
         log = self.dir / "log"
-        self.repository.commit("Start", {"wick.json": config(f"pwd >> {log}; sleep 0.0$((1 + $(wc -l < {log}) % 3))")})
+        uneven = f"pwd >> {log}; sleep 0.0$((1 + $(wc -l < {log}) % 3))"
+        self.repository.commit("Start", {"wick.json": config(uneven)})
         self.repository.write({"more": "files"})
         self.results("compare", "--no-profile", "--budget", "1s", "--tolerance", "0.01%")
         paths = log.read_text().splitlines()
@@ -111,7 +113,7 @@ class Mistakes(BenchScenario):
                 (["compare", "-o", "missing/x.svg"], 1, "cannot write"),
                 (["history", "HEAD..HEAD"], 1, "holds no commit"),
                 (["check"], 1, 'line 5: "reference": there is no commit "v9"'),
-                (["run", "--build", "echo the reason >&2; exit 7"], 1, "status 7:\n    the reason")):
+                (["run", "--build", "echo a reason >&2; exit 7"], 1, "status 7:\n    a reason")):
             self.assertIn(message, self.bench(*arguments, status=status).stderr)
         self.assertEqual(list(self.cache.iterdir()), [])
 
@@ -274,8 +276,8 @@ class Check(BenchScenario):
         result, = self.results("check", "--no-profile", status=3)
         self.assertEqual((result["verdict"], result["limit"]), ("slower", "past"))
         self.assertIn("undecided", self.bench("check", *QUICK).stdout)
-        result, = self.results("check", "--reference", "HEAD", *QUICK)
-        self.assertEqual(result["old"], repository.git("rev-parse", "HEAD"))
+        self.assertRegex(self.bench("check", "--reference", "HEAD", *QUICK).stderr,
+                         r"HEAD \(\w+\) and the working tree have the same files")
         repository.write({"wick.json": config(reference="v1", max_increase="100000%")})
         self.assertIn("within its limit", self.bench("check", "--no-profile").stdout)
 
@@ -370,7 +372,8 @@ class History(BenchScenario):
         def work(name, unsteady_runs, sizes, steady_size):
             """Its memory goes through SIZES, in megabytes, before it settles."""
             return {"work": f"echo {name} >> {log}; run=$(grep -c {name} {log}); set -- {sizes}\n"
-                            f"shift $((run % $#)); [ $run -lt {unsteady_runs} ] || set {steady_size}\n"
+                            f"shift $((run % $#))\n"
+                            f"[ $run -lt {unsteady_runs} ] || set {steady_size}\n"
                             "dd if=/dev/zero of=/dev/null bs=$1M count=1"}
 
         self.repository.commit("Start", {"wick.json": config(metric="memory"),

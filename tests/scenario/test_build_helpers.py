@@ -41,6 +41,9 @@ class Example(BenchScenario):
         stacks = self.folded(self.project / path, *options)
         self.assertGreater(share_of(stacks, lambda stack: function in stack), 0.5)
 
+    def tasks(self, *options):
+        return {stack[0] for stack in self.folded(self.project / "profile.wick", *options)}
+
     def words_of(self, picture):
         return "".join(ElementTree.parse(self.project / picture).getroot().itertext())
 
@@ -66,10 +69,8 @@ class Make(Example):
 
     def test_a_build_s_own_processes_can_be_left_out(self):
         self.build(WICK, "record", "--", "sh", "-c", "make && ./queens 13")
-        tasks = [{stack[0] for stack in self.folded(self.project / "profile.wick", *options)}
-                 for options in ([], ["--no-build-tools"])]
-        self.assertIn("cc1", tasks[0])
-        self.assertEqual(tasks[1] - {"sh"}, {"queens"})
+        self.assertIn("cc1", self.tasks())
+        self.assertEqual(self.tasks("--no-build-tools") - {"sh"}, {"queens"})
 
 
 @optimised_only
@@ -166,10 +167,8 @@ class Zig(Example):
             self.append("src/main.zig", "// Compiled again.\n")
             done = self.build(WICK, "--no-build-tools", "--", "zig", "build", step)
             self.assertRegex(done.stdout, r"function\n.*main\.insertionSort")
-            everything, own = ({stack[0] for stack in self.folded(self.project / "profile.wick", *more)}
-                               for more in ([], ["--no-build-tools"]))
-            self.assertEqual(own, {program})
-            self.assertLessEqual({"build", program}, everything)
+            self.assertEqual(self.tasks("--no-build-tools"), {program})
+            self.assertLessEqual({"build", program}, self.tasks())
 
         # An optimised build would take far longer than all the rest.
         settings = json.loads((self.project / "wick.json").read_text())

@@ -92,7 +92,8 @@ class Matching(DiffScenario):
         for old, new, name in (
                 ("f.isra.0", "f.constprop.1.isra.2", "f"), ("f.part.2", "f.cold", "f"),
                 ("f.llvm.123456", "f.lto_priv.0", "f"), ("f.cold.1_[k]", "f_[k]", "f_[k]"),
-                ("f_[k]", "f", "f"), ("m.sort__anon_123.run", "m.sort__anon_4567.run", "m.sort__anon_*.run"),
+                ("f_[k]", "f", "f"),
+                ("m.sort__anon_123.run", "m.sort__anon_4567.run", "m.sort__anon_*.run"),
                 ("A$$Lambda$7/0x0000000800c01234.run", "A$$Lambda$9/0x0000000800c04321.run",
                  "A$$Lambda$*/0x*.run"),
                 ("JS:*f /one/a.js:1:15", "JS:*f /two/a.js:1:15", "JS:*f a.js:1:15"),
@@ -102,7 +103,8 @@ class Matching(DiffScenario):
                 ("n::f [clone .isra.0] [clone .cold]", "n::f (.llvm.77)", "n::f"),
                 ("m::f::h0123456789abcdef", "m::f::hfedcba9876543210", "m::f"),
                 ("0x7f1234567890", "0x7fabcdef0890", "0x*")):
-            self.assertEqual(self.changes(f"main;{old} 5\n", f"main;{new} 5\n")[name], (5, 5, False))
+            changes = self.changes(f"main;{old} 5\n", f"main;{new} 5\n")
+            self.assertEqual(changes[name], (5, 5, False))
 
     def test_names_that_only_look_alike_stay_apart(self):
         for old, new in (("f.1", "f.2"), ("a.part", "a"), ("x.so+0x10", "x.so+0x20"),

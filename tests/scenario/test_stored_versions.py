@@ -15,7 +15,8 @@ class FirstVersion(Scenario):
         self.assertEqual(
             [(event["name"], event["unit"], event["samples"], event["weight"], event["complete"])
              for event in info["events"]],
-            [("cpu", "nanoseconds", 31, 31031031, 31), ("off-cpu", "nanoseconds", 32, 339138952, 32),
+            [("cpu", "nanoseconds", 31, 31031031, 31),
+             ("off-cpu", "nanoseconds", 32, 339138952, 32),
              ("page-faults", "events", 177, 177, 177)])
         self.assertIn("dash", info["problems"][0]["what"])
 
