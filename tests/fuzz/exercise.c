@@ -1,4 +1,4 @@
-/* Whatever an importer accepts must be fit for every query and exporter. */
+/* Whatever an importer accepts must be fit for every query, exporter and view. */
 #include "engine/export.h"
 #include "fuzz.h"
 #include "query/quality.h"
@@ -77,12 +77,22 @@ static size_t choose(size_t *way, size_t choices)
     return choice;
 }
 
+/* Drawing takes longer than all the rest, so most ways go without. */
+static void visit_views(const struct profile *profile, size_t way)
+{
+    enum { WAYS = 23 };
+    static const char *const visits[] = {"O7G23", "O7t]b]", "O75G6\r", "O7e!", "O\2272"};
+    if (way % WAYS < ARRAY_SIZE(visits))
+        view_with_keys(profile, (const uint8_t *)visits[way % WAYS], strlen(visits[way % WAYS]));
+}
+
 void exercise(struct profile *profile, size_t way)
 {
     if (!profile)
         return;
     if (getenv("WICK_FUZZ_VERBOSE"))
         fprintf(stderr, "accepted as %s\n", profile->format);
+    visit_views(profile, way);
     size_t exporters = 1;
     while (exporter_at(exporters))
         exporters++;

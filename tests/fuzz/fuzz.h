@@ -33,5 +33,7 @@ char *copy_as_text(const uint8_t *data, size_t size);
 /* The profile, or NULL if the input is refused. With no IMPORTER, the content chooses one. */
 struct profile *import_input(struct input *input, const struct importer *importer);
 struct profile *import_bytes(const void *bytes, size_t size, const struct importer *importer);
-/* Queries and exports a profile in one of many ways, and destroys it. Accepts NULL. */
+/* DATA is at least two bytes, as terminal.c describes them. */
+void view_with_keys(const struct profile *profile, const uint8_t *data, size_t size);
+/* Queries, views and exports a profile in one of many ways, and destroys it. Accepts NULL. */
 void exercise(struct profile *profile, size_t way);

@@ -49,6 +49,18 @@ static void type_into(struct viewer *viewer, struct rectangle area, const char *
     check_no_control_characters(&viewer->grid);
 }
 
+void view_with_keys(const struct profile *profile, const uint8_t *data, size_t size)
+{
+    struct rectangle area = {.width = 1 + data[0] % 100, .height = 1 + data[1] % 32};
+    struct viewer_options options = {
+        .title = "title", .profile = profile, .old_profile = data[1] & 0x80 ? profile : NULL};
+    cleanup(viewer_deinit) struct viewer viewer;
+    if (!succeeded(viewer_init(&viewer, &options, (struct abilities){.ascii = data[1] & 0x40})))
+        return;
+    output_log_add(&viewer.output, (const char *)data + 2, size - 2);
+    type_into(&viewer, area, (const char *)data + 2, size - 2);
+}
+
 void fuzz_terminal(const uint8_t *data, size_t size)
 {
     const char *folder = getenv("WICK_FUZZ_FIXTURES");
@@ -56,13 +68,6 @@ void fuzz_terminal(const uint8_t *data, size_t size)
     cleanup_profile struct profile *profile = NULL;
     PROMISE(path && succeeded(load_profiles((const char *[]){path}, 1, &(struct load_options){0},
                                             &profile)));
-    if (size < 2)
-        return;
-    struct rectangle area = {.width = 1 + data[0] % 100, .height = 1 + data[1] % 32};
-    struct viewer_options options = {
-        .title = "title", .profile = profile, .old_profile = data[1] & 0x80 ? profile : NULL};
-    cleanup(viewer_deinit) struct viewer viewer;
-    PROMISE(succeeded(viewer_init(&viewer, &options, (struct abilities){.ascii = data[1] & 0x40})));
-    output_log_add(&viewer.output, (const char *)data + 2, size - 2);
-    type_into(&viewer, area, (const char *)data + 2, size - 2);
+    if (size >= 2)
+        view_with_keys(profile, data, size);
 }

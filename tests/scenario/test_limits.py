@@ -9,6 +9,7 @@ import perf_file as pf
 from addresses import AddressScenario, functions
 from bounded import bounded
 from harness import Scenario, optimised_only
+from pictures import BrowserScenario
 from pprof_file import PprofFile
 from terminal import TerminalScenario
 
@@ -120,6 +121,15 @@ class Depth(Bounded, TerminalScenario):
         made = PprofFile(("samples", "count"))
         made.sample([made.location(*"f" * 1000)] * DEPTH, [1])
         self.assert_refused(made.bytes(), "inlined")
+
+
+@optimised_only
+class DepthInBrowser(BrowserScenario):
+    def test_the_page_takes_the_deepest_stack(self):
+        self.wick("export", self.write("deep", perf_script(DEPTH)), "-o", "deep.html")
+        self.browser.open(self.dir / "deep.html")
+        self.browser.settle()
+        self.assertIn("100", self.search("^f$"))
 
 
 @optimised_only

@@ -248,3 +248,21 @@ class SourceFiles(AsRoot, TerminalScenario):
                    "loop": "Too many levels"}
         for kind, _ in self.traps(self.source):
             self.show(reasons[kind])
+
+
+class Contents(Scenario):
+    def test_a_recording_is_private_and_holds_no_stack_argument_or_variable(self):
+        # Arguments and the environment lie on the main thread's stack.
+        spinner = compile_program("named_spinner.c", "-DNAME=spin")
+        self.command("sh", "-c", 'umask 0; exec "$@"', "sh", *bounded(4096, 60), "record", "-o",
+                     "a.wick", "-o", "a.svg", spinner, "100", "--token=hunter2",
+                     env={"TOKEN": "hunter2"})
+        self.assertEqual({path.stat().st_mode & 0o777 for path in self.dir.iterdir()}, {0o600})
+        stream, at, frames = (self.dir / "a.wick").read_bytes(), 16, b""
+        while at < len(stream):
+            size, = struct.unpack_from("<I", stream, at + 4)
+            frames += stream[at + 20:at + 20 + size]
+            at += 20 + size
+        contents = self.command("zstd", "-d", stdin=frames, binary=True).stdout
+        self.assertIn(b"spin", contents)
+        self.assertNotIn(b"hunter2", contents)
