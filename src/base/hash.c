@@ -20,20 +20,29 @@ static void place_id(struct id_slot *slots, size_t mask, struct id_slot slot)
     slots[position] = slot;
 }
 
+bool id_index_reserve(struct id_index *index, size_t count)
+{
+    size_t mask = MAX(index->mask, 63);
+    while (count * 8 >= mask * 5)
+        mask = mask * 2 + 1;
+    if (mask == index->mask)
+        return true;
+    struct id_slot *slots = array_create_dense(mask + 1, sizeof(*slots));
+    if (!slots)
+        return false;
+    for (size_t i = 0; index->slots && i <= index->mask; i++)
+        if (index->slots[i].id)
+            place_id(slots, mask, index->slots[i]);
+    free(index->slots);
+    index->slots = slots;
+    index->mask = mask;
+    return true;
+}
+
 bool id_index_add(struct id_index *index, uint64_t hash, uint32_t id)
 {
-    if (!index->slots || index->count * 8 >= index->mask * 5) {
-        size_t mask = index->slots ? index->mask * 2 + 1 : 63;
-        struct id_slot *slots = array_create_dense(mask + 1, sizeof(*slots));
-        if (!slots)
-            return false;
-        for (size_t i = 0; index->slots && i <= index->mask; i++)
-            if (index->slots[i].id)
-                place_id(slots, mask, index->slots[i]);
-        free(index->slots);
-        index->slots = slots;
-        index->mask = mask;
-    }
+    if (unlikely(index->count * 8 >= index->mask * 5) && !id_index_reserve(index, index->count))
+        return false;
     place_id(index->slots, index->mask, (struct id_slot){(uint32_t)hash, id});
     index->count++;
     return true;

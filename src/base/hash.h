@@ -54,6 +54,8 @@ static inline uint32_t id_index_next(const struct id_index *index, uint64_t hash
     for (uint32_t id, id##_position = (uint32_t)(hash);                                            \
          ((id) = id_index_next(index, hash, &id##_position));)
 
+/* Makes room for COUNT ids in all, which saves growing step by step. */
+must_check bool id_index_reserve(struct id_index *index, size_t count);
 must_check bool id_index_add(struct id_index *index, uint64_t hash, uint32_t id);
 void id_index_deinit(struct id_index *index);
 

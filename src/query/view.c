@@ -132,6 +132,9 @@ static struct error *place_samples(struct view *view, const struct view_options 
     TRY(stack_memo_init(&builder.memo, profile, add_location, &builder));
     TRY_ALLOC(builder.frame_functions = calloc(profile->frames.count, sizeof(uint32_t)));
     TRY_ALLOC(view->sample_nodes = calloc(event->count + 1, sizeof(uint32_t)));
+    /* A tree branches at most once for each sample, and about as often as the stacks do. */
+    TRY_ALLOC(
+        id_index_reserve(&view->tree->node_index, MIN(event->count, profile->stack_index.count)));
     for (size_t i = 0; i < event->count; i++) {
         uint32_t node = VIEW_DROPPED;
         if (selection_keeps(&builder.selection, event->threads[i], event->stacks[i]))

@@ -36,6 +36,12 @@ must_check struct error *drawing_init(struct drawing *drawing, const struct tree
                                       bool show_vanished);
 void drawing_deinit(struct drawing *drawing);
 
+/* Whether the frame is drawn before any zooming. */
+static inline bool drawing_shows(const struct drawing *drawing, uint32_t node)
+{
+    return node == 0 || drawing->widths[node] >= drawing->least_drawn;
+}
+
 static inline uint64_t drawing_gap(const struct drawing *drawing, uint32_t node)
 {
     const struct tree *tree = drawing->tree;

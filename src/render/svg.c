@@ -1,6 +1,7 @@
 #include "render/svg.h"
 
 #include "base/text.h"
+#include "base/thread.h"
 #include "render/assets.h"
 #include "render/label.h"
 #include "render/picture.h"
@@ -12,6 +13,7 @@
 
 /* XML parsers refuse very long runs of text. */
 enum { DATA_PIECE_BYTES = 1 << 16 };
+enum { NODES_FOR_A_THREAD = 10000 };
 
 /* From the top: the header, the rows of frames, the footer. */
 struct sheet {
@@ -29,23 +31,41 @@ static void choose_least_widths(struct drawing *drawing, const struct svg_style 
     drawing->least_kept = style->omit_narrow ? drawing->least_drawn : 1;
 }
 
-static struct sheet measure_sheet(struct drawing *drawing, const struct svg_style *style)
+/* Painters remember their choices, so the frames' colours are taken before a thread starts. */
+static struct error *survey_frames(const struct drawing *drawing, struct sheet *sheet)
 {
     const struct tree *tree = drawing->tree;
-    struct sheet sheet = {.frames.whole = MAX(style->whole, drawing->widths[0]), .rows = 1};
-    choose_least_widths(drawing, style, sheet.frames.whole);
-    for (size_t node = 0; node < tree->nodes.count; node++)
-        if (drawing->widths[node] >= drawing->least_drawn)
-            sheet.rows = MAX(sheet.rows, tree->nodes.items[node].depth + 1);
+    uint32_t node = 0;
+    do {
+        bool drawn = drawing_shows(drawing, node);
+        if (drawn) {
+            TRY_ALLOC(vector_push(&sheet->frames.colors, drawing_color(drawing, node)));
+            sheet->rows = MAX(sheet->rows, tree->nodes.items[node].depth + 1);
+        }
+        node = tree_next(tree, node, drawn);
+    } while (node);
+    return NULL;
+}
 
-    sheet.line = ceil(style->font_size * 1.7);
-    sheet.header = sheet.line * (style->subtitle ? 3 : 2) + 4;
-    sheet.footer = sheet.line * (style->legend ? 2 : 1) + 12;
-    double body = (double)sheet.rows * style->frame_height;
-    sheet.height = sheet.header + body + sheet.footer;
-    sheet.frames.root_y = sheet.header + (style->icicle ? 0 : body - style->frame_height);
-    sheet.frames.row_y = style->icicle ? style->frame_height : -(double)style->frame_height;
-    return sheet;
+static void sheet_deinit(struct sheet *sheet)
+{
+    vector_deinit(&sheet->frames.colors);
+}
+
+static struct error *measure_sheet(struct drawing *drawing, const struct svg_style *style,
+                                   struct sheet *sheet)
+{
+    sheet->frames.whole = MAX(style->whole, drawing->widths[0]);
+    choose_least_widths(drawing, style, sheet->frames.whole);
+    TRY(survey_frames(drawing, sheet));
+    sheet->line = ceil(style->font_size * 1.7);
+    sheet->header = sheet->line * (style->subtitle ? 3 : 2) + 4;
+    sheet->footer = sheet->line * (style->legend ? 2 : 1) + 12;
+    double body = (double)sheet->rows * style->frame_height;
+    sheet->height = sheet->header + body + sheet->footer;
+    sheet->frames.root_y = sheet->header + (style->icicle ? 0 : body - style->frame_height);
+    sheet->frames.row_y = style->icicle ? style->frame_height : -(double)style->frame_height;
+    return NULL;
 }
 
 /* A comment must not hold two dashes in a row. */
@@ -175,30 +195,58 @@ static void append_settings(struct buffer *json, const struct svg_style *style,
                   sheet->frames.row_y, sheet->line, style->font_size, style->font_width);
 }
 
-static struct error *append_script(struct output *output, const struct drawing *drawing,
-                                   const struct svg_style *style, const struct sheet *sheet)
+/* What the script needs to know. In a large tree, it takes longer to make than the frames do. */
+struct script_data {
+    const struct drawing *drawing;
+    const struct svg_style *style;
+    const struct sheet *sheet;
+    struct buffer json;
+    struct error *error;
+};
+
+static void *make_data(void *context)
+{
+    struct script_data *data = context;
+    buffer_append_byte(&data->json, '{');
+    data->error = tree_data_append(&data->json, data->drawing, &(struct tree_data_options){0});
+    append_settings(&data->json, data->style, data->sheet);
+    buffer_append_byte(&data->json, '}');
+    return NULL;
+}
+
+/* Appends the frames, and gives the data, which another thread makes meanwhile if that pays. */
+static struct error *append_frames_and_make_data(struct output *output, struct script_data data,
+                                                 struct buffer *json)
+{
+    pthread_t thread;
+    cleanup(error_destroy_pointer) struct error *no_thread = NULL;
+    bool aside = data.drawing->tree->nodes.count >= NODES_FOR_A_THREAD && usable_cpu_count() > 1 &&
+                 !(no_thread = thread_start("wick-worker", make_data, &data, &thread));
+    struct error *error = svg_append_frames(output, data.drawing, data.style, &data.sheet->frames);
+    if (aside)
+        pthread_join(thread, NULL);
+    else
+        make_data(&data);
+    *json = data.json;
+    return error_first(error_first(error, data.error), buffer_check(json));
+}
+
+static void append_script(struct output *output, const struct buffer *json,
+                          const struct svg_style *style)
 {
     struct buffer *svg = &output->buffer;
-    cleanup_buffer struct buffer json = {0};
-    buffer_append_byte(&json, '{');
-    TRY(tree_data_append(&json, drawing, &(struct tree_data_options){0}));
-    append_settings(&json, style, sheet);
-    buffer_append_byte(&json, '}');
-    TRY(buffer_check(&json));
-
-    for (size_t start = 0, end; start < json.length; start = end) {
-        end = MIN(start + DATA_PIECE_BYTES, json.length);
-        while (end < json.length && (json.data[end] & 0xc0) == 0x80)
+    for (size_t start = 0, end; start < json->length; start = end) {
+        end = MIN(start + DATA_PIECE_BYTES, json->length);
+        while (end < json->length && (json->data[end] & 0xc0) == 0x80)
             end++;
         buffer_append_string(svg, "<metadata>");
-        buffer_append(svg, json.data + start, end - start);
+        buffer_append(svg, json->data + start, end - start);
         buffer_append_string(svg, "</metadata>\n");
         svg_spill(output, style);
     }
     buffer_append_string(svg, "<script><![CDATA[\n");
     asset_append(svg, ASSET_SVG_SCRIPT);
     buffer_append_string(svg, "]]></script>\n");
-    return NULL;
 }
 
 /* Under any encoding but UTF-8, all from START on becomes ASCII, with character references. */
@@ -228,12 +276,14 @@ struct error *write_styled_svg(struct drawing *drawing, const struct svg_style *
 {
     struct buffer *svg = &output->buffer;
     size_t start = svg->length;
-    struct sheet sheet = measure_sheet(drawing, style);
+    cleanup(sheet_deinit) struct sheet sheet = {0};
+    cleanup_buffer struct buffer json = {0};
+    TRY(measure_sheet(drawing, style, &sheet));
     append_opening(svg, style, sheet.height);
-    TRY(svg_append_frames(output, drawing, style, &sheet.frames));
+    TRY(append_frames_and_make_data(output, (struct script_data){drawing, style, &sheet}, &json));
     append_header(svg, style, &sheet);
     append_footer(svg, drawing, style, &sheet);
-    TRY(append_script(output, drawing, style, &sheet));
+    append_script(output, &json, style);
     return finish(svg, start, style);
 }
 

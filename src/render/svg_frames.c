@@ -11,6 +11,7 @@ struct frame_writer {
     const struct drawing *drawing;
     const struct svg_style *style;
     const struct frame_geometry *geometry;
+    size_t frames; /* written so far */
     double pixels; /* for each unit of weight */
 
     struct escaped_name {
@@ -129,7 +130,7 @@ static void append_frame(struct frame_writer *writer, uint32_t node, uint64_t st
     append_after(svg, "\" width=\"", width);
     append_after(svg, "\" height=\"", frame_height(writer->style));
     buffer_append_string(svg, "\" fill=\"");
-    svg_append_color(svg, drawing_color(drawing, node));
+    svg_append_color(svg, writer->geometry->colors.items[writer->frames++]);
     buffer_append_string(svg, "\"/>");
     append_label(writer, node, x, width);
     buffer_append_string(svg, markup ? markup->closing : "</g>");
@@ -170,7 +171,7 @@ static void append_all(struct frame_writer *writer, uint64_t *next)
         uint64_t start = next[depth] + drawing_gap(drawing, node);
         next[depth] = start + drawing->widths[node];
         next[depth + 1] = start;
-        bool drawn = node == 0 || drawing->widths[node] >= drawing->least_drawn;
+        bool drawn = drawing_shows(drawing, node);
         if (drawn)
             append_frame(writer, node, start);
         else if (!writer->style->omit_narrow)

@@ -4,8 +4,9 @@
 #include "render/svg.h"
 
 struct frame_geometry {
-    uint64_t whole;       /* the weight of the full width */
-    double root_y, row_y; /* the root's top, and the step from a frame to its children */
+    uint64_t whole;            /* the weight of the full width */
+    double root_y, row_y;      /* the root's top, and the step from a frame to its children */
+    VECTOR(struct rgb) colors; /* of the frames that show, depth first */
 };
 
 must_check struct error *svg_append_frames(struct output *output, const struct drawing *drawing,

@@ -111,7 +111,7 @@ static void append_node(struct encoder *encoder, uint32_t id, uint64_t gap)
     head |= color != state->color ? HAS_COLOR : 0;
     head |= own.self || own.old_self ? HAS_WEIGHTS : 0;
     head |= gap ? HAS_GAP : 0;
-    head |= drawing->widths[id] >= drawing->least_drawn || id == 0 ? IS_DRAWN : 0;
+    head |= drawing_shows(drawing, id) ? IS_DRAWN : 0;
     head |= node->flags & NODE_SIGNIFICANT ? IS_SIGNIFICANT : 0;
     struct buffer *json = encoder->json;
     if (!buffer_reserve(json, (size_t)NUMBERS_IN_NODE * NUMBER_BYTES))

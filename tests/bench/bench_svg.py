@@ -2,13 +2,12 @@
 
 from compiles import compiles
 from harness import WICK
-from measure import median_costs, peer, report
+from measure import folded_total, median_costs, peer, report
 
 
 def run(_scratch):
     stacks = compiles("stacks.folded")
-    text = stacks.read_bytes()
-    print(f"  {len(text.splitlines()):,} stacks, {len(text) / 1e6:.0f} MB")
+    print(f"  {folded_total(['cat', stacks])[1]:,} stacks, {stacks.stat().st_size / 1e6:.0f} MB")
     ours = {"wick flamegraph": [WICK, "flamegraph", stacks],
             "wick export -f svg": [WICK, "export", "-f", "svg", stacks]}
     peers = {name: [path, stacks] for name in ("flamegraph.pl", "inferno-flamegraph")

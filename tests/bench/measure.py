@@ -38,6 +38,8 @@ def cpu_seconds(pid):
 def cost_of(command, alone=False, **options):
     """Run once. ALONE leaves out the CPU time of its children."""
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    # A child's peak memory starts from its parent's, so that is set back to the present size.
+    Path("/proc/self/clear_refs").write_text("5")
     started = time.perf_counter()
     process = subprocess.Popen(words_of(command), **{**quiet, **options})
     os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
@@ -58,8 +60,15 @@ def median_costs(*commands, runs=5, **options):
 
 def folded_total(command):
     """The total weight and the number of the folded stacks that a command prints."""
-    lines = subprocess.run(words_of(command), capture_output=True, check=True).stdout.splitlines()
-    return sum(int(line.rsplit(b" ", 1)[1]) for line in lines), len(lines)
+    weight = stacks = 0
+    with subprocess.Popen(words_of(command), stdout=subprocess.PIPE,
+                          stderr=subprocess.DEVNULL) as process:
+        for line in process.stdout:
+            weight += int(line.rsplit(b" ", 1)[1])
+            stacks += 1
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return weight, stacks
 
 
 def report(label, value, unit="", detail="", at_most=None, at_least=None):
