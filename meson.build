@@ -49,7 +49,9 @@ foreach source : run_command(list_files, 'src/capture/bpf/*.bpf.c', check: true)
   object = custom_target(name + '.bpf.o', input: source, output: name + '.bpf.o',
     depfile: name + '.bpf.d',
     command: [bpf_compiler, '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-Wall', '-Wextra', '-Werror',
-      '-D__TARGET_ARCH_' + bpf_architecture, '-I', meson.project_source_root() / 'src',
+      '-D__TARGET_ARCH_' + bpf_architecture, '-I', '@CURRENT_SOURCE_DIR@/src',
+      # BTF names each source file, and a released program should not say where it was built.
+      '-fdebug-compilation-dir=.',
       '-idirafter', system_headers, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])
   # Linking keeps the BTF and drops the DWARF.
   linked = custom_target(name + '.linked.o', input: object, output: name + '.linked.o',
