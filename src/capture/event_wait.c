@@ -175,6 +175,22 @@ static void place_running_time(struct waits *waits, struct waiter *waiter)
     waiter->unplaced = 0;
 }
 
+/*
+ * Ticks may keep missing a thread that runs in short bursts. Its time must not pile up for some
+ * later tick in other code, so the excess goes to where it has just stopped.
+ */
+static void place_missed_time(struct waits *waits, struct waiter *waiter,
+                              const struct record *record, uint32_t stack, uint32_t thread)
+{
+    enum { MOST_PERIODS = 4 };
+    uint64_t most = MOST_PERIODS * waits->source->attr.sample_period;
+    if (waiter->unplaced <= most)
+        return;
+    source_add_row(waits->capture, waits->source, WALL, record, waiter->unplaced - most, stack,
+                   thread);
+    waiter->unplaced = most;
+}
+
 static void end_task(struct waits *waits, uint32_t tid, uint64_t time)
 {
     struct waiter *waiter = map_get_pointer(&waits->waiters, tid);
@@ -276,6 +292,8 @@ static struct error *handle(struct capture *capture, struct source *source,
     } else if (detail[0] == WAIT_BEGINS) {
         TRY(begin_wait(waits, waiter, record->time, (enum wait_reason)detail[1], thread));
     }
+    if (is_sample)
+        place_missed_time(waits, waiter, record, stack, thread);
     waiter->cpu = detail[0] == WAIT_PEEKED ? waiter->cpu : record->cpu;
     waiter->has_stack = is_sample;
     return places_set(&waits->places, &waiter->wait, stack, thread);

@@ -20,6 +20,9 @@ class Events(EventChecks, guest.GuestScenario):
         self.recorded = self.sh(f"wick record --backend bpf {arguments}")
         return self.guest_folded()
 
+    def make_cgroup(self, name):
+        self.sh(f"cd /sys/fs/cgroup && echo +pids >cgroup.subtree_control && mkdir {name}")
+
     def start_sleeper(self, before=""):
         pid = int(self.sh(f"sh -c '{before} exec known_waits asleep 0' >/dev/null 2>&1 & echo $!; "
                           "until [ $(grep -l '(known_waits) S' /proc/$!/task/*/stat | wc -l) = 2 ]; "
@@ -28,7 +31,7 @@ class Events(EventChecks, guest.GuestScenario):
         return pid
 
     def test_waits(self):
-        wall = self.record("-e wall -F 199 known_waits mixed 300")
+        wall = self.record("-e wall -F 499 known_waits mixed 300")
         self.assert_amounts(wall, printed_amounts(self.recorded.stdout), 0.1)
         self.assertGreater(under(wall, "on_lock", "[woken by holder]"), 0)
         self.assertGreater(under(on_cpu(wall), "computing"), 0.25 * SECOND)
@@ -39,7 +42,7 @@ class Events(EventChecks, guest.GuestScenario):
         self.assert_amounts(wall, {"ping": printed_amounts(self.recorded.stdout)["ping"]}, 0.1)
 
     def test_sleepers_in_a_process_a_cgroup_and_the_whole_system(self):
-        self.sh("mkdir /sys/fs/cgroup/sleepers")
+        self.make_cgroup("sleepers")
         pid = self.start_sleeper("echo $$ >/sys/fs/cgroup/sleepers/cgroup.procs;")
         for target in (f"-p {pid}", "--cgroup sleepers", "-a"):
             with self.subTest(target):
@@ -87,7 +90,7 @@ class Events(EventChecks, guest.GuestScenario):
                 self.assertNotEqual(done.returncode, 0)
 
     def test_user_probes_follow_relatives(self):
-        self.sh("mkdir /sys/fs/cgroup/family")
+        self.make_cgroup("family")
         for target, before in (("", ""), ("-a", ""),
                                ("--cgroup family", "echo $$ >/sys/fs/cgroup/family/cgroup.procs;")):
             with self.subTest(target):
