@@ -289,12 +289,11 @@ static void draw(struct viewer *viewer, void *state, struct rectangle area)
     struct flame *flame = state;
     refresh(viewer, flame);
     struct rectangle margins[2];
-    int rows[2] = {0};
+    int rows[2] = {0}, width = flame->pane_count > 1 ? (area.width - 1) / 2 : area.width;
     for (size_t i = 0; i < flame->pane_count; i++) {
         struct pane *pane = &flame->panes[i];
-        pane->area =
-            cut_left(&area, flame->pane_count > 1 && !i ? (area.width - 1) / 2 : area.width);
-        cut_left(&area, 1);
+        pane->area = cut_left(&area, width);
+        cut_left(&area, area.width - width);
         if (flame->pane_count > 1)
             paint_title(viewer, cut_top(&pane->area, 1), pane, i);
         margins[i] = (viewer->icicle ? cut_bottom : cut_top)(&pane->area, pane->area.height > 4);

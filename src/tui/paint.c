@@ -122,9 +122,6 @@ static struct style frame_style(const struct theme *theme, const struct tree *tr
     if (look.selected)
         return tree->old_total || tree->waiting ? theme->selected_among_blue : theme->selected;
     uint32_t hover = look.hovered ? UNDERLINE : 0;
-    /* Without shades, only a line parts a row from the next. The Linux console has none. */
-    if (!theme->rich && theme->abilities.xterm && !look.faded)
-        hover = UNDERLINE | (look.hovered ? BOLD : 0);
     if (theme->abilities.colors == COLORS_NONE) {
         uint32_t fill = look.matched ? theme->matched.attributes : look.faded ? 0 : REVERSE;
         return (struct style){.attributes = fill | hover};
@@ -139,8 +136,9 @@ static struct style frame_style(const struct theme *theme, const struct tree *tr
     uint32_t ink = COLOR_RGB(0x17120eU);
     color = look.matched ? theme->matched.background : color;
     /* Rows have no gap, so every other one is a little darker. */
-    if (tree->nodes.items[node].depth % 2 && theme->abilities.colors == COLORS_TRUE)
-        color = color_blend(color, COLOR_RGB(0), 0.07);
+    double darker = theme->abilities.colors == COLORS_TRUE ? 0.07 : 0.15;
+    if (tree->nodes.items[node].depth % 2)
+        color = color_blend(color, COLOR_RGB(0), darker);
     if (look.faded) {
         ink = theme->abilities.light ? theme->dim.foreground : color_blend(color, ~0U, 0.4);
         color = color_blend(color, theme->paper, theme->abilities.light ? 0.62 : 0.7);

@@ -74,7 +74,8 @@ class FlameGraph(ViewerScenario):
 
     def test_a_deep_graph_opens_where_it_branches_and_scrolls(self):
         trunk = ";".join(f"start{depth:02}" for depth in range(40))
-        self.write("deep.folded", f"{trunk};left 3\n{trunk};right;{trunk.replace('start', 'top')} 2\n")
+        crown = trunk.replace("start", "top")
+        self.write("deep.folded", f"{trunk};left 3\n{trunk};right;{crown} 2\n")
         terminal = self.view("deep.folded", size=(80, 24))
         self.selected(terminal, "start39", "left", "right", "▲ deeper", "36 to the root")
         terminal.wheel(10, 10, -20)

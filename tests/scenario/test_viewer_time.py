@@ -115,7 +115,7 @@ class Comparisons(ViewerScenario):
         terminal.expect("Old: 7,000 samples", "New: 5,000 samples")
         screen = self.compare(terminal, "diff-beside")
         self.assertEqual([width for _, width, _ in frames_of(screen, screen.find("main")[1])],
-                         [49, 36])
+                         [49, 35])
         terminal.click(*screen.find("legacy"))
         self.selected(terminal, "legacy", "this code is gone", "1,000 → 0 samples gone")
 

@@ -78,7 +78,7 @@ class ViewerScenario(TerminalScenario):
                               f"the rows {rows}")
 
     def compare(self, terminal, name):
-        """Wait for the text of fixtures/screens/NAME.txt. WICK_NEW_SCREENS=1 writes missing ones."""
+        """Wait for the text of screens/NAME.txt. WICK_NEW_SCREENS=1 writes missing ones."""
         path = FIXTURES / "screens" / f"{name}.txt"
         if os.environ.get("WICK_NEW_SCREENS") and not path.exists():
             path.parent.mkdir(exist_ok=True)
