@@ -23,13 +23,13 @@ struct sums {
 };
 
 /* SUMS is by function. In a reversed tree, the leaves of the stacks are the root's children. */
-static void sum_columns(const struct tree *tree, const uint32_t *callings, const uint64_t *self,
+static void sum_columns(const struct tree *tree, const u32_vector *callings, const uint64_t *self,
                         const uint64_t *total, struct sums *sums)
 {
-    for (size_t node = 1, count = tree->nodes.count; node < count; node++) {
-        struct sums *function = &sums[callings[node] / 2];
+    for (size_t node = 1, count = callings->count; node < count; node++) {
+        struct sums *function = &sums[callings->items[node] / 2];
         function->self += self[node];
-        function->total += total[node] * (callings[node] % 2);
+        function->total += total[node] * (callings->items[node] % 2);
     }
     if (!tree->reversed)
         return;
@@ -47,10 +47,10 @@ struct error *function_rows_of_callings(const struct tree *tree, const u32_vecto
     cleanup_free struct sums *new = calloc(count, sizeof(*new)), *old = calloc(count, sizeof(*old));
     cleanup_vector ranking order = {0};
     rows->count = 0;
-    TRY_ALLOC(new &&old);
-    sum_columns(tree, callings->items, tree->self, tree->total, new);
+    TRY_ALLOC(old && new);
+    sum_columns(tree, callings, tree->self, tree->total, new);
     if (tree->old_total)
-        sum_columns(tree, callings->items, tree->old_self, tree->old_total, old);
+        sum_columns(tree, callings, tree->old_self, tree->old_total, old);
     for (uint32_t id = 1; id < count; id++) {
         /* A task's own weight, from samples without frames, would otherwise be in no row. */
         bool is_code = tree->functions.items[id].kind != FRAME_GROUP;

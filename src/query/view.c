@@ -263,7 +263,7 @@ struct error *view_find_event(const struct profile *profile, const char *name, s
     ptrdiff_t exact =
         name ? profile_find_event(profile, name) : (ptrdiff_t)view_default_event(profile);
     *event = (size_t)MAX(exact, 0);
-    if (exact >= 0)
+    if (!name || exact >= 0)
         return NULL;
     cleanup_buffer struct buffer names = {0};
     size_t matches = 0;
@@ -281,7 +281,7 @@ struct error *view_find_event(const struct profile *profile, const char *name, s
 struct error *view_create(const struct profile *profile, const struct view_options *options,
                           struct view **result)
 {
-    size_t index;
+    size_t index = 0;
     uint64_t last_time;
     TRY(view_find_event(profile, options->event, &index));
     cleanup(view_destroy_pointer) struct view *view = calloc(1, sizeof(*view));

@@ -118,6 +118,8 @@ static struct error *add_children(struct layout *layout, struct box parent, doub
     TRY(find_family(layout, parent.node, &family));
     const struct placed *forced = NULL;
     int end = parent.x + parent.width, forced_x = -1;
+    if (!family.children)
+        return NULL;
     if (wanted && layout->tree->nodes.items[wanted].parent == parent.node &&
         node_weight(layout->tree, wanted, layout->measure) > 0) {
         forced = &family.children[index_of(family, wanted)];
@@ -126,9 +128,9 @@ static struct error *add_children(struct layout *layout, struct box parent, doub
         if (ceil(start - 0.5) >= MIN(ceil(stop - 0.5), end) || stop - start < 1)
             forced_x = (int)CLAMP(floor((start + stop) / 2), parent.x, end - 1);
     }
-    for (int x = parent.x; x < end && family.count;) {
+    for (int x = parent.x; x < end;) {
         const struct placed *child =
-            x == forced_x ? forced : child_at(family, (x + 0.5 - parent.start) / scale);
+            forced && x == forced_x ? forced : child_at(family, (x + 0.5 - parent.start) / scale);
         double start = parent.start + child->offset * scale;
         double width = node_weight(layout->tree, child->node, layout->measure) * scale;
         int stop = (int)MIN(ceil(start + width - 0.5), forced_x > x ? forced_x : end);

@@ -23,7 +23,7 @@ static struct theme rich_theme(bool light)
         .less = {PICK(0x6cb6ffU, 0x0860caU)},
         .found = {PICK(0xd9a0ffU, 0x8a2be2U), COLOR_DEFAULT, BOLD},
         .cursor = {PICK(0xffffffU, 0x000000U), PICK(0x3d4352U, 0xd8dce6U), BOLD},
-        .selected = {PICK(0xffffffU, 0xffffffU), PICK(0x2563ebU, 0x1d3f9eU), BOLD},
+        .selected = {COLOR_RGB(0xffffffU), PICK(0x2563ebU, 0x1d3f9eU), BOLD},
         .selected_among_blue = {COLOR_RGB(0xffffffU), PICK(0x0b7a55U, 0x1f2328U), BOLD},
         .matched = {COLOR_RGB(0x14101aU), COLOR_RGB(0xd98cffU)},
         .running = PICK(0xfa9150U, 0xf07830U),

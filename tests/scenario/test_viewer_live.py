@@ -116,7 +116,7 @@ class Recordings(ViewerScenario):
     def test_each_event_is_live_in_its_unit_until_a_trigger_freezes_the_picture(self):
         need_root()
         os.mkfifo(self.dir / "go")
-        script = "head -c 3M /dev/zero >/dev/null; read x <go; sync go; read x <go"
+        script = "head -c 3M /dev/zero >/dev/null; read x <go; sync .; exec sleep 600"
         terminal = self.view("top -e io -e off-cpu --window 10m --trigger "
                              f"tracepoint:syscalls:sys_enter_fsync -- sh -c '{script}'")
         terminal.expect("● live", re.compile(r"io \(1 of 4\) · 6\.0\d MiB"))
