@@ -35,6 +35,7 @@ static struct error *join(enum error_code code, int number, const char *first,
         va_end(arguments);                                                                         \
     } while (0)
 
+#undef error_create
 struct error *error_create(enum error_code code, const char *format, ...)
 {
     cleanup_free char *text = NULL;

@@ -60,3 +60,15 @@ must_check struct error *error_first(struct error *first, struct error *second);
         if (unlikely(!(outcome)))                                                                  \
             return error_no_memory();                                                              \
     } while (0)
+
+/* clang 14's analyzer ignores returns_nonnull, and would follow paths on which a failure is none.
+ */
+#ifdef __clang_analyzer__
+static inline struct error *error_is_made(struct error *error)
+{
+    if (!error)
+        __builtin_unreachable();
+    return error;
+}
+#define error_create(...) error_is_made(error_create(__VA_ARGS__))
+#endif

@@ -28,6 +28,8 @@ static inline uint64_t span_hash(struct span text)
 static inline uint64_t text_cache_find(const struct text_cache *cache, struct span text,
                                        uint64_t hash)
 {
+    if (!cache->entries.data)
+        return 0;
     id_index_for_each (id, &cache->index, hash) {
         const struct text_cache_entry *entry =
             (const struct text_cache_entry *)cache->entries.data + (id - 1);

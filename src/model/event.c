@@ -105,7 +105,7 @@ bool event_sort(struct event *event)
     size_t count = event->count - first;
     if (count) {
         cleanup_free struct sort_key *keys = calloc(count, sizeof(*keys));
-        cleanup_free char *scratch = calloc(count, sizeof(uint64_t));
+        cleanup_free void *scratch = calloc(count, sizeof(uint64_t));
         if (!keys || !scratch)
             return false;
         for (size_t i = 0; i < count; i++)

@@ -260,8 +260,11 @@ struct error *view_find_event(const struct profile *profile, const char *name, s
 {
     if (!profile->events.count)
         return error_create(ERROR_INPUT, "the profile has no events");
-    ptrdiff_t exact =
-        name ? profile_find_event(profile, name) : (ptrdiff_t)view_default_event(profile);
+    if (!name) {
+        *event = view_default_event(profile);
+        return NULL;
+    }
+    ptrdiff_t exact = profile_find_event(profile, name);
     *event = (size_t)MAX(exact, 0);
     if (!name || exact >= 0)
         return NULL;

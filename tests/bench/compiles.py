@@ -52,8 +52,9 @@ def record(folder, rounds):
     with tempfile.TemporaryDirectory() as scratch:
         for name, source in SOURCES.items():
             Path(scratch, name).write_text(source)
-        subprocess.run(["perf", "record", "-q", "--no-buildid-cache", "-e", "cpu-clock", "-F", "9999",
-                        "-m", "4096", "--call-graph", "dwarf", "-o", folder / "perf.data", "--",
+        subprocess.run(["perf", "record", "-q", "--no-buildid-cache", "-e", "cpu-clock",
+                        "-F", "9999", "-m", "4096", "--call-graph", "dwarf",
+                        "-o", folder / "perf.data", "--",
                         "sh", "-ec", "; ".join([COMPILES] * rounds)], cwd=scratch, check=True)
     with open(folder / "perf-script.txt", "wb") as text:
         subprocess.run(["perf", "script", "--no-inline", "-i", folder / "perf.data"], stdout=text,

@@ -305,7 +305,8 @@ class PerfScript(TextScenario):
                 self.assertNotEqual(messages, "")
 
     def test_text_that_starts_inside_a_sample(self):
-        stacks, messages = self.read("\t1000 main (/a)\n\n" + perf_sample("a 1 1.0: cycles:", "f (/a)"))
+        stacks, messages = self.read("\t1000 main (/a)\n\n"
+                                     + perf_sample("a 1 1.0: cycles:", "f (/a)"))
         self.assertEqual(stacks, "a;f 1\n")
         self.assertIn("line 1: 1000 main", messages)
 
@@ -313,7 +314,8 @@ class PerfScript(TextScenario):
         generator = random.Random(9)
         expected, samples = {}, []
         for index in range(20000):
-            names = [f"function_{generator.randrange(30)}" for _ in range(generator.randrange(1, 9))]
+            names = [f"function_{generator.randrange(30)}"
+                     for _ in range(generator.randrange(1, 9))]
             stack = (f"task{index % 3}", *reversed(names))
             expected[stack] = expected.get(stack, 0) + index + 1
             samples.append(perf_sample(f"{stack[0]} 7 {index}.000001: {index + 1} cycles:",
@@ -375,11 +377,13 @@ class RealPerf(TextScenario):
     def test_inlined_frames(self):
         self.record("--call-graph", "dwarf")
         for fields in ([], ["-F", "+srcline"]):
-            self.assertIn(";main;outer;inner_[i] ", self.read(self.script(*fields), "--annotate")[0])
+            self.assertIn(";main;outer;inner_[i] ",
+                          self.read(self.script(*fields), "--annotate")[0])
         self.assertRegex(
             self.wick("collapse", "--inline", "--context", stdin=self.script("--no-inline")).stdout,
             r";main:inlined_spin.c:22;outer:inlined_spin.c:14;inner:inlined_spin.c:[78] ")
-        self.assertNotIn("inner;inner", self.wick("collapse", "--inline", stdin=self.script()).stdout)
+        self.assertNotIn("inner;inner",
+                         self.wick("collapse", "--inline", stdin=self.script()).stdout)
 
 
 class Limits(TextScenario):
