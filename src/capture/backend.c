@@ -35,7 +35,6 @@ static struct error *open_bpf(struct capture *capture)
     struct settings *settings = &capture->settings;
     settings->ring_size = message_ring_size(capture);
     settings->storm_interval = SECOND / STORM_RATE * MIN(target->cpus.count, 16);
-    settings->pid_namespace = inner_pid_namespace();
     settings->own_pid = (uint32_t)getpid();
     settings->scope = target_is_tasks(target)         ? SCOPE_TASKS
                       : target->kind == TARGET_CGROUP ? SCOPE_CGROUP
@@ -54,7 +53,8 @@ struct error *open_largest_rings(const u32_vector *cpus, uint64_t rate, struct r
                                  struct ring_set *samples)
 {
     size_t size = LARGEST_SAMPLE_RING;
-    while (size > 1 << 20 && (size * cpus->count > ALL_SAMPLE_RINGS || size > rate << 13))
+    /* A second of the largest samples is plenty. */
+    while (size > 1 << 20 && (size * cpus->count > ALL_SAMPLE_RINGS || size > rate << 16))
         size /= 2;
     for (;; size /= 2) {
         struct error *error = ring_set_init(tasks, cpus, MIN(size / 8, TASK_RING), 1);
@@ -138,6 +138,7 @@ struct error *open_backend(struct capture *capture)
 {
     enum capture_backend choice = capture->options->backend;
     cleanup(error_destroy_pointer) struct error *refusal = NULL;
+    capture->settings.pid_namespace = inner_pid_namespace();
     if (choice != BACKEND_PERF)
         refusal = open_bpf(capture);
     if (refusal && choice == BACKEND_BPF)

@@ -204,6 +204,26 @@ static struct source *source_of(struct capture *capture, const void *bytes, size
                            perf_record_id(&capture->task_layout, bytes, size));
 }
 
+/* perf_event gives 0 and no name for the idle task, and for any outside wick's pid namespace. */
+static struct error *push_unnumbered(struct capture *capture, struct source *source,
+                                     struct record *record)
+{
+    struct sample_record *sample = &record->sample;
+    char idle[32];
+    snprintf(idle, sizeof(idle), "swapper/%u", record->cpu);
+    sample->name = capture->settings.pid_namespace ? "[outside]" : idle;
+    if (sample->registers) {
+        capture->foreign_samples++;
+        sample->user_chain = &sample->registers->pc;
+        sample->user_depth = 1;
+        sample->stack_cut = true;
+        sample->registers = NULL;
+    }
+    struct error *error = push_sample(capture, source, record);
+    sample->name = NULL;
+    return error;
+}
+
 static struct error *dispatch_record(struct capture *capture,
                                      const struct perf_event_header *header)
 {
@@ -214,6 +234,8 @@ static struct error *dispatch_record(struct capture *capture,
         !perf_record_decode(sample ? &source->layout : &capture->task_layout, header, header->size,
                             decoded))
         return NULL;
+    if (sample && !decoded->record.tid)
+        return push_unnumbered(capture, source, &decoded->record);
     if (sample)
         return push_sample(capture, source, &decoded->record);
     if (decoded->kind == PERF_KIND_LOST)

@@ -142,6 +142,13 @@ struct error *perf_open_on(const struct target *target, enum perf_scope scope,
     vector_for_each (cpu, cpus) {
         int fd = perf_open(attr, by_cgroup ? target->cgroup : -1, (int)*cpu,
                            by_cgroup ? PERF_FLAG_PID_CGROUP : 0);
+        /* The kernel brings that controller into the unified hierarchy along with any other. */
+        if (fd < 0 && by_cgroup && target->cgroup_v2 && errno == ENOENT)
+            return error_create(ERROR_UNSUPPORTED,
+                                "the cgroup %s has no perf_event controller; enable any controller "
+                                "(`echo +pids >/sys/fs/cgroup/cgroup.subtree_control`), or, if "
+                                "/sys/fs/cgroup/perf_event exists, give a cgroup from there",
+                                target->cgroup_path);
         if (fd < 0 && by_cgroup && (errno == ENOENT || errno == EBADF))
             return error_create(ERROR_UNSUPPORTED,
                                 "the cgroup %s is not in the hierarchy that has the perf_event "

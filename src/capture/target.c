@@ -103,8 +103,9 @@ static struct error *open_cgroup(struct target *target)
 {
     static const char *const roots[] = {"", "/sys/fs/cgroup/", "/sys/fs/cgroup/unified/",
                                         "/sys/fs/cgroup/perf_event/"};
+    const char *given = target->options->cgroup;
     for (size_t i = 0; i < ARRAY_SIZE(roots); i++) {
-        cleanup_free char *path = string_printf("%s%s", roots[i], target->options->cgroup);
+        cleanup_free char *path = string_printf("%s%s", roots[i], given + (i && given[0] == '/'));
         TRY_ALLOC(path);
         cleanup_close int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         struct statfs system;
@@ -119,7 +120,7 @@ static struct error *open_cgroup(struct target *target)
     return error_create(ERROR_FAILED,
                         "%s is not a cgroup; give a folder under /sys/fs/cgroup, or the path that "
                         "/proc/PID/cgroup shows",
-                        target->options->cgroup);
+                        given);
 }
 
 struct error *target_init(struct target *target, const struct capture_options *options)

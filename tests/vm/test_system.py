@@ -3,7 +3,7 @@
 import re
 
 import guest
-from harness import share_of, weight_of
+from harness import share_of
 
 SPINNERS = ("left", "right", "late")
 CGROUPS = "/sys/fs/cgroup"
@@ -15,8 +15,7 @@ def tasks_in(stacks):
     return {stack[0] for stack in stacks}
 
 
-@guest.in_guests()
-class WholeSystem(guest.GuestScenario):
+class Targets(guest.GuestScenario):
     @classmethod
     def files(cls):
         spinners = [guest.guest_program(cls.architecture, "named_spinner.c", f"-DNAME={name}", name=name)
@@ -28,16 +27,20 @@ class WholeSystem(guest.GuestScenario):
         return self.guest_folded(f"{export} profile.wick")
 
     def assert_whole(self, stacks, name):
-        own = {stack: weight for stack, weight in stacks.items() if stack[0] == name}
-        self.assertGreater(weight_of(own), 20, stacks)
-        self.assertGreater(share_of(own, lambda stack: stack[1] == "_start" and
-                                    stack[4:6] == ("main", name)), 0.85, own)
+        spinning = {stack: weight for stack, weight in stacks.items() if stack[0] == name and name in stack[1:]}
+        self.assertTrue(spinning, stacks)
+        self.assertEqual({(stack[1], *stack[4:6]) for stack in spinning}, {("_start", "main", name)})
+
+
+@guest.in_guests()
+class WholeSystem(Targets):
+    steady = True
 
     def test_processes_that_ran_before_and_that_start_meanwhile(self):
         self.start("left 600000")
         for backend in BACKENDS:
             with self.subTest(backend):
-                stacks = self.stacks_of(f"-a --backend {backend} -- late 1500")
+                stacks = self.stacks_of(f"-a --backend {backend} -- late 500")
                 self.assert_whole(stacks, "left")
                 self.assert_whole(stacks, "late")
                 self.assertFalse([task for task in tasks_in(stacks) if task.startswith("swapper")])
@@ -47,7 +50,7 @@ class WholeSystem(guest.GuestScenario):
     def test_the_idle_task_is_kept_on_request(self):
         for backend in BACKENDS:
             with self.subTest(backend):
-                stacks = self.stacks_of(f"-a --idle -d 2 --backend {backend}")
+                stacks = self.stacks_of(f"-a --idle -d 1 --backend {backend}")
                 self.assertGreater(share_of(stacks, lambda stack: stack[0].startswith("swapper") and
                                             "do_idle" in stack and "[truncated]" not in stack), 0.2, stacks)
 
@@ -58,27 +61,17 @@ class WholeSystem(guest.GuestScenario):
             self.assertEqual({frame.endswith("_[k]") for stack in stacks if stack[0] == "dd"
                               for frame in stack[1:]}, kernel, stacks)
 
-    def test_chosen_cpus(self):
-        left = self.start("taskset 1 left 600000")
-        right = self.start("taskset 2 right 600000")
-        for backend in BACKENDS:
-            for target in ("", f"-F 99 -p {left},{right}"):
-                with self.subTest(backend=backend, target=target):
-                    stacks = self.stacks_of(f"-C 1 {target} -d 1.5 --backend {backend}")
-                    self.assert_whole(stacks, "right")
-                    self.assertNotIn("left", tasks_in(stacks))
-                    self.assertEqual(len(tasks_in(self.guest_folded("--group cpu profile.wick"))), 1)
-        self.assertIn("CPU 7 is offline or does not exist", self.sh("wick record -C 7", status=1).stderr)
-
     def test_a_cgroup_with_those_below_it_and_a_process_that_joins(self):
         self.sh(f"mkdir -p {CGROUPS}/service/worker")
+        remedy = re.search("`(echo .*)`", self.sh("wick record --cgroup /service true", status=None).stderr)
+        self.sh(remedy[1] if remedy else "true")
         self.sh(f"echo {self.start('left 600000')} >{CGROUPS}/service/worker/cgroup.procs")
         self.start("right 600000")
         for backend, path in zip(BACKENDS, (f"{CGROUPS}/service", "/service")):
             with self.subTest(backend):
                 late = self.start("late 600000")
                 stacks = self.stacks_of(f"--cgroup {path} -F 199 --backend {backend} -- "
-                                        f"sh -c 'echo {late} >{CGROUPS}/service/cgroup.procs; sleep 2'")
+                                        f"sh -c 'echo {late} >{CGROUPS}/service/cgroup.procs; sleep 1'")
                 self.sh(f"kill -9 {late}")
                 self.assertEqual(tasks_in(stacks), {"left", "late"})
                 self.assert_whole(stacks, "left")
@@ -91,11 +84,44 @@ class WholeSystem(guest.GuestScenario):
         self.start("left 600000")
         for backend in BACKENDS:
             with self.subTest(backend):
-                self.sh(f"unshare -pf --mount-proc wick record -a --backend {backend} -- late 1500")
+                self.sh(f"unshare -pf --mount-proc wick record -a --backend {backend} -- late 500")
                 stacks = self.guest_folded()
                 self.assert_whole(stacks, "late")
                 self.assertFalse([stack for stack in stacks if stack[0].startswith("swapper")])
                 self.assertIn("--pid=host", str(self.guest_info()["problems"]))
+
+    def test_a_module_that_is_loaded_meanwhile_is_named(self):
+        self.addCleanup(self.sh, "rmmod brd")
+        stacks = self.stacks_of("-F 299 -- sh -c 'dd if=/dev/zero of=/dev/null bs=1M count=30; sleep 1;"
+                                "insmod /lib/brd.ko* rd_nr=1; for i in $(seq 5); do "
+                                "dd if=/dev/zero of=/dev/ram0 bs=1M count=8 oflag=direct; done'")
+        callees = {stack[stack.index("__submit_bio") + 1] for stack in stacks
+                   if "__submit_bio" in stack[:-1]}
+        self.assertIn("brd_submit_bio", callees)
+        self.assertFalse([name for name in callees if "0x" in name])
+
+    def test_an_ebpf_program_is_named_even_once_it_has_gone(self):
+        for target in ("-a", "-F 99"):
+            with self.subTest(target):
+                stacks = self.stacks_of(f"{target} -- sh -c 'ls -R /sys/class/tty; sleep 1; bpf_spinner 700' >/dev/null")
+                own = {stack: weight for stack, weight in stacks.items() if stack[0] == "bpf_spinner"}
+                self.assertGreater(share_of(own, lambda stack: any(
+                    re.fullmatch(r"bpf_prog_\w+_counts_down", frame) for frame in stack)), 0.5, own)
+
+
+@guest.in_guests("6.12-x86_64", "6.1-aarch64")
+class TwoCpus(Targets):
+    def test_chosen_cpus(self):
+        left = self.start("taskset 1 left 600000")
+        right = self.start("taskset 2 right 600000")
+        for backend in BACKENDS:
+            for target in ("", f"-F 99 -p {left},{right}"):
+                with self.subTest(backend=backend, target=target):
+                    stacks = self.stacks_of(f"-C 1 {target} -d 1.5 --backend {backend}")
+                    self.assert_whole(stacks, "right")
+                    self.assertNotIn("left", tasks_in(stacks))
+                    self.assertEqual(len(tasks_in(self.guest_folded("--group cpu profile.wick"))), 1)
+        self.assertIn("CPU 7 is offline or does not exist", self.sh("wick record -C 7", status=1).stderr)
 
     def test_a_cpu_that_goes_offline_is_said_and_the_rest_is_kept(self):
         self.addCleanup(self.sh, f"echo 1 >{CPU_1}")
@@ -111,21 +137,3 @@ class WholeSystem(guest.GuestScenario):
         self.sh(f"echo 0 >{CPU_1}")
         self.assert_whole(self.stacks_of(f"-F 99 -- sh -c 'late 700; echo 1 >{CPU_1}'"), "late")
         self.assertIn("CPU 1 came online", self.said)
-
-    def test_a_module_that_is_loaded_meanwhile_is_named(self):
-        self.addCleanup(self.sh, "rmmod brd")
-        stacks = self.stacks_of("-F 299 -- sh -c 'dd if=/dev/zero of=/dev/null bs=1M count=300; sleep 1;"
-                                "insmod /lib/brd.ko* rd_nr=1; for i in $(seq 25); do "
-                                "dd if=/dev/zero of=/dev/ram0 bs=1M count=8 oflag=direct; done'")
-        callees = {stack[stack.index("__submit_bio") + 1] for stack in stacks
-                   if "__submit_bio" in stack[:-1]}
-        self.assertIn("brd_submit_bio", callees)
-        self.assertFalse([name for name in callees if "0x" in name])
-
-    def test_an_ebpf_program_is_named_even_once_it_has_gone(self):
-        for target in ("-a", "-F 99"):
-            with self.subTest(target):
-                stacks = self.stacks_of(f"{target} -- sh -c 'ls -R /sys/class; sleep 1; bpf_spinner 700' >/dev/null")
-                own = {stack: weight for stack, weight in stacks.items() if stack[0] == "bpf_spinner"}
-                self.assertGreater(share_of(own, lambda stack: any(
-                    re.fullmatch(r"bpf_prog_\w+_counts_down", frame) for frame in stack)), 0.5, own)

@@ -1,6 +1,5 @@
 """The unwinder's exact paths, on each kernel and architecture."""
 
-import re
 import subprocess
 from pathlib import Path
 
@@ -22,7 +21,7 @@ def stepper():
     build, sysroot, cmocka = ROOT / "build/static-aarch64", *(guest.CACHE / f"{name}-aarch64/usr"
                                                               for name in ("sysroot", "cmocka"))
     sources = [ROOT / "tests" / name for name in ("unit/stepping.c", "support/own_stack.c", "support/unit.c")]
-    libraries = re.findall(r"\S+/lib\w+\.a", (build / "build.ninja").read_text().split("build wick:")[1])
+    libraries = sorted(sysroot.glob("lib/aarch64-linux-gnu/lib*.a"))
     command = [COMPILER, "-O1", "-D_GNU_SOURCE", f"-I{ROOT}/src", f"-I{ROOT}/tests", f"-I{cmocka}/include",
                "-idirafter", sysroot / "include", *sources, "-Wl,--gc-sections,--start-group",
                build / "libwick-engine.a", *libraries, "-Wl,--end-group", "-lm",
