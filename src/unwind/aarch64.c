@@ -10,6 +10,7 @@ enum { CALL_EXECVEAT = 281, CALL_CLONE3 = 435, RESOLVER_BYTES = 16 };
 #define SVC_0 0xd4000001U
 /* The first stub of a linkage table pushes x16 and x30, and the loader's resolver pops them. */
 #define PUSH_FOR_RESOLVER 0xa9bf7bf0U
+#define RESOLVER_PROLOGUE 0xa9b327e8U /* stp x8, x9, [sp, #-208]! */
 #define MOV_X8_SIGRETURN 0xd2801168U
 
 /* Zero, which is no instruction, where the file has none. */
@@ -199,16 +200,41 @@ static bool is_fibre_root(struct code_reader *reader, uint64_t address)
 }
 
 /* glibc's resolver leaves the stub's push out of its frame, and so has x30 saved above the CFA. */
-static void mend_row(struct unwind_row *row)
+static bool is_in_resolver(struct code_reader *reader, uint64_t address,
+                           const struct unwind_row *row)
 {
     const struct unwind_rule *link = row_rule(row, LR);
-    if (!link || link->kind != RULE_AT_CFA || link->value != 8 || row->flags & ROW_TRAMPOLINE ||
-        row->cfa.kind != RULE_IS_REGISTER || row->cfa.value > INT32_MAX - RESOLVER_BYTES)
-        return;
-    row->cfa.value += RESOLVER_BYTES;
-    for (struct unwind_rule *rule = row->rules; rule < row->rules + row->rule_count; rule++)
+    if (row->flags & ROW_TRAMPOLINE || row->cfa.kind != RULE_IS_REGISTER ||
+        row->cfa.value > INT32_MAX - RESOLVER_BYTES)
+        return false;
+    return link ? link->kind == RULE_AT_CFA && link->value == 8
+                : word_at(reader, address + 4) == RESOLVER_PROLOGUE &&
+                      is_hint(word_at(reader, address));
+}
+
+/* glibc reaches main through a jump that lies within _start's rows, after its last call. */
+static bool is_jump_to_main(struct code_reader *reader, uint64_t address)
+{
+    address += is_hint(word_at(reader, address)) ? 4 : 0;
+    return word_at(reader, address) >> 26 == 0x05 && is_hint(word_at(reader, address - 4)) &&
+           word_at(reader, address - 8) >> 26 == 0x25; /* bl; nop; b */
+}
+
+static bool mend_row(struct code_reader *reader, uint64_t address, const struct unwind_row *row,
+                     struct unwind_row *mended)
+{
+    if (row->flags & ROW_ROOT) {
+        *mended = row_from_register(SP, 0, LR);
+        return is_jump_to_main(reader, address);
+    }
+    if (!is_in_resolver(reader, address, row))
+        return false;
+    memcpy(mended, row, row_size(row));
+    mended->cfa.value += RESOLVER_BYTES;
+    for (struct unwind_rule *rule = mended->rules; rule < mended->rules + row->rule_count; rule++)
         if (rule->kind == RULE_AT_CFA && rule->value >= INT32_MIN + RESOLVER_BYTES)
             rule->value -= RESOLVER_BYTES;
+    return true;
 }
 
 static struct unwind_row trampoline_row(void)

@@ -50,8 +50,9 @@ struct architecture {
     bool (*is_trampoline)(struct code_reader *reader, uint64_t address);
     /* Whether ADDRESS starts the code that makecontext has a fibre's first function return to. */
     bool (*is_fibre_root)(struct code_reader *reader, uint64_t address);
-    /* Puts right a row that a toolchain is known to get wrong. May be NULL. */
-    void (*mend_row)(struct unwind_row *row);
+    /* Whether a toolchain is known to get ROW wrong here; if so, fills MENDED. May be NULL. */
+    bool (*mend_row)(struct code_reader *reader, uint64_t address, const struct unwind_row *row,
+                     struct unwind_row *mended);
     /* The row that reads the kernel's signal frame. */
     struct unwind_row (*trampoline_row)(void);
     /* Whether a thread, stopped at ADDRESS, has just been cloned onto a stack of its own. */

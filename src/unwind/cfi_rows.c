@@ -199,8 +199,6 @@ static struct unwind_row current_row(const struct interpreter *interpreter)
     if (returns->kind == RULE_AT_CFA && frame->kind == RULE_AT_CFA &&
         (int64_t)returns->value - frame->value == 8 && (based || architecture->has_link_register))
         row.flags |= ROW_FRAME_RECORD;
-    if (architecture->mend_row)
-        architecture->mend_row(&row);
     return row;
 }
 

@@ -231,10 +231,15 @@ const struct unwind_row *unwind_table_row(struct unwind_table *table, uint64_t a
     if (!table->architecture)
         return NULL;
     if (find_function(table, address, &function)) {
-        if (function.range.start == object_entry(table->object) &&
-            !object_is_library(table->object))
-            return &root;
-        row = row_in(table, &function, address);
+        bool is_entry = function.range.start == object_entry(table->object) &&
+                        !object_is_library(table->object);
+        row = is_entry ? &root : row_in(table, &function, address);
+        struct unwind_row mended;
+        if (row && function.cfi && table->architecture->mend_row &&
+            table->architecture->mend_row(&table->reader, address, row, &mended))
+            return intern_row(table, &mended);
+        if (is_entry)
+            return row;
     }
     /* A return address that no call pushed is looked up by the byte before its function. */
     bool precedes_function = address + 1 == function.range.end;

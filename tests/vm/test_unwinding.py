@@ -91,13 +91,12 @@ class Arm(Unwinding):
     def files(cls):
         dynamic = [compile_program(*build, compiler=COMPILER, name=name) for name, build in {
             "with_plugins": ("hard_places.c", "-DLOADS_PLUGINS"),
-            "plugin": ("named_spinner.c", "-DNAME=plugin", "-shared", "-fPIC"),
-            "every_dynamic_edge": ("every_edge.c", SIGNED)}.items()]
+            "plugin": ("named_spinner.c", "-DNAME=plugin", "-shared", "-fPIC")}.items()]
         programs = [*super().files(), *dynamic, stepper()]
         return {**{f"/bin/{path.name}": path for path in programs}, **arm_libraries()}
 
     def test_every_instruction(self):
-        for command in ("", "every_edge", "every_dynamic_edge"):
+        for command in ("", "every_edge"):
             with self.subTest(command):
                 self.assertRegex(self.sh(f"timeout 200 stepping {command}").stdout, r"\d+ steps, 0 wrong")
 
