@@ -147,7 +147,8 @@ class InBrowser(BrowserScenario):
     def test_the_script_draws_what_the_file_does(self):
         chance = random.Random(4)
         names = ["a", "std::vector<int, alloc<int>>::push_back", "net/http.(*conn).serve", "b.cold",
-                 "<T as core::fmt::Debug>::fmt", "operator<<", "日本語の名前", "k_[k]"]
+                 "<T as core::fmt::Debug>::fmt", "operator<<", "日本語の名前", "k_[k]",
+                 "core::fmt::num::<impl core::fmt::Display for u32>::fmt"]
         rows = [(";".join(chance.choices(names, k=chance.randint(1, 5))), chance.randint(0, 99),
                  chance.randint(1, 99)) for _ in range(60)]
         one, two = ("".join(" ".join(map(str, row[:end])) + "\n" for row in rows) for end in (2, 3))
@@ -158,7 +159,8 @@ class InBrowser(BrowserScenario):
             before = self.shown()
             self.browser.click(self.middle("all"))
             after = self.shown()
-            self.assertEqual([(row[0], row[5]) for row in after], [(row[0], row[5]) for row in before])
+            self.assertEqual([(row[0], row[5]) for row in after],
+                             [(row[0], row[5]) for row in before])
             for old, new in zip(before, after):
                 self.assertLess(max(abs(a - b) for a, b in zip(old[1:5], new[1:5])), 0.05)
 

@@ -94,6 +94,24 @@ function withoutArguments(name) {
 }
 
 /**
+ * Rust's `<Type as Trait>::f` and `module::<impl Trait for Type>::f` become `Type::f`.
+ * @param {string} name
+ */
+function withoutTrait(name) {
+    const open = name.search(/^<|(?<=::)<impl /);
+    for (let at = open, depth = 0; open >= 0 && at < name.length; at++) {
+        if (name[at] === "<") {
+            depth++;
+        } else if (name[at] === ">" && name[at - 1] !== "-" && --depth === 0) {
+            const inside = name.slice(open + 1, at).replace(/^impl /, "");
+            const type = inside.replace(/^.*? for /, "").split(" as ")[0];
+            return name.startsWith(">::", at) ? type + name.slice(at + 1) : name;
+        }
+    }
+    return name;
+}
+
+/**
  * What follows the first namespace, package or class, or "".
  * @param {string} name
  */
@@ -120,7 +138,7 @@ function afterNamespace(name) {
 }
 
 /**
- * Template arguments go first, then namespaces.
+ * Template arguments go first, then a Rust method's trait, then namespaces, as in label.c.
  * @param {string} name @param {number} columns
  */
 function fitLabel(name, columns) {
@@ -129,6 +147,8 @@ function fitLabel(name, columns) {
     if (columnsOf(name) <= columns)
         return name;
     name = withoutArguments(name.slice(0, 8192));
+    if (columnsOf(name) > columns)
+        name = withoutTrait(name);
     for (let rest; columnsOf(name) > columns && (rest = afterNamespace(name));) {
         name = rest;
         if (columnsOf(name) < columns)
