@@ -80,13 +80,8 @@ static void restore_return_address(struct capture *capture, const struct sample_
                                    struct user_registers *registers, struct sample_record *sample)
 {
     enum { LINK_REGISTER = 30 };
-    if (!message->hidden_return)
+    if (!message->hidden_return || !message->trampoline)
         return;
-    /* At it, or just past its breakpoint: the function has returned. */
-    if (registers->pc - message->trampoline <= 1) {
-        registers->pc = message->hidden_return;
-        return;
-    }
     if (registers->values[LINK_REGISTER] == message->trampoline)
         registers->values[LINK_REGISTER] = message->hidden_return;
     struct buffer *copy = &capture->fetched_stack;

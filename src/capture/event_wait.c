@@ -22,6 +22,7 @@ struct waiter {
     uint64_t began;    /* the present wait */
     uint64_t since;    /* the time before this is accounted for */
     uint64_t unplaced; /* running time that no tick has taken yet */
+    uint64_t exited_at;
     /* Places: of the last wait, the last tick, and the last brief wait that had a stack. */
     uint32_t wait, tick, brief;
 };
@@ -95,7 +96,11 @@ static struct error *observe(struct capture *capture, struct source *source,
                              const struct perf_record *record)
 {
     struct waits *waits = source->state;
-    return capture->programs ? NULL : switches_observe(&waits->switches, capture, source, record);
+    if (!capture->programs)
+        return switches_observe(&waits->switches, capture, source, record);
+    /* This comes through another ring, in case the last switch is lost. */
+    bool exits = record->kind == PERF_KIND_RECORD && record->record.type == RECORD_EXIT;
+    return exits ? source_push_note(capture, source, &record->record, WAIT_EXITING, 0) : NULL;
 }
 
 static struct error *adjust(struct capture *capture, struct source *source,
@@ -191,6 +196,17 @@ static void place_missed_time(struct waits *waits, struct waiter *waiter,
     waiter->unplaced = most;
 }
 
+/* Whether the thread ran or waited until TIME is not known, so only `wall` has that time. */
+static void place_lost_time(struct waits *waits, struct waiter *waiter, uint64_t time)
+{
+    struct record row = {.time = MAX(time, waiter->since), .cpu = waiter->cpu};
+    source_add_row(waits->capture, waits->source, WALL, &row, row.time - waiter->since,
+                   marker_stack(waits->capture->profile, 0, LOST_NAME, FRAME_MARKER),
+                   waits->places.threads.items[waiter->wait]);
+    waiter->since = row.time;
+    waiter->waiting = false;
+}
+
 static void end_task(struct waits *waits, uint32_t tid, uint64_t time)
 {
     struct waiter *waiter = map_get_pointer(&waits->waiters, tid);
@@ -264,39 +280,60 @@ static struct error *add_waiter(struct waits *waits, uint32_t tid, uint64_t time
     return places_set(&waits->places, &(*result)->wait, 0, thread);
 }
 
+/* The thread is on a CPU, or has left one, or is found to be waiting still. */
+static struct error *take_state(struct waits *waits, struct waiter *waiter,
+                                const struct record *record, const uint64_t *detail, uint32_t stack,
+                                uint32_t thread)
+{
+    if (detail[0] == WAIT_RUNNING) {
+        catch_up(waits, waiter, record->time);
+        waiter->waiting = false;
+        waiter->exited_at = 0; /* another thread's exec has taken its id over */
+    } else if (detail[0] == WAIT_BEGINS) {
+        TRY(begin_wait(waits, waiter, record->time, (enum wait_reason)detail[1], thread));
+    }
+    if (detail[0] != WAIT_PEEKED)
+        waiter->cpu = record->cpu;
+    waiter->has_stack = record->type == RECORD_SAMPLE;
+    if (waiter->has_stack)
+        place_missed_time(waits, waiter, record, stack, thread);
+    return places_set(&waits->places, &waiter->wait, stack, thread);
+}
+
 static struct error *handle(struct capture *capture, struct source *source,
                             const struct record *record, uint32_t stack, uint32_t thread)
 {
     (void)capture;
     struct waits *waits = source->state;
-    bool is_sample = record->type == RECORD_SAMPLE;
-    const uint64_t *detail = is_sample ? record->sample.detail : record->note.detail;
+    const uint64_t *detail =
+        record->type == RECORD_SAMPLE ? record->sample.detail : record->note.detail;
     struct waiter *waiter = map_get_pointer(&waits->waiters, record->tid);
-    if (detail[0] == WAIT_TICK)
+    switch (detail[0]) {
+    case WAIT_TICK:
         return take_tick(waits, waiter, record, stack, thread);
-    if (detail[0] == WAIT_TASK_ENDS) {
+    case WAIT_TASK_ENDS:
         end_task(waits, (uint32_t)detail[1] ?: record->tid, record->time);
         return NULL;
+    case WAIT_MISSED:
+        if (waiter)
+            place_lost_time(waits, waiter, record->time);
+        return NULL;
+    case WAIT_EXITING:
+        if (waiter)
+            waiter->exited_at = record->time;
+        return NULL;
+    case WAIT_PEEKED:
+        if (!waiter || !waiter->waiting || waiter->began != detail[1])
+            return NULL;
+        break;
     }
-    if (!record->tid ||
-        (detail[0] == WAIT_PEEKED && !(waiter && waiter->waiting && waiter->began == detail[1])))
+    if (!record->tid)
         return NULL;
     if (!waiter)
         TRY(add_waiter(waits, record->tid, (detail[0] == WAIT_ENDS ? detail[1] : 0) ?: record->time,
                        thread, &waiter));
-    if (detail[0] == WAIT_ENDS)
-        return end_wait(waits, waiter, record, thread);
-    if (detail[0] == WAIT_RUNNING) {
-        catch_up(waits, waiter, record->time);
-        waiter->waiting = false;
-    } else if (detail[0] == WAIT_BEGINS) {
-        TRY(begin_wait(waits, waiter, record->time, (enum wait_reason)detail[1], thread));
-    }
-    if (is_sample)
-        place_missed_time(waits, waiter, record, stack, thread);
-    waiter->cpu = detail[0] == WAIT_PEEKED ? waiter->cpu : record->cpu;
-    waiter->has_stack = is_sample;
-    return places_set(&waits->places, &waiter->wait, stack, thread);
+    return detail[0] == WAIT_ENDS ? end_wait(waits, waiter, record, thread)
+                                  : take_state(waits, waiter, record, detail, stack, thread);
 }
 
 static struct error *advance(struct capture *capture, struct source *source, uint64_t time)
@@ -306,9 +343,30 @@ static struct error *advance(struct capture *capture, struct source *source, uin
     return capture->finished ? NULL : switches_peek(&waits->switches, capture, source);
 }
 
+/* Ends the threads that have exited, if their last switch may have been lost. */
+static struct error *end_silent_tasks(struct waits *waits)
+{
+    struct capture *capture = waits->capture;
+    if (!capture->programs || !programs_read_meter(capture->programs, waits->source->index, 0).lost)
+        return NULL;
+    cleanup_vector u32_vector ended = {0};
+    size_t position = 0;
+    for (const struct map_slot *slot; (slot = map_next(&waits->waiters, &position));) {
+        struct waiter *waiter = map_value_pointer(slot->value);
+        if (waiter->exited_at) {
+            place_lost_time(waits, waiter, waiter->exited_at);
+            TRY_ALLOC(vector_push(&ended, (uint32_t)slot->key));
+        }
+    }
+    vector_for_each (tid, &ended)
+        end_task(waits, *tid, 0);
+    return NULL;
+}
+
 static struct error *update(struct capture *capture, struct source *source)
 {
     struct waits *waits = source->state;
+    TRY(end_silent_tasks(waits));
     bool all = capture->finished || capture->wants_present;
     size_t position = 0;
     for (const struct map_slot *slot; (slot = map_next(&waits->waiters, &position));) {

@@ -143,8 +143,6 @@ int main(int argc, char **argv)
     check(argc == 3);
     std::string mode = argv[1];
     count = atoi(argv[2]);
-    if (mode == "told")
-        check(read(0, bytes, sizeof(bytes)) > 0);
     if (mode == "io") {
         transfer();
     } else if (mode == "family") {

@@ -70,6 +70,12 @@ class Memory(EventChecks, Scenario):
         self.assert_amounts(self.folded("profile.wick", "--event", "leaks"),
                             printed_amounts(self.recorded.stdout, 2), 0.15)
 
+    @optimised_only
+    def test_probes_do_not_cut_the_stacks_of_a_timer(self):
+        stacks = self.record("-e", "cpu", "-e", "leaks", self.program, 30000)
+        self.assertGreater(under(stacks, "main", "small"), 0)
+        self.assertLess(under(stacks, "[truncated]"), under(stacks) / 100)
+
     def test_running_process(self):
         shell = self.spawn("sh", "-c", f"read word; {self.program} >amounts", stdin=subprocess.PIPE)
         recorder = self.spawn(WICK, "record", "-e", "leaks", "-p", shell.pid)

@@ -1,7 +1,9 @@
 """io, counters, tracepoints, user probes and triggers. Kernel probes are in tests/vm."""
 
 import shutil
+import signal
 import subprocess
+from pathlib import Path
 
 from events import EventChecks, printed_amounts, under
 from harness import (WICK, Scenario, compile_program, need_root, optimised_only, wait_until,
@@ -17,14 +19,17 @@ class Probed(EventChecks, Scenario):
         super().setUp()
         self.program = compile_program("known_calls.cc")
 
-    def record_when_told(self, event, count):
-        """Attaches to a process that is waiting for five bytes."""
-        process = self.spawn(self.program, "told", count, stdin=subprocess.PIPE)
-        wait_until(lambda: "pipe" in self.command("cat", f"/proc/{process.pid}/wchan").stdout,
-                   "the process to read")
+    def record_when_told(self, event, *command, stalled=False):
+        """Attaches to a shell that reads a line of five bytes, and then becomes COMMAND."""
+        process = self.spawn("sh", "-c", 'read word; exec "$@" >output', "sh", *command,
+                             stdin=subprocess.PIPE)
+        wait_until(lambda: "pipe" in Path(f"/proc/{process.pid}/wchan").read_text(), "the read")
         recorder = self.spawn(WICK, "record", "-e", event, "-p", process.pid)
         wait_until((self.dir / "profile.wick").exists, "the recording to start")
-        process.communicate(b"begin")
+        if stalled:
+            recorder.send_signal(signal.SIGSTOP)
+        process.communicate(b"word\n")
+        recorder.send_signal(signal.SIGCONT)
         self.assertEqual(recorder.wait(), 0)
         return self.folded("profile.wick")
 
@@ -42,14 +47,33 @@ class InputAndOutput(Probed):
                                     "in_sleeps": 0}, 0.1)
 
     def test_a_call_that_began_before_the_recording(self):
-        self.assertEqual(weight_of(self.record_when_told("io", 0)), 5)
+        self.assertEqual(under(self.record_when_told("io", self.program, "calls", 0), "sh"), 5)
 
     @optimised_only
     def test_storm(self):
         stacks = self.record("-e", "io", self.program, "io", 300000)
-        self.assert_near(under(stacks, "read_large"), 1000 * 300000, 0.05)
+        self.assert_near(under(stacks, "read_large"), 1000 * 300000, 0.01)
         self.assertEqual(weight_of(stacks) - 1007 * 300000,
                          weight_of(self.record("-e", "io", self.program, "io", 0)))
+
+
+@optimised_only
+class StormWhileWickIsStopped(Probed):
+    def test_hits_are_thinned_by_weight(self):
+        stacks = self.record_when_told(GETPPID, self.program, "calls", 200000, stalled=True)
+        self.assert_amounts(stacks, {"often": 600000, "seldom": 200000}, 0.02)
+        self.assertEqual(weight_of(stacks), 800000)
+        info = self.info("profile.wick")
+        self.assertEqual(info["events"][0]["lost"], 0)
+        self.assert_problem(info, "its split between stacks is sampled")
+
+    def test_lost_switches_are_reported_and_their_time_is_kept(self):
+        stacks = self.record_when_told("wall", compile_program("known_waits.c"), "storm", 120000,
+                                       stalled=True)
+        elapsed = printed_amounts((self.dir / "output").read_text())["main"]
+        self.assert_near(under(stacks, "known_waits"), 2 * elapsed, 0.1)
+        self.assertGreater(under(stacks, "[lost]"), 0)
+        self.assert_problem(self.info("profile.wick"), "were lost")
 
 
 class Counters(Probed):
@@ -94,7 +118,8 @@ class Probes(Probed):
         self.assertEqual(other.wait(), 0)
 
     def test_running_process(self):
-        self.assert_calls(self.record_when_told(CHECKOUT, 100), 100)
+        self.assert_calls(self.record_when_told(f"uprobe:{self.program}:shop::checkout",
+                                                self.program, "calls", 100), 100)
 
     @optimised_only
     def test_storm_is_exact_and_warned_of(self):
@@ -122,7 +147,7 @@ class Probes(Probed):
                 "unshare", "-m", "sh", "-c",
                 "mount -t tracefs none /sys/kernel/tracing; cat /sys/kernel/tracing/uprobe_events"
             ).stdout
-        target = self.spawn(self.program, "told", 1, stdin=subprocess.PIPE)
+        target = self.spawn("cat", stdin=subprocess.PIPE)
         for ending in ("terminate", "kill"):
             recorder = self.spawn(WICK, "record", "-e", "uprobe:libc:getppid", "-o", ending,
                                   "-p", target.pid)

@@ -48,10 +48,11 @@ static __always_inline bool is_inner_call(const struct task_state *state, __u64 
     return caller - state->alloc_pc < NEARBY;
 }
 
-static __always_inline void release_block(struct task_struct *task, __u64 pid, __u64 address)
+static __always_inline void release_block(struct task_struct *task, __u64 address)
 {
-    struct block_key key = {pid, address};
-    if (bpf_map_lookup_elem(&blocks, &key) && !bpf_map_delete_elem(&blocks, &key))
+    struct block_key key = {pid_of(task), address};
+    if (controls.recording && bpf_map_lookup_elem(&blocks, &key) &&
+        !bpf_map_delete_elem(&blocks, &key))
         note_block(task, ALLOC_FREED, address);
 }
 
@@ -66,9 +67,6 @@ SEC("kprobe")
 int on_allocate(__u64 *registers)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct task_state *state = recorded_state(task);
-    if (!state)
-        return 0;
     __u64 first = registers[SAVED_FIRST], second = registers[SAVED_SECOND];
     __u64 third = registers[SAVED_THIRD], pc = registers[SAVED_PC], sp = registers[SAVED_SP];
     OPAQUE(first);
@@ -77,9 +75,13 @@ int on_allocate(__u64 *registers)
     __u64 shape = bpf_get_attach_cookie(registers);
     if (shape == SHAPE_COUNT)
         shape = controls.shapes[pc % SMALLEST_PAGE] - 1;
-    count_trap(settings.alloc_source - 1);
+    /* A recorded thread's block may be freed by one that is not. */
     if (settings.leaks && first && (shape == SHAPE_OLD || shape == SHAPE_OLD_SIZE))
-        release_block(task, state->pid, first);
+        release_block(task, first);
+    struct task_state *state = recorded_state(task);
+    if (!state)
+        return 0;
+    count_trap(settings.alloc_source - 1);
     if (shape == SHAPE_OLD)
         return 0;
     __u64 size = size_asked_for(shape, first, second, third), caller = return_address(registers);

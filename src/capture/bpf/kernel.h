@@ -95,9 +95,10 @@ enum { PF_KTHREAD = 0x200000, TASK_UNINTERRUPTIBLE = 2, TASK_DEAD = 0x80, TASK_N
 
 #ifdef __TARGET_ARCH_x86
 enum { SAVED_FIRST = 14, SAVED_SECOND = 13, SAVED_THIRD = 12, SAVED_RESULT = 10, SAVED_CALL = 15 };
+enum { PUSHED_BY_CALL = 8 };
 #else
 enum { SAVED_FIRST = 0, SAVED_SECOND = 1, SAVED_THIRD = 2, SAVED_RESULT = 0, SAVED_LINK = 30 };
-enum { SAVED_CALL = 35 };
+enum { SAVED_CALL = 35, PUSHED_BY_CALL = 0 };
 #endif
 
 static __always_inline __u64 saved_register(struct task_struct *task, int position)

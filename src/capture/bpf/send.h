@@ -79,11 +79,13 @@ static __always_inline bool send_short(struct message *message, struct task_stru
                                wakeup_flags(message->source, ring_backlog(), sizeof(*message)));
 }
 
-static __always_inline void send_note(struct message *note, struct task_struct *task)
+static __always_inline bool send_note(struct message *note, struct task_struct *task)
 {
     note->time = bpf_ktime_get_ns();
-    if (!send_short(note, task, MESSAGE_NOTE))
+    bool sent = send_short(note, task, MESSAGE_NOTE);
+    if (!sent)
         count_loss(note->source, 0, 0);
+    return sent;
 }
 
 /* What is to be sent of the user stack. Its members are opaque to the verifier of the caller. */
@@ -118,7 +120,8 @@ static __always_inline void plan_user_stack(struct task_struct *task, bool elsew
 }
 
 struct probe_traces {
-    __u64 pc, trampoline, hidden_return;
+    __u64 pc, sp, trampoline, hidden_return;
+    __u64 caller, caller_sp; /* of the last call whose return is probed */
 };
 
 /* Passes a value through a helper, lest the verifier go on once for each that it may have. */
@@ -142,8 +145,33 @@ __noinline int see_through_probes(__u64 address, struct probe_traces *traces)
     if (moved < SLOT_SIZE)
         traces->pc = BPF_CORE_READ(probed, vaddr) + moved;
     traces->trampoline = BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr);
-    traces->hidden_return = BPF_CORE_READ(probed, return_instances, orig_ret_vaddr);
+    if (!traces->trampoline || !traces->caller)
+        return 0;
+    if (traces->pc - traces->trampoline < SLOT_SIZE) {
+        traces->pc = traces->caller;
+        traces->sp = traces->caller_sp;
+    } else {
+        traces->hidden_return =
+            BPF_CORE_READ(probed, return_instances, orig_ret_vaddr) ?: traces->caller;
+    }
     return 0;
+}
+
+static __always_inline void hide_probes(struct sample_message *sample, struct task_struct *task,
+                                        const struct plan *plan)
+{
+    struct probe_traces traces = {.pc = sample->registers[SAVED_PC],
+                                  .sp = sample->registers[SAVED_SP]};
+    struct task_state *state = settings.leaks ? find_state(task) : NULL;
+    if (state) {
+        traces.caller = state->alloc_caller;
+        traces.caller_sp = state->alloc_sp + PUSHED_BY_CALL;
+    }
+    see_through_probes(plan->task, &traces);
+    sample->registers[SAVED_PC] = traces.pc;
+    sample->registers[SAVED_SP] = traces.sp;
+    sample->trampoline = traces.trampoline;
+    sample->hidden_return = traces.hidden_return;
 }
 
 static __always_inline void fill_user_part(struct sample_message *sample, struct copy *copy,
@@ -151,12 +179,9 @@ static __always_inline void fill_user_part(struct sample_message *sample, struct
 {
     bpf_probe_read_kernel(sample->registers, sizeof(sample->registers),
                           (void *)bpf_task_pt_regs(task));
-    struct probe_traces traces = {sample->registers[SAVED_PC], 0, 0};
+    sample->hidden_return = 0;
     if (settings.user_probes)
-        see_through_probes(plan->task, &traces);
-    sample->registers[SAVED_PC] = traces.pc;
-    sample->trampoline = traces.trampoline;
-    sample->hidden_return = traces.hidden_return;
+        hide_probes(sample, task, plan);
     sample->stack_address = plan->start;
     sample->stack_size = plan->end - plan->start;
     sample->chain_depth = 0;

@@ -82,6 +82,7 @@ struct task_state {
 
     __u64 left_at, woken_at;
     char waker[TASK_NAME_SIZE];
+    __u32 missed; /* wick has not been told of a switch */
 
     __u64 call_started, call_number, call_bytes;
     __u32 has_called;
@@ -137,6 +138,8 @@ enum wait_step {
     WAIT_ENDS,      /* detail[1]: when it began; detail[2]: when it was woken, by `name` */
     WAIT_RUNNING,   /* the thread is on a CPU as its recording starts */
     WAIT_TASK_ENDS, /* it, or the thread in detail[1], is recorded no further */
+    WAIT_MISSED,    /* what it has done since its last message is not known */
+    WAIT_EXITING,   /* WAIT_TASK_ENDS should follow soon */
     WAIT_PEEKED,    /* the stack of a wait that is going on */
 };
 enum wait_reason { WAIT_FOR_CPU, WAIT_ASLEEP, WAIT_FOR_DISK, WAIT_TO_START };

@@ -3,10 +3,23 @@
 
 #include "capture/bpf/storm.h"
 
-static __always_inline void note_wait(struct task_struct *task, enum wait_step step, __u64 detail)
+static __always_inline bool note_wait(struct task_struct *task, enum wait_step step, __u64 detail)
 {
     struct message note = {.source = settings.wait_source - 1, .detail = {step, detail}};
-    send_note(&note, task);
+    return send_note(&note, task);
+}
+
+/* False while the ring still has no room to say that messages were lost. */
+static __always_inline bool own_up(struct task_struct *task, struct task_state *state)
+{
+    struct message note = {.source = settings.wait_source - 1, .detail = {WAIT_MISSED}};
+    if (!state->missed)
+        return true;
+    note.time = bpf_ktime_get_ns();
+    state->missed = !send_short(&note, task, MESSAGE_NOTE);
+    if (state->missed)
+        count_loss(note.source, 0, 0);
+    return !state->missed;
 }
 
 static __always_inline enum wait_reason reason_of(__u32 task_state)
@@ -22,11 +35,13 @@ static __always_inline void end_wait(struct task_struct *task)
     struct task_state *state = find_state(task);
     if (!state || state->following != FOLLOW_NOW || !state->left_at || !controls.recording)
         return;
+    if (!own_up(task, state))
+        return;
     struct message note = {.source = settings.wait_source - 1,
                            .detail = {WAIT_ENDS, state->left_at, state->woken_at}};
     __builtin_memcpy(note.name, state->waker, TASK_NAME_SIZE);
     state->left_at = state->woken_at = 0;
-    send_note(&note, task);
+    state->missed = !send_note(&note, task);
 }
 
 /* Its arguments: whether this is a preemption, the task that leaves, the next, the former's state.
@@ -40,17 +55,20 @@ int on_switch(__u64 *arguments)
     struct task_state *state = recorded_state(task);
     if (!state)
         return 0;
+    state->left_at = bpf_ktime_get_ns();
+    if (!own_up(task, state))
+        return 0;
     if (task_state & TASK_DEAD || !on_chosen_cpu()) {
+        state->left_at = 0;
         note_wait(task, WAIT_TASK_ENDS, 0);
         return 0;
     }
-    state->left_at = bpf_ktime_get_ns();
     __u64 reason = reason_of(task_state);
     OPAQUE(reason);
     struct request request = {
         .source = settings.wait_source - 1, .detail = {WAIT_BEGINS, reason}, .kernel_frames = true};
     if (!send_event(arguments, task, &request, reason, state->left_at))
-        note_wait(task, WAIT_BEGINS, reason);
+        state->missed = !note_wait(task, WAIT_BEGINS, reason);
     return 0;
 }
 
