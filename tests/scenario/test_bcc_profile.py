@@ -1,4 +1,4 @@
-"""`wick profile`, the stand-in for bcc's profile. Only processes that a test started are sampled."""
+"""`wick profile`, the stand-in for bcc's profile. Only a test's own processes are sampled."""
 
 import re
 import signal

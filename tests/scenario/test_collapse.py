@@ -39,7 +39,8 @@ class Collapse(Scenario):
             "-K": kernel,
             "--jit": plain.replace(":::f", ":::f_[j]"),
             "--al": kernel.replace(":::f", ":::f_[j]"),
-            "--addrs": plain.replace("[unknown];[libc.so.6]", "[unknown <bad>];[libc.so.6 <27249>]"),
+            "--addrs": plain.replace("[unknown];[libc.so.6]",
+                                     "[unknown <bad>];[libc.so.6 <27249>]"),
             "--no-inline": plain.replace("p/B:::g_[i];", ""),
         }.items():
             with self.subTest(flags):

@@ -1,4 +1,4 @@
-"""pprof, speedscope, .cpuprofile and Firefox JSON, and the corpus's files of them and of perf.data."""
+"""pprof, speedscope, .cpuprofile and Firefox JSON, and the corpus of those and of perf.data."""
 
 import csv
 import gzip
@@ -260,7 +260,8 @@ class Pprof(Exchange):
         self.assertIn("of 4000001ns total", top)
         self.assertRegex(top, r"3000000ns .* work\n")
         self.assertRegex(top, r" 0 .* 4000001ns .* app\+0x10\n")
-        self.assertIn("accounting for 1000001ns", pprof("-top", "-unit=ns", "-tagfocus=thread=second"))
+        self.assertIn("accounting for 1000001ns",
+                      pprof("-top", "-unit=ns", "-tagfocus=thread=second"))
         self.assertIn("of 7events total", pprof("-top", "-sample_index=misses"))
 
         made = PprofFile(("samples", "count"))
@@ -406,7 +407,9 @@ class Cpuprofile(Exchange):
     def test_a_profile_from_node(self):
         need("node")
         script = self.write("main.js", """
-            function spin() { while (process.cpuUsage().user < 400000) for (let i = 0; i < 1e6; i++); }
+            function spin() {
+                while (process.cpuUsage().user < 400000) for (let i = 0; i < 1e6; i++);
+            }
             (function outer() { spin(); })();""")
         self.command("node", "--cpu-prof", "--cpu-prof-name=in", script)
         document = json.loads((self.dir / "in").read_text())

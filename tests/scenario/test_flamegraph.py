@@ -156,7 +156,8 @@ class Colours(Drawing):
         self.assertIn("lex->rgb(%d,%d,%d)" % before["lex"].color, lines)
 
     def test_a_palette_from_elsewhere_is_used_and_kept(self):
-        path = self.write("palette.map", "\ufefflex->rgb(1,2,3)\r\n\r\nmain->#0a0b0c\r\nx->teal\r\n")
+        path = self.write("palette.map",
+                          "\ufefflex->rgb(1,2,3)\r\n\r\nmain->#0a0b0c\r\nx->teal\r\n")
         frames = self.frames("--cp")
         self.assertEqual((frames["lex"].color, frames["main"].color), ((1, 2, 3), (10, 11, 12)))
         self.assertIn("x->teal\n", path.read_text())
@@ -199,7 +200,8 @@ class Words(Drawing):
         frames = self.frames("--nameattr", "attributes")
         self.assertEqual(frames["The <lexer>"].element.attrib,
                          {XLINK + "href": "lex.html?a=1&b=2&c=3", "target": "_top"})
-        self.assertEqual(frames["emit"].element.attrib, {"id": "e", "class": "hot", "opacity": "0.5"})
+        self.assertEqual(frames["emit"].element.attrib,
+                         {"id": "e", "class": "hot", "opacity": "0.5"})
         self.assertEqual(frames["parse"].element.attrib,
                          {XLINK + "href": "p.html", "target": "_blank", "rel": "next"})
         for text, message in [("ok\tid=1\nlex\n", "line 2: no tab"),

@@ -77,7 +77,8 @@ class File(Scenario):
 
     def test_nothing_is_fetched(self):
         addresses = set(re.findall(rb"\w+://[^\"' ]*", self.svg(STACKS)))
-        self.assertEqual(addresses, {b"http://www.w3.org/2000/svg", b"http://www.w3.org/1999/xhtml"})
+        self.assertEqual(addresses,
+                         {b"http://www.w3.org/2000/svg", b"http://www.w3.org/1999/xhtml"})
 
 
 @optimised_only
@@ -101,7 +102,8 @@ class InBrowser(BrowserScenario):
                 for title, _, _, width, *_ in frames}
 
     def middle(self, name):
-        _, x, y, width, height, _ = next(row for row in self.shown() if row[0].startswith(name + " ("))
+        _, x, y, width, height, _ = next(row for row in self.shown()
+                                         if row[0].startswith(name + " ("))
         return x + width / 2, y + height / 2
 
     def test_zooming_and_searching(self):
