@@ -105,6 +105,18 @@ class CMake(Example):
         self.assertIn(f"a  b\n{self.project}\n",
                       self.build("cmake", "--build", "build", "-t", "other").stdout)
 
+    def test_a_program_links_with_the_library(self):
+        self.command("meson", "install", "-C", WICK.parent, "--no-rebuild", "--destdir",
+                     self.dir / "whole")
+        prefix = next((self.dir / "whole").rglob("share/wick")).parents[1]
+        self.append("CMakeLists.txt", "add_executable(user user.c)\n"
+                                      "target_link_libraries(user wick::library)\n")
+        self.repository.write({"user.c": "#include <stdio.h>\n#include <wick.h>\n"
+                                         "int main(void) { return puts(wick_version()) < 0; }\n"})
+        self.build("cmake", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}")
+        self.build("cmake", "--build", "build", "-t", "user")
+        self.assertEqual("wick " + self.build("build/user").stdout, self.wick("--version").stdout)
+
     def test_a_version_that_is_too_new_is_not_found(self):
         self.repository.write({"CMakeLists.txt": "cmake_minimum_required(VERSION 3.20)\n"
                                "project(none NONE)\nfind_package(wick 999 REQUIRED)\n"})
