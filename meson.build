@@ -17,7 +17,8 @@ add_project_arguments('-D_GNU_SOURCE', '-fvisibility=hidden', '-ffunction-sectio
   language: 'c')
 add_project_link_arguments('-Wl,--gc-sections', language: 'c')
 if get_option('fuzz')
-  add_project_arguments('-fsanitize=fuzzer-no-link', '-fno-sanitize-recover=all', language: 'c')
+  add_project_arguments('-fsanitize=fuzzer-no-link', '-fno-sanitize-recover=all', '-w',
+    language: 'c')
 endif
 
 # By their names for pkg-config. libiberty exists only as an archive, so libwick carries it along.

@@ -112,6 +112,7 @@ static struct error *unknown_format(const struct input *input, const struct inpu
 struct error *import_detect(struct input *input, const struct importer **importer)
 {
     struct input_head head = {"", 0, true, input_is_directory(input) ? input_name(input) : NULL};
+    *importer = importers[0];
     /* A stream is not waited for if what has come so far is enough. */
     for (size_t wanted = input_is_pipe(input) ? 1 : 64 << 10;;) {
         if (!head.directory) {

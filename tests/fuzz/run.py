@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Run libFuzzer on each target in turn, and print what each run came to.
 
-What it learns stays in FOLDER/corpus for the next run. An input that fails lands in FOLDER/findings,
-and its report in FOLDER/logs; once it is mended, put it in tests/fixtures/fuzz/TARGET.
+What it learns stays in FOLDER/corpus for the next run. An input that fails lands in
+FOLDER/findings, and its report in FOLDER/logs; once it is mended, put it in
+tests/fixtures/fuzz/TARGET.
 """
 
 import argparse
@@ -66,7 +67,8 @@ def main():
     arguments = parser.parse_args()
     for target in set(arguments.targets) - set(seeds.SEEDS):
         parser.error(f"there is no target '{target}'; choose from {', '.join(seeds.SEEDS)}")
-    print(f"{'target':15} {'wall s':>7} {'CPU s':>7} {'executions':>11} {'failures':>9}", flush=True)
+    print(f"{'target':15} {'wall s':>7} {'CPU s':>7} {'executions':>11} {'failures':>9}",
+          flush=True)
     failures = 0
     for target in arguments.targets or seeds.SEEDS:
         with tempfile.TemporaryDirectory(prefix="wick-fuzz-") as scratch:

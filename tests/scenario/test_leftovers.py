@@ -55,7 +55,8 @@ class Helpers(Scenario):
     def test_a_download_ends_with_wick(self):
         program = compile_program("names/inlined.c", "-s")
         self.write("in.pb", unnamed_profile(program, build_id(program), [0x1000]))
-        self.write("bin/debuginfod-find", "#!/bin/sh\necho $$ > helper; exec sleep 99\n").chmod(0o755)
+        script = "#!/bin/sh\necho $$ > helper; exec sleep 99\n"
+        self.write("bin/debuginfod-find", script).chmod(0o755)
         environment = {**os.environ, "PATH": f"{self.dir}/bin:{os.environ['PATH']}",
                        "DEBUGINFOD_URLS": f"file://{self.dir}"}
         for ending in ENDINGS:

@@ -78,7 +78,8 @@ class Depth(Bounded, TerminalScenario):
     def test_each_importer_takes_the_limit_and_refuses_more(self):
         for name, make in DEEP.items():
             with self.subTest(name):
-                stack, = self.run_bounded("export", self.write("in", make(DEPTH))).stdout.splitlines()
+                self.write("in", make(DEPTH))
+                stack, = self.run_bounded("export", "in").stdout.splitlines()
                 self.assertEqual(stack.count("f"), DEPTH)
                 self.assert_refused(make(DEPTH + 1), "100000")
 
@@ -136,8 +137,8 @@ class DepthInBrowser(BrowserScenario):
 class Size(Bounded):
     def test_a_line_may_be_as_long_as_the_limit(self):
         line = "main;" + "x" * (16 * MIB - len("main; 1")) + " 1\n"
-        self.assertEqual(len(self.run_bounded("export", self.write("in", "a;b 1\n" * 3 + line)).stdout),
-                         len("a;b 3\n" + line))
+        self.write("in", "a;b 1\n" * 3 + line)
+        self.assertEqual(len(self.run_bounded("export", "in").stdout), len("a;b 3\n" + line))
 
     def test_a_longer_line_is_refused_in_each_text_format(self):
         for name in ("folded", "perf script", "bcc", "bpftrace", "dtrace"):

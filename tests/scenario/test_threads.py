@@ -34,7 +34,8 @@ class Importers(Scenario):
     def test_text_of_many_chunks_from_a_file_and_a_pipe(self):
         text = perf_script(30_000)
         self.assertEqual(weight_of(self.folded(self.write("in", text))), 30_000)
-        self.assertEqual(self.wick("collapse", stdin=text).stdout, self.wick("collapse", "in").stdout)
+        self.assertEqual(self.wick("collapse", stdin=text).stdout,
+                         self.wick("collapse", "in").stdout)
 
     def test_an_error_in_a_late_chunk_stops_every_worker(self):
         deep = "app 1 99.0: 1 cpu-clock:\n" + "\t1 f (/app)\n" * 100_001

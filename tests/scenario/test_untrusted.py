@@ -110,7 +110,7 @@ class Binaries(AsRoot):
 
     def test_sections_that_are_huge_holes_cost_no_memory(self):
         image = bytearray(self.program.read_bytes())
-        (table,), (count,) = struct.unpack_from("<Q", image, 40), struct.unpack_from("<H", image, 60)
+        table, count = struct.unpack_from("<Q12xH", image, 40)
         for index in range(1, count - 1):
             struct.pack_into("<Q", image, table + 64 * index + 32, 200 << 20)
         huge(give(self.write("app", bytes(image))))
@@ -217,7 +217,7 @@ class SourceFiles(AsRoot, TerminalScenario):
         self.source = self.write("secret.c", "the hidden words\n")
 
     def show(self, *expected, module="app", owner=OTHER, without=()):
-        text = f"app 1 1.0: 1 cpu-clock:\n\t10 work+0x1 ({self.dir / module})\n  {self.source}:1\n\n"
+        text = f"app 1 1.0: 1 cpu-clock:\n\t10 work ({self.dir / module})\n  {self.source}:1\n\n"
         os.chown(self.write("profile.txt", text), owner, owner)
         terminal = self.terminal("wick profile.txt", size=(200, 20))
         terminal.expect("work")
@@ -244,8 +244,8 @@ class SourceFiles(AsRoot, TerminalScenario):
         self.assert_hidden(owner=0)
 
     def test_what_is_no_file_is_passed_over(self):
-        reasons = {"FIFO": "not a regular file", "device": "not a regular file", "huge": "too large",
-                   "loop": "Too many levels"}
+        reasons = {"FIFO": "not a regular file", "device": "not a regular file",
+                   "huge": "too large", "loop": "Too many levels"}
         for kind, _ in self.traps(self.source):
             self.show(reasons[kind])
 
