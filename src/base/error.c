@@ -3,6 +3,10 @@
 #include <errno.h>
 #include <stdarg.h>
 
+#undef error_create
+#undef error_from_errno
+#undef error_no_memory
+
 static const struct error no_memory = {ERROR_NO_MEMORY, 0, "out of memory"};
 
 struct error *error_no_memory(void)
@@ -35,7 +39,6 @@ static struct error *join(enum error_code code, int number, const char *first,
         va_end(arguments);                                                                         \
     } while (0)
 
-#undef error_create
 struct error *error_create(enum error_code code, const char *format, ...)
 {
     cleanup_free char *text = NULL;

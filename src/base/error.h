@@ -61,8 +61,7 @@ must_check struct error *error_first(struct error *first, struct error *second);
             return error_no_memory();                                                              \
     } while (0)
 
-/* clang 14's analyzer ignores returns_nonnull, and would follow paths on which a failure is none.
- */
+/* clang 14's analyzer ignores returns_nonnull, and would take a failure for a success. */
 #ifdef __clang_analyzer__
 static inline struct error *error_is_made(struct error *error)
 {
@@ -71,4 +70,6 @@ static inline struct error *error_is_made(struct error *error)
     return error;
 }
 #define error_create(...) error_is_made(error_create(__VA_ARGS__))
+#define error_from_errno(...) error_is_made(error_from_errno(__VA_ARGS__))
+#define error_no_memory() error_is_made(error_no_memory())
 #endif

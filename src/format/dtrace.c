@@ -13,9 +13,9 @@ static bool is_heading(struct span line)
 /* "  0  64091   :tick-60s", under the heading */
 static bool is_probe(struct span line)
 {
-    uint64_t number;
-    return span_decimal(span_take_word(&line), &number) &&
-           span_decimal(span_take_word(&line), &number) && span_find(line, ':');
+    uint64_t cpu, id;
+    return span_decimal(span_take_word(&line), &cpu) && span_decimal(span_take_word(&line), &id) &&
+           span_find(line, ':');
 }
 
 static bool is_chatter(struct span line)

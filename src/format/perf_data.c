@@ -123,7 +123,7 @@ static struct error *read_records(struct reader *reader)
 static struct error *read_attributes(struct reader *reader, struct section section, uint64_t size)
 {
     cleanup_buffer struct buffer table_storage = {0}, id_storage = {0};
-    struct cursor table, ids;
+    struct cursor table = {0}, ids = {0};
     TRY(load_section(reader, section, &table_storage, &table));
     uint64_t id_bytes = 0;
     do {

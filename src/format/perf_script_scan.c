@@ -107,8 +107,8 @@ static uint32_t find_symbol(struct perf_scanner *scanner, const struct perf_fram
     buffer_append_byte(key, '\n');
     buffer_append(key, frame->module.start, span_length(frame->module));
     buffer_append(key, &frame->address, by_address ? sizeof(frame->address) : 0);
-    buffer_append_byte(key, frame->blank << 3 | by_address << 2 | frame->inlined << 1 |
-                                is_kernel_address(frame->address));
+    bool traits[] = {frame->blank, by_address, frame->inlined, is_kernel_address(frame->address)};
+    buffer_append(key, traits, sizeof(traits));
     struct span text = span_over(key->data, key->length);
     uint64_t hash = span_hash(text), id = text_cache_find(&scanner->symbol_keys, text, hash);
     if (id || key->failed)

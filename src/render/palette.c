@@ -206,7 +206,7 @@ struct error *palette_painter_init(struct palette_painter *painter, const struct
         painter->largest_change = MAX(painter->largest_change, own_change(tree, node));
     if (options->palette != PALETTE_CHAIN)
         return NULL;
-    TRY_ALLOC(painter->wakers = calloc(tree->nodes.count, sizeof(*painter->wakers)));
+    TRY_ALLOC(painter->wakers = calloc(tree->nodes.count + 1, sizeof(*painter->wakers)));
     for (size_t node = 1; node < tree->nodes.count; node++) {
         uint32_t parent = tree->nodes.items[node].parent;
         painter->wakers[node] =

@@ -60,4 +60,4 @@ must_check struct error *palette_painter_init(struct palette_painter *painter,
                                               const struct palette_options *options);
 void palette_painter_deinit(struct palette_painter *painter);
 /* For struct painter. */
-struct rgb palette_paint(void *painter, uint32_t node, bool drawn);
+struct rgb palette_paint(void *context, uint32_t node, bool drawn);
