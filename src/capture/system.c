@@ -170,13 +170,14 @@ bool raise_descriptor_limit(void)
 
 struct error *reserve_descriptors(size_t count)
 {
-    struct rlimit limit = {0};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    for (rlim_t fd = MIN(limit.rlim_cur, INT_MAX), unused = 0; fd--;)
-        if (fcntl((int)fd, F_GETFD) < 0 && ++unused == count)
-            return NULL;
-    return raise_descriptor_limit() ? reserve_descriptors(count)
-                                    : error_from_errno(EMFILE, "cannot record");
+    do {
+        struct rlimit limit = {0};
+        getrlimit(RLIMIT_NOFILE, &limit);
+        for (rlim_t fd = MIN(limit.rlim_cur, INT_MAX), unused = 0; fd--;)
+            if (fcntl((int)fd, F_GETFD) < 0 && ++unused == count)
+                return NULL;
+    } while (raise_descriptor_limit());
+    return error_from_errno(EMFILE, "cannot record");
 }
 
 void append_own_path(struct buffer *text)

@@ -1,6 +1,7 @@
 #include "unwind/stub.h"
 
-enum { MAX_INSTRUCTIONS = 40, MAX_STORES = 8, MAX_FRAME_SIZE = 256, MAX_SEARCHED = 256 };
+enum { MAX_INSTRUCTIONS = 40, MAX_STORES = 8, MAX_FRAME_SIZE = 256 };
+enum { MAX_SEARCHED = 256, MAX_UNTRIED = 24 };
 
 /* Where the value that a register now holds was, when the walk began. */
 struct source {
@@ -95,7 +96,11 @@ struct search {
     row_finder *find;
     void *context;
     uint64_t seen[MAX_SEARCHED];
-    size_t seen_count;
+    struct way {
+        struct walk walk;
+        uint64_t address;
+    } untried[MAX_UNTRIED];
+    size_t seen_count, untried_count;
 };
 
 static bool visit(struct search *search, uint64_t address)
@@ -110,27 +115,35 @@ static bool visit(struct search *search, uint64_t address)
 }
 
 /*
- * Tries each way out of loops and branches; all that reach a return give the same row. None goes
- * past a call, which may never return and be followed by another function's code.
+ * Whether WAY comes to a return. It never goes past a call, which may not return and be followed by
+ * another function's code. The branches that it passes are kept for later.
  */
-static bool search_leaf(struct search *search, struct walk walk, uint64_t address,
-                        struct unwind_row *row)
+static bool leads_to_return(struct search *search, struct way *way)
 {
     struct instruction instruction;
-    while (visit(search, address) &&
-           walk.architecture->decode(search->reader, address, &instruction) &&
-           apply(&walk, &instruction)) {
+    while (visit(search, way->address) &&
+           way->walk.architecture->decode(search->reader, way->address, &instruction) &&
+           apply(&way->walk, &instruction)) {
         enum instruction_kind kind = instruction.kind;
-        if (kind == INSTRUCTION_RETURN)
-            return row_at_return(&walk, row);
         if (kind != INSTRUCTION_PLAIN && kind != INSTRUCTION_BRANCH && kind != INSTRUCTION_JUMP)
-            return false;
-        uint64_t next = address + instruction.length;
-        if (kind == INSTRUCTION_BRANCH && search_leaf(search, walk, next, row))
-            return true;
-        address = kind == INSTRUCTION_PLAIN ? next : instruction.target;
+            return kind == INSTRUCTION_RETURN;
+        if (kind == INSTRUCTION_BRANCH && search->untried_count < MAX_UNTRIED)
+            search->untried[search->untried_count++] = (struct way){way->walk, instruction.target};
+        way->address =
+            kind == INSTRUCTION_JUMP ? instruction.target : way->address + instruction.length;
     }
     return false;
+}
+
+/* Tries each way out of loops and branches; all that reach a return give the same row. */
+static bool search_leaf(struct search *search, struct way way, struct unwind_row *row)
+{
+    while (!leads_to_return(search, &way)) {
+        if (!search->untried_count)
+            return false;
+        way = search->untried[--search->untried_count];
+    }
+    return row_at_return(&way.walk, row);
 }
 
 static bool follow_stub(const struct architecture *architecture, struct code_reader *reader,
@@ -178,7 +191,7 @@ bool stub_row(const struct architecture *architecture, struct code_reader *reade
     /* With a link register, a leaf leaves no trace on the stack for any other method to find. */
     struct search search = {reader, find, context};
     return architecture->has_link_register &&
-           search_leaf(&search, (struct walk){.architecture = architecture}, address, row);
+           search_leaf(&search, (struct way){{.architecture = architecture}, address}, row);
 }
 
 uint64_t stub_entry_end(const struct architecture *architecture, struct code_reader *reader)

@@ -45,7 +45,7 @@ def minutes_wanted():
 
 def read_state(guest):
     """wick's resident and peak bytes, its descriptors, and how many tasks the guest has started."""
-    done = guest.run("cd /proc/$(pidof wick) && cat status /proc/stat && echo files $(ls fd | wc -l)")
+    done = guest.run("cd /proc/$(pidof wick); cat status /proc/stat; echo files $(ls fd | wc -l)")
     text = done.stdout.decode()
     if "VmRSS" not in text:
         raise AssertionError(f"wick has ended: {guest.run('tail -c 2000 /tmp/screen').stdout}")

@@ -11,7 +11,8 @@ from harness import (WICK, Scenario, compile_program, need_root, optimised_only,
 # The kernel shares locked memory out by user, so these tests have one to themselves.
 USER = 200000 + os.getpid()
 AS_USER = ["setpriv", f"--reuid={USER}", f"--regid={USER}", "--clear-groups"]
-NO_BTF = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /sys/kernel/btf && exec "$@"', "sh"]
+NO_BTF = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /sys/kernel/btf && exec "$@"',
+          "sh"]
 NEW_PIDS = ["unshare", "--pid", "--fork", "--kill-child"]
 IN_KERNEL = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=3000"]
 
@@ -29,7 +30,8 @@ class Access(Scenario):
         self.dir.chmod(0o700)
 
     def spinner(self, *flags):
-        program = self.share(compile_program("named_spinner.c", "-DNAME=spin", *flags, name="spinner"))
+        program = self.share(compile_program("named_spinner.c", "-DNAME=spin", *flags,
+                                             name="spinner"))
         self.dir.chmod(0o700)
         return program
 
@@ -94,11 +96,13 @@ class PerfBackEnd(Access):
         tight = ["prlimit", "--memlock=0:", *AS_USER]
         stacks = self.record_as(tight, "-F", 499, program, 200)
         self.assertLess(int(re.search(r"deeper than (\d+) KB", self.said)[1]), 40)
-        self.assertGreater(share_of(stacks, lambda stack: stack[1:3] == ("[truncated]", "spin")), 0.8)
+        self.assertGreater(share_of(stacks, lambda stack: stack[1:3] == ("[truncated]", "spin")),
+                           0.8)
         check = self.doctor(tight)[1]["locked-memory"]
         self.assertFalse(check["ok"])
         command = check["command"].removeprefix("sudo ")
-        mended = ["prlimit", "--memlock=0:", "bash", "-c", f'{command} && exec "$@"', "bash", *AS_USER]
+        mended = ["prlimit", "--memlock=0:", "bash", "-c", f'{command} && exec "$@"', "bash",
+                  *AS_USER]
         if self.command(*mended, "true", status=None).returncode:
             self.skipTest("this machine's hard limit on locked memory can't be raised")
         self.assertTrue(self.doctor(mended)[1]["locked-memory"]["ok"])
@@ -111,7 +115,8 @@ class Refusals(Access):
         theirs = self.spawn("sleep", 600)
         for prefix, arguments, message in (
                 (AS_USER, ["--backend", "bpf"], "CAP_BPF and CAP_PERFMON.*sudo.*--backend perf"),
-                (AS_USER, ["-p", theirs.pid], f"process {theirs.pid} .* belongs to another user; use sudo"),
+                (AS_USER, ["-p", theirs.pid],
+                 f"process {theirs.pid} .* belongs to another user; use sudo"),
                 (AS_USER, ["-K"], "no permission to record kernel frames.*sudo"),
                 (self.confined("no-perf"), [], "no permission.*seccomp.*wick doctor")):
             with self.subTest(message):
@@ -140,10 +145,11 @@ class Refusals(Access):
         self.assertEqual(outcomes, {"said", "recorded"})
 
     def test_more_threads_than_descriptors(self):
-        process = self.spawn("python3", "-c", "import threading, time\n"
-                             "for i in range(100): threading.Thread(target=time.sleep, args=[600]).start()")
+        process = self.spawn("python3", "-c", "import threading, time\nfor i in range(100): "
+                             "threading.Thread(target=time.sleep, args=[600]).start()")
         wait_until(lambda: len(os.listdir(f"/proc/{process.pid}/task")) > 100, "its threads")
-        self.assertRegex(self.refusal(["prlimit", "--nofile=100"], "-p", process.pid, "touch", "ran"),
+        self.assertRegex(self.refusal(["prlimit", "--nofile=100"], "-p", process.pid, "touch",
+                                      "ran"),
                          "too many open files.*each thread.*ulimit -n")
         self.record_as(["prlimit", "--nofile=100:"], "-p", process.pid, "true")
 
@@ -172,7 +178,8 @@ class Capabilities(Access):
             self.assertIn(f" {checks[name]['command']}\n", text)
         self.command("sh", "-c", checks["ebpf"]["command"].removeprefix("sudo "))
         backend, checks = self.doctor(AS_USER)
-        self.assertEqual((backend, [name for name in lacking if not checks[name]["ok"]]), ("bpf", []))
+        self.assertEqual((backend, [name for name in lacking if not checks[name]["ok"]]),
+                         ("bpf", []))
         self.assert_kernel_names(self.record_as(AS_USER, *IN_KERNEL))
         status = self.command(*AS_USER, self.copy, "record", "cat", "/proc/self/status").stdout
         self.assertRegex(status, r"CapPrm:\s0+\n")
@@ -195,7 +202,8 @@ class Sudo(Access):
     def test_the_command_and_every_file_are_the_invokers(self):
         self.dir.chmod(0o777)
         for backend in ("bpf", "perf"):
-            done = self.wick("record", "--backend", backend, "-o", "profile.wick", "-o", "flame.svg",
+            done = self.wick("record", "--backend", backend, "-o", "profile.wick", "-o",
+                             "flame.svg",
                              "sh", "-c", 'id -u; id -G; echo $HOME $USER; "$@"', "sh", *IN_KERNEL,
                              env=self.environment)
             self.assertEqual(done.stdout, "65534\n65533\n/nonexistent nobody\n")
@@ -220,12 +228,15 @@ class Sudo(Access):
 class Containers(Access):
     def test_a_command_and_a_pid_inside_a_pid_namespace(self):
         prefix = [*NEW_PIDS, "--mount-proc"]
-        attach = ["sh", "-c", '"$0" 60000 & wick=$1; shift 2; "$wick" record -p $! "$@"', self.spinner()]
+        attach = ["sh", "-c", '"$0" 60000 & wick=$1; shift 2; "$wick" record -p $! "$@"',
+                  self.spinner()]
         for backend in ("bpf", "perf"):
             for before in (prefix, prefix + attach):
                 with self.subTest(backend=backend, attached=before != prefix):
-                    self.assert_whole_spin(self.record_as(before, "--backend", backend, self.spinner(), 200))
-                    roots = {stack[0] for stack in self.folded("--group", "process", "profile.wick")}
+                    self.assert_whole_spin(self.record_as(before, "--backend", backend,
+                                                          self.spinner(), 200))
+                    roots = {stack[0]
+                             for stack in self.folded("--group", "process", "profile.wick")}
                     self.assertLess(max(int(re.findall(r"\d+", root)[-1]) for root in roots), 10)
         self.assertIn("--pid=host", self.doctor(prefix)[1]["pid-namespace"]["command"])
 
@@ -252,6 +263,7 @@ class ShortProcesses(Access):
         stacks = self.folded("--annotate", "profile.wick")
         self.assertAlmostEqual(weight_of(stacks) / due, 1, delta=0.15)
         self.assertGreater(share_of(stacks, lambda stack: stack[0] == "true"), 0.3)
-        roots = {entry_frame(path) for path in ("/bin/bash", "/bin/true", "/lib64/ld-linux-x86-64.so.2")
+        roots = {entry_frame(path)
+                 for path in ("/bin/bash", "/bin/true", "/lib64/ld-linux-x86-64.so.2")
                  if os.path.exists(path)}
         check_roots(self, stacks, 0.97, roots.__contains__)

@@ -26,6 +26,7 @@ MACHINES = {
     "x86_64": (["-cpu", "max"], "ttyS0"),
     "aarch64": (["-M", "virt", "-cpu", "max,pauth-impdef=on,sve=off"], "ttyAMA0"),
 }
+KERNEL_OPTIONS = "quiet loglevel=1 panic=-1 cryptomgr.notests no_timer_check"
 TIMEOUT = 600
 # One CPU whose clock counts its instructions, at 8 ns each: no load on the host can bend its times.
 STEADY = ["-smp", "1", "-icount", "shift=3"]
@@ -56,7 +57,7 @@ class Guest:
              "-nic", "none", "-display", "none", "-monitor", "none", "-serial", "stdio",
              "-no-reboot", "-kernel", next(kernel.glob("boot/vmlinuz-*")),
              "-initrd", self.make_initramfs({**modules, **files}),
-             "-append", f"console={console} quiet loglevel=1 panic=-1 cryptomgr.notests no_timer_check"],
+             "-append", f"console={console} {KERNEL_OPTIONS}"],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, bufsize=0)
         try:
             self.await_line(b"@@ready", TIMEOUT)
@@ -68,17 +69,20 @@ class Guest:
         root = self.folder / "root"
         for folder in ("bin", "dev", "etc", "proc", "sys", "tmp", "work"):
             (root / folder).mkdir(parents=True)
+        busybox = next((CACHE / f"busybox-{self.architecture}").rglob("bin/busybox"))
         files = {"/init": Path(__file__).with_name("guest-init"),
-                 "/bin/busybox": next((CACHE / f"busybox-{self.architecture}").rglob("bin/busybox")),
+                 "/bin/busybox": busybox,
                  "/bin/wick": ROOT / f"build/static-{self.architecture}/wick", **files}
         for inside, outside in files.items():
             target = root / inside.lstrip("/")
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(outside, target)
         (root / "bin/sh").symlink_to("busybox")
-        (root / "etc/passwd").write_text("root:x:0:0::/work:/bin/sh\nuser:x:1000:1000::/work:/bin/sh\n")
+        (root / "etc/passwd").write_text("root:x:0:0::/work:/bin/sh\n"
+                                         "user:x:1000:1000::/work:/bin/sh\n")
         (root / "etc/group").write_text("root:x:0:\nuser:x:1000:\n")
-        subprocess.run("find . | cpio --quiet -o -H newc -R 0:0 >../initramfs", shell=True, cwd=root,
+        subprocess.run("find . | cpio --quiet -o -H newc -R 0:0 >../initramfs", shell=True,
+                       cwd=root,
                        check=True)
         return self.folder / "initramfs"
 
@@ -89,7 +93,8 @@ class Guest:
             if newline:
                 self.console = rest
                 return line
-            ready = select.select([self.qemu.stdout], [], [], max(deadline - time.monotonic(), 0))[0]
+            ready = select.select([self.qemu.stdout], [], [],
+                                  max(deadline - time.monotonic(), 0))[0]
             more = os.read(self.qemu.stdout.fileno(), 1 << 16) if ready else b""
             if not more:
                 raise AssertionError(f"the guest {'ended' if ready else 'timed out'}:\n"
@@ -101,7 +106,8 @@ class Guest:
         self.qemu.stdin.write(base64.b64encode(script.encode()) + b"\n")
         status, *streams = self.await_line(b"@@done", timeout).split()
         output, errors = (gzip.decompress(base64.b64decode(stream)) for stream in streams)
-        return subprocess.CompletedProcess(script, int(status), output, errors.decode(errors="replace"))
+        return subprocess.CompletedProcess(script, int(status), output,
+                                           errors.decode(errors="replace"))
 
     def close(self):
         self.qemu.kill()
@@ -136,8 +142,8 @@ class GuestScenario(Scenario):
 
     def start(self, command):
         """Run a busy command until the test ends; gives its pid, once it is under way."""
-        pid = int(self.sh(f"{command} >/dev/null 2>&1 & echo $!; "
-                          "while [ $(awk '{print $14 + $15}' /proc/$!/stat) -lt 10 ]; do sleep 0.1; done").stdout)
+        wait = "while [ $(awk '{print $14 + $15}' /proc/$!/stat) -lt 10 ]; do sleep 0.1; done"
+        pid = int(self.sh(f"{command} >/dev/null 2>&1 & echo $!; {wait}").stdout)
         self.addCleanup(self.sh, f"kill -9 {pid}", status=None)
         return pid
 

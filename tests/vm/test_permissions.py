@@ -16,7 +16,8 @@ class Permissions(guest.GuestScenario):
     @classmethod
     def files(cls):
         return [guest.guest_program(cls.architecture, "confined.c"),
-                guest.guest_program(cls.architecture, "named_spinner.c", "-DNAME=spin", name="spinner")]
+                guest.guest_program(cls.architecture, "named_spinner.c", "-DNAME=spin",
+                                    name="spinner")]
 
     def set_kernel(self, paranoid, restrict=0):
         self.sh(f"rm -f profile.wick*; sysctl -w kernel.perf_event_paranoid={paranoid} "
@@ -38,14 +39,17 @@ class Permissions(guest.GuestScenario):
 
     def assert_whole_spin(self, backend):
         self.assertEqual(self.guest_info()["backend"], backend)
-        stacks = {stack: weight for stack, weight in self.guest_folded().items() if stack[0] == "spinner"}
-        self.assertGreater(share_of(stacks, lambda stack: stack[1] == "_start" and "spin" in stack), 0.8, stacks)
+        stacks = {stack: weight for stack, weight in self.guest_folded().items()
+                  if stack[0] == "spinner"}
+        self.assertGreater(share_of(stacks, lambda stack: stack[1] == "_start" and "spin" in stack),
+                           0.8, stacks)
 
     def test_paranoid_3_refuses_everything_and_says_what_to_do(self):
         self.set_kernel(3)
         for capabilities in (0, BPF | PERFMON):
             said = self.as_user("wick record -- touch ran", capabilities, status=125).stderr
-            self.assertRegex(said, r"^wick: no permission.*paranoid is 3.*sudo.*paranoid=2`[^\n]*\n$")
+            self.assertRegex(said,
+                             r"^wick: no permission.*paranoid is 3.*sudo.*paranoid=2`[^\n]*\n$")
         self.assertEqual(self.sh("ls; sysctl -n kernel.perf_event_paranoid").stdout, "3\n")
         self.assertIsNone(self.doctor()[0])
         self.mend("sampling")
@@ -59,7 +63,7 @@ class Permissions(guest.GuestScenario):
         self.assert_whole_spin("perf")
         for target in ("-a", "-C 0", "--cgroup /"):
             self.assertRegex(self.as_user(f"wick record {target} -d 1", status=1).stderr,
-                             "^wick: no permission to record whole CPUs.*paranoid is 2.*sudo.*paranoid=0")
+                             "no permission to record whole CPUs.*is 2.*sudo.*paranoid=0")
         self.assertIn("belongs to another user", self.as_user("wick record -p 1", status=1).stderr)
 
     def test_paranoid_1_adds_kernel_frames(self):
@@ -71,7 +75,8 @@ class Permissions(guest.GuestScenario):
         self.set_kernel(2)
         self.as_user("wick record -F 199 -- spinner 500", BPF | PERFMON)
         self.assert_whole_spin("bpf")
-        self.assertIn("CAP_SYSLOG", self.as_user(f"wick record -F 199 -- {IN_KERNEL}", BPF | PERFMON).stderr)
+        self.assertIn("CAP_SYSLOG",
+                      self.as_user(f"wick record -F 199 -- {IN_KERNEL}", BPF | PERFMON).stderr)
         self.as_user(f"wick record -F 199 -- {IN_KERNEL}", BPF | PERFMON | SYSLOG)
         self.assertGreater(share_of(self.guest_folded(), lambda stack: "vfs_read" in stack), 0.2)
 

@@ -24,7 +24,8 @@ class BareMachine(guest.GuestScenario):
 
     @classmethod
     def files(cls):
-        return [guest.guest_program(cls.architecture, "named_spinner.c", "-DNAME=spin", name="spinner")]
+        return [guest.guest_program(cls.architecture, "named_spinner.c", "-DNAME=spin",
+                                    name="spinner")]
 
     def test_every_ebpf_program_loads(self):
         sources = "".join(path.read_text() for path in (ROOT / "src/capture/bpf").iterdir())
@@ -32,9 +33,10 @@ class BareMachine(guest.GuestScenario):
         self.assertIn("on_counter", programs)
         pid = self.start("spinner 600000")
         loaded = set()
-        for events in (["wall", "leaks", "io"], ["cpu", "tracepoint:sched:sched_switch", "kprobe:do_exit"]):
-            symbols = self.sh(f"wick record --backend bpf -F 99 -p {pid} -e {' -e '.join(events)} -- "
-                              "sh -c 'sleep 1; tail -n 100 /proc/kallsyms'").stdout
+        for events in (["wall", "leaks", "io"],
+                       ["cpu", "tracepoint:sched:sched_switch", "kprobe:do_exit"]):
+            symbols = self.sh(f"wick record --backend bpf -F 99 -p {pid} -e {' -e '.join(events)} "
+                              "-- sh -c 'sleep 1; tail -n 100 /proc/kallsyms'").stdout
             loaded.update(re.findall(r"bpf_prog_[0-9a-f]+_(\w+)", symbols))
         self.assertEqual(programs - loaded, set())
 

@@ -18,7 +18,8 @@ def tasks_in(stacks):
 class Targets(guest.GuestScenario):
     @classmethod
     def files(cls):
-        spinners = [guest.guest_program(cls.architecture, "named_spinner.c", f"-DNAME={name}", name=name)
+        spinners = [guest.guest_program(cls.architecture, "named_spinner.c", f"-DNAME={name}",
+                                        name=name)
                     for name in SPINNERS]
         return [*spinners, guest.guest_program(cls.architecture, "bpf_spinner.c")]
 
@@ -27,9 +28,11 @@ class Targets(guest.GuestScenario):
         return self.guest_folded(f"{export} profile.wick")
 
     def assert_whole(self, stacks, name):
-        spinning = {stack: weight for stack, weight in stacks.items() if stack[0] == name and name in stack[1:]}
+        spinning = {stack: weight for stack, weight in stacks.items() if stack[0] == name
+                    and name in stack[1:]}
         self.assertTrue(spinning, stacks)
-        self.assertEqual({(stack[1], *stack[4:6]) for stack in spinning}, {("_start", "main", name)})
+        self.assertEqual({(stack[1], *stack[4:6]) for stack in spinning},
+                         {("_start", "main", name)})
 
 
 @guest.in_guests()
@@ -52,7 +55,8 @@ class WholeSystem(Targets):
             with self.subTest(backend):
                 stacks = self.stacks_of(f"-a --idle -d 1 --backend {backend}")
                 self.assertGreater(share_of(stacks, lambda stack: stack[0].startswith("swapper") and
-                                            "do_idle" in stack and "[truncated]" not in stack), 0.2, stacks)
+                                            "do_idle" in stack and "[truncated]" not in stack), 0.2,
+                                   stacks)
 
     def test_user_or_kernel_frames_alone(self):
         self.start("dd if=/dev/zero of=/dev/null bs=4k")
@@ -63,15 +67,16 @@ class WholeSystem(Targets):
 
     def test_a_cgroup_with_those_below_it_and_a_process_that_joins(self):
         self.sh(f"mkdir -p {CGROUPS}/service/worker")
-        remedy = re.search("`(echo .*)`", self.sh("wick record --cgroup /service true", status=None).stderr)
+        remedy = re.search("`(echo .*)`",
+                           self.sh("wick record --cgroup /service true", status=None).stderr)
         self.sh(remedy[1] if remedy else "true")
         self.sh(f"echo {self.start('left 600000')} >{CGROUPS}/service/worker/cgroup.procs")
         self.start("right 600000")
         for backend, path in zip(BACKENDS, (f"{CGROUPS}/service", "/service")):
             with self.subTest(backend):
                 late = self.start("late 600000")
-                stacks = self.stacks_of(f"--cgroup {path} -F 199 --backend {backend} -- "
-                                        f"sh -c 'echo {late} >{CGROUPS}/service/cgroup.procs; sleep 1'")
+                join = f"sh -c 'echo {late} >{CGROUPS}/service/cgroup.procs; sleep 1'"
+                stacks = self.stacks_of(f"--cgroup {path} -F 199 --backend {backend} -- {join}")
                 self.sh(f"kill -9 {late}")
                 self.assertEqual(tasks_in(stacks), {"left", "late"})
                 self.assert_whole(stacks, "left")
@@ -92,8 +97,8 @@ class WholeSystem(Targets):
 
     def test_a_module_that_is_loaded_meanwhile_is_named(self):
         self.addCleanup(self.sh, "rmmod brd")
-        stacks = self.stacks_of("-F 299 -- sh -c 'dd if=/dev/zero of=/dev/null bs=1M count=30; sleep 1;"
-                                "insmod /lib/brd.ko* rd_nr=1; for i in $(seq 5); do "
+        stacks = self.stacks_of("-F 299 -- sh -c 'dd if=/dev/zero of=/dev/null bs=1M count=30; "
+                                "sleep 1; insmod /lib/brd.ko* rd_nr=1; for i in $(seq 5); do "
                                 "dd if=/dev/zero of=/dev/ram0 bs=1M count=8 oflag=direct; done'")
         callees = {stack[stack.index("__submit_bio") + 1] for stack in stacks
                    if "__submit_bio" in stack[:-1]}
@@ -103,8 +108,10 @@ class WholeSystem(Targets):
     def test_an_ebpf_program_is_named_even_once_it_has_gone(self):
         for target in ("-a", "-F 99"):
             with self.subTest(target):
-                stacks = self.stacks_of(f"{target} -- sh -c 'ls -R /sys/class/tty; sleep 1; bpf_spinner 700' >/dev/null")
-                own = {stack: weight for stack, weight in stacks.items() if stack[0] == "bpf_spinner"}
+                script = "ls -R /sys/class/tty >/dev/null; sleep 1; bpf_spinner 700"
+                stacks = self.stacks_of(f"{target} -- sh -c '{script}'")
+                own = {stack: weight for stack, weight in stacks.items()
+                       if stack[0] == "bpf_spinner"}
                 self.assertGreater(share_of(own, lambda stack: any(
                     re.fullmatch(r"bpf_prog_\w+_counts_down", frame) for frame in stack)), 0.5, own)
 
@@ -120,8 +127,10 @@ class TwoCpus(Targets):
                     stacks = self.stacks_of(f"-C 1 {target} -d 1.5 --backend {backend}")
                     self.assert_whole(stacks, "right")
                     self.assertNotIn("left", tasks_in(stacks))
-                    self.assertEqual(len(tasks_in(self.guest_folded("--group cpu profile.wick"))), 1)
-        self.assertIn("CPU 7 is offline or does not exist", self.sh("wick record -C 7", status=1).stderr)
+                    self.assertEqual(len(tasks_in(self.guest_folded("--group cpu profile.wick"))),
+                                     1)
+        self.assertIn("CPU 7 is offline or does not exist",
+                      self.sh("wick record -C 7", status=1).stderr)
 
     def test_a_cpu_that_goes_offline_is_said_and_the_rest_is_kept(self):
         self.addCleanup(self.sh, f"echo 1 >{CPU_1}")
@@ -130,7 +139,8 @@ class TwoCpus(Targets):
             for target, ending in (("-a", ""), ("-F 99", f"; echo 1 >{CPU_1}")):
                 with self.subTest(backend=backend, target=target):
                     self.sh(f"echo 1 >{CPU_1}")
-                    stacks = self.stacks_of(f"{target} --backend {backend} -- sh -c '{script}{ending}'")
+                    command = f"sh -c '{script}{ending}'"
+                    stacks = self.stacks_of(f"{target} --backend {backend} -- {command}")
                     self.assert_whole(stacks, "left")
                     self.assert_whole(stacks, "late")
                     self.assertIn("CPU 1 went offline", self.said)

@@ -20,20 +20,24 @@ def stepper():
     """tests/unit/stepping.c for aarch64, linked against the static build's engine."""
     build, sysroot, cmocka = ROOT / "build/static-aarch64", *(guest.CACHE / f"{name}-aarch64/usr"
                                                               for name in ("sysroot", "cmocka"))
-    sources = [ROOT / "tests" / name for name in ("unit/stepping.c", "support/own_stack.c", "support/unit.c")]
+    sources = [ROOT / "tests" / name
+               for name in ("unit/stepping.c", "support/own_stack.c", "support/unit.c")]
     libraries = sorted(sysroot.glob("lib/aarch64-linux-gnu/lib*.a"))
-    command = [COMPILER, "-O1", "-D_GNU_SOURCE", f"-I{ROOT}/src", f"-I{ROOT}/tests", f"-I{cmocka}/include",
+    command = [COMPILER, "-O1", "-D_GNU_SOURCE", f"-I{ROOT}/src", f"-I{ROOT}/tests",
+               f"-I{cmocka}/include",
                "-idirafter", sysroot / "include", *sources, "-Wl,--gc-sections,--start-group",
                build / "libwick-engine.a", *libraries, "-Wl,--end-group", "-lm",
                next(cmocka.rglob("libcmocka.so.0"))]
     key = [command, *(path.read_bytes() for path in (*sources, build / "wick"))]
-    return cached_build("stepping", key, lambda output: subprocess.run([*command, "-o", output], check=True))
+    return cached_build("stepping", key,
+                        lambda output: subprocess.run([*command, "-o", output], check=True))
 
 
 def arm_libraries():
     """By their paths in the guest."""
     def find(name):
-        return Path(subprocess.check_output([COMPILER, f"-print-file-name={name}"], text=True).strip())
+        return Path(subprocess.check_output([COMPILER, f"-print-file-name={name}"],
+                                            text=True).strip())
     paths = [*map(find, ("ld-linux-aarch64.so.1", "libc.so.6", "libm.so.6")),
              next((guest.CACHE / "cmocka-aarch64").rglob("libcmocka.so.0"))]
     return {f"/lib/{path.name}": path for path in paths}
@@ -60,7 +64,8 @@ class Unwinding(guest.GuestScenario):
         check_hard_places(self, self.stacks_of("hard_places 80"))
 
     def test_hard_places_with_perf_events(self):
-        check_hard_places(self, self.stacks_of("hard_places 80", "--backend perf"), privileged=False)
+        check_hard_places(self, self.stacks_of("hard_places 80", "--backend perf"),
+                          privileged=False)
 
     def test_other_stacks_never_give_a_wrong_caller(self):
         check_other_stacks(self, self.stacks_of("other_stacks 150"))
@@ -98,15 +103,23 @@ class Arm(Unwinding):
     def test_every_instruction(self):
         for command in ("", "every_edge"):
             with self.subTest(command):
-                self.assertRegex(self.sh(f"timeout 200 stepping {command}").stdout, r"\d+ steps, 0 wrong")
+                self.assertRegex(self.sh(f"timeout 200 stepping {command}").stdout,
+                                 r"\d+ steps, 0 wrong")
 
     def test_shared_libraries_and_a_plugin(self):
-        check_hard_places(self, self.stacks_of("with_plugins 80 /bin/plugin"), ["plugin"])
+        stacks = self.stacks_of("with_plugins 80 /bin/plugin")
+        # This C library is stripped, so the frame in which a thread starts has no name.
+        root, = {stack[1] for stack in stacks if stack[3:4] == ("in_thread",)}
+        self.assertRegex(root, r"^libc\.so\.6\+")
+        named = {tuple("thread_start" if frame == root else frame for frame in stack): weight
+                 for stack, weight in stacks.items()}
+        check_hard_places(self, named, ["plugin"])
 
     def test_signed_return_addresses(self):
         self.assertIn("paca", self.sh("cat /proc/cpuinfo").stdout)
         check_hard_places(self, self.stacks_of("signed 80"))
-        check_hard_places(self, self.stacks_of("signed_leaves 80", "--backend perf"), privileged=False)
+        check_hard_places(self, self.stacks_of("signed_leaves 80", "--backend perf"),
+                          privileged=False)
 
     def test_signed_frame_records_stand_in_for_tables(self):
         check_known_shares(self, self.stacks_of("signed_records 1500"))
@@ -118,7 +131,8 @@ class Arm(Unwinding):
                 found = own_paths(self, stacks, LEAF_PLACES)
                 for path in LEAF_PLACES:
                     self.assertGreater(found.get(path, 0), 0.1 * weight_of(stacks), found)
-                self.assertLess(share_of(stacks, lambda stack: "[truncated]" in stack), 0.01, stacks)
+                self.assertLess(share_of(stacks, lambda stack: "[truncated]" in stack), 0.01,
+                                stacks)
 
     def test_cycles(self):
         for backend in ("bpf", "perf"):
