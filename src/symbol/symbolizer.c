@@ -373,6 +373,7 @@ struct error *symbolizer_finish(struct symbolizer *symbolizer)
     }
     reporter_progress(symbolizer->reporter, NULL, 0, 0);
     symbolizer->finishing = false;
+    drop_forgotten_modules(symbolizer);
     vector_for_each (location, &symbolizer->profile->locations)
         if (location->naming == NAMING_SYMBOL)
             location->naming = NAMING_SETTLED;

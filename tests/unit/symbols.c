@@ -151,7 +151,7 @@ TEST(compaction_forgets_dead_modules_and_keeps_work_in_flight)
         assert_ok(profile_compact(profile));
     }
     assert_ok(symbolizer_finish(symbolizer));
-    assert_in_range(symbolizer->modules.count, 1, 1 + ARRAY_SIZE(symbolizer->workers.threads));
+    assert_int_equal(symbolizer->modules.count, 1);
     const struct frame *frame =
         &profile->frames.items[vector_last(&profile->locations)->first_frame];
     assert_string_equal(path_base(profile_string(profile, frame->file)), "symbols.c");
