@@ -13,13 +13,21 @@
 
 #define SYSTEM_FOLDERS "/lib64:/usr/lib64:/lib:/usr/lib:/usr/local/lib"
 
-enum { MOST_WORDS = 256, MOST_DEPTH = 16, CACHE_LIMIT = 64 << 20, DYNAMIC_LIMIT = 1 << 16 };
+enum { MOST_WORDS = 256, CACHE_LIMIT = 64 << 20, DYNAMIC_LIMIT = 1 << 16 };
 
-/* How one file is met. */
+/* The files that are still to be opened. */
 struct walk {
     struct binary_search *search;
-    int depth; /* above 0: go on to the libraries that it needs */
+    bool follows_needs; /* it goes on to the libraries that each file needs */
+    VECTOR(char *) paths;
 };
+
+static void walk_deinit(struct walk *walk)
+{
+    vector_for_each (path, &walk->paths)
+        free(*path);
+    vector_deinit(&walk->paths);
+}
 
 void binary_search_deinit(struct binary_search *search)
 {
@@ -43,47 +51,14 @@ bool binary_has_name(const char *path, const char *name)
            (starts_with(base, "lib") && is_library_named(base + 3, name));
 }
 
-static struct error *walk_needs(struct walk walk, const struct binary *binary);
-
-/* Takes FD over. */
-static struct error *walk_open_file(struct walk walk, const char *path, int file,
-                                    const struct stat *status)
+static struct error *walk_file(struct walk *walk, const char *path)
 {
-    struct binary_search *search = walk.search;
-    cleanup_close int fd = file;
-    cleanup(object_destroy_pointer) struct object *object = NULL;
-    bool wanted = !search->wanted || binary_has_name(path, search->wanted);
-    /* A file may have several names, of which only one is wanted. */
-    uint64_t *seen =
-        map_insert(&search->seen_files, hash_pair(status->st_dev, status->st_ino) + wanted);
-    TRY_ALLOC(seen);
-    if ((*seen)++)
-        return NULL;
-    error_destroy(object_from_file(fd, status, path, &object));
-    if (!object || object_machine(object) != THIS_MACHINE || !object->wide)
-        return NULL;
-    struct binary binary = {path, fd, object};
-    search->found += wanted;
-    if (wanted)
-        TRY(search->visit(search->context, &binary));
-    return walk.depth > 0 ? walk_needs((struct walk){search, walk.depth - 1}, &binary) : NULL;
-}
-
-static struct error *walk_file(struct walk walk, const char *path)
-{
-    int fd = -1;
-    struct stat status;
-    cleanup(error_destroy_pointer) struct error *error = untrusted_open(path, NULL, &fd, &status);
-    return error ? NULL : walk_open_file(walk, path, fd, &status);
-}
-
-struct error *search_file(struct binary_search *search, const char *path)
-{
-    return walk_file((struct walk){search, 0}, path);
+    TRY_ALLOC(vector_push(&walk->paths, NULL) && (*vector_last(&walk->paths) = strdup(path)));
+    return NULL;
 }
 
 /* *FOUND says whether any of FOLDERS, which colons separate, has a file with this name. */
-static struct error *walk_folders(struct walk walk, const char *folders, const char *name,
+static struct error *walk_folders(struct walk *walk, const char *folders, const char *name,
                                   bool *found)
 {
     for (const char *rest = folders ?: ""; *rest && !*found; rest += *rest == ':') {
@@ -107,7 +82,7 @@ static struct error *walk_folders(struct walk walk, const char *folders, const c
 }
 
 /* Every version of the loader's cache holds its paths as plain strings. */
-static struct error *walk_cache(struct walk walk, const char *name, bool *found)
+static struct error *walk_cache(struct walk *walk, const char *name, bool *found)
 {
     cleanup_buffer struct buffer cache = {0};
     error_destroy(read_file("/etc/ld.so.cache", CACHE_LIMIT, &cache));
@@ -121,7 +96,7 @@ static struct error *walk_cache(struct walk walk, const char *name, bool *found)
     return NULL;
 }
 
-static struct error *walk_library(struct walk walk, const char *name, const char *own_folders)
+static struct error *walk_library(struct walk *walk, const char *name, const char *own_folders)
 {
     bool found = false;
     if (strchr(name, '/'))
@@ -133,11 +108,6 @@ static struct error *walk_library(struct walk walk, const char *name, const char
     if (!found && !own)
         TRY(walk_cache(walk, name, &found));
     return own ? NULL : walk_folders(walk, SYSTEM_FOLDERS, name, &found);
-}
-
-struct error *search_libraries(struct binary_search *search, const char *name)
-{
-    return walk_library((struct walk){search, 0}, name, NULL);
 }
 
 static void append_run_path(const struct binary *binary, uint64_t strings, struct buffer *folders)
@@ -158,7 +128,7 @@ static void append_run_path(const struct binary *binary, uint64_t strings, struc
     }
 }
 
-static struct error *walk_needs(struct walk walk, const struct binary *binary)
+static struct error *walk_needs(struct walk *walk, const struct binary *binary)
 {
     const struct object *object = binary->object;
     const struct elf_segment *dynamic = elf_find_segment(object, PT_DYNAMIC);
@@ -181,7 +151,7 @@ static struct error *walk_needs(struct walk walk, const struct binary *binary)
 }
 
 /* Whatever in TEXT is a program or a library, as in `env LD_PRELOAD=libx.so ./y` or `sh -c ./y`. */
-static struct error *walk_words(struct walk walk, const char *text, size_t *budget)
+static struct error *walk_words(struct walk *walk, const char *text, size_t *budget)
 {
     cleanup_free char *copy = strdup(text ?: "");
     TRY_ALLOC(copy);
@@ -198,6 +168,57 @@ static struct error *walk_words(struct walk walk, const char *text, size_t *budg
             TRY(walk_file(walk, program));
     }
     return NULL;
+}
+
+/* Takes FD over. */
+static struct error *walk_open_file(struct walk *walk, const char *path, int file,
+                                    const struct stat *status)
+{
+    struct binary_search *search = walk->search;
+    cleanup_close int fd = file;
+    cleanup(object_destroy_pointer) struct object *object = NULL;
+    bool wanted = !search->wanted || binary_has_name(path, search->wanted);
+    /* A file may have several names, of which only one is wanted. */
+    uint64_t *seen =
+        map_insert(&search->seen_files, hash_pair(status->st_dev, status->st_ino) + wanted);
+    TRY_ALLOC(seen);
+    if ((*seen)++)
+        return NULL;
+    error_destroy(object_from_file(fd, status, path, &object));
+    if (!object || object_machine(object) != THIS_MACHINE || !object->wide)
+        return NULL;
+    struct binary binary = {path, fd, object};
+    search->found += wanted;
+    if (wanted)
+        TRY(search->visit(search->context, &binary));
+    return walk->follows_needs ? walk_needs(walk, &binary) : NULL;
+}
+
+static struct error *walk_run(struct walk *walk)
+{
+    for (size_t i = 0; i < walk->paths.count; i++) {
+        int fd = -1;
+        struct stat status;
+        const char *path = walk->paths.items[i];
+        error_destroy(untrusted_open(path, NULL, &fd, &status));
+        if (fd >= 0)
+            TRY(walk_open_file(walk, path, fd, &status));
+    }
+    return NULL;
+}
+
+struct error *search_file(struct binary_search *search, const char *path)
+{
+    cleanup(walk_deinit) struct walk walk = {search};
+    TRY(walk_file(&walk, path));
+    return walk_run(&walk);
+}
+
+struct error *search_libraries(struct binary_search *search, const char *name)
+{
+    cleanup(walk_deinit) struct walk walk = {search};
+    TRY(walk_library(&walk, name, NULL));
+    return walk_run(&walk);
 }
 
 struct error *search_mapping(struct binary_search *search, const struct record *mapping)
@@ -218,7 +239,7 @@ struct error *search_mapping(struct binary_search *search, const struct record *
     cleanup(error_destroy_pointer) struct error *error =
         untrusted_open_kernel_link(link, &fd, &status);
     return error ? search_file(search, map->path)
-                 : walk_open_file((struct walk){search, 0}, map->path, fd, &status);
+                 : walk_open_file(&(struct walk){search}, map->path, fd, &status);
 }
 
 static struct error *take_mapping(void *search, const struct record *mapping)
@@ -234,13 +255,13 @@ struct error *search_target(struct binary_search *search, struct target *target)
     }
     if (!target->child.pid || target->kind == TARGET_RUNNING)
         return NULL;
-    struct walk walk = {search, MOST_DEPTH};
+    cleanup(walk_deinit) struct walk walk = {search, true};
     size_t budget = MOST_WORDS;
-    TRY(walk_file(walk, target->child.path));
-    TRY(walk_words(walk, getenv("LD_PRELOAD"), &budget));
+    TRY(walk_file(&walk, target->child.path));
+    TRY(walk_words(&walk, getenv("LD_PRELOAD"), &budget));
     for (const char *const *word = target->options->command + 1; *word; word++)
-        TRY(walk_words(walk, *word, &budget));
-    return NULL;
+        TRY(walk_words(&walk, *word, &budget));
+    return walk_run(&walk);
 }
 
 struct error *binary_for_each_function(const struct binary *binary,

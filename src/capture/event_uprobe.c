@@ -101,13 +101,13 @@ static struct error *look_up(struct lookup *lookup, const char *name)
 {
     cleanup(binary_search_deinit) struct binary_search search = {search_binary, lookup, name};
     TRY(search_target(&search, &lookup->capture->target));
-    if (!search.found)
-        TRY(search_libraries(&search, name));
+    if (search.found)
+        return NULL;
+    /* A name such as python3 or curl is both a library's and a program's. */
     cleanup_free char *program = NULL;
-    if (!search.found)
-        error_destroy(find_program(name, &program));
-    if (!search.found)
-        TRY(search_file(&search, program ?: name));
+    error_destroy(find_program(name, &program));
+    TRY(search_file(&search, program ?: name));
+    TRY(search_libraries(&search, name));
     return search.found ? NULL : no_such_binary(name);
 }
 

@@ -270,14 +270,14 @@ static struct error *take_tick(struct waits *waits, struct waiter *waiter,
     return NULL;
 }
 
-static struct error *add_waiter(struct waits *waits, uint32_t tid, uint64_t time, uint32_t thread,
-                                struct waiter **result)
+/* NULL when memory runs out. */
+static struct waiter *add_waiter(struct waits *waits, uint32_t tid, uint64_t time)
 {
     cleanup_free struct waiter *waiter = calloc(1, sizeof(*waiter));
-    TRY_ALLOC(waiter && map_set_pointer(&waits->waiters, tid, waiter));
+    if (!waiter || !map_set_pointer(&waits->waiters, tid, waiter))
+        return NULL;
     waiter->since = time;
-    *result = TAKE(waiter);
-    return places_set(&waits->places, &(*result)->wait, 0, thread);
+    return TAKE(waiter);
 }
 
 /* The thread is on a CPU, or has left one, or is found to be waiting still. */
@@ -329,9 +329,11 @@ static struct error *handle(struct capture *capture, struct source *source,
     }
     if (!record->tid)
         return NULL;
-    if (!waiter)
-        TRY(add_waiter(waits, record->tid, (detail[0] == WAIT_ENDS ? detail[1] : 0) ?: record->time,
-                       thread, &waiter));
+    if (!waiter) {
+        uint64_t began = detail[0] == WAIT_ENDS ? detail[1] : 0;
+        TRY_ALLOC(waiter = add_waiter(waits, record->tid, began ?: record->time));
+        TRY(places_set(&waits->places, &waiter->wait, 0, thread));
+    }
     return detail[0] == WAIT_ENDS ? end_wait(waits, waiter, record, thread)
                                   : take_state(waits, waiter, record, detail, stack, thread);
 }

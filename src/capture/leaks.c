@@ -112,7 +112,7 @@ struct error *leaks_handle(struct leaks *leaks, const struct record *record, uin
 {
     TRY(follow_compaction(leaks));
     leaks->changed = true;
-    uint64_t block;
+    uint64_t block = 0;
     if (record->type == RECORD_SAMPLE) {
         drop_block(leaks, take(&leaks->calls, record->tid));
         TRY(add_block(leaks, stack, thread, record->sample.weight, &block));

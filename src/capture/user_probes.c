@@ -42,6 +42,15 @@ static bool can_forbid_trading(void)
     return fd >= 0;
 }
 
+static struct perf_event_attr probe_attr(const struct user_probes *probes, uint32_t id,
+                                         bool inherit)
+{
+    struct perf_event_attr attr = perf_attr(PERF_TYPE_TRACEPOINT, id);
+    attr.inherit = inherit;
+    attr.sample_type |= inherit && probes->never_traded ? PERF_SAMPLE_READ : 0;
+    return attr;
+}
+
 static struct error *refusal(int number)
 {
     enum { KERNEL_ENOTSUPP = 524 };
@@ -68,15 +77,15 @@ static struct error *open_on_target(struct user_probes *probes, struct capture *
                                     uint32_t id)
 {
     const struct target *target = &capture->target;
-    struct perf_event_attr own = perf_attr(PERF_TYPE_TRACEPOINT, id), inherited = own;
+    struct perf_event_attr own = probe_attr(probes, id, false);
     if (target->kind == TARGET_SYSTEM) {
+        probes->never_traded = true;
         int fd = perf_open(&own, -1, (int)target->cpus.items[0], 0);
         return fd < 0 ? refusal(errno) : keep_fd(&capture->probe_events, fd);
     }
-    bool forbids = can_forbid_trading();
-    probes->covers_all = !forbids || target->kind == TARGET_CGROUP;
-    inherited.inherit = target->follows_children;
-    inherited.sample_type |= forbids ? PERF_SAMPLE_READ : 0;
+    probes->never_traded = can_forbid_trading();
+    probes->joinable = target->kind == TARGET_CGROUP;
+    struct perf_event_attr inherited = probe_attr(probes, id, target->follows_children);
     cleanup_vector u32_vector members = {0};
     for (size_t i = 0; target->kind == TARGET_CGROUP && i < target->processes.count; i++)
         TRY(list_threads(target->processes.items[i], &members));
@@ -107,17 +116,26 @@ struct error *user_probes_open(struct user_probes *probes, struct capture *captu
                              : NULL;
 }
 
+static struct error *open_cover(struct user_probes *probes, uint32_t pid, uint32_t id, bool inherit)
+{
+    uint64_t key = pack_pair(pid, 2 * id + inherit);
+    if (map_find(&probes->covers, key))
+        return NULL;
+    struct perf_event_attr attr = probe_attr(probes, id, inherit);
+    cleanup_close int fd = perf_open(&attr, (int)pid, -1, 0);
+    if (fd < 0)
+        return errno == ESRCH ? NULL : refusal(errno);
+    TRY_ALLOC(map_set(&probes->covers, key, (uint64_t)fd));
+    take_fd(&fd);
+    return NULL;
+}
+
 struct error *user_probes_cover(struct user_probes *probes, uint32_t pid)
 {
     vector_for_each (id, &probes->ids) {
-        if (map_find(&probes->covers, pack_pair(pid, *id)))
-            continue;
-        struct perf_event_attr attr = perf_attr(PERF_TYPE_TRACEPOINT, *id);
-        cleanup_close int fd = perf_open(&attr, (int)pid, -1, 0);
-        if (fd < 0)
-            return errno == ESRCH ? NULL : refusal(errno);
-        TRY_ALLOC(map_set(&probes->covers, pack_pair(pid, *id), (uint64_t)fd));
-        take_fd(&fd);
+        TRY(open_cover(probes, pid, *id, false));
+        if (probes->joinable)
+            TRY(open_cover(probes, pid, *id, true));
     }
     return NULL;
 }
@@ -125,9 +143,11 @@ struct error *user_probes_cover(struct user_probes *probes, uint32_t pid)
 struct error *user_probes_observe(struct user_probes *probes, const struct perf_record *decoded)
 {
     const struct record *record = &decoded->record;
-    if (!probes->covers_all || decoded->kind != PERF_KIND_RECORD || record->pid != record->tid ||
-        !record->pid)
+    if ((probes->never_traded && !probes->joinable) || decoded->kind != PERF_KIND_RECORD ||
+        record->pid != record->tid || !record->pid)
         return NULL;
+    if (record->type == RECORD_FORK && probes->joinable && record->fork.parent_pid)
+        TRY(user_probes_cover(probes, record->fork.parent_pid));
     bool is_new = record->type == RECORD_FORK || (record->type == RECORD_NAME && record->name.exec);
     return is_new ? user_probes_cover(probes, record->pid) : NULL;
 }

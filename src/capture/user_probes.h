@@ -11,7 +11,8 @@
 struct user_probes {
     u32_vector ids;    /* of the probes that are open */
     struct map covers; /* descriptors, by pid and id: events that were opened for one process */
-    bool covers_all;   /* inheritance is not to be relied on */
+    bool never_traded; /* so inheritance can be relied on */
+    bool joinable;     /* a process may enter the target with nothing to inherit them from */
 };
 
 void user_probes_deinit(struct user_probes *probes);

@@ -23,7 +23,8 @@ def workloads():
                                                       "known_allocations.cc"))
     getppid, count = "tracepoint:syscalls:sys_enter_getppid", "@[ustack] = count();"
     return [
-        Workload("context switches", [waits, "storm", 150000], 300000, "switch", ["off-cpu", "wall"],
+        Workload("context switches", [waits, "storm", 150000], 300000, "switch",
+                 ["off-cpu", "wall"],
                  "tracepoint:sched:sched_switch /pid == {pid}/ {{ @[kstack, ustack] = count(); }}"),
         Workload("allocations", [allocations, 150000], 300000, "allocation", ["alloc", "leaks"],
                  "uprobe:libc:malloc /pid == {pid}/ {{ @[ustack] = sum(arg0); }}"),
@@ -65,7 +66,8 @@ def measure(workload, tool, scratch):
         return usage.ru_utime + usage.ru_stime, 0, 0
     os.kill(tracer.pid, signal.SIGINT)
     own = os.wait4(tracer.pid, 0)[2]
-    return usage.ru_utime + usage.ru_stime, own.ru_utime + own.ru_stime - before, own.ru_maxrss * 1024
+    return (usage.ru_utime + usage.ru_stime, own.ru_utime + own.ru_stime - before,
+            own.ru_maxrss * 1024)
 
 
 def run(scratch):
@@ -79,12 +81,13 @@ def run(scratch):
             tools["offcputime"] = [offcputime, "-p", "{pid}"]
         if bpftrace:
             tools["bpftrace"] = [*WITH_TRACEFS, bpftrace, "-p", "{pid}", "-e", workload.probe]
-        rounds = [[measure(workload, tool, scratch) for tool in tools.values()] for _ in range(RUNS)]
+        rounds = [[measure(workload, tool, scratch) for tool in tools.values()]
+                  for _ in range(RUNS)]
         costs = {name: [statistics.median(column) for column in zip(*runs)]
                  for name, runs in zip(tools, zip(*rounds))}
         alone, microseconds = costs.pop("alone")[0], 1e6 / workload.count
         print(f"  {workload.count / alone:,.0f} {workload.title} a second, unprofiled")
         for name, (target, tracer, memory) in costs.items():
             report(f"{name}: CPU time", target / alone, "x",
-                   f"{(target - alone) * microseconds:.2f} us a {workload.unit}, and "
+                   f"{(target - alone) * microseconds:.2f} us per {workload.unit}, and "
                    f"{tracer * microseconds:.2f} us in the tool; {memory / 1e6:.0f} MB")

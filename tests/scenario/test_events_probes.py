@@ -37,7 +37,8 @@ class Probed(EventChecks, Scenario):
 class InputAndOutput(Probed):
     def test_bytes_are_exact(self):
         self.assert_transfers(self.record("-e", "io", self.program, "io", 500), 500)
-        self.assertEqual([(event["name"], event["unit"]) for event in self.info("profile.wick")["events"]],
+        events = self.info("profile.wick")["events"]
+        self.assertEqual([(event["name"], event["unit"]) for event in events],
                          [("io", "bytes"), ("io-time", "nanoseconds")])
 
     def test_the_time_of_the_calls(self):
@@ -83,6 +84,15 @@ class Counters(Probed):
         self.assertGreater(faults, 375)
         self.assert_near(weight_of(self.record("-e", "faults", "-c", 10, *command)), faults, 0.15)
         self.assert_near(self.info("profile.wick")["events"][0]["samples"], faults / 10, 0.15)
+        self.assertGreater(weight_of(self.record("-e", "faults", "-F", 2000, *command)), 0)
+        self.assertLess(self.info("profile.wick")["events"][0]["samples"], faults)
+
+    def test_a_hardware_event_is_sampled_or_else_others_are_listed(self):
+        done = self.wick("record", "-e", "cycles", self.program, "calls", 10000, status=None)
+        if done.returncode:
+            self.assertRegex(done.stderr, "can't sample cycles.* it has cpu, .*page-faults")
+        else:
+            self.assertGreater(under(self.folded("profile.wick"), "often"), 0)
 
     def test_an_unknown_one_lists_those_that_there_are(self):
         refusal = self.wick("record", "-e", "page-fault", "true", status=2).stderr
@@ -92,7 +102,8 @@ class Counters(Probed):
 class Probes(Probed):
     def test_hits_are_exact_on_both_back_ends(self):
         for backend in ("bpf", "perf"):
-            self.record("--backend", backend, "-e", GETPPID, "-e", CHECKOUT, self.program, "calls", 10)
+            self.record("--backend", backend, "-e", GETPPID, "-e", CHECKOUT,
+                        self.program, "calls", 10)
             for event in (GETPPID, CHECKOUT):
                 with self.subTest(backend=backend, event=event):
                     self.assert_calls(self.folded("profile.wick", "--event", event), 10)
@@ -167,7 +178,7 @@ class Trigger(Probed):
                                      self.program, "mishap", 300)
                 self.assertIn("fired", self.recorded.stderr)
                 self.assert_near(under(stacks, "just_before"), 200e6, 0.15)
-                self.assertEqual((under(stacks, "long_before"), under(stacks, "afterwards")), (0, 0))
+                self.assert_amounts(stacks, {"long_before": 0, "afterwards": 0}, 0)
                 cause = self.folded("profile.wick", "--event", "uprobe:known_calls:mishap")
                 self.assertEqual(under(cause, "main", "mishap"), 1)
 

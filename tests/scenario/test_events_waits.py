@@ -51,7 +51,8 @@ class WithEbpf(Waits):
         self.assertEqual({stack[-1] for stack in off_cpu if "in_sleeps" in stack} - {
             "[waiting for a CPU]"}, {"[sleeping]"}, "a timer is no task")
         self.assertFalse([stack for stack in off_cpu if "bpf_" in "".join(stack)])
-        self.assertRegex(self.wick("report", "profile.wick").stdout, "mostly waiting.* of the waiting is ")
+        self.assertRegex(self.wick("report", "profile.wick").stdout,
+                         "mostly waiting.* of the waiting is ")
 
     def test_waiting_for_a_cpu_is_not_sleeping(self):
         stacks = self.record("-e", "off-cpu", self.program, "crowded", 200)

@@ -81,7 +81,8 @@ static __always_inline __u64 *interrupt_depth(void)
 
 static __always_inline int count_interrupt(bool entering)
 {
-    __u64 *depth = interrupt_depth();
+    /* Before then, an entry may be hooked whose exit is not. */
+    __u64 *depth = controls.recording ? interrupt_depth() : NULL;
     if (depth && (entering || *depth))
         *depth += entering ? 1 : -1;
     return 0;
