@@ -206,7 +206,7 @@ class Sudo(Access):
                              "flame.svg",
                              "sh", "-c", 'id -u; id -G; echo $HOME $USER; "$@"', "sh", *IN_KERNEL,
                              env=self.environment)
-            self.assertEqual(done.stdout, "65534\n65533\n/nonexistent nobody\n")
+            self.assertEqual(done.stdout, "65534\n65533 65534\n/nonexistent nobody\n")
             self.assert_kernel_names(self.folded("--annotate", "profile.wick"))
         self.wick("export", "profile.wick", "-o", "page.html", env=self.environment)
         for name in ("profile.wick", "profile.wick.old", "flame.svg", "page.html"):
