@@ -4,7 +4,8 @@ struct error *stack_memo_init(struct stack_memo *memo, const struct profile *pro
                               stack_extender *extend, void *context)
 {
     *memo = (struct stack_memo){profile->stacks.items, extend, context};
-    TRY_ALLOC(memo->first_uses = array_create_dense(profile->stacks.count, sizeof(*memo->first_uses)));
+    TRY_ALLOC(memo->first_uses =
+                  array_create_dense(profile->stacks.count, sizeof(*memo->first_uses)));
     return NULL;
 }
 

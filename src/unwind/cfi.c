@@ -132,6 +132,14 @@ static bool read_function(const struct cfi *cfi, uint64_t position, struct cfi_f
     return !body->failed && function->range.start <= function->range.end;
 }
 
+/* Linkers leave the entries of discarded functions at address 0. */
+static bool read_live_function(const struct cfi *cfi, uint64_t position,
+                               struct cfi_function *function)
+{
+    return read_function(cfi, position, function) && function->range.start &&
+           function->range.start < function->range.end;
+}
+
 static bool use_header(struct cfi *cfi, const struct object_section *header)
 {
     struct cursor cursor = section_cursor(header);
@@ -158,21 +166,12 @@ static bool scan(struct cfi *cfi)
     struct entry entry;
     for (uint64_t position = 0; read_entry(cfi, position, &entry); position = entry.next_position) {
         struct cfi_function function;
-        /* Linkers leave the entries of discarded functions at address 0. */
-        if (read_function(cfi, position, &function) && function.range.start &&
-            function.range.start < function.range.end &&
+        if (read_live_function(cfi, position, &function) &&
             !vector_push(&cfi->index, (struct cfi_index_entry){function.range.start, position}))
             return false;
     }
     vector_sort(&cfi->index, compare_entries);
     return true;
-}
-
-bool cfi_init(struct cfi *cfi, const struct object_section *section, bool is_eh_frame,
-              const struct object_section *header)
-{
-    *cfi = (struct cfi){.section = *section, .is_eh_frame = is_eh_frame};
-    return (header && use_header(cfi, header)) || scan(cfi);
 }
 
 void cfi_deinit(struct cfi *cfi)
@@ -189,6 +188,36 @@ static struct cfi_index_entry entry_at(const struct cfi *cfi, size_t index)
     uint64_t start = cfi->sorted_base + (uint64_t)(int32_t)cursor_u32(&cursor);
     uint64_t address = cfi->sorted_base + (uint64_t)(int32_t)cursor_u32(&cursor);
     return (struct cfi_index_entry){start, address - cfi->section.address};
+}
+
+/* Zig's linker lists only the functions of the objects that it was given, and not its own. */
+static bool header_is_complete(const struct cfi *cfi)
+{
+    uint64_t first = UINT64_MAX, last = 0;
+    for (size_t i = 0; i < cfi->sorted.size / SORTED_ENTRY_SIZE; i++) {
+        uint64_t position = entry_at(cfi, i).position;
+        first = MIN(first, position);
+        last = MAX(last, position);
+    }
+    struct entry entry;
+    struct cfi_function function;
+    for (uint64_t position = 0; read_entry(cfi, position, &entry);) {
+        bool listed = position >= first && position <= last;
+        if (!listed && read_live_function(cfi, position, &function))
+            return false;
+        position = listed && position < last ? last : entry.next_position;
+    }
+    return true;
+}
+
+bool cfi_init(struct cfi *cfi, const struct object_section *section, bool is_eh_frame,
+              const struct object_section *header)
+{
+    *cfi = (struct cfi){.section = *section, .is_eh_frame = is_eh_frame};
+    if (header && use_header(cfi, header) && header_is_complete(cfi))
+        return true;
+    cfi->sorted = (struct cursor){0};
+    return scan(cfi);
 }
 
 bool cfi_find(const struct cfi *cfi, uint64_t address, struct cfi_function *function,

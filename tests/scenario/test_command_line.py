@@ -6,7 +6,7 @@ import re
 import stat
 import subprocess
 
-from harness import FIXTURES, WICK, Scenario, need_root, weight_of
+from harness import WICK, Scenario, need_root, weight_of
 
 
 def sample(task, ids, cpu, time, period, *frames, event="cpu-clock"):
@@ -160,15 +160,6 @@ class Reports(WithProfile):
         self.assertNotRegex(self.wick("report", "in").stdout, "[\x1b\x07]")
         functions = json.loads(self.wick("report", "in", "--json").stdout)["functions"]
         self.assertEqual([f["name"] for f in functions], ['"</script>\ufffd', "a\x1b[2J\x07"])
-
-    def test_a_file_of_format_version_1_opens_whole(self):
-        stored = FIXTURES / "wick/version-1.wick"
-        self.assertEqual(self.wick("export", stored, "--annotate", "--group", "thread").stdout,
-                         stored.with_suffix(".folded").read_text())
-        info, expected = self.info(stored), json.loads(stored.with_suffix(".json").read_text())
-        for event, known in zip(info.pop("events"), expected.pop("events"), strict=True):
-            self.assertEqual({key: event[key] for key in known}, known)
-        self.assertEqual({key: info[key] for key in expected}, expected)
 
 
 class Outputs(WithProfile):

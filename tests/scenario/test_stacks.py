@@ -6,8 +6,8 @@ import subprocess
 
 from exact_paths import (check_hard_places, check_known_shares, check_other_stacks, check_roots,
                          entry_frame, own_paths)
-from harness import (PROGRAMS, WICK, Scenario, cached_build, compile_program, need, need_root,
-                     optimised_only, share_of, weight_of)
+from harness import (PROGRAMS, ROOT, WICK, Scenario, cached_build, compile_program, need,
+                     need_root, optimised_only, share_of, weight_of)
 
 LLD = "-fuse-ld=lld"
 NO_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
@@ -189,6 +189,14 @@ class Runtimes(Stacks):
         need("rustc")
         program = built("mixed.rs", "mixed", lambda source, output: ["rustc", "-O", source, "-o", output])
         check_roots(self, self.stacks_of(program, annotate=True), 0.99)
+
+    def test_a_debug_build_of_zig_at_every_instruction(self):
+        need("zig")
+        cache = ROOT / "build/cache/zig"
+        program = built("mixed.zig", "mixed", lambda source, output: [
+            "zig", "build-exe", source, f"-femit-bin={output}", "--cache-dir", cache,
+            "--global-cache-dir", cache])
+        self.command(WICK.parent / "unit-stepping", program)
 
     def go(self, *flags, options=()):
         need("go")

@@ -135,7 +135,8 @@ static struct traced_thread *find_thread(struct stepper *stepper, pid_t pid, pid
     return thread;
 }
 
-/* aarch64's exclusive store fails whenever it is stepped, so it and its retry become a plain one. */
+/* aarch64's exclusive store fails whenever it is stepped, so it and its retry become a plain one.
+ */
 static void avoid_endless_retry(const struct traced_thread *thread)
 {
     if (own_machine() != EM_AARCH64)
