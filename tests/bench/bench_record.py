@@ -44,7 +44,8 @@ def cpu_event(scratch):
 
 def measure_start(scratch, perf):
     ours, theirs = median_costs([WICK, "record", "--", "true"],
-                                [perf, "record", "-g", "--no-buildid-cache", "--", "true"], cwd=scratch)
+                                [perf, "record", "-g", "--no-buildid-cache", "--", "true"],
+                                cwd=scratch)
     report("recording `true`, as a share of perf record -g's time", ours.wall / theirs.wall, "",
            f"{ours.wall * 1000:.0f} ms, against {theirs.wall * 1000:.0f} ms", at_most=0.15)
 
@@ -54,10 +55,12 @@ def measure_shared_core(scratch, perf, name, workload):
     ratios, events = [], []
     for _ in range(7):
         ours, _ = run_timed(scratch, [*pinned, WICK, "record", "-F", 9999], workload)
-        theirs, _ = run_timed(scratch, [*pinned, perf, "record", *PERF_OPTIONS, "-g", "-F", 9999], workload)
+        theirs, _ = run_timed(scratch, [*pinned, perf, "record", *PERF_OPTIONS, "-g", "-F", 9999],
+                              workload)
         ratios.append(ours / theirs)
         events.append(cpu_event(scratch))
-    samples, whole, lost = (sum(event[key] for event in events) for key in ("samples", "complete", "lost"))
+    samples, whole, lost = (sum(event[key] for event in events)
+                            for key in ("samples", "complete", "lost"))
     report(f"{name} on one core at 9,999 Hz, over perf record -g", statistics.median(ratios), "",
            f"{min(ratios):.2f} to {max(ratios):.2f} in {len(ratios)} pairs", at_most=1.05)
     report("its lost samples", lost, "", f"of {samples:,}; {whole / samples:.1%} whole", at_most=0)
@@ -65,7 +68,8 @@ def measure_shared_core(scratch, perf, name, workload):
 
 def measure_own_cpu(scratch):
     command = [WICK, "record", "--", "sh", "-c", 'echo $$; exec "$@"', "sh", *python(10**6)]
-    with subprocess.Popen(command, cwd=scratch, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as wick:
+    with subprocess.Popen(command, cwd=scratch, stdout=subprocess.PIPE,
+                          stderr=subprocess.DEVNULL) as wick:
         workload = int(wick.stdout.readline())
         readings = []
         for seconds in (4, 8):

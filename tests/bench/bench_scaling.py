@@ -23,7 +23,8 @@ def costs(scratch, kind, count):
     command = [WICK, "record", "-F", 9999, "-o", "profile.wick", "--",
                compile_program("many_things.c"), kind, count]
     draw = [WICK, "export", "profile.wick", "--group", "thread", "-o", "profile.svg"]
-    rounds = [[cost_of(step, alone=True, cwd=scratch) for step in (command, draw)] for _ in range(RUNS)]
+    rounds = [[cost_of(step, alone=True, cwd=scratch) for step in (command, draw)]
+              for _ in range(RUNS)]
     return (statistics.median(sum(cost.cpu for cost in steps) for steps in rounds),
             statistics.median(max(cost.memory for cost in steps) for steps in rounds))
 
@@ -31,7 +32,8 @@ def costs(scratch, kind, count):
 def run(scratch):
     write_libraries(scratch, 10 * SMALL_COUNTS["modules"])
     for kind, count in SMALL_COUNTS.items():
-        (cpu, memory), (more_cpu, more_memory) = (costs(scratch, kind, count * scale) for scale in (1, 10))
+        (cpu, memory), (more_cpu, more_memory) = (costs(scratch, kind, count * scale)
+                                                  for scale in (1, 10))
         report(f"ten times the {kind}: CPU time to record and draw", more_cpu / cpu, "x",
                f"{cpu:.2f} s to {more_cpu:.2f} s", at_most=10)
         report("its peak memory", more_memory / memory, "x",

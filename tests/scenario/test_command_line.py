@@ -13,7 +13,8 @@ def sample(task, ids, cpu, time, period, *frames, event="cpu-clock"):
     lines = [f"{task} {ids} [{cpu:03}] {time:.6f}: {period} {event}: "]
     for frame in reversed(frames):
         kernel = frame.startswith("sys_")
-        address, module = ("ffffffff81000010", "[kernel.kallsyms]") if kernel else ("4010", "/bin/app")
+        address, module = (("ffffffff81000010", "[kernel.kallsyms]") if kernel
+                           else ("4010", "/bin/app"))
         lines.append(f"\t{address} {frame}+0x10 ({module})")
     return "\n".join(lines) + "\n\n"
 
@@ -148,8 +149,9 @@ class Reports(WithProfile):
     def test_info_json(self):
         info = self.info("in")
         self.assertEqual((info["duration_ns"], info["truncated"]), (3_500_000_000, False))
-        self.assertEqual([(e["name"], e["samples"], e["weight"], e["lost"]) for e in info["events"]],
-                         [("cpu-clock", 4, 15000, 0), ("page-faults", 1, 3, 0)])
+        self.assertEqual([(e["name"], e["samples"], e["weight"], e["lost"])
+                          for e in info["events"]], [("cpu-clock", 4, 15000, 0),
+                                                     ("page-faults", 1, 3, 0)])
 
     def test_chains_that_stop_short_are_not_called_whole(self):
         chains = sample("a", "1/1", 0, 1, 1, "_start", "main") + sample("a", "1/1", 0, 2, 1, "main")

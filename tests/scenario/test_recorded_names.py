@@ -172,7 +172,8 @@ class UntrustedMaps(NamesScenario):
 
     def test_another_users_file(self):
         need_root()
-        self.assertIn("belongs to user 65534", self.record_after("cp secret $map; chown 65534 $map"))
+        self.assertIn("belongs to user 65534",
+                      self.record_after("cp secret $map; chown 65534 $map"))
 
     def test_a_file_left_by_an_earlier_process(self):
         self.record_after("cp secret $map; touch -d '1 hour ago' $map")

@@ -65,8 +65,9 @@ class Command(Running):
     def test_the_closing_line_gives_samples_stacks_losses_and_the_file(self):
         self.record("-o", "profile.wick", "-o", "too.svg", spinner(), 200)
         line = self.recorded.stderr.splitlines()[-1]
-        found = re.fullmatch(r"wick: ([\d,]+) samples, [\d.]+% whole stacks, [\d.]+% of frames named, "
-                             r"0 lost, .* CPU time sampled \(\w+\); wrote profile.wick, too.svg", line)
+        found = re.fullmatch(
+            r"wick: ([\d,]+) samples, [\d.]+% whole stacks, [\d.]+% of frames named, "
+            r"0 lost, .* CPU time sampled \(\w+\); wrote profile.wick, too.svg", line)
         self.assertTrue(found, line)
         self.assertEqual(int(found[1].replace(",", "")),
                          self.info("profile.wick")["events"][0]["samples"])
@@ -126,7 +127,8 @@ class Command(Running):
 
 class InATerminal(TerminalScenario):
     def test_the_command_has_the_terminal_and_ctrl_c_still_gives_the_profile(self):
-        script = f'test -t 0 -a -t 1 && read -r name && echo "hello $name" && exec {spinner()} 600000'
+        script = ('test -t 0 -a -t 1 && read -r name && echo "hello $name" && '
+                  f'exec {spinner()} 600000')
         terminal = self.terminal(f"wick record sh -c '{script}'")
         terminal.keys("world", "Enter")
         terminal.expect("hello world")
@@ -174,8 +176,9 @@ class WindowAndRotation(Running):
             self.assertFalse(info["truncated"])
             total += info["events"][0]["samples"]
             if info["events"][0]["samples"]:
-                self.assertEqual(weight_of(self.folded(part.with_suffix(".pb.gz"), "--event", "cpu")),
-                                 info["events"][0]["weight"])
+                self.assertEqual(
+                    weight_of(self.folded(part.with_suffix(".pb.gz"), "--event", "cpu")),
+                    info["events"][0]["weight"])
             ElementTree.parse(part.with_suffix(".svg"))
         self.assertIn(f"wick: {total:,} samples", done.stderr)
         self.assertGreater(samples_in(self.folded(parts[1]), "spin"), 0)
@@ -195,7 +198,8 @@ class Mishaps(Running):
         self.assertTrue(self.info("profile.wick")["truncated"])
         self.assertIn("ends early", self.wick("report", "profile.wick").stderr)
         stacks = self.folded("profile.wick")
-        self.assertGreaterEqual(weight_of(stacks, lambda stack: "main" in stack and "spin" in stack), 250)
+        self.assertGreaterEqual(
+            weight_of(stacks, lambda stack: "main" in stack and "spin" in stack), 250)
         self.assertEqual(self.names(), ["profile.wick"])
 
     def test_a_full_disk_is_said_and_what_was_written_is_kept(self):

@@ -97,7 +97,8 @@ class ExactPaths(Stacks):
 class CutStacks(Stacks):
     def test_code_without_tables_is_cut_and_explained(self):
         stacks = self.stacks_of(spinner("bare", *NO_TABLES), 100)
-        self.assertGreater(share_of(stacks, lambda stack: stack[1:3] == ("[truncated]", "bare")), 0.9)
+        self.assertGreater(share_of(stacks, lambda stack: stack[1:3] == ("[truncated]", "bare")),
+                           0.9)
         problem, = self.stack_problems()
         self.assertIn("/bare, at code that has no unwind tables", problem["what"])
         self.assertIn("-fasynchronous-unwind-tables", problem["fix"])
@@ -150,15 +151,21 @@ class DistributionPrograms(Stacks):
         helpers = [self.command("g++", f"-print-prog-name={name}").stdout.strip()
                    for name in ("cc1plus", "as")]
         self.check("g++", "-O2", "-c", "a.cc", programs=helpers)
-        labels = {frame for stack in self.folded("--group", "tree", "profile.wick") for frame in stack[:2]}
-        self.assertTrue(any(label.replace("_", " ").startswith("cc1plus a.cc") for label in labels), labels)
+        labels = {
+            frame
+            for stack in self.folded("--group", "tree", "profile.wick") for frame in stack[:2]
+        }
+        self.assertTrue(any(label.replace("_", " ").startswith("cc1plus a.cc") for label in labels),
+                        labels)
 
 
 def built(source, name, command, environment=None):
     """tests/programs/runtimes/SOURCE, built by command(source, output)."""
     path = PROGRAMS / "runtimes" / source
-    return cached_build(name, (command("", ""), environment, path.read_bytes()), lambda output: subprocess.run(
-        command(path, output), env={**os.environ, **(environment or {})}, check=True))
+    variables = {**os.environ, **(environment or {})}
+    return cached_build(
+        name, (command("", ""), environment, path.read_bytes()),
+        lambda output: subprocess.run(command(path, output), env=variables, check=True))
 
 
 @optimised_only
@@ -166,15 +173,18 @@ class Runtimes(Stacks):
     def test_node(self):
         need("node")
         process = self.wick("record", "-F", 1999, "--", "sh", "-c",
-                               'echo $$; exec node --perf-basic-prof "$0"', PROGRAMS / "runtimes/mixed.js")
+                            'echo $$; exec node --perf-basic-prof "$0"',
+                            PROGRAMS / "runtimes/mixed.js")
         self.addCleanup(os.unlink, f"/tmp/perf-{int(process.stdout)}.map")
         stacks = self.folded("--no-inline", "--annotate", "profile.wick")
         check_roots(self, stacks, 0.97, entry_frame(shutil.which("node")).__eq__)
-        self.assertGreater(share_of(stacks, lambda stack: any("fibonacci" in f for f in stack)), 0.02)
+        self.assertGreater(share_of(stacks, lambda stack: any("fibonacci" in f for f in stack)),
+                           0.02)
 
     def java(self, *flags):
         need("java", "javac")
-        classes = built("Mixed.java", "classes", lambda source, output: ["javac", "-d", output, source])
+        classes = built("Mixed.java", "classes",
+                        lambda source, output: ["javac", "-d", output, source])
         return self.stacks_of("java", *flags, "-cp", classes, "Mixed", rate=999, annotate=True)
 
     def test_java(self):
@@ -187,7 +197,8 @@ class Runtimes(Stacks):
 
     def test_rust(self):
         need("rustc")
-        program = built("mixed.rs", "mixed", lambda source, output: ["rustc", "-O", source, "-o", output])
+        program = built("mixed.rs", "mixed",
+                        lambda source, output: ["rustc", "-O", source, "-o", output])
         check_roots(self, self.stacks_of(program, annotate=True), 0.99)
 
     def test_a_debug_build_of_zig_at_every_instruction(self):
@@ -200,7 +211,8 @@ class Runtimes(Stacks):
 
     def go(self, *flags, options=()):
         need("go")
-        program = built("mixed.go", "mixed", lambda source, output: ["go", "build", *flags, "-o", output, source],
+        program = built("mixed.go", "mixed",
+                        lambda source, output: ["go", "build", *flags, "-o", output, source],
                         {"CGO_ENABLED": "0"})
         stacks = self.stacks_of(program, annotate=True, options=options)
         roots = {f"runtime.{name}" for name in ("goexit", "mstart", "rt0_go", "mcall", "morestack")}
