@@ -111,13 +111,22 @@ static struct error *open_perf(struct capture *capture, const struct error *refu
     return NULL;
 }
 
+/* Before Linux 5.1, asking for the names of new eBPF programs would fail the whole event. */
+static bool announces_kernel_symbols(void)
+{
+    struct perf_event_attr attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+    attr.ksymbol = 1;
+    cleanup_close int fd = perf_open(&attr, 0, -1, 0);
+    return fd >= 0;
+}
+
 /* Mappings, names, forks and exits come from the target alone, so wick learns nothing of others. */
 static struct error *open_task_records(struct capture *capture)
 {
     struct perf_event_attr attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
     attr.exclude_kernel = 1;
     attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
-    attr.ksymbol = capture->sees_kernel;
+    attr.ksymbol = announces_kernel_symbols();
     capture->task_layout = perf_layout_from_attr(&attr, THIS_MACHINE);
     bool at_exec = capture->target.kind == TARGET_COMMAND;
     return perf_open_on(&capture->target, ON_PROCESSES, &attr, &capture->task_rings,
