@@ -103,6 +103,10 @@ static const char *explain(const struct shortfall *shortfall, const struct profi
         buffer_printf(what, "in %s, at the limit of %s frames", name,
                       format_count(LIMIT_STACK_DEPTH).text);
         return "look for a runaway recursion; the innermost frames are kept";
+    case CUT_FEW_REGISTERS:
+        buffer_printf(what, "in %s, at a register that /proc does not give of a sleeping thread",
+                      name);
+        return "record with sudo";
     case CUT_OTHER_MACHINE:
         buffer_printf(what, "in %s: only 64-bit x86 and Arm programs are unwound", name);
         return "build it as a 64-bit program; or with -fno-omit-frame-pointer, for `perf record "

@@ -6,7 +6,7 @@
 #include "unwind/unwinder.h"
 
 /* Beyond the unwinder's own causes. */
-enum { CUT_OTHER_MACHINE = UNWIND_END_COUNT, CUT_STACK_UNREADABLE };
+enum { CUT_OTHER_MACHINE = UNWIND_END_COUNT, CUT_STACK_UNREADABLE, CUT_FEW_REGISTERS };
 
 struct shortfall {
     unsigned cause;

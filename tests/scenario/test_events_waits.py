@@ -109,6 +109,12 @@ class WithoutRoot(Waits):
         self.assert_slept_throughout(super().record(
             "--backend", "perf", "-e", "off-cpu", "-p", self.start_sleeper().pid, "-d", "1"))
 
+    def test_a_stack_that_needs_the_frame_pointer_is_cut_and_explained(self):
+        program = compile_program("known_waits.c", "-O0", "-fno-omit-frame-pointer")
+        stacks = self.record("-e", "off-cpu", self.share(program), "mixed", 200)
+        self.assertGreater(under(stacks, "[truncated]", "on_lock", "[sleeping]"), 0)
+        self.assert_problem(self.info("profile.wick"), "/proc does not give")
+
     def test_what_needs_root_says_so(self):
         for event in ("alloc", "leaks", "io", "tracepoint:sched:sched_switch", "kprobe:vfs_read",
                       "uprobe:libc:malloc"):
