@@ -53,15 +53,16 @@ class Unwinding(guest.GuestScenario):
         return [guest.guest_program(cls.architecture, *build, name=name)
                 for name, build in cls.programs.items()]
 
-    def stacks_of(self, command, options=""):
-        self.sh(f"wick record -F {RATE} {options} -- {command}")
+    def stacks_of(self, command, options="", rate=RATE):
+        self.sh(f"wick record -F {rate} {options} -- {command}")
         return self.guest_folded("--no-inline profile.wick")
 
     def test_known_times_show_within_three_points(self):
         check_known_shares(self, self.stacks_of("known_shares 1500"))
 
     def test_hard_places(self):
-        check_hard_places(self, self.stacks_of("hard_places 80"))
+        # The emulated CPU takes milliseconds to copy each of the deep stacks.
+        check_hard_places(self, self.stacks_of("hard_places 240", rate=113))
 
     def test_hard_places_with_perf_events(self):
         check_hard_places(self, self.stacks_of("hard_places 80", "--backend perf"),
