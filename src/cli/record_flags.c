@@ -134,6 +134,16 @@ static struct error *read_outputs(struct record_flags *flags, const struct invoc
     return NULL;
 }
 
+static struct error *check_alloc_interval(const struct capture_options *capture)
+{
+    for (size_t i = 0; i < capture->event_count; i++)
+        if (string_equal(capture->events[i], "alloc") || string_equal(capture->events[i], "leaks"))
+            return NULL;
+    return capture->alloc_interval
+               ? error_create(ERROR_USAGE, "--alloc-interval needs -e alloc or -e leaks")
+               : NULL;
+}
+
 struct error *record_flags_init(struct record_flags *flags, const struct invocation *invocation,
                                 const struct view_flags *view, bool save)
 {
@@ -148,6 +158,7 @@ struct error *record_flags_init(struct record_flags *flags, const struct invocat
     TRY(read_time(invocation, "window", MILLISECOND, &options->window));
     TRY(read_time(invocation, "rotate", 100 * MILLISECOND, &options->rotate));
     TRY(read_capture_options(flags, invocation));
+    TRY(check_alloc_interval(&options->capture));
     TRY(read_outputs(flags, invocation, save));
     /* --no-inline shapes pictures; a .wick file keeps everything. */
     bool native = false;

@@ -26,21 +26,73 @@ static void name_problems(struct profile *profile, const char *path)
     }
 }
 
+static bool has_gauge(const struct profile *profile)
+{
+    vector_for_each (event, &profile->events)
+        if (event->flags & EVENT_GAUGE)
+            return true;
+    return false;
+}
+
+/* Each part of one recording has a gauge's whole state, so to add them would count it again. */
+static void keep_later_gauges(struct profile *one, struct profile *other)
+{
+    const char *started = profile_attribute(one, ATTRIBUTE_STARTED);
+    if (!started || !string_equal(started, profile_attribute(other, ATTRIBUTE_STARTED) ?: ""))
+        return;
+    struct profile *earlier = one->end_time <= other->end_time ? one : other;
+    const struct profile *later = earlier == one ? other : one;
+    vector_for_each (event, &earlier->events)
+        if (event->flags & EVENT_GAUGE && profile_find_event(later, event->name) >= 0)
+            event_clear(event);
+}
+
+/* The inputs that are loaded but not yet merged. */
+struct waiting {
+    VECTOR(struct profile *) profiles;
+    size_t merged;
+};
+
+static void waiting_deinit(struct waiting *waiting)
+{
+    vector_for_each (profile, &waiting->profiles)
+        profile_destroy(*profile);
+    vector_deinit(&waiting->profiles);
+}
+
+static struct error *merge_waiting(struct waiting *waiting, const char *const *paths,
+                                   struct profile *merged)
+{
+    for (; waiting->merged < waiting->profiles.count; waiting->merged++) {
+        struct profile **profile = &waiting->profiles.items[waiting->merged];
+        struct error *error = profile_merge(merged, *profile);
+        if (error)
+            return error_wrap(error, "%s", paths[waiting->merged]);
+        profile_destroy(TAKE(*profile));
+    }
+    return NULL;
+}
+
 struct error *load_profiles(const char *const *paths, size_t count,
                             const struct load_options *options, struct profile **result)
 {
     if (count == 1)
         return load_one(paths[0], options, result);
     cleanup(profile_destroy_pointer) struct profile *merged = NULL;
+    cleanup(waiting_deinit) struct waiting waiting = {0};
     TRY(profile_create(&merged));
     for (size_t i = 0; i < count; i++) {
-        cleanup(profile_destroy_pointer) struct profile *profile = NULL;
-        TRY(load_one(paths[i], options, &profile));
-        name_problems(profile, paths[i]);
-        struct error *error = profile_merge(merged, profile);
-        if (error)
-            return error_wrap(error, "%s", paths[i]);
+        TRY_ALLOC(vector_resize(&waiting.profiles, i + 1));
+        struct profile **profiles = waiting.profiles.items;
+        TRY(load_one(paths[i], options, &profiles[i]));
+        name_problems(profiles[i], paths[i]);
+        for (size_t other = waiting.merged; other < i; other++)
+            keep_later_gauges(profiles[other], profiles[i]);
+        /* A gauge waits, since any later input may replace it. */
+        if (!has_gauge(profiles[waiting.merged]))
+            TRY(merge_waiting(&waiting, paths, merged));
     }
+    TRY(merge_waiting(&waiting, paths, merged));
     *result = TAKE(merged);
     return NULL;
 }

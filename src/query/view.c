@@ -128,6 +128,11 @@ static struct error *place_samples(struct view *view, const struct view_options 
     cleanup(builder_deinit) struct builder builder = {profile, options, view->tree};
     TRY(selection_init(&builder.selection, profile, options));
     TRY(selection_check_event(&builder.selection, event));
+    if (event->flags & EVENT_GAUGE && (options->from || options->to))
+        return error_create(ERROR_USAGE,
+                            "%s is what was held at one moment, the recording's end, so %s can't "
+                            "apply; leave it out, or record just that stretch",
+                            event->name, options->from ? "--from" : "--to");
     TRY(groups_init(&builder.groups, profile, options->group, add_group, &builder));
     TRY(stack_memo_init(&builder.memo, profile, add_location, &builder));
     TRY_ALLOC(builder.frame_functions = calloc(profile->frames.count, sizeof(uint32_t)));

@@ -76,6 +76,27 @@ class Memory(EventChecks, Scenario):
         self.assertGreater(under(stacks, "main", "small"), 0)
         self.assertLess(under(stacks, "[truncated]"), under(stacks) / 100)
 
+    def test_leaks_are_a_state_that_parts_do_not_add_up_to(self):
+        for name in ("one", "two"):
+            self.wick("record", "-e", "leaks", "-e", "alloc", "--rotate", "100ms", "-o",
+                      f"{name}.wick", "sh", "-c", "sleep 0.5; true")
+        one, two = (sorted(self.dir.glob(f"{name}.*.wick")) for name in ("one", "two"))
+
+        def total(event, *parts):
+            return under(self.folded(*parts, "--event", event))
+
+        self.assertGreater(sum(total("leaks", part) for part in one[:-1]), 0)
+        self.assertEqual(total("leaks", *one, *reversed(two)),
+                         total("leaks", one[-1]) + total("leaks", two[-1]))
+        self.assertEqual(total("alloc", *one), sum(total("alloc", part) for part in one))
+        for option in ("--from", "--to"):
+            self.assertIn("one moment", self.wick("report", one[-1], option, "1ms", "--event",
+                                                  "leaks", status=2).stderr)
+
+    def test_an_interval_with_nothing_to_apply_to_is_refused(self):
+        refusal = self.wick("record", "--alloc-interval", "4k", "true", status=2).stderr
+        self.assertIn("needs -e alloc or -e leaks", refusal)
+
     def test_running_process(self):
         shell = self.spawn("sh", "-c", f"read word; {self.program} >amounts", stdin=subprocess.PIPE)
         recorder = self.spawn(WICK, "record", "-e", "leaks", "-p", shell.pid)
