@@ -63,7 +63,8 @@ static struct error *probe_allocator(void *context, const struct binary *binary)
     if (!functions.count && !object_is_library(binary->object) &&
         !elf_find_segment(binary->object, PT_INTERP) && capture->target.kind != TARGET_SYSTEM)
         set_problem(capture, self->source, "no allocator",
-                    "record a build that is not stripped, or give its debug file with --symbols",
+                    "record a build that is not stripped, or give its debug file with --symbols "
+                    "(Go's own heap can't be seen either way)",
                     "%s is a static program with no symbol for malloc, so what it allocates is "
                     "missing",
                     binary->path);

@@ -11,7 +11,16 @@ static const struct event_type *const event_types[] = {
 static struct error *unknown_event(const char *name)
 {
     static const char *const own[] = {"cpu", "off-cpu", "wall", "alloc", "leaks", "io"};
-    if (strchr(name, ':'))
+    const char *colon = strrchr(name, ':');
+    /* What those who come from perf will type. */
+    if (strchr(name, ','))
+        return error_create(ERROR_USAGE, "unknown event %s; give each event its own -e", name);
+    if (colon && (string_equal(colon, ":u") || string_equal(colon, ":k")))
+        return error_create(ERROR_USAGE,
+                            "unknown event %s; an event takes no modifier, but -U keeps only user "
+                            "frames, and -K only kernel frames",
+                            name);
+    if (colon)
         return error_create(
             ERROR_USAGE,
             "unknown event %s; a probe is tracepoint:CATEGORY:NAME, kprobe:FUNCTION "

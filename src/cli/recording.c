@@ -104,9 +104,11 @@ static void say_closing_line(const struct recording *recording, bool saved)
     const struct profile *profile = recording->profile;
     cleanup_buffer struct buffer line = {0}, printable = {0};
     say_problems(profile);
-    if (session_status(recording->session).triggered)
-        buffer_printf(&line, "%s fired; ", recording->flags.options.capture.trigger);
-    else if (recording->summary->target_ended)
+    const char *trigger = recording->flags.options.capture.trigger;
+    bool triggered = session_status(recording->session).triggered;
+    if (trigger)
+        buffer_printf(&line, "%s %s; ", trigger, triggered ? "fired" : "did not fire");
+    if (!triggered && recording->summary->target_ended)
         buffer_printf(&line, "the target has exited; ");
     for (size_t i = 0; i < profile->events.count; i++) {
         const struct quality *quality = &recording->summary->events[i];

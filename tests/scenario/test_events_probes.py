@@ -98,6 +98,10 @@ class Counters(Probed):
         refusal = self.wick("record", "-e", "page-fault", "true", status=2).stderr
         self.assertRegex(refusal, r"did you mean page-faults\?.*off-cpu.*context-switches")
 
+    def test_perfs_lists_and_modifiers_get_the_way_to_say_them(self):
+        for event, remedy in (("cpu,page-faults", "its own -e"), ("page-faults:u", "-U keeps")):
+            self.assertIn(remedy, self.wick("record", "-e", event, "true", status=2).stderr)
+
 
 class Probes(Probed):
     def test_hits_are_exact_on_both_back_ends(self):
@@ -181,6 +185,10 @@ class Trigger(Probed):
                 self.assert_amounts(stacks, {"long_before": 0, "afterwards": 0}, 0)
                 cause = self.folded("profile.wick", "--event", "uprobe:known_calls:mishap")
                 self.assertEqual(under(cause, "main", "mishap"), 1)
+
+    def test_one_that_does_not_fire_says_so(self):
+        self.record("--window", "1s", "--trigger", GETPPID, "true")
+        self.assertIn(f"{GETPPID} did not fire", self.recorded.stderr)
 
     def test_an_event_that_never_stops_is_refused(self):
         for event in ("cpu", "wall", "alloc"):
