@@ -120,6 +120,7 @@ static struct error *dispatch_sample(struct capture *capture, const struct sampl
         convert_registers(message->registers, &registers);
         sample->registers = &registers;
         sample->stack_cut = message->flags & SAMPLE_CUT;
+        sample->cut_by_backlog = sample->stack_cut && message->stack_size < STACK_COPY_LIMIT;
         if (message->flags & SAMPLE_UNCOPIED) {
             fetch_stack(capture, record->tid, message->stack_address, message->stack_size, sample);
         } else {

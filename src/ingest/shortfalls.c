@@ -75,6 +75,9 @@ static const char *explain(const struct shortfall *shortfall, const struct profi
     case UNWIND_PAST_COPY:
         buffer_printf(what, "in %s, whose stack is deeper than the part that was copied", name);
         return remedy_for_depth(profile, live);
+    case CUT_BY_BACKLOG:
+        buffer_printf(what, "in %s, whose deep stacks came faster than wick read them", name);
+        return "lower the rate with -F, or give wick more CPU time";
     case UNWIND_OTHER_STACK:
         buffer_printf(what, "in %s, where it moved to another stack, such as a signal stack", name);
         return "build it with -fno-omit-frame-pointer, which leads from one stack to the other";

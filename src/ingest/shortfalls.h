@@ -6,7 +6,12 @@
 #include "unwind/unwinder.h"
 
 /* Beyond the unwinder's own causes. */
-enum { CUT_OTHER_MACHINE = UNWIND_END_COUNT, CUT_STACK_UNREADABLE, CUT_FEW_REGISTERS };
+enum {
+    CUT_OTHER_MACHINE = UNWIND_END_COUNT,
+    CUT_STACK_UNREADABLE,
+    CUT_FEW_REGISTERS,
+    CUT_BY_BACKLOG
+};
 
 struct shortfall {
     unsigned cause;

@@ -212,6 +212,8 @@ static bool count_cut(struct stack_builder *builder, const struct sample_record 
         cause = CUT_OTHER_MACHINE;
     else if (cause != UNWIND_UNMAPPED && cause != UNWIND_NO_FILE && !sample->stack_size)
         cause = CUT_STACK_UNREADABLE;
+    else if (cause == UNWIND_PAST_COPY && sample->cut_by_backlog)
+        cause = CUT_BY_BACKLOG;
     else if (cause == UNWIND_BAD_ROWS && builder->options->live &&
              __builtin_popcount(sample->registers->valid) == 1)
         cause = CUT_FEW_REGISTERS;

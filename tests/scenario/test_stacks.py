@@ -31,7 +31,7 @@ class ExactPaths(Stacks):
     def hard_places(self, *flags, **build_options):
         need_root()
         program = compile_program("hard_places.c", *flags, **build_options)
-        stacks = self.stacks_of(program, 25)
+        stacks = self.stacks_of(program, 30, rate=997)
         check_hard_places(self, stacks)
         return stacks
 
@@ -44,7 +44,8 @@ class ExactPaths(Stacks):
         plugins = [spinner("first_plugin", "-shared", "-fPIC"),
                    spinner("second_plugin", "-shared", "-fPIC", "-DFRAME_BYTES=120")]
         program = compile_program("hard_places.c", "-pie", "-fPIE", "-DLOADS_PLUGINS")
-        check_hard_places(self, self.stacks_of(program, 25, *plugins), [p.name for p in plugins])
+        check_hard_places(self, self.stacks_of(program, 30, *plugins, rate=997),
+                          [plugin.name for plugin in plugins])
         self.assertEqual(self.stack_problems(), [])
 
     @optimised_only
@@ -102,6 +103,14 @@ class CutStacks(Stacks):
         problem, = self.stack_problems()
         self.assertIn("/bare, at code that has no unwind tables", problem["what"])
         self.assertIn("-fasynchronous-unwind-tables", problem["fix"])
+
+    def test_a_backlog_cuts_deep_stacks_and_is_blamed(self):
+        need_root()
+        script = 'kill -STOP $PPID; "$0" 30; kill -CONT $PPID'
+        self.stacks_of("sh", "-c", script, compile_program("hard_places.c"))
+        problem, = self.stack_problems()
+        self.assertIn("came faster than wick read them", problem["what"])
+        self.assertIn("-F", problem["fix"])
 
     def test_frame_pointers_stand_in_for_tables(self):
         need_root()
