@@ -96,7 +96,7 @@ static struct error *check_ebpf(struct examination *examination, struct finding 
     }
     conclude(finding, false,
              "%.*s; without it, very deep stacks are cut, very short processes are missed, and "
-             "several events can't be recorded",
+             "alloc, leaks and io can't be recorded",
              (int)strcspn(refusal->message, ";"), refusal->message);
     if (!has_kernel_types())
         buffer_append_string(&finding->fix, "run on a kernel built with CONFIG_DEBUG_INFO_BTF, as "

@@ -1,5 +1,6 @@
 #include "cli/recording.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "cli/record_flags.h"
 #include "cli/signals.h"
@@ -99,11 +100,24 @@ static void append_destination(const struct recording *recording, struct buffer 
     }
 }
 
+/* Someone who asks why a program hangs gets an empty graph from the default event. */
+static void say_if_idle(const struct recording *recording)
+{
+    const struct profile *profile = recording->profile;
+    const struct event *event = profile->events.items;
+    if (profile->events.count == 1 && string_equal(event->name, "cpu") &&
+        !recording->summary->events[0].samples && !event->lost &&
+        event->cpu_time < 10 * MILLISECOND &&
+        profile->end_time > profile->start_time + 500 * MILLISECOND)
+        say("no sample was taken, since the target hardly ran; -e wall shows where it waits");
+}
+
 static void say_closing_line(const struct recording *recording, bool saved)
 {
     const struct profile *profile = recording->profile;
     cleanup_buffer struct buffer line = {0}, printable = {0};
     say_problems(profile);
+    say_if_idle(recording);
     const char *trigger = recording->flags.options.capture.trigger;
     bool triggered = session_status(recording->session).triggered;
     if (trigger)

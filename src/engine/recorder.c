@@ -40,7 +40,10 @@ struct error *recorder_start(struct recorder *recorder, const struct record_opti
     TRY(record_files_open(&recorder->files, options));
     TRY(capture_create(&options->capture, profile, &recorder->capture));
     size_t event;
-    TRY(view_find_event(profile, options->export.view.event, &event));
+    struct error *error = view_find_event(profile, options->export.view.event, &event);
+    if (error)
+        return error_add_remedy(error, "what is recorded is chosen with -e");
+    TRY_ALLOC(recorder->rotated = calloc(profile->events.count, sizeof(*recorder->rotated)));
     TRY_ALLOC(recorder->summary.events = calloc(profile->events.count, sizeof(struct quality)));
     TRY(capture_start(recorder->capture));
     uint64_t now = clock_now();
@@ -55,6 +58,45 @@ void recorder_deinit(struct recorder *recorder)
     capture_destroy(TAKE(recorder->capture));
     record_files_deinit(&recorder->files);
     free(TAKE(recorder->summary.events));
+    free(TAKE(recorder->rotated));
+}
+
+/* After the capture has set them: each file counts only its own stretch, so that they add up. */
+static void deduct_rotated(struct recorder *recorder)
+{
+    const struct counters *rotated = recorder->rotated;
+    vector_for_each (event, &recorder->profile->events) {
+        event->lost -= MIN(event->lost, rotated->lost);
+        event->throttled -= MIN(event->throttled, rotated->throttled);
+        event->cpu_time -= MIN(event->cpu_time, rotated->cpu_time);
+        event->sampled_time -= MIN(event->sampled_time, rotated->sampled_time);
+        rotated++;
+    }
+}
+
+static void note_rotated(struct recorder *recorder)
+{
+    struct counters *rotated = recorder->rotated;
+    vector_for_each (event, &recorder->profile->events) {
+        rotated->lost += event->lost;
+        rotated->throttled += event->throttled;
+        rotated->cpu_time += event->cpu_time;
+        rotated->sampled_time += event->sampled_time;
+        rotated++;
+    }
+}
+
+/* The summary is of the whole recording. */
+static void restore_rotated(struct recorder *recorder)
+{
+    const struct counters *rotated = recorder->rotated;
+    vector_for_each (event, &recorder->profile->events) {
+        event->lost += rotated->lost;
+        event->throttled += rotated->throttled;
+        event->cpu_time += rotated->cpu_time;
+        event->sampled_time += rotated->sampled_time;
+        rotated++;
+    }
 }
 
 /* A gauge's samples are counted at the end only, since each state replaces the last. */
@@ -135,6 +177,7 @@ static struct error *rotate(struct recorder *recorder, uint64_t now)
     profile->end_time = now;
     TRY(record_files_complete(&recorder->files, profile));
     TRY(drop_written(recorder, false));
+    note_rotated(recorder);
     profile->start_time = now;
     return record_files_rotate(&recorder->files);
 }
@@ -164,6 +207,7 @@ static struct error *tend(struct recorder *recorder, uint64_t profile_time)
     recorder->next_flush = now + FLUSH_INTERVAL;
     TRY(capture_update(recorder->capture,
                        save || publish || rotation || is_watched_elsewhere(recorder->options)));
+    deduct_rotated(recorder);
     TRY(record_files_flush(&recorder->files, recorder->profile));
     if (save)
         TRY(save_copy(recorder, profile_time));
@@ -233,11 +277,13 @@ struct error *recorder_run(struct recorder *recorder)
     recorder->summary.target_ended = state.target_ended && !recorder->options->capture.command;
     atomic_store(&recorder->channel->triggered, state.triggered);
     error = error_first(error, capture_finish(recorder->capture));
+    deduct_rotated(recorder);
     dismiss_command(recorder);
     error = error_first(error, record_files_flush(&recorder->files, profile));
     error = error_first(error, trim_to_window(recorder, profile->end_time));
     error = error_first(error, record_files_complete(&recorder->files, profile));
     error = error_first(error, count_samples(recorder, true));
+    restore_rotated(recorder);
     recorder->summary.files_written = recorder->files.completed;
     await_command(recorder);
     capture_destroy(TAKE(recorder->capture));

@@ -5,6 +5,11 @@
 #include "engine/record_files.h"
 #include "model/eviction.h"
 
+/* What the capture counts for an event, from the start of the recording. */
+struct counters {
+    uint64_t lost, throttled, cpu_time, sampled_time;
+};
+
 struct recorder {
     const struct record_options *options;
     struct channel *channel;
@@ -13,6 +18,7 @@ struct recorder {
     struct record_files files;
     struct retention retention;
     struct record_summary summary;
+    struct counters *rotated; /* for each event, the part that earlier files hold */
     uint64_t deadline, next_flush, next_rotation;
     /* A copy was asked for. It waits until the profile is complete up to this time. */
     uint64_t save_time;

@@ -34,7 +34,7 @@ struct event {
     uint64_t period;    /* the nominal weight of one sample, unscaled, or 0 */
     uint32_t frequency; /* samples a second that were asked for, or 0 */
 
-    /* Since the recording began, whatever has expired since. */
+    /* Since the recording, or its rotated file, began. A window or an excerpt has no CPU time. */
     uint64_t lost;         /* samples that the kernel or wick dropped */
     uint64_t throttled;    /* times that the kernel held sampling back */
     uint64_t cpu_time;     /* the CPU time that the target really used, or 0 if unknown */

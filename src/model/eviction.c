@@ -13,10 +13,16 @@ static bool can_expire(const struct event *event)
 void profile_expire(struct profile *profile, uint64_t time)
 {
     profile_sort(profile);
-    vector_for_each (event, &profile->events)
-        if (can_expire(event))
-            event_drop_front(event, event_search(event, time));
-    if (profile->start_time && profile->start_time < time)
+    bool shortened = profile->start_time && profile->start_time < time;
+    vector_for_each (event, &profile->events) {
+        if (!can_expire(event))
+            continue;
+        event_drop_front(event, event_search(event, time));
+        /* How much of the CPU time falls into what is left is not known. */
+        if (shortened)
+            event->cpu_time = event->sampled_time = 0;
+    }
+    if (shortened)
         profile->start_time = time;
 }
 

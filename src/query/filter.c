@@ -90,6 +90,7 @@ static struct error *filter_event(struct filter *filter, size_t source_index, ui
         copy->period = 1;
     }
     struct slice slice = slice_of_options(event, filter->options, first_time);
+    uint64_t kept = 0;
     for (size_t i = slice.begin; i < slice.end; i++) {
         struct sample sample;
         if (!slice_sample(&slice, i, &sample) ||
@@ -100,9 +101,13 @@ static struct error *filter_event(struct filter *filter, size_t source_index, ui
         if (filter->options->reverse)
             sample.stack = reverse_stack(filter, sample.stack);
         sample.thread = copier_thread(copier, sample.thread);
+        kept += sample.weight;
         sample.weight = weighing_apply(&weighing, sample.weight);
         profile_add_sample(copier->destination, index, &sample);
     }
+    /* The CPU time is that of the whole, and can't be set beside a part. */
+    if (kept < event->total)
+        copy->cpu_time = copy->sampled_time = 0;
     return NULL;
 }
 

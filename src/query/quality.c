@@ -151,7 +151,7 @@ struct error *describe_view_waiting(const struct view *view, struct buffer *line
     if ((!waiting && !is_wall) || !tree->total[0])
         return NULL;
     /* An off-cpu event has no running time of its own, but knows the whole target's. */
-    if (!is_wall && tree->total[0] == view->event->total)
+    if (!is_wall && tree->total[0] == view->event->total && !view->event->expired)
         running = view->event->cpu_time;
     double whole = (double)waiting + (double)running;
     if (running || is_wall)

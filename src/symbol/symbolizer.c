@@ -36,11 +36,22 @@ static struct error *check_folder(const char *flag, const char *path)
     return NULL;
 }
 
+static struct error *check_file(const char *flag, const char *path)
+{
+    struct stat status;
+    if (path && (stat(path, &status) != 0 || S_ISDIR(status.st_mode)))
+        return error_create(ERROR_FAILED, "%s %s: there is no such file", flag, path);
+    return NULL;
+}
+
 struct error *symbolizer_create(struct profile *profile, const struct symbol_options *options,
                                 bool live, const struct reporter *reporter,
                                 struct symbolizer **result)
 {
     TRY(check_folder("--sysroot", options ? options->sysroot : NULL));
+    TRY(check_file("--kallsyms", options ? options->kallsyms : NULL));
+    /* A program that is being recorded may write its map later. */
+    TRY(check_file("--perf-map", options && !live ? options->perf_map : NULL));
     for (size_t i = 0; options && i < options->directory_count; i++)
         TRY(check_folder("--symbols", options->directories[i]));
     struct symbolizer *symbolizer = calloc(1, sizeof(*symbolizer));

@@ -7,6 +7,7 @@ import stat
 import subprocess
 import time
 import xml.etree.ElementTree as ElementTree
+from pathlib import Path
 
 from harness import (WICK, Scenario, compile_program, need_root, parse_folded, wait_until,
                      weight_of)
@@ -84,6 +85,7 @@ class Command(Running):
                 (["-p", ended.pid], 1, f"no process has the pid {ended.pid}"),
                 (["-o", "nowhere/x.wick", "touch", "ran"], 125, "cannot write nowhere/x.wick"),
                 (["-e", "page-fault", "touch", "ran"], 2, "did you mean page-faults"),
+                (["--event", "wall", "touch", "ran"], 125, "what is recorded is chosen with -e"),
                 ([], 2, "nothing to record")):
             with self.subTest(arguments):
                 self.assertIn(message, self.wick("record", *arguments, status=status).stderr)
@@ -111,6 +113,13 @@ class Command(Running):
                 process.send_signal(number)
                 self.assertEqual(process.wait(60), 128 + number)
                 self.assertFalse(self.info(path)["truncated"])
+
+    def test_an_idle_target_gets_the_advice_to_record_its_waits(self):
+        sleeper = self.spawn("sh", "-c", "echo ready; read -r _", stdin=subprocess.PIPE,
+                             stdout=subprocess.PIPE)
+        sleeper.stdout.readline()
+        wait_until(lambda: ") S " in Path(f"/proc/{sleeper.pid}/stat").read_text(), "its sleep")
+        self.assertIn("-e wall", self.wick("record", "-p", sleeper.pid, "-d", "700ms").stderr)
 
     def test_with_no_terminal_it_prints_the_report(self):
         done = self.wick("--", spinner(), 200)
@@ -146,6 +155,25 @@ class WindowAndRotation(Running):
                              f"{spinner('early')} 200; {spinner('late')} 600")
         self.assertEqual(samples_in(stacks, "early"), 0)
         self.assertTrue(0 < samples_in(stacks, "late") <= 410, stacks)
+
+    def test_a_part_is_not_set_beside_the_cpu_time_of_the_whole(self):
+        script = f"{spinner()} 400; sleep 0.5"
+        self.wick("record", "-e", "off-cpu", "--window", "200ms", "-o", "window.wick", "sh", "-c",
+                  script)
+        self.assertNotIn("mostly computing", self.wick("report", "window.wick").stdout)
+        self.wick("record", "-o", "whole.wick", spinner(), 200)
+        for options, known in ((["--to", "20ms"], False), (["--no-inline"], True)):
+            self.wick("export", "whole.wick", "-o", "part.wick", *options)
+            self.assertEqual(self.info("part.wick")["events"][0]["cpu_time_ns"] > 0, known)
+
+    def test_the_cpu_times_of_rotated_files_add_up(self):
+        done = self.wick("record", "--rotate", "100ms", "-o", "part.wick", spinner(), 400)
+        events = [self.info(part)["events"][0] for part in self.dir.glob("part.*.wick")]
+        weight = sum(event["weight"] for event in events)
+        self.assertGreater(len(events), 1)
+        self.assertEqual(sum(event["sampled_time_ns"] for event in events), weight)
+        said = re.search(r"(\d+) ms of .* CPU time sampled", done.stderr)
+        self.assertAlmostEqual(int(said[1]), weight / 1e6, delta=1)
 
     def test_a_flight_recorder_saves_on_a_signal_and_goes_on(self):
         process = self.start("--window", "1m", "sh", "-c",
