@@ -108,7 +108,9 @@ WICK_CHECKED_API wick_error *wick_recording_wait(wick_recording *recording, wick
  * command that outlasts its recording gets SIGTERM, and SIGKILL three seconds later.
  */
 WICK_CHECKED_API wick_error *wick_recording_stop(wick_recording *recording, wick_profile **profile);
-/* The command's status as a shell gives it (128 + N for a signal); -1 before the end, or if none.
+/*
+ * The command's status as a shell gives it (128 + N for a signal). It is -1 before the end, with no
+ * command, and if the caller has ignored SIGCHLD or reaped the command.
  */
 WICK_API int wick_recording_exit_status(const wick_recording *recording);
 /* Stops it first, if need be. Its profile lives on. */

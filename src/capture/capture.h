@@ -79,7 +79,7 @@ must_check struct error *capture_finish(struct capture *capture);
 void capture_signal(struct capture *capture, int signal);
 /*
  * Waits up to TIMEOUT nanoseconds for the command to end. If it has, gives true and its status as a
- * shell does: 128 + N for a signal. With no command, true and 0.
+ * shell does: 128 + N for a signal, or -1 if it was reaped elsewhere. With no command, true and 0.
  */
 bool capture_wait_command(struct capture *capture, uint64_t timeout, int *status);
 

@@ -216,7 +216,7 @@ static bool has_ended(struct child *child)
         syscall(SYS_waitid, P_PID, child->pid, &info, WEXITED | WNOHANG | WNOWAIT, &usage);
     if (result == 0 ? !info.si_pid : errno != ECHILD)
         return false;
-    child->status = info.si_status + (result == 0 && info.si_code != CLD_EXITED ? 128 : 0);
+    child->status = result != 0 ? -1 : info.si_status + (info.si_code != CLD_EXITED ? 128 : 0);
     child->cpu_time = nanoseconds_of(usage.ru_utime) + nanoseconds_of(usage.ru_stime);
     child->ended = true;
     return true;

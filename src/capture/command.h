@@ -12,7 +12,7 @@ struct child {
     char *path; /* of the file that it will run */
     bool other_user;
     atomic_bool ended;
-    int status;
+    int status;        /* as a shell gives it; -1 if something else has reaped it */
     uint64_t cpu_time; /* once it has ended: its own, and that of the children that it waited for */
 };
 

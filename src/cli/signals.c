@@ -55,6 +55,8 @@ struct error *record_with_signals(const struct record_options *options, struct s
     watch.installed = true;
     for (size_t i = 0; i < ARRAY_SIZE(watched); i++)
         sigaction(watched[i], NULL, &watch.earlier[i]);
+    /* If wick's parent ignores it, the kernel would throw the command's status away. */
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     install(false);
     struct error *error = session_record(options, session);
     if (error) {

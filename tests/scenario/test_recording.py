@@ -55,6 +55,9 @@ class Command(Running):
         self.assertEqual(done.stderr.splitlines()[0], "trouble")
         self.assertFalse(self.info("profile.wick")["truncated"])
 
+    def test_it_keeps_its_status_where_sigchld_is_ignored(self):
+        self.command("env", "--ignore-signal=CHLD", WICK, "record", "sh", "-c", "exit 7", status=7)
+
     def test_a_signal_that_kills_it_is_its_status(self):
         stacks = self.record("sh", "-c", f"{spinner()} 100; kill -SEGV $$", status=128 + 11)
         self.assertGreater(samples_in(stacks, "spin"), 50)

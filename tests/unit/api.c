@@ -258,6 +258,15 @@ TEST(recordings_end_in_every_way_and_leave_nothing_behind)
     assert_true(waitpid(-1, NULL, WNOHANG) < 0 && errno == ECHILD);
 }
 
+TEST(a_status_that_the_kernel_threw_away_is_not_success)
+{
+    wick_recording *recording;
+    signal(SIGCHLD, SIG_IGN);
+    SUCCEEDS(wick_record_command((const char *[]){"false", NULL}, NULL, &recording));
+    end_and_count(recording, false, -1);
+    signal(SIGCHLD, SIG_DFL);
+}
+
 TEST(a_region_holds_none_of_the_librarys_own_writes)
 {
     if (geteuid() != 0)
@@ -304,6 +313,7 @@ int main(void)
         cmocka_unit_test(mistakes_come_back_as_errors),
         cmocka_unit_test(a_cut_file_has_a_problem),
         cmocka_unit_test(recordings_end_in_every_way_and_leave_nothing_behind),
+        cmocka_unit_test(a_status_that_the_kernel_threw_away_is_not_success),
         cmocka_unit_test(a_region_holds_none_of_the_librarys_own_writes),
         cmocka_unit_test(a_pid_is_recorded_until_it_exits),
     };
