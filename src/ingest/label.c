@@ -50,12 +50,16 @@ static const char *plain_file_name(const char *word)
 }
 
 /* Whether the word after OPTION is something other than the program's input. */
-static bool takes_other_value(const char *option)
+static bool takes_other_value(const char *program, const char *option)
 {
     static const char *const patterns[] = {
         "-o",        "-M[FTQ]",  "-include", "-imacros", "-dumpbase*", "-dumpdir", "-plugin",
         "-T",        "-soname",  "-[IDLU]",  "-isystem", "--require",  "--extern", "-*pass*",
         "-*secret*", "-*token*", "-*key*",   "-*auth*",  "-e"};
+    /* GCC's driver takes no value for these, but passes the compiler a file such as slow.d. */
+    if (starts_with(program, "cc1") &&
+        (string_equal(option, "-MD") || string_equal(option, "-MMD")))
+        return true;
     return option[0] == '-' && matches_any(option, patterns, ARRAY_SIZE(patterns));
 }
 
@@ -75,11 +79,12 @@ void process_label_append(struct buffer *label, const char *words, size_t size)
         return;
     for (const char *word = words + strlen(words) + 1; word < end; word += strlen(word) + 1) {
         const char *name = plain_file_name(word);
+        bool input = name && !takes_other_value(program, previous);
         if (name && string_equal(previous, "-o") && program_is_compiler(program))
             output = name;
-        else if (name && !source && has_ending(name, sources) && !takes_other_value(previous))
+        else if (input && !source && has_ending(name, sources))
             source = name;
-        else if (name && !other && has_ending(name, others) && !takes_other_value(previous))
+        else if (input && !other && has_ending(name, others))
             other = name;
         previous = word;
     }

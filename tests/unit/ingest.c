@@ -328,6 +328,9 @@ TEST(labels_take_a_file_and_nothing_else)
         {WORDS("/usr/lib/cc1plus\0-quiet\0-include\0pre.c\0src/slow.cc\0-dumpbase\0x.cc\0-o\0/tmp/"
                "a.s"),
          "cc1plus slow.cc"},
+        {WORDS("cc1plus\0-MD\0slow.cc.d\0-MF\0slow.cc.o.d\0src/slow.cc"), "cc1plus slow.cc"},
+        {WORDS("cc1\0-quiet\0-MMD\0slow.d\0slow.c"), "cc1 slow.c"},
+        {WORDS("gcc\0-c\0-MD\0slow.c"), "gcc slow.c"},
         {WORDS("/usr/bin/ld\0-plugin\0/lib/lto.so\0-o\0bin/app\0/lib/crt1.o\0a.o"), "ld app"},
         {WORDS("as\0--64\0-o\0slow.o\0/tmp/ccA1b2.s"), "as slow.o"},
         {WORDS("rustc\0--crate-name\0app\0--edition=2021\0src/main.rs"), "rustc main.rs"},
