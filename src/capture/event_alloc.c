@@ -176,7 +176,13 @@ static struct error *advance(struct capture *capture, struct source *source, uin
     (void)time;
     const struct allocations *self = source->state;
     size_t doublings = MIN(self->leaks.block_count / BLOCKS_PER_DOUBLING, MOST_DOUBLINGS);
-    programs_controls(capture->programs)->alloc_interval = chosen_interval(capture) << doublings;
+    uint64_t interval = chosen_interval(capture) << doublings;
+    programs_controls(capture->programs)->alloc_interval = interval;
+    /* A diff judges the noise of what is held by the coarsest sampling behind it. */
+    if (capture->settings.leaks) {
+        struct event *leaked = source_event(capture, source, LEAKED);
+        leaked->period = MAX(leaked->period, interval);
+    }
     return NULL;
 }
 

@@ -1,5 +1,7 @@
 #include "query/noise.h"
 
+#include "base/clock.h"
+
 #include <math.h>
 
 #define FAMILY_ERROR_RATE 0.01
@@ -61,8 +63,13 @@ static struct error *find_period(const struct view *view, double *period)
     const struct event *event = view->event;
     *period = view->weighing.period ? 1 : 0;
     if (view->weighing.count_rows || view->weighing.period ||
-        !(event->flags & EVENT_AGGREGATED || string_equal(event->unit, UNIT_SAMPLES)))
+        !(event->flags & (EVENT_AGGREGATED | EVENT_GAUGE) ||
+          string_equal(event->unit, UNIT_SAMPLES)))
         return NULL;
+    if (event->flags & EVENT_GAUGE && event->period) {
+        *period = (double)event->period;
+        return NULL;
+    }
     if (event->period <= 1 || string_equal(event->unit, UNIT_SAMPLES))
         return estimate_period(event, period);
     *period = (double)event->period * (double)power_of_ten(event->scale);
@@ -81,6 +88,9 @@ struct error *measure_nodes(const struct view *view, struct measurement *self)
         uint32_t node = view->sample_nodes[i];
         double weight = (double)amount;
         double each = period > 0 ? MIN(period, weight) : weight;
+        /* A wait is timed, so a long one is no likelier to be chance than as many ticks. */
+        if (view->node_waits && view->node_waits[node] && period <= 0)
+            each = MIN(each, (double)MILLISECOND);
         measurement_add(&self[node], (struct measurement){weight, exact ? 0 : weight * each});
     }
     return NULL;

@@ -1,5 +1,6 @@
 """alloc and leaks, on a program that says what it allocated."""
 
+import json
 import subprocess
 
 from events import EventChecks, printed_amounts, under
@@ -92,6 +93,16 @@ class Memory(EventChecks, Scenario):
         for option in ("--from", "--to"):
             self.assertIn("one moment", self.wick("report", one[-1], option, "1ms", "--event",
                                                   "leaks", status=2).stderr)
+
+    def test_a_leak_that_grows_is_more_than_noise(self):
+        for blocks in (100, 500):
+            self.write("leak.c", "#include <stdlib.h>\nvoid *volatile block;\nint main(void) {"
+                       f"for (int i = 0; i < {blocks}; i++) block = malloc(10000); }}")
+            self.command("cc", "leak.c", "-o", "leak")
+            self.wick("record", "-e", "leaks", "-o", f"{blocks}.wick", "./leak")
+        rows = json.loads(self.wick("diff", "--json", "100.wick", "500.wick").stdout)["functions"]
+        self.assertEqual([rows[0][key] for key in ("old", "new", "significant")],
+                         [10**6, 5 * 10**6, True])
 
     def test_an_interval_with_nothing_to_apply_to_is_refused(self):
         refusal = self.wick("record", "--alloc-interval", "4k", "true", status=2).stderr

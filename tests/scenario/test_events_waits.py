@@ -1,5 +1,6 @@
 """off-cpu and wall, on programs that time themselves."""
 
+import json
 import subprocess
 from pathlib import Path
 
@@ -121,3 +122,12 @@ class WithoutRoot(Waits):
             with self.subTest(event):
                 refusal = self.wick_unprivileged("record", "-e", event, "true", status=125).stderr
                 self.assertRegex(refusal, f"no permission.*{event}.*sudo")
+
+
+class Changes(Scenario):
+    def test_one_wait_that_grows_is_more_than_noise(self):
+        need_root()
+        for seconds in ("0.01", "0.6"):
+            self.wick("record", "-e", "wall", "-o", f"{seconds}.wick", "sleep", seconds)
+        rows = json.loads(self.wick("diff", "--json", "0.01.wick", "0.6.wick").stdout)["functions"]
+        self.assertIn("[sleeping]", [row["name"] for row in rows if row["significant"]])
