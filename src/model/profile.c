@@ -275,7 +275,8 @@ void profile_add_sample(struct profile *profile, size_t index, const struct samp
         return;
     }
     event->unsorted |= at && sample->time < event->times[at - 1];
-    event->times[at] = sample->time;
+    /* A range ends just after its last sample, and that time must fit too. */
+    event->times[at] = MIN(sample->time, UINT64_MAX - 1);
     event->weights[at] = sample->weight;
     event->stacks[at] = sample->stack;
     event->threads[at] = sample->thread;

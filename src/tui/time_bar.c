@@ -26,7 +26,7 @@ uint64_t round_step(uint64_t least)
 static void paint_ticks(struct viewer *viewer, struct rectangle line, struct time_range span,
                         int margin)
 {
-    if (line.width <= 0)
+    if (line.width <= 0 || span.to <= span.from)
         return;
     uint64_t origin = MIN(viewer->feed.origin, span.from);
     uint64_t step = round_step(range_length(span) / (uint64_t)MAX(line.width / TICK_COLUMNS, 1));
