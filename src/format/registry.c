@@ -87,6 +87,11 @@ static void describe_head(const struct input_head *head, struct buffer *found)
         buffer_append_string(found, "empty but for blank lines");
 }
 
+static bool is_unfinished_line(const struct input_head *head)
+{
+    return !memchr(head->bytes, '\n', head->size) && !memchr(head->bytes, '\0', head->size);
+}
+
 static struct error *unknown_format(const struct input *input, const struct input_head *head)
 {
     if (head->directory)
@@ -101,6 +106,11 @@ static struct error *unknown_format(const struct input *input, const struct inpu
         return error_create(ERROR_INPUT,
                             "%s is empty; check that the command which wrote it worked",
                             input_name(input));
+    if (head->size > LIMIT_LINE_BYTES && is_unfinished_line(head))
+        return error_create(ERROR_INPUT,
+                            "%s: line 1 is longer than the limit of %u MiB; check that this is a "
+                            "profile",
+                            input_name(input), (unsigned)(LIMIT_LINE_BYTES >> 20));
     cleanup_buffer struct buffer message = {0};
     describe_head(head, &message);
     buffer_append_string(&message, "; wick reads");
@@ -124,7 +134,9 @@ struct error *import_detect(struct input *input, const struct importer **importe
                                 "%s is a pprof profile in its text form; fetch it without debug=1, "
                                 "or convert it with `go tool pprof -proto`",
                                 input_name(input));
-        bool last_chance = head.whole || head.size >= LARGEST_HEAD;
+        bool enough =
+            is_unfinished_line(&head) ? head.size > LIMIT_LINE_BYTES : head.size >= LARGEST_HEAD;
+        bool last_chance = head.whole || enough;
         enum confidence confidence = best_match(&head, importer);
         if (confidence >= (last_chance ? CONFIDENCE_WEAK : CONFIDENCE_LIKELY))
             return NULL;

@@ -64,9 +64,10 @@ static void branch(struct machine *machine, bool taken)
 /* The constants come in pairs, unsigned then signed, of 1, 2, 4 and 8 bytes. */
 static void push_constant(struct machine *machine, unsigned index)
 {
-    unsigned size = 1U << (index / 2), unused = 64 - 8 * size;
+    unsigned size = 1U << (index / 2);
     uint64_t value = cursor_unsigned(&machine->code, size);
-    push(machine, index % 2 ? (uint64_t)((int64_t)(value << unused) >> unused) : value);
+    uint64_t sign = index % 2 ? UINT64_C(1) << (8 * size - 1) % 64 : 0;
+    push(machine, (value ^ sign) - sign);
 }
 
 static bool compare(uint8_t operation, int64_t a, int64_t b)

@@ -7,6 +7,7 @@
 #include <malloc.h>
 #include <thread>
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it defines a function
 #define SITE(name, expression)                                                                     \
     extern "C" FRAME void *name(size_t size)                                                       \
     {                                                                                              \
@@ -14,6 +15,7 @@
         STAY();                                                                                    \
         return block;                                                                              \
     }
+// NOLINTEND(bugprone-macro-parentheses)
 
 static void *volatile nothing;
 

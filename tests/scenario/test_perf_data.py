@@ -68,6 +68,10 @@ class RealPerfData(WithPerf):
         data = (self.dir / "perf.data").read_bytes()
         self.assertEqual(self.folded("-", stdin=gzip.compress(data)), self.folded("perf.data"))
 
+    def test_call_chains_without_frame_pointers_get_a_remedy(self):
+        self.perf_record("-g", "-e", "cpu-clock", build=())
+        self.assertIn("--call-graph dwarf", problems(self.info("perf.data")))
+
     def test_compressed(self):
         self.perf_record("-g", "-z", "-e", "cpu-clock")
         self.check_against_perf()

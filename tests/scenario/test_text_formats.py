@@ -394,6 +394,11 @@ class Limits(TextScenario):
                      "@[\n" + "  f+1\n" * 100001 + "]: 1\n"):
             self.assertRegex(self.refusal(text), r"line \d+: a stack is deeper than the limit")
 
+    def test_a_first_line_is_read_up_to_the_limit_and_refused_past_it(self):
+        frames = ("x" * 999 + ";") * 6000
+        self.assertEqual(self.info("-", stdin=f"{frames}leaf 3\n")["events"][0]["weight"], 3)
+        self.assertIn("line 1 is longer than the limit", self.refusal(f"{frames * 6}leaf 3\n"))
+
     def test_line_length(self):
         for start in ("a;b 1\na;c 2\n", "a 1 1.0: cycles:\n\t10 f (/a)\n"):
             self.assertIn("line 3 is longer than the limit", self.refusal(start + "x" * (17 << 20)))

@@ -28,6 +28,8 @@ MACHINES = {
 }
 KERNEL_OPTIONS = "quiet loglevel=1 panic=-1 cryptomgr.notests no_timer_check"
 TIMEOUT = 600
+# An idle guest whose clock counts instructions may sleep through its timer, until some input comes.
+NUDGE_SECONDS = 2
 # One CPU whose clock counts its instructions, at 8 ns each: no load on the host can bend its times.
 STEADY = ["-smp", "1", "-icount", "shift=3"]
 
@@ -93,8 +95,10 @@ class Guest:
             if newline:
                 self.console = rest
                 return line
-            ready = select.select([self.qemu.stdout], [], [],
-                                  max(deadline - time.monotonic(), 0))[0]
+            ready = select.select([self.qemu.stdout], [], [], NUDGE_SECONDS)[0]
+            if not ready and time.monotonic() < deadline:
+                self.qemu.stdin.write(b" ")
+                continue
             more = os.read(self.qemu.stdout.fileno(), 1 << 16) if ready else b""
             if not more:
                 raise AssertionError(f"the guest {'ended' if ready else 'timed out'}:\n"

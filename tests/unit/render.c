@@ -80,7 +80,7 @@ static bool is_warm(struct rgb color)
 TEST(in_a_tree_with_waits_running_code_is_warm_and_waiting_code_cool)
 {
     for (unsigned kind = FRAME_USER; kind <= FRAME_JIT; kind++) {
-        for (uint8_t flags = 0; flags <= (FRAME_INLINED | FRAME_UNNAMED); flags++) {
+        for (uint8_t flags = 0; flags <= (uint8_t)(FRAME_INLINED | FRAME_UNNAMED); flags++) {
             struct function function = {.kind = (uint8_t)kind, .flags = flags & FRAME_UNNAMED};
             bool inlined = flags & FRAME_INLINED;
             assert_true(

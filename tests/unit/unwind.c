@@ -389,8 +389,8 @@ TEST(damaged_tables_and_stacks_always_give_an_answer)
             program[i] = (char)random_below(&seed, i % 3 ? 0x18 : 0x100);
         add_function(&world, INNER, program, random_below(&seed, sizeof(program)));
         add_function(&world, LEAF, BYTES(""));
-        world.frames.data[random_below(&seed, world.frames.length)] ^=
-            (char)(round % 4 ? 0 : round / 4);
+        uint8_t *frames = (uint8_t *)world.frames.data;
+        frames[random_below(&seed, world.frames.length)] ^= (uint8_t)(round % 4 ? 0 : round / 4);
         for (size_t i = 0; i < 0x100; i++) {
             world.text[BARE - TEXT + i] = (uint8_t)random_below(&seed, 0x100);
             world.stack[i] = random_below(&seed, 4) ? ROOT + random_below(&seed, 0x500)
