@@ -58,7 +58,8 @@ class Unwinding(guest.GuestScenario):
         return self.guest_folded("--no-inline profile.wick")
 
     def test_known_times_show_within_three_points(self):
-        check_known_shares(self, self.stacks_of("known_shares 1500"))
+        # Long, since starting and ending a process take a tenth of a second here.
+        check_known_shares(self, self.stacks_of("known_shares 5000"))
 
     def test_hard_places(self):
         # The emulated CPU takes milliseconds to copy each of the deep stacks.
@@ -123,7 +124,7 @@ class Arm(Unwinding):
                           privileged=False)
 
     def test_signed_frame_records_stand_in_for_tables(self):
-        check_known_shares(self, self.stacks_of("signed_records 1500"))
+        check_known_shares(self, self.stacks_of("signed_records 5000"))
 
     def test_a_caller_that_is_only_in_the_link_register(self):
         for backend in ("bpf", "perf"):
@@ -138,7 +139,7 @@ class Arm(Unwinding):
     def test_cycles(self):
         for backend in ("bpf", "perf"):
             with self.subTest(backend):
-                stacks = self.stacks_of("known_shares 1500", f"-e cycles --backend {backend}")
+                stacks = self.stacks_of("known_shares 5000", f"-e cycles --backend {backend}")
                 event, = self.guest_info()["events"]
                 self.assertEqual(event["name"], "cycles")
                 # QEMU counts a cycle each nanosecond.
