@@ -128,7 +128,7 @@ static bool is_entry_code(struct unwind_table *table, uint64_t address)
     enum { LONGEST_ENTRY_CODE = 256 };
     struct address_range *code = &table->entry_code;
     uint64_t entry = object_entry(table->object);
-    if (!entry || !table->architecture || address - entry >= LONGEST_ENTRY_CODE)
+    if (!entry || !table->architecture || address < entry || address - entry >= LONGEST_ENTRY_CODE)
         return false;
     if (!code->start)
         *code = (struct address_range){entry, stub_entry_end(table->architecture, &table->reader)};
