@@ -207,7 +207,6 @@ int capture_fd(const struct capture *capture)
 
 static struct error *collect(struct capture *capture, uint64_t time)
 {
-    TRY(drain_take(capture->drain, &capture->batch));
     TRY(dispatch_batch(capture));
     if (capture->trigger_time)
         time = MIN(time, capture->trigger_time);

@@ -130,6 +130,7 @@ static struct error *dispatch_sample(struct capture *capture, const struct sampl
             sample->stack_size = message->stack_size;
             sample->stack_address = message->stack_address;
             restore_return_address(capture, message, &registers, sample);
+            sample->stack_lent = sample->stack == bytes + message->stack_offset;
         }
     }
     return push_sample(capture, &capture->sources[message->head.source], record);
@@ -288,6 +289,8 @@ static void find_trigger(struct capture *capture)
 
 struct error *dispatch_batch(struct capture *capture)
 {
+    TRY(ingest_copy_lent(capture->ingest));
+    TRY(drain_take(capture->drain, &capture->batch));
     if (capture->options->trigger && !capture->trigger_time)
         find_trigger(capture);
     /* What is known of the tasks goes first. */

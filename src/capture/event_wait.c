@@ -88,7 +88,6 @@ static struct error *start(struct capture *capture, struct source *source)
         return switches_find_waiting(&waits->switches, capture, source);
     TRY(programs_iterate(capture->programs, "find_waiting"));
     /* Their stacks must be fetched before they wake. */
-    TRY(drain_take(capture->drain, &capture->batch));
     return dispatch_batch(capture);
 }
 

@@ -194,6 +194,12 @@ struct error *ingest_push(struct ingest *ingest, const struct record *record)
     return maps_user_code(record) ? file_set_get(&ingest->files, record, &item->file) : NULL;
 }
 
+struct error *ingest_copy_lent(struct ingest *ingest)
+{
+    TRY_ALLOC(record_queue_copy_lent(&ingest->queue));
+    return NULL;
+}
+
 struct error *ingest_advance(struct ingest *ingest, uint64_t time)
 {
     for (struct queued_record *item; (item = record_queue_pop(&ingest->queue, time));) {

@@ -99,5 +99,7 @@ def run(scratch):
     perf = peer("perf")
     if perf:
         measure_start(scratch, perf)
-        measure_shared_core(scratch, perf, "python3", python(400))
+        measure_shared_core(scratch, perf, "python3", python(1200))
+        (scratch / "input").write_bytes(WICK.read_bytes()[:6_000_000])
+        measure_shared_core(scratch, perf, "xz", ["xz", "-9", "-fk", "input"])
         measure_compile(scratch, perf)
