@@ -89,6 +89,19 @@ static uint32_t find_node(const struct tree *tree, uint32_t parent, uint32_t fun
     return 0;
 }
 
+uint32_t tree_add_node(struct tree *tree, uint32_t parent, uint32_t function, bool inlined)
+{
+    struct node node = {.parent = parent,
+                        .function = function,
+                        .depth = tree->nodes.items[parent].depth + 1,
+                        .flags = inlined ? NODE_INLINED : 0};
+    uint32_t id = (uint32_t)tree->nodes.count;
+    if (id < UINT32_MAX - 1 && vector_push(&tree->nodes, node))
+        return id;
+    tree->failed = true;
+    return 0;
+}
+
 uint32_t tree_intern_node(struct tree *tree, uint32_t parent, uint32_t function, bool inlined)
 {
     uint32_t id = find_node(tree, parent, function);
@@ -97,14 +110,9 @@ uint32_t tree_intern_node(struct tree *tree, uint32_t parent, uint32_t function,
             tree->nodes.items[id].flags &= (uint8_t)~NODE_INLINED;
         return id;
     }
-    struct node node = {.parent = parent,
-                        .function = function,
-                        .depth = tree->nodes.items[parent].depth + 1,
-                        .flags = inlined ? NODE_INLINED : 0};
-    id = (uint32_t)tree->nodes.count;
-    if (id < UINT32_MAX - 1 && vector_push(&tree->nodes, node) &&
-        (id == parent + 1 ||
-         id_index_add(&tree->node_index, hash_integer(pack_pair(parent, function)), id)))
+    id = tree_add_node(tree, parent, function, inlined);
+    if (id && (id == parent + 1 ||
+               id_index_add(&tree->node_index, hash_integer(pack_pair(parent, function)), id)))
         return id;
     tree->failed = true;
     return 0;

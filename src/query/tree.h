@@ -55,6 +55,8 @@ DEFINE_DESTROY_POINTER(tree)
 uint32_t tree_intern_function(struct tree *tree, const struct function *function);
 /* A node stays inlined only if it was so every time. */
 uint32_t tree_intern_node(struct tree *tree, uint32_t parent, uint32_t function, bool inlined);
+/* For a node that is known to be new, and that will never be looked for. */
+uint32_t tree_add_node(struct tree *tree, uint32_t parent, uint32_t function, bool inlined);
 
 /* Ends the adding of nodes: links children, and makes zeroed `self` and `total` columns. */
 must_check struct error *tree_finish(struct tree *tree);

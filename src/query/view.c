@@ -16,6 +16,7 @@ struct builder {
     struct stack_memo memo;
     uint32_t *frame_functions; /* by frame, made on first use */
     struct buffer name;
+    bool stacks_are_nodes;
 };
 
 static void builder_deinit(struct builder *builder)
@@ -87,6 +88,8 @@ static uint32_t function_of_address(struct builder *builder, const struct locati
 
 static uint32_t descend(struct builder *builder, uint32_t node, uint32_t function, bool inlined)
 {
+    if (builder->stacks_are_nodes)
+        return tree_add_node(builder->tree, node, function, inlined);
     const struct node *nodes = builder->tree->nodes.items;
     for (uint32_t above = builder->options->fold_recursion ? node : 0; above;
          above = nodes[above].parent)
@@ -121,6 +124,27 @@ static uint32_t add_group(void *context, uint32_t node, const char *name)
     return add_label(context, node, name, FRAME_GROUP);
 }
 
+/*
+ * In folded text each location is a function of its own. Then no two stacks share a node, unless an
+ * option merges them, and the nodes need no index.
+ */
+static bool stacks_are_nodes(struct builder *builder)
+{
+    const struct profile *profile = builder->profile;
+    const struct view_options *options = builder->options;
+    if (!profile->format || !string_equal(profile->format, "folded") || profile->merged ||
+        options->focus.count || options->ignore.count || options->fold_recursion)
+        return false;
+    for (size_t id = 1; id < profile->locations.count; id++) {
+        const struct location *location = &profile->locations.items[id];
+        if (location->frame_count != 1 ||
+            !selection_shows(&builder->selection, location->first_frame) ||
+            function_of_frame(builder, location, location->first_frame) != id)
+            return false;
+    }
+    return true;
+}
+
 static struct error *place_samples(struct view *view, const struct view_options *options)
 {
     const struct profile *profile = view->profile;
@@ -137,8 +161,10 @@ static struct error *place_samples(struct view *view, const struct view_options 
     TRY(stack_memo_init(&builder.memo, profile, add_location, &builder));
     TRY_ALLOC(builder.frame_functions = calloc(profile->frames.count, sizeof(uint32_t)));
     TRY_ALLOC(view->sample_nodes = calloc(event->count + 1, sizeof(uint32_t)));
+    builder.stacks_are_nodes = stacks_are_nodes(&builder);
     /* A tree branches at most once for each sample, and about as often as the stacks do. */
     TRY_ALLOC(
+        builder.stacks_are_nodes ||
         id_index_reserve(&view->tree->node_index, MIN(event->count, profile->stack_index.count)));
     for (size_t i = 0; i < event->count; i++) {
         uint32_t node = VIEW_DROPPED;

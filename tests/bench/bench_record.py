@@ -53,7 +53,7 @@ def measure_start(scratch, perf):
 def measure_shared_core(scratch, perf, name, workload):
     pinned = ["taskset", "-c", max(os.sched_getaffinity(0))]
     ratios, events = [], []
-    for _ in range(7):
+    for _ in range(15):
         ours, _ = run_timed(scratch, [*pinned, WICK, "record", "-F", 9999], workload)
         theirs, _ = run_timed(scratch, [*pinned, perf, "record", *PERF_OPTIONS, "-g", "-F", 9999],
                               workload)
@@ -99,7 +99,7 @@ def run(scratch):
     perf = peer("perf")
     if perf:
         measure_start(scratch, perf)
-        measure_shared_core(scratch, perf, "python3", python(1200))
-        (scratch / "input").write_bytes(WICK.read_bytes()[:6_000_000])
+        measure_shared_core(scratch, perf, "python3", python(800))
+        (scratch / "input").write_bytes(WICK.read_bytes()[:4_000_000])
         measure_shared_core(scratch, perf, "xz", ["xz", "-9", "-fk", "input"])
         measure_compile(scratch, perf)
