@@ -75,7 +75,8 @@ install_packages() {
 configure() {
     local folder=$1 state again=()
     shift
-    state=$(echo "$@" && find src tests -type f ! -name '*.py*' ! -path 'tests/fixtures/*' | sort)
+    state=$(echo "$@" && cksum meson.build &&
+        find src tests -type f ! -name '*.py*' ! -path 'tests/fixtures/*' | sort)
     if [ -f "$folder/build.ninja" ]; then
         [ "$state" = "$(cat "$folder/dev-state" 2>/dev/null)" ] && return
         again=(--reconfigure)

@@ -225,6 +225,7 @@ struct error *capture_poll(struct capture *capture, struct capture_state *state)
     /* After the wake-up has been cleared, or an end in between would go unnoticed. */
     *state = (struct capture_state){.target_ended = target_has_ended(&capture->target),
                                     .triggered = capture->trigger_time != 0,
+                                    .urgent = ingest_awaits_jit(capture->ingest, capture->time),
                                     .time = capture->time};
     return NULL;
 }

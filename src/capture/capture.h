@@ -45,6 +45,7 @@ struct capture_options {
 struct capture_state {
     bool target_ended; /* the command has exited, or every pid has */
     bool triggered;    /* nothing after the trigger's time is recorded */
+    bool urgent;       /* poll again within milliseconds */
     uint64_t time;     /* the profile is complete up to here */
 };
 

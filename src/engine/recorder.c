@@ -9,7 +9,7 @@
 /* With the capture's own delay, a sample is in the file within a second. */
 #define FLUSH_INTERVAL (500 * MILLISECOND)
 #define POLL_INTERVAL (250 * MILLISECOND)
-#define SAVE_POLL_INTERVAL (5 * MILLISECOND)
+#define URGENT_POLL_INTERVAL (5 * MILLISECOND)
 #define COMMAND_GRACE (3 * SECOND)
 
 enum {
@@ -217,10 +217,10 @@ static struct error *tend(struct recorder *recorder, uint64_t profile_time)
     return publish ? channel_publish(channel, recorder->profile, false) : NULL;
 }
 
-static void wait_for_work(const struct recorder *recorder)
+static void wait_for_work(const struct recorder *recorder, bool urgent)
 {
     uint64_t now = clock_now();
-    uint64_t interval = recorder->save_time ? SAVE_POLL_INTERVAL : POLL_INTERVAL;
+    uint64_t interval = urgent || recorder->save_time ? URGENT_POLL_INTERVAL : POLL_INTERVAL;
     uint64_t wake = MIN(MIN(recorder->deadline, recorder->next_rotation),
                         MIN(recorder->next_flush, now + interval));
     struct pollfd fds[] = {{recorder->channel->request_fd, POLLIN, 0},
@@ -235,7 +235,7 @@ static struct error *record_until_done(struct recorder *recorder, struct capture
 {
     struct channel *channel = recorder->channel;
     for (;;) {
-        wait_for_work(recorder);
+        wait_for_work(recorder, state->urgent);
         int signal = atomic_exchange(&channel->signal, 0);
         if (signal)
             capture_signal(recorder->capture, signal);

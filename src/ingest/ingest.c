@@ -20,6 +20,7 @@ struct ingest {
     struct task_set tasks;
     struct stack_builder stacks;
     uint64_t last_space_version, next_look;
+    uint64_t last_jit_map_time; /* of the newest mapping of JIT code that was queued */
 };
 
 struct error *ingest_create(struct profile *profile, const struct ingest_options *options,
@@ -191,7 +192,17 @@ struct error *ingest_push(struct ingest *ingest, const struct record *record)
 {
     struct queued_record *item = record_queue_push(&ingest->queue, record);
     TRY_ALLOC(item);
-    return maps_user_code(record) ? file_set_get(&ingest->files, record, &item->file) : NULL;
+    if (!maps_user_code(record))
+        return NULL;
+    TRY(file_set_get(&ingest->files, record, &item->file));
+    if (!item->file)
+        ingest->last_jit_map_time = MAX(ingest->last_jit_map_time, record->time);
+    return NULL;
+}
+
+bool ingest_awaits_jit(const struct ingest *ingest, uint64_t time)
+{
+    return ingest->last_jit_map_time > time;
 }
 
 struct error *ingest_copy_lent(struct ingest *ingest)

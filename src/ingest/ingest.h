@@ -51,6 +51,8 @@ must_check struct error *ingest_copy_lent(struct ingest *ingest);
 must_check struct error *ingest_advance(struct ingest *ingest, uint64_t time);
 /* Handles RECORD now, with no copy, for a caller that does its own ordering. */
 must_check struct error *ingest_handle(struct ingest *ingest, const struct record *record);
+/* Whether JIT code was mapped after TIME. Its process must be looked at before it has gone. */
+bool ingest_awaits_jit(const struct ingest *ingest, uint64_t time);
 size_t ingest_queued_bytes(const struct ingest *ingest);
 
 /* Learns a running process's threads, names, parent, command line and mappings from /proc. */

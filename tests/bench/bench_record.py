@@ -52,17 +52,20 @@ def measure_start(scratch, perf):
 
 def measure_shared_core(scratch, perf, name, workload):
     pinned = ["taskset", "-c", max(os.sched_getaffinity(0))]
-    ratios, events = [], []
+    pairs, events = [], []
     for _ in range(15):
         ours, _ = run_timed(scratch, [*pinned, WICK, "record", "-F", 9999], workload)
         theirs, _ = run_timed(scratch, [*pinned, perf, "record", *PERF_OPTIONS, "-g", "-F", 9999],
                               workload)
-        ratios.append(ours / theirs)
+        pairs.append((ours, theirs))
         events.append(cpu_event(scratch))
+    ratios = [ours / theirs for ours, theirs in pairs]
+    fastest_ours, fastest_theirs = map(min, zip(*pairs))
     samples, whole, lost = (sum(event[key] for event in events)
                             for key in ("samples", "complete", "lost"))
     report(f"{name} on one core at 9,999 Hz, over perf record -g", statistics.median(ratios), "",
-           f"{min(ratios):.2f} to {max(ratios):.2f} in {len(ratios)} pairs", at_most=1.05)
+           f"{min(ratios):.2f} to {max(ratios):.2f} in {len(ratios)} pairs; "
+           f"{fastest_ours / fastest_theirs:.3f} between the fastest runs", at_most=1.05)
     report("its lost samples", lost, "", f"of {samples:,}; {whole / samples:.1%} whole", at_most=0)
 
 
