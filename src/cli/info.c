@@ -176,10 +176,10 @@ static struct error *explain_cut_chains(struct profile *profile)
         if (!(event->flags & EVENT_CHECKS_ROOT))
             TRY(measure_quality_of(profile, event, event->count, &quality));
     uint64_t cut = quality.samples - quality.complete;
-    if (!starts_with(profile->format, "perf") || cut * 10 <= quality.samples)
+    if (!string_equal(profile->format, "perf-data") || cut * 10 <= quality.samples)
         return NULL;
     cleanup_free char *what =
-        string_printf("%s of the stacks start elsewhere than at a thread's root",
+        string_printf("%s of the stacks do not start at a known root of a thread",
                       format_share((double)cut, (double)quality.samples).text);
     TRY_ALLOC(what);
     profile_set_problem(profile, "chains", what,
