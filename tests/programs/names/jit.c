@@ -107,7 +107,7 @@ int main(int count, char **arguments)
         write_map("first");
         return 0;
     }
-    usleep(100000);
+    usleep(500000); /* a perf map has no times, so wick must get to see it in between */
     announce(how, dump, "second");
     run_second();
     return 0;
