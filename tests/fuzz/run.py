@@ -20,7 +20,9 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 
 import seeds  # noqa: E402
 
-LIMITS = ["-timeout=60", "-rss_limit_mb=2048", "-malloc_limit_mb=512", "-report_slow_units=60"]
+LIMITS = ["-timeout=60", "-rss_limit_mb=2048", "-report_slow_units=60"]
+# A compressed stream may reserve a window of 2 GiB, which it touches only as it fills it.
+LARGEST_ALLOCATION_MB = {"any_format": 2100}
 
 
 def fuzz_once(command, environment, log):
@@ -42,6 +44,7 @@ def fuzz(target, fuzzer, folder, seconds, scratch):
     seeds.write_seeds(target, scratch / "seeds")
     # The fuzzer is copied, so that the tree can be built again meanwhile.
     command = [shutil.copy(fuzzer, scratch), corpus, scratch / "seeds", *LIMITS,
+               f"-malloc_limit_mb={LARGEST_ALLOCATION_MB.get(target, 512)}",
                f"-artifact_prefix={findings}/", "-print_final_stats=1", "-print_funcs=0"]
     environment = {**seeds.environment(target), "TMPDIR": str(scratch),
                    "UBSAN_OPTIONS": "print_stacktrace=1"}
