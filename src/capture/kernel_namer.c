@@ -2,6 +2,7 @@
 
 #include "capture/bpf/namer.h"
 #include "capture/programs.h"
+#include "capture/silence.h"
 
 #include <bpf/bpf.h>
 #include <fcntl.h>
@@ -30,9 +31,9 @@ static void load(struct kernel_namer *namer)
     namer->tried = true;
     if (!may_load_programs() || !may_see_addresses())
         return;
-    libbpf_print_fn_t printer = libbpf_set_print(NULL);
+    libbpf_print_fn_t printer = silence_libbpf();
     namer->skeleton = namer_bpf__open_and_load();
-    libbpf_set_print(printer);
+    restore_libbpf(printer);
 }
 
 bool kernel_namer_ask(void *context, uint64_t address, struct buffer *name)
