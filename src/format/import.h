@@ -51,9 +51,6 @@ static inline struct error *import_checkpoint(struct import *import)
     return import->checkpoint ? import->checkpoint(import->context) : NULL;
 }
 
-/* The INDEXth importer, or NULL past the last. */
-const struct importer *importer_at(size_t index);
-
 /* Tells the format by content. */
 must_check struct error *import_detect(struct input *input, const struct importer **importer);
 /* Reads the input with IMPORTER, or the one that its content calls for, and sorts the profile. */

@@ -14,11 +14,6 @@ static const struct importer *const importers[] = {
     &dtrace_importer,     &pprof_importer,       &folded_importer,
 };
 
-const struct importer *importer_at(size_t index)
-{
-    return index < ARRAY_SIZE(importers) ? importers[index] : NULL;
-}
-
 /* Go's profiles in text are full of numbers, and would pass for folded stacks or perf's text. */
 static bool is_go_text(const struct input_head *head)
 {
