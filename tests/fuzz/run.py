@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Run libFuzzer on each target in turn, and print what each run came to.
+"""Run libFuzzer on each target for its CPU time, and print what each run came to.
 
 What it learns stays in FOLDER/corpus for the next run. An input that fails lands in
 FOLDER/findings, and its report in FOLDER/logs; once it is mended, put it in
@@ -7,6 +7,7 @@ tests/fixtures/fuzz/TARGET.
 """
 
 import argparse
+import math
 import os
 import re
 import shutil
@@ -14,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
@@ -35,7 +37,7 @@ def fuzz_once(command, environment, log):
 
 
 def fuzz(target, fuzzer, folder, seconds, scratch):
-    """A failure ends libFuzzer, so it is started again until the time is used."""
+    """libFuzzer ends at a failure, and goes by the clock: it is started until the time is used."""
     corpus, findings = folder / "corpus" / target, folder / "findings" / target
     log = folder / "logs" / f"{target}.log"
     for path in (corpus, findings, log.parent):
@@ -49,12 +51,12 @@ def fuzz(target, fuzzer, folder, seconds, scratch):
     environment = {**seeds.environment(target), "TMPDIR": str(scratch),
                    "UBSAN_OPTIONS": "print_stacktrace=1"}
     started, cpu, executions, failures = time.monotonic(), 0, 0, 0
-    while (left := round(started + seconds - time.monotonic())) > 0:
+    while (left := math.ceil(seconds - cpu)) > 0:
         passed, used, output = fuzz_once([*command, f"-max_total_time={left}"], environment, log)
         cpu += used
         executions += sum(map(int, re.findall(rb"number_of_executed_units: (\d+)", output)))
         failures += not passed
-        if passed or b"INITED" not in output:
+        if b"INITED" not in output:
             break
     print(f"{target:15} {time.monotonic() - started:7.0f} {cpu:7.0f} {executions:11,} {failures:9}",
           flush=True)
@@ -65,18 +67,24 @@ def main():
     parser = argparse.ArgumentParser(prog="./dev fuzz", description=__doc__)
     parser.add_argument("--fuzzer", type=Path, default="build/fuzz/fuzzer")
     parser.add_argument("--folder", type=Path, default="build/fuzz")
-    parser.add_argument("--seconds", type=int, default=300, help="for each target (default 300)")
+    parser.add_argument("--seconds", type=int, default=300,
+                        help="of CPU time for each target (default 300)")
+    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)),
+                        help="targets at a time (default: one for each CPU)")
     parser.add_argument("targets", nargs="*", metavar="TARGET", help=", ".join(seeds.SEEDS))
     arguments = parser.parse_args()
     for target in set(arguments.targets) - set(seeds.SEEDS):
         parser.error(f"there is no target '{target}'; choose from {', '.join(seeds.SEEDS)}")
     print(f"{'target':15} {'wall s':>7} {'CPU s':>7} {'executions':>11} {'failures':>9}",
           flush=True)
-    failures = 0
-    for target in arguments.targets or seeds.SEEDS:
+
+    def in_scratch(target):
         with tempfile.TemporaryDirectory(prefix="wick-fuzz-") as scratch:
-            failures += fuzz(target, arguments.fuzzer, arguments.folder, arguments.seconds,
-                             Path(scratch))
+            return fuzz(target, arguments.fuzzer, arguments.folder, arguments.seconds,
+                        Path(scratch))
+
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        failures = sum(pool.map(in_scratch, arguments.targets or seeds.SEEDS))
     if failures:
         print(f"see {arguments.folder}/logs and {arguments.folder}/findings")
     return 1 if failures else 0
