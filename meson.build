@@ -83,7 +83,11 @@ internals = declare_dependency(link_whole: [front, engine], include_directories:
   dependencies: libraries)
 
 cli_sources = run_command(list_files, 'src/cli/*.c', check: true).stdout().split()
-wick = executable('wick', cli_sources, generated, dependencies: internals,
+# The fuzzer links this too, with a main of its own.
+commands = static_library('wick-commands', cli_sources, generated, pic: not static,
+  include_directories: includes, dependencies: libraries)
+wick = executable('wick', objects: commands.extract_all_objects(recursive: false),
+  dependencies: internals,
   link_args: static ? ['-static'] : [], install: true)
 
 if not static and not get_option('fuzz')
@@ -152,5 +156,5 @@ if get_option('fuzz') or get_option('tests')
   executable(fuzz ? 'fuzzer' : 'fuzz-replay',
     run_command(list_files, 'tests/fuzz/*.c', check: true).stdout().split(),
     fuzz ? 'tests/fuzz/main/fuzzer.c' : 'tests/fuzz/main/replay.c',
-    link_args: fuzz ? ['-fsanitize=fuzzer'] : [], dependencies: internals)
+    link_args: fuzz ? ['-fsanitize=fuzzer'] : [], link_with: commands, dependencies: internals)
 endif

@@ -202,9 +202,8 @@ struct error *repository_resolve_pair(struct repository *repository, const char 
     return repository_resolve(repository, base, old);
 }
 
-/* Reads rev-list's pairs of lines: "commit ID", then a colon and the subject. */
-static struct error *add_listed(struct repository *repository, const char *listing,
-                                revision_vector *commits)
+struct error *repository_parse_list(struct repository *repository, const char *listing,
+                                    revision_vector *commits)
 {
     for (const char *at = listing; starts_with(at, "commit ");) {
         const char *id = at + strlen("commit "), *id_end = strchrnul(id, '\n');
@@ -212,7 +211,8 @@ static struct error *add_listed(struct repository *repository, const char *listi
             break;
         const char *subject = id_end + 2, *end = strchrnul(subject, '\n');
         struct revision commit = {
-            .label = arena_copy_text(&repository->arena, id, SHORT_ID_LENGTH),
+            .label = arena_copy_text(&repository->arena, id,
+                                     MIN((size_t)(id_end - id), SHORT_ID_LENGTH)),
             .commit = arena_copy_text(&repository->arena, id, (size_t)(id_end - id)),
             .subject = arena_copy_text(&repository->arena, subject, (size_t)(end - subject)),
         };
@@ -237,7 +237,7 @@ struct error *repository_list(struct repository *repository, const char *range,
             TRY(repository_resolve_pair(repository, range, &old, &new));
         return no_such_commit(repository, range);
     }
-    TRY(add_listed(repository, listing, commits));
+    TRY(repository_parse_list(repository, listing, commits));
     if (!commits->count)
         return error_create(ERROR_FAILED,
                             "the range %s holds no commit; write the older end first, as in "

@@ -69,3 +69,6 @@ must_check struct error *repository_resolve_pair(struct repository *repository, 
 /* The commits of RANGE along first parents, oldest first, after the one that precedes them. */
 must_check struct error *repository_list(struct repository *repository, const char *range,
                                          revision_vector *commits);
+/* Reads rev-list's pairs of lines: "commit ID", then a colon and the subject. */
+must_check struct error *repository_parse_list(struct repository *repository, const char *listing,
+                                               revision_vector *commits);

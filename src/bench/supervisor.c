@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/proc.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
@@ -108,31 +108,16 @@ static double read_counter(int fd)
     return (double)value.count * (double)value.enabled / (double)value.running;
 }
 
-static pid_t parent_of(const char *pid)
-{
-    char path[NAME_MAX + 16], line[256];
-    snprintf(path, sizeof(path), "/proc/%s/stat", pid);
-    cleanup_close int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = fd < 0 ? -1 : read(fd, line, sizeof(line) - 1);
-    line[MAX(length, 0)] = '\0';
-    /* "PID (NAME) S PARENT", where the name may hold anything. */
-    const char *name_end = strrchr(line, ')');
-    return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : 0;
-}
-
 /* A child's pid can't be reused before it is reaped, so no stranger is ever hit. */
 static bool kill_children(void)
 {
-    DIR *processes = opendir("/proc");
-    if (!processes)
-        return false;
+    cleanup_vector u32_vector pids = {0};
+    error_destroy(list_numbers("/proc", &pids));
     bool killed = false;
-    for (const struct dirent *entry; (entry = readdir(processes));) {
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid > 0 && parent_of(entry->d_name) == getpid())
-            killed |= kill(pid, SIGKILL) == 0;
-    }
-    closedir(processes);
+    uint64_t parent;
+    vector_for_each (pid, &pids)
+        if (read_task_stat(*pid, STAT_PARENT, &parent) && parent == (uint64_t)getpid())
+            killed |= kill((pid_t)*pid, SIGKILL) == 0;
     return killed;
 }
 

@@ -36,21 +36,14 @@ struct error *open_clocks(struct capture *capture)
 /* Idle time is measured, while the other columns of /proc/stat are themselves sampled. */
 static uint64_t busy_time_of_cpus(const struct capture *capture)
 {
-    enum { IDLE = 3, IO_WAIT = 4, STOLEN = 7 };
     cleanup_buffer struct buffer contents = {0};
     error_destroy(read_file("/proc/stat", INT_MAX, &contents));
     uint64_t busy = 0, tick = SECOND / (uint64_t)sysconf(_SC_CLK_TCK), now = capture_now(capture);
-    char *rest = (char *)buffer_string(&contents);
-    while ((rest = strstr(rest, "\ncpu"))) {
-        if (!has_number(&capture->target.cpus, (uint32_t)strtoul(rest + 4, &rest, 10)))
-            continue;
-        busy += now;
-        for (int column = 0; column <= STOLEN; column++) {
-            uint64_t ticks = strtoull(rest, &rest, 10);
-            if (column == IDLE || column == IO_WAIT || column == STOLEN)
-                busy -= ticks * tick;
-        }
-    }
+    uint32_t cpu;
+    uint64_t idle;
+    for (const char *rest = buffer_string(&contents); proc_next_cpu(&rest, &cpu, &idle);)
+        if (has_number(&capture->target.cpus, cpu))
+            busy += now - idle * tick;
     return busy;
 }
 

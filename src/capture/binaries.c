@@ -82,17 +82,22 @@ static struct error *walk_folders(struct walk *walk, const char *folders, const 
 }
 
 /* Every version of the loader's cache holds its paths as plain strings. */
+const char *loader_cache_next(struct buffer *cache, const char *name, const char *previous)
+{
+    const char *text = buffer_string(cache);
+    for (const char *path = previous ? previous + strlen(previous) + 1 : text;
+         path < text + cache->length; path += strlen(path) + 1)
+        if (path[0] == '/' && binary_has_name(path, name))
+            return path;
+    return NULL;
+}
+
 static struct error *walk_cache(struct walk *walk, const char *name, bool *found)
 {
     cleanup_buffer struct buffer cache = {0};
     error_destroy(read_file("/etc/ld.so.cache", CACHE_LIMIT, &cache));
-    const char *text = buffer_string(&cache);
-    for (const char *path = text; path < text + cache.length; path += strlen(path) + 1) {
-        if (path[0] == '/' && binary_has_name(path, name)) {
-            TRY(walk_file(walk, path));
-            *found = true;
-        }
-    }
+    for (const char *path = NULL; (path = loader_cache_next(&cache, name, path)); *found = true)
+        TRY(walk_file(walk, path));
     return NULL;
 }
 

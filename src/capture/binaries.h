@@ -25,6 +25,8 @@ void binary_search_deinit(struct binary_search *search);
 
 /* NAME may be PATH, its last part, or a library's short name: "libc" or "c" for libc.so.6. */
 bool binary_has_name(const char *path, const char *name);
+/* The path with that name which follows PREVIOUS, or NULL, in the bytes of ld.so.cache; or NULL. */
+const char *loader_cache_next(struct buffer *cache, const char *name, const char *previous);
 
 /* A file that can't be read, or is no binary, is passed over by all of these. */
 must_check struct error *search_file(struct binary_search *search, const char *path);

@@ -1,5 +1,6 @@
 /* kprobe:FUNCTION */
 #include "base/file.h"
+#include "base/proc_text.h"
 #include "capture/nearest.h"
 #include "capture/recording.h"
 
@@ -22,19 +23,15 @@ static struct error *add(struct capture *capture, struct source *source, const c
     return source_use_hits(capture, source, "on_probe");
 }
 
-/* Lines are "ADDRESS TYPE NAME", and perhaps a tab and the module. */
 static struct error *check_function(const char *wanted)
 {
     cleanup_buffer struct buffer text = {0};
     TRY(read_file("/proc/kallsyms", INT_MAX, &text));
     cleanup(nearest_deinit) struct nearest nearest = {.wanted = wanted};
-    for (char *rest = (char *)buffer_string(&text), *line;
-         text.length && (line = strsep(&rest, "\n"));) {
-        char *type = strchr(line, ' ');
-        if (!type || !type[1] || !strchr("tTW", type[1]) || !type[2])
-            continue;
-        char *name = type + 3;
-        name[strcspn(name, "\t")] = '\0';
+    cleanup_free char *lines = buffer_take_string(&text);
+    TRY_ALLOC(lines);
+    const char *name;
+    for (char *rest = lines; proc_next_function(&rest, &name);) {
         if (string_equal(name, wanted))
             return NULL;
         if (!starts_with(name, "__pfx_") && !strstr(name, ".cold"))

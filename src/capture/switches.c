@@ -90,7 +90,6 @@ struct error *switches_observe(struct switches *switches, struct capture *captur
                : NULL;
 }
 
-/* The file ends with the stack pointer and the program counter, unless the thread runs. */
 static bool read_registers(struct switches *switches, uint32_t tid,
                            struct user_registers *registers)
 {
@@ -100,11 +99,8 @@ static bool read_registers(struct switches *switches, uint32_t tid,
     cleanup(error_destroy_pointer) struct error *error = read_file(path, 4096, &text);
     switches->refused |= error && (error->number == EPERM || error->number == EACCES);
     *registers = (struct user_registers){.valid = 1U << STACK_POINTER};
-    for (const char *word = buffer_string(&text); (word = strstr(word, " 0x")); word++) {
-        registers->values[STACK_POINTER] = registers->pc;
-        registers->pc = strtoull(word, NULL, 16);
-    }
-    return registers->values[STACK_POINTER] != 0;
+    return proc_parse_syscall(buffer_string(&text), &registers->values[STACK_POINTER],
+                              &registers->pc);
 }
 
 static struct error *peek(struct switches *switches, struct capture *capture, struct source *source,

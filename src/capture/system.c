@@ -4,7 +4,6 @@
 #include "base/file.h"
 #include "base/text.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -34,63 +33,12 @@ struct error *list_online_cpus(u32_vector *cpus)
     return NULL;
 }
 
-struct error *list_numbers(const char *folder, u32_vector *numbers)
-{
-    DIR *entries = opendir(folder);
-    if (!entries)
-        return errno == ENOENT || errno == ESRCH
-                   ? NULL
-                   : error_from_errno(errno, "cannot list %s", folder);
-    bool stored = true;
-    for (struct dirent *entry; stored && (entry = readdir(entries));) {
-        char *end;
-        unsigned long number = strtoul(entry->d_name, &end, 10);
-        if (!*end)
-            stored = vector_push(numbers, (uint32_t)number);
-    }
-    closedir(entries);
-    TRY_ALLOC(stored);
-    return NULL;
-}
-
-struct error *list_threads(uint32_t pid, u32_vector *tids)
-{
-    char folder[64];
-    snprintf(folder, sizeof(folder), "/proc/%u/task", pid);
-    return list_numbers(folder, tids);
-}
-
 bool has_number(const u32_vector *numbers, uint32_t number)
 {
     vector_for_each (item, numbers)
         if (*item == number)
             return true;
     return false;
-}
-
-/* What follows KEY and its blanks, or "". */
-static const char *value_of(const char *text, const char *key)
-{
-    for (const char *line = text; *line; line += strcspn(line, "\n"), line += !!*line)
-        if (starts_with(line, key))
-            return line + strlen(key) + strspn(line + strlen(key), " \t");
-    return "";
-}
-
-bool read_task_status(uint32_t tid, struct task_status *status)
-{
-    char path[64];
-    snprintf(path, sizeof(path), "/proc/%u/status", tid);
-    cleanup_buffer struct buffer contents = {0};
-    if (!read_small_file(path, &contents))
-        return false;
-    const char *text = buffer_string(&contents), *name = value_of(text, "Name:");
-    snprintf(status->name, sizeof(status->name), "%.*s", (int)strcspn(name, "\n"), name);
-    status->state = *value_of(text, "State:");
-    status->pid = (uint32_t)strtoul(value_of(text, "Tgid:"), NULL, 10);
-    status->uid = (uint32_t)strtoul(value_of(text, "Uid:"), NULL, 10);
-    status->threads = strtoull(value_of(text, "Threads:"), NULL, 10);
-    return status->pid != 0;
 }
 
 bool mappings_are_hidden(uint32_t pid)
@@ -106,7 +54,7 @@ bool read_keyed_number(const char *path, const char *key, int base, uint64_t *va
     cleanup_buffer struct buffer contents = {0};
     if (!read_small_file(path, &contents))
         return false;
-    const char *text = value_of(buffer_string(&contents), key);
+    const char *text = proc_value_of(buffer_string(&contents), key);
     char *end;
     *value = strtoull(text, &end, base);
     return end != text;
@@ -154,9 +102,7 @@ uint64_t monotonic_offset(void)
     cleanup_buffer struct buffer contents = {0};
     if (!read_small_file("/proc/self/timens_offsets", &contents))
         return 0;
-    char *rest;
-    long long seconds = strtoll(value_of(buffer_string(&contents), "monotonic"), &rest, 10);
-    return (uint64_t)seconds * SECOND + strtoull(rest, NULL, 10);
+    return proc_parse_monotonic_offset(buffer_string(&contents));
 }
 
 bool raise_descriptor_limit(void)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/number.h"
+#include "base/proc.h"
 
 #include <elf.h>
 
@@ -12,20 +13,8 @@
 #endif
 
 must_check struct error *list_online_cpus(u32_vector *cpus);
-/* Appends the entries of a folder that are numbers. A folder that has gone has none. */
-must_check struct error *list_numbers(const char *folder, u32_vector *numbers);
-must_check struct error *list_threads(uint32_t pid, u32_vector *tids);
 bool has_number(const u32_vector *numbers, uint32_t number);
 
-struct task_status {
-    char name[64];
-    char state; /* R, S, D, Z… */
-    uint32_t pid, uid;
-    uint64_t threads;
-};
-
-/* False if there is no such task. */
-bool read_task_status(uint32_t tid, struct task_status *status);
 /* Whether this process is refused a look at another's mappings. */
 bool mappings_are_hidden(uint32_t pid);
 /* The number after the first "KEY" that starts a line of a small file. */

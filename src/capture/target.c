@@ -160,14 +160,10 @@ static struct error *add_cgroup_members(const char *path, u32_vector *pids)
     cleanup_buffer struct buffer list = {0};
     /* A cgroup may be removed at any time, and a threaded one has no such list. */
     error_destroy(read_file(path, SIZE_MAX, &list));
-    char *end;
-    for (const char *text = buffer_string(&list);; text = end) {
-        uint32_t pid = (uint32_t)strtoul(text, &end, 10);
-        if (end == text)
-            return NULL;
-        if (pid)
-            TRY_ALLOC(vector_push(pids, pid));
-    }
+    uint32_t pid;
+    for (const char *rest = buffer_string(&list); proc_next_pid(&rest, &pid);)
+        TRY_ALLOC(vector_push(pids, pid));
+    return NULL;
 }
 
 static struct error *list_cgroup(struct target *target)

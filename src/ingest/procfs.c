@@ -1,15 +1,13 @@
 #include "ingest/procfs.h"
 
 #include "base/file.h"
-#include "base/vector.h"
+#include "base/proc.h"
 #include "model/event.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sched.h>
-#include <sys/sysmacros.h>
 
 enum { MAPS_LIMIT = 256 << 20, SMALL_LIMIT = 1 << 20, ARGUMENTS_LIMIT = 32768 };
 
@@ -35,19 +33,13 @@ static bool read_task_file(uint32_t pid, uint32_t tid, const char *name, size_t 
 }
 
 /* The main thread comes first. */
-static bool list_threads(uint32_t pid, u32_vector *tids)
+static bool list_main_and_threads(uint32_t pid, u32_vector *tids)
 {
-    char path[32];
-    snprintf(path, sizeof(path), "/proc/%" PRIu32 "/task", pid);
-    DIR *directory = opendir(path);
-    if (!directory)
-        return true;
+    cleanup_vector u32_vector listed = {0};
+    error_destroy(list_threads(pid, &listed));
     bool stored = vector_push(tids, pid);
-    for (struct dirent *entry; stored && (entry = readdir(directory));) {
-        uint32_t tid = (uint32_t)strtoul(entry->d_name, NULL, 10);
-        stored = !tid || tid == pid || vector_push(tids, tid);
-    }
-    closedir(directory);
+    vector_for_each (tid, &listed)
+        stored &= *tid == pid || vector_push(tids, *tid);
     return stored;
 }
 
@@ -72,7 +64,7 @@ struct error *procfs_read_tasks(uint32_t pid, uint64_t time, struct record_sink 
     cleanup_vector u32_vector tids = {0};
     cleanup_buffer struct buffer name = {0};
     struct record record = {.type = RECORD_NAME, .time = time, .pid = pid, .cpu = CPU_UNKNOWN};
-    TRY_ALLOC(list_threads(pid, &tids));
+    TRY_ALLOC(list_main_and_threads(pid, &tids));
     vector_for_each (tid, &tids) {
         if (!read_task_file(pid, *tid, "comm", SMALL_LIMIT, &name))
             continue;
@@ -84,33 +76,13 @@ struct error *procfs_read_tasks(uint32_t pid, uint64_t time, struct record_sink 
     return read_arguments(record, sink);
 }
 
-/* "START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH". False unless it is executable. */
-static bool parse_mapping(char *line, struct map_record *map)
-{
-    char *rest;
-    *map = (struct map_record){.start = strtoull(line, &rest, 16)};
-    if (*rest != '-')
-        return false;
-    map->length = strtoull(rest + 1, &rest, 16) - map->start;
-    if (strnlen(rest, 6) < 6 || rest[3] != 'x')
-        return false;
-    map->offset = strtoull(rest + 6, &rest, 16);
-    unsigned major_number = (unsigned)strtoul(rest, &rest, 16);
-    if (*rest != ':')
-        return false;
-    map->device = makedev(major_number, (unsigned)strtoul(rest + 1, &rest, 16));
-    map->inode = strtoull(rest, &rest, 10);
-    map->path = rest + strspn(rest, " ");
-    return true;
-}
-
 struct error *procfs_read_mappings(uint32_t pid, uint64_t time, struct record_sink sink)
 {
     cleanup_buffer struct buffer maps = {0};
     cleanup_vector u32_vector tids = {0};
     /* A main thread that has exited before the others shows no mappings. */
     bool found = read_task_file(pid, pid, "maps", MAPS_LIMIT, &maps);
-    TRY_ALLOC(found || list_threads(pid, &tids));
+    TRY_ALLOC(found || list_main_and_threads(pid, &tids));
     if (tids.count > 1)
         found = read_task_file(pid, *vector_last(&tids), "maps", MAPS_LIMIT, &maps);
     if (!found)
@@ -119,32 +91,29 @@ struct error *procfs_read_mappings(uint32_t pid, uint64_t time, struct record_si
     TRY_ALLOC(text);
     struct record record = {
         .type = RECORD_MAP, .time = time, .pid = pid, .tid = pid, .cpu = CPU_UNKNOWN};
-    for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
-        if (parse_mapping(line, &record.map))
-            TRY(sink.take(sink.context, &record));
+    struct proc_mapping mapping;
+    for (char *rest = text; proc_next_mapping(&rest, &mapping);) {
+        record.map = (struct map_record){.start = mapping.start,
+                                         .length = mapping.length,
+                                         .offset = mapping.offset,
+                                         .device = mapping.device,
+                                         .inode = mapping.inode,
+                                         .path = mapping.path};
+        TRY(sink.take(sink.context, &record));
+    }
     return NULL;
-}
-
-/* The last number on the line of the process's status that starts with KEY, or 0. */
-static uint32_t status_number(uint32_t pid, const char *key)
-{
-    cleanup_buffer struct buffer status = {0};
-    if (!read_task_file(pid, pid, "status", SMALL_LIMIT, &status))
-        return 0;
-    const char *line = strstr(buffer_string(&status), key);
-    const char *tab = line ? memrchr(line, '\t', strcspn(line + 1, "\n") + 1) : NULL;
-    return tab ? (uint32_t)strtoul(tab, NULL, 10) : 0;
 }
 
 uint32_t procfs_parent(uint32_t pid)
 {
-    return status_number(pid, "\nPPid:");
+    struct task_status status;
+    return read_task_status(pid, &status) ? status.parent : 0;
 }
 
 uint32_t procfs_inner_pid(uint32_t pid)
 {
-    uint32_t inner = status_number(pid, "\nNStgid:");
-    return inner ? inner : pid;
+    struct task_status status;
+    return read_task_status(pid, &status) && status.inner_pid ? status.inner_pid : pid;
 }
 
 bool procfs_task_exists(uint32_t tid)

@@ -1,6 +1,5 @@
 #include "object/permission.h"
 
-#include "base/cursor.h"
 #include "base/file.h"
 #include "base/login.h"
 
@@ -22,7 +21,7 @@ static bool is_member(uid_t user, gid_t group)
 }
 
 /* As acl(5) has it. With a list, the mode's bits for the group are its mask. */
-static bool list_allows(struct cursor list, uid_t user, mode_t permission,
+bool access_list_allows(struct cursor list, uid_t user, mode_t permission,
                         const struct stat *status)
 {
     mode_t masked = permission & status->st_mode >> GROUP_SHIFT;
@@ -51,7 +50,7 @@ bool user_may(uid_t user, mode_t permission, int handle, const struct stat *stat
     ssize_t size =
         getxattr(descriptor_path(handle).text, "system.posix_acl_access", list, sizeof(list));
     if (size > 0)
-        return list_allows(cursor_over(list, (size_t)size), user, permission, status);
+        return access_list_allows(cursor_over(list, (size_t)size), user, permission, status);
     if (size < 0 && errno != ENODATA && errno != ENOTSUP)
         return false;
     bool group = status->st_mode >> GROUP_SHIFT & permission, others = status->st_mode & permission;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/proc.h"
 #include "object/untrusted.h"
 #include "symbol/jit_map.h"
 
@@ -21,7 +22,7 @@
 #define GENERATION_IS_TIME 0x80000000U
 #define GENERATION_TICK (50 * MILLISECOND)
 
-enum { CHUNK = 1 << 20, STATUS_MAX = 1 << 16, FEW_LINES = 4 };
+enum { CHUNK = 1 << 20, FEW_LINES = 4 };
 
 struct jit_file {
     char *path;
@@ -80,49 +81,23 @@ void jit_names_destroy(struct jit_names *names)
     free(names);
 }
 
-static bool read_process_file(uint32_t pid, const char *name, struct buffer *text)
-{
-    char path[48];
-    snprintf(path, sizeof(path), "/proc/%u/%s", pid, name);
-    struct error *error = read_file(path, STATUS_MAX, text);
-    bool read = !error;
-    error_destroy(error);
-    return read;
-}
-
-/* The last number on a line of /proc/PID/status: the innermost pid, or the id for files. */
-static bool last_number(const char *status, const char *key, uint32_t *number)
-{
-    const char *line = strstr(status, key), *end = line ? strchr(line + 1, '\n') : NULL;
-    const char *tab = end ? memrchr(line, '\t', (size_t)(end - line)) : NULL;
-    if (tab)
-        *number = (uint32_t)strtoul(tab, NULL, 10);
-    return tab != NULL;
-}
-
 static void learn_user(struct jit_names *names)
 {
-    cleanup_buffer struct buffer text = {0};
-    if (!names->live || names->ended || !read_process_file(names->pid, "status", &text))
+    struct task_status status;
+    if (!names->live || names->ended || !read_task_status(names->pid, &status))
         return;
-    const char *status = buffer_string(&text);
-    names->user_known = last_number(status, "\nUid:", &names->place.uid);
-    uint32_t own_pid = 0;
-    if (last_number(status, "\nNSpid:", &own_pid) && own_pid)
-        names->own_pid = own_pid;
+    names->user_known = true;
+    names->place.uid = status.file_uid;
+    if (status.inner_pid)
+        names->own_pid = status.inner_pid;
 }
 
 static void learn_start(struct jit_names *names)
 {
-    enum { FIELDS_AFTER_NAME = 20 };
-    cleanup_buffer struct buffer text = {0};
-    const char *field =
-        read_process_file(names->pid, "stat", &text) ? strrchr(buffer_string(&text), ')') : NULL;
-    for (int i = 0; field && i < FIELDS_AFTER_NAME; i++)
-        field = strchr(field + 1, ' ');
-    if (field)
+    uint64_t ticks;
+    if (read_task_stat(names->pid, STAT_START_TICKS, &ticks))
         names->start_time = clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME) +
-                            strtoull(field, NULL, 10) * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+                            ticks * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
 static bool is_same_file(const char *first, const char *second)

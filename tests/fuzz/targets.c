@@ -8,6 +8,7 @@ fuzz_target *fuzz_target_named(const char *name)
         fuzz_target *run;
     } targets[] = {
         {"any_format", fuzz_any_format},
+        {"command_line", fuzz_command_line},
         {"ctf", fuzz_ctf},
         {"demangle", fuzz_demangle},
         {"elf_names", fuzz_elf_names},
@@ -18,6 +19,7 @@ fuzz_target *fuzz_target_named(const char *name)
         {"printed_stacks", fuzz_printed_stacks},
         {"settings", fuzz_settings},
         {"symbol_lists", fuzz_symbol_lists},
+        {"system_text", fuzz_system_text},
         {"terminal", fuzz_terminal},
         {"unwind", fuzz_unwind},
         {"wick_file", fuzz_wick_file},
