@@ -19,7 +19,8 @@ static const struct option_group options = {
     (const struct option_row[]){
         {"staged", 0, NULL, "check what is staged instead of the working tree"},
         {"reference", 0, "COMMIT", "check against this commit instead of wick.json's"},
-        {"output", 'o', "FILE", "write Markdown (.md), or a graph of what got slower (repeatable)"},
+        {"output", 'o', "FILE", "write Markdown (.md), or a graph of what got slower",
+         .repeatable = true},
         {"markdown", 0, NULL, "print Markdown, for a pull request"},
         {0},
     },

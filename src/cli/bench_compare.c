@@ -18,8 +18,8 @@ static int run(const struct invocation *invocation)
 static const struct option_group options = {
     "Output",
     (const struct option_row[]){
-        {"output", 'o', "FILE",
-         "write a graph (.svg, .html, .folded) or Markdown (.md) (repeatable)"},
+        {"output", 'o', "FILE", "write a graph (.svg, .html, .folded) or Markdown (.md)",
+         .repeatable = true},
         {"markdown", 0, NULL, "print Markdown, for a pull request"},
         {"open", 0, NULL, "show the differential graph in the viewer"},
         {0},

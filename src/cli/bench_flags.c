@@ -10,7 +10,7 @@
 const struct option_group bench_option_group = {
     "Benchmarks",
     (const struct option_row[]){
-        {"bench", 0, "NAME", "only this benchmark of wick.json (repeatable)"},
+        {"bench", 0, "NAME", "only this benchmark of wick.json", .repeatable = true},
         {"build", 0, "CMD", "the shell command that builds a checkout (default: wick.json's)"},
         {"metric", 0, "METRIC", "what the verdict is about (default: wall)", METRIC_CHOICES},
         {"budget", 0, "TIME", "how long to time each benchmark at most (default: 30s)"},

@@ -15,7 +15,7 @@ static int run(const struct invocation *invocation)
 static const struct option_group options = {
     "Output",
     (const struct option_row[]){
-        {"output", 'o', "FILE", "write the chart as SVG"},
+        {"output", 'o', "FILE", "write the chart as SVG", .repeatable = true},
         {0},
     },
 };

@@ -17,7 +17,8 @@ static int run(const struct invocation *invocation)
 static const struct option_group options = {
     "Output",
     (const struct option_row[]){
-        {"output", 'o', "FILE", "write the profile, in any format of `wick export` (repeatable)"},
+        {"output", 'o', "FILE", "write the profile, in any format of `wick export`",
+         .repeatable = true},
         {"open", 0, NULL, "show the profile in the viewer"},
         {0},
     },

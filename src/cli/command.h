@@ -28,6 +28,7 @@ struct option_row {
     const char *alias;   /* a second long name, or NULL */
     bool negatable;      /* Perl's "!": --noNAME and --no-NAME undo it */
     const char *hints;   /* like `choices`, but only for completion: other values are allowed */
+    bool repeatable;     /* every use counts, not only the last */
 };
 
 struct option_group {

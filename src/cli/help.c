@@ -42,7 +42,7 @@ void append_wrapped(struct buffer *text, const char *words, size_t indent)
 
 void append_option_help(struct buffer *text, const struct option_row *row)
 {
-    buffer_append_string(text, row->help);
+    buffer_printf(text, "%s%s", row->help, row->repeatable ? " (repeatable)" : "");
     if (!row->choices)
         return;
     buffer_append_string(text, ": ");

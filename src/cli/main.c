@@ -32,6 +32,16 @@ static int list_family(const char *family, const char *next)
     return EXIT_USAGE;
 }
 
+/* A later value may be meant to replace an alias's or a script's, but may be meant to add to it. */
+static void say_replaced_values(const struct invocation *invocation)
+{
+    vector_for_each (option, &invocation->options) {
+        const char *name = option->row->name, *last = option_value(invocation, name);
+        if (option->value && !option->row->repeatable && !string_equal(option->value, last))
+            say("--%s takes one value, so '%s' replaces '%s'", name, last, option->value);
+    }
+}
+
 int main(int count, char **words)
 {
     if (count < 1)
@@ -52,5 +62,7 @@ int main(int count, char **words)
         return exit_status_of(error);
     if (option_given(&invocation, "help"))
         return exit_status_of(print_help(command));
+    if (command->syntax == SYNTAX_WICK)
+        say_replaced_values(&invocation);
     return command->run(&invocation);
 }

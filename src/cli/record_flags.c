@@ -5,22 +5,25 @@
 const struct option_group record_option_group = {
     "Recording",
     (const struct option_row[]){
-        {"pid", 'p', "PIDS", "running processes, with their threads and new children"},
-        {"tid", 't', "TIDS", "running threads"},
+        {"pid", 'p', "PIDS", "running processes, with their threads and new children",
+         .repeatable = true},
+        {"tid", 't', "TIDS", "running threads", .repeatable = true},
         {"all", 'a', NULL, "the whole system", .alias = "all-cpus"},
-        {"cpu", 'C', "CPUS", "only these CPUs, such as 0,2-3"},
+        {"cpu", 'C', "CPUS", "only these CPUs, such as 0,2-3", .repeatable = true},
         {"cgroup", 0, "PATH", "the processes of a cgroup, and of those below it"},
         {"record-event", 'e', "EVENT",
-         "what to record (repeatable): cpu (the default), off-cpu, wall, alloc, leaks, io, one of "
+         "what to record: cpu (the default), off-cpu, wall, alloc, leaks, io, one of "
          "perf's names such as cycles or page-faults, tracepoint:CATEGORY:NAME, kprobe:FUNCTION or "
          "uprobe:BINARY:SYMBOL",
-         .hints = "cpu|off-cpu|wall|alloc|leaks|io|cycles|instructions|cache-misses|page-faults"},
+         .hints = "cpu|off-cpu|wall|alloc|leaks|io|cycles|instructions|cache-misses|page-faults",
+         .repeatable = true},
         {"frequency", 'F', "HZ", "samples a second (default: 999; 99 for the whole system)",
          .alias = "freq"},
         {"count", 'c', "N", "one sample every N events"},
         {"duration", 'd', "TIME", "stop after TIME, such as 10, 2.5s, 500ms or 3m"},
         {"output", 'o', "FILE",
-         "where to write (repeatable); the ending tells the format, and - is standard output"},
+         "where to write; the ending tells the format, and - is standard output",
+         .repeatable = true},
         {"format", 'f', "FORMAT", "write this format, whatever the ending", OUTPUT_FORMATS},
         {"user-only", 'U', NULL, "user frames only"},
         {"kernel-only", 'K', NULL, "kernel frames only"},

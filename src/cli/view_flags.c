@@ -8,16 +8,16 @@ const struct option_group view_option_group = {
         {"event", 0, "NAME", "which event of the profile (default: the first)"},
         {"from", 0, "TIME", "leave out what came before TIME, counted from the first sample"},
         {"to", 0, "TIME", "leave out what came after TIME"},
-        {"only-pid", 0, "PIDS", "only these processes"},
-        {"only-tid", 0, "TIDS", "only these threads"},
-        {"only-comm", 0, "REGEX", "only tasks whose name matches"},
-        {"ignore-comm", 0, "REGEX", "leave out tasks whose name matches"},
+        {"only-pid", 0, "PIDS", "only these processes", .repeatable = true},
+        {"only-tid", 0, "TIDS", "only these threads", .repeatable = true},
+        {"only-comm", 0, "REGEX", "only tasks whose name matches", .repeatable = true},
+        {"ignore-comm", 0, "REGEX", "leave out tasks whose name matches", .repeatable = true},
         {"no-build-tools", 0, NULL, "leave out compilers, linkers and build systems"},
         {"group", 0, "ROOTS", "the root frames (default: comm)",
          "all|comm|process|thread|cpu|tree"},
-        {"focus", 0, "REGEX", "keep only stacks that hold a matching function"},
-        {"ignore", 0, "REGEX", "drop stacks that hold a matching function"},
-        {"hide", 0, "REGEX", "drop matching frames, and keep their stacks"},
+        {"focus", 0, "REGEX", "keep only stacks that hold a matching function", .repeatable = true},
+        {"ignore", 0, "REGEX", "drop stacks that hold a matching function", .repeatable = true},
+        {"hide", 0, "REGEX", "drop matching frames, and keep their stacks", .repeatable = true},
         {"reverse", 0, NULL, "merge stacks from the leaves"},
         {"no-inline", 0, NULL, "leave inlined frames out"},
         {"weight", 0, "WEIGHT", "sum the event's unit, or count samples", "value|samples"},
@@ -29,7 +29,7 @@ const struct option_group view_option_group = {
 const struct option_group symbol_option_group = {
     "Where to find names",
     (const struct option_row[]){
-        {"symbols", 0, "DIR", "a folder of programs, libraries or debug files (repeatable)"},
+        {"symbols", 0, "DIR", "a folder of programs, libraries or debug files", .repeatable = true},
         {"sysroot", 0, "DIR", "a copy of the recorded machine's root folder"},
         {"kallsyms", 0, "FILE", "a copy of the recorded machine's /proc/kallsyms"},
         {"perf-map", 0, "FILE", "a JIT's perf map or jitdump file"},
@@ -74,8 +74,8 @@ static struct error *read_view_options(struct view_flags *flags,
         return error_create(ERROR_USAGE, "--to must be later than --from");
     TRY(option_ids(invocation, "only-pid", false, &view->pids));
     TRY(option_ids(invocation, "only-tid", false, &view->tids));
-    view->only_comm = option_value(invocation, "only-comm");
-    view->ignore_comm = option_value(invocation, "ignore-comm");
+    TRY(read_list(invocation, "only-comm", &flags->only_comm, &view->only_comm));
+    TRY(read_list(invocation, "ignore-comm", &flags->ignore_comm, &view->ignore_comm));
     view->no_build_tools = option_given(invocation, "no-build-tools");
     view->group = (enum grouping)(option_choice(invocation, "group") + 1);
     view->weight = (enum weighting)(option_choice(invocation, "weight") + 1);
@@ -119,6 +119,8 @@ void view_flags_deinit(struct view_flags *flags)
 {
     vector_deinit(&flags->export.view.pids);
     vector_deinit(&flags->export.view.tids);
+    vector_deinit(&flags->only_comm);
+    vector_deinit(&flags->ignore_comm);
     vector_deinit(&flags->focus);
     vector_deinit(&flags->ignore);
     vector_deinit(&flags->hide);

@@ -20,7 +20,7 @@ struct view_flags {
     struct load_options load;
     bool ascii;
     const char *theme;
-    string_vector focus, ignore, hide, directories;
+    string_vector only_comm, ignore_comm, focus, ignore, hide, directories;
 };
 
 /* Call view_flags_deinit whatever this gives. */

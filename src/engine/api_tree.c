@@ -50,7 +50,7 @@ struct error *api_view_init(struct api_view *view, const struct wick_view_option
         .to = given->to_ns,
         .pids = ids_of(&given->pid),
         .tids = ids_of(&given->tid),
-        .only_comm = given->only_comm,
+        .only_comm = list_of(&given->only_comm),
         .group = groupings[given->group],
         .focus = list_of(&given->focus),
         .ignore = list_of(&given->ignore),

@@ -114,7 +114,7 @@ static struct error *filter_event(struct filter *filter, size_t source_index, ui
 bool profile_filter_changes(const struct view_options *options)
 {
     return options->event || options->from || options->to || options->pids.count ||
-           options->tids.count || options->only_comm || options->ignore_comm ||
+           options->tids.count || options->only_comm.count || options->ignore_comm.count ||
            options->no_build_tools ||
            (options->group != GROUP_DEFAULT && options->group != GROUP_ALL) ||
            options->focus.count || options->ignore.count || options->hide.count ||

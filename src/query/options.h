@@ -25,8 +25,9 @@ struct view_options {
     const char *event; /* NULL: see view_default_event */
     uint64_t from, to; /* nanoseconds after the first sample; a `to` of 0 is the end */
     u32_vector pids, tids;
-    const char *only_comm, *ignore_comm;
-    bool no_build_tools; /* leave out compilers, linkers and build systems */
+    struct string_list only_comm;   /* keep tasks whose name matches any */
+    struct string_list ignore_comm; /* drop tasks whose name matches any */
+    bool no_build_tools;            /* leave out compilers, linkers and build systems */
     enum grouping group;
     struct string_list focus;  /* keep stacks that hold a match of each */
     struct string_list ignore; /* drop stacks that hold a match of any */

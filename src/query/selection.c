@@ -22,34 +22,46 @@ static bool is_listed(const u32_vector *ids, uint32_t wanted)
 static struct error *compile_option(const char *option, const char *expression,
                                     struct pattern **pattern)
 {
-    struct error *error = expression ? pattern_create(expression, false, pattern) : NULL;
+    struct error *error = pattern_create(expression, false, pattern);
     return error ? error_wrap(error, "%s", option) : NULL;
+}
+
+/* Sets KEPT, for each thread whose name matches one of the expressions, to KEEP. */
+static struct error *match_threads(const struct profile *profile, const char *option,
+                                   struct string_list expressions, bool keep, bool *kept)
+{
+    for (size_t i = 0; i < expressions.count; i++) {
+        cleanup(pattern_destroy_pointer) struct pattern *pattern = NULL;
+        TRY(compile_option(option, expressions.items[i], &pattern));
+        for (size_t id = 0; id < profile->threads.count; id++)
+            if (pattern_matches(pattern, profile_string(profile, profile->threads.items[id].name)))
+                kept[id] = keep;
+    }
+    return NULL;
 }
 
 static struct error *select_threads(struct selection *selection)
 {
     const struct profile *profile = selection->profile;
     const struct view_options *options = selection->options;
-    const char *option = options->pids.count       ? "--only-pid"
-                         : options->tids.count     ? "--only-tid"
-                         : options->only_comm      ? "--only-comm"
-                         : options->ignore_comm    ? "--ignore-comm"
-                         : options->no_build_tools ? "--no-build-tools"
-                                                   : NULL;
+    const char *option = options->pids.count          ? "--only-pid"
+                         : options->tids.count        ? "--only-tid"
+                         : options->only_comm.count   ? "--only-comm"
+                         : options->ignore_comm.count ? "--ignore-comm"
+                         : options->no_build_tools    ? "--no-build-tools"
+                                                      : NULL;
     if (!option)
         return NULL;
-    cleanup(pattern_destroy_pointer) struct pattern *only = NULL, *ignored = NULL;
-    TRY(compile_option("--only-comm", options->only_comm, &only));
-    TRY(compile_option("--ignore-comm", options->ignore_comm, &ignored));
-    TRY_ALLOC(selection->kept_threads = calloc(profile->threads.count, sizeof(bool)));
+    bool *kept = selection->kept_threads = malloc(profile->threads.count * sizeof(bool));
+    TRY_ALLOC(kept);
+    memset(kept, !options->only_comm.count, profile->threads.count * sizeof(bool));
+    TRY(match_threads(profile, "--only-comm", options->only_comm, true, kept));
+    TRY(match_threads(profile, "--ignore-comm", options->ignore_comm, false, kept));
     for (size_t id = 0; id < profile->threads.count; id++) {
         const struct thread *thread = &profile->threads.items[id];
-        const char *name = profile_string(profile, thread->name);
-        selection->kept_threads[id] =
-            is_listed(&options->pids, thread->pid ? thread->pid : thread->tid) &&
-            is_listed(&options->tids, thread->tid) && (!only || pattern_matches(only, name)) &&
-            !(ignored && pattern_matches(ignored, name)) &&
-            !(options->no_build_tools && thread_is_build_tool(profile, (uint32_t)id));
+        kept[id] &= is_listed(&options->pids, thread->pid ? thread->pid : thread->tid) &&
+                    is_listed(&options->tids, thread->tid) &&
+                    !(options->no_build_tools && thread_is_build_tool(profile, (uint32_t)id));
     }
     selection->task_option = option;
     return NULL;

@@ -169,10 +169,10 @@ static void add_query(struct flow *flow)
         flow_add(flow, style, 'I', "no inlined frames");
     add_ids(flow, "process", &options->pids);
     add_ids(flow, "thread", &options->tids);
-    if (options->only_comm)
-        flow_add(flow, style, 0, "tasks %s", options->only_comm);
-    if (options->ignore_comm)
-        flow_add(flow, style, 0, "no tasks %s", options->ignore_comm);
+    for (size_t i = 0; i < options->only_comm.count; i++)
+        flow_add(flow, style, 0, "tasks %s", options->only_comm.items[i]);
+    for (size_t i = 0; i < options->ignore_comm.count; i++)
+        flow_add(flow, style, 0, "no tasks %s", options->ignore_comm.items[i]);
     if (options->no_build_tools)
         flow_add(flow, style, 0, "no build tools");
     add_patterns(flow, "focus", options->focus);

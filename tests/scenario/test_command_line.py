@@ -93,6 +93,12 @@ class ViewOptions(WithProfile):
             ("--only-tid 11,20 --weight samples", "db;main;hash 1|worker;run;hash 1"),
             ("--only-comm ^wor", "worker;run;hash 4000"),
             ("--ignore-comm ^w", "db;main;hash 8000"),
+            ("--only-comm ^wor --only-comm (?i)DB", "db;main;hash 8000|worker;run;hash 4000"),
+            ("--ignore-comm ^web --ignore-comm db", "worker;run;hash 4000"),
+            ("--only-comm ^w --ignore-comm ^web", "worker;run;hash 4000"),
+            ("--only-tid 11 --only-tid 20", "db;main;hash 8000|worker;run;hash 4000"),
+            ("--ignore parse --ignore run", "db;main;hash 8000"),
+            ("--only-pid 20 --hide main --hide hash", "db 8000"),
             ("--focus hash --group all", "main;hash 8000|run;hash 4000"),
             ("--focus hash --focus main --group process", "db-20;main;hash 8000"),
             ("--ignore main --group thread", "worker-10/11;run;hash 4000"),
@@ -103,6 +109,13 @@ class ViewOptions(WithProfile):
             with self.subTest(options):
                 text = self.wick("export", "in", *options.split()).stdout
                 self.assertEqual(text, expected.replace("|", "\n") + "\n")
+
+    def test_a_value_that_a_later_one_replaces_is_said(self):
+        done = self.wick("export", "in", "--event", "cpu-clock", "--event", "page-faults",
+                         "--hide", "a", "--hide", "b", "--group", "comm", "--group", "comm")
+        self.assertEqual(done.stdout, "db;grow 3\n")
+        self.assertEqual(done.stderr,
+                         "wick: --event takes one value, so 'page-faults' replaces 'cpu-clock'\n")
 
     def test_options_reach_every_format(self):
         for output in ("a.wick", "a.pb.gz", "a.speedscope.json", "a.folded"):

@@ -52,12 +52,13 @@ TEST(every_arrangement_keeps_the_total)
 
 TEST(opposite_filters_share_the_total)
 {
+    static const char *const tasks[] = {"11", "12"};
     for (uint64_t round = 0; round < SEEDS; round++) {
         cleanup_profile struct profile *profile = random_profile(round, 60);
         const struct view_options pairs[][2] = {
             {{.focus = {one_pattern, 1}}, {.ignore = {one_pattern, 1}}},
             {{.to = 1 + round * 5}, {.from = 1 + round * 5}},
-            {{.only_comm = "11"}, {.ignore_comm = "11"}},
+            {{.only_comm = {tasks, 2}}, {.ignore_comm = {tasks, 2}}},
             {{.pids = {(uint32_t[]){10}, 1}}, {.tids = {(uint32_t[]){12}, 1}}},
         };
         for (size_t i = 0; i < ARRAY_SIZE(pairs); i++)
