@@ -24,7 +24,7 @@ size_t range_part_at(struct time_range range, uint64_t time, size_t count)
 
 bool view_has_durations(const struct view *view)
 {
-    return !view->count_samples && !view->event->scale &&
+    return !view->weighing.count_rows && !view->event->scale &&
            string_equal(view->event->unit, UNIT_NANOSECONDS);
 }
 

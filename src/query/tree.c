@@ -89,6 +89,21 @@ static uint32_t find_node(const struct tree *tree, uint32_t parent, uint32_t fun
     return 0;
 }
 
+static void index_node(struct tree *tree, uint32_t id)
+{
+    const struct node *node = &tree->nodes.items[id];
+    if (id != node->parent + 1)
+        tree->failed |= !id_index_add(&tree->node_index,
+                                      hash_integer(pack_pair(node->parent, node->function)), id);
+}
+
+void tree_index_nodes(struct tree *tree, size_t expected_branches)
+{
+    tree->failed |= !id_index_reserve(&tree->node_index, expected_branches);
+    for (uint32_t id = 1; id < tree->nodes.count; id++)
+        index_node(tree, id);
+}
+
 uint32_t tree_add_node(struct tree *tree, uint32_t parent, uint32_t function, bool inlined)
 {
     struct node node = {.parent = parent,
@@ -111,11 +126,9 @@ uint32_t tree_intern_node(struct tree *tree, uint32_t parent, uint32_t function,
         return id;
     }
     id = tree_add_node(tree, parent, function, inlined);
-    if (id && (id == parent + 1 ||
-               id_index_add(&tree->node_index, hash_integer(pack_pair(parent, function)), id)))
-        return id;
-    tree->failed = true;
-    return 0;
+    if (id)
+        index_node(tree, id);
+    return id;
 }
 
 static int compare_functions(const void *a, const void *b)

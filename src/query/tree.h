@@ -55,8 +55,10 @@ DEFINE_DESTROY_POINTER(tree)
 uint32_t tree_intern_function(struct tree *tree, const struct function *function);
 /* A node stays inlined only if it was so every time. */
 uint32_t tree_intern_node(struct tree *tree, uint32_t parent, uint32_t function, bool inlined);
-/* For a node that is known to be new, and that will never be looked for. */
+/* Quicker, for a node that is known to be new. */
 uint32_t tree_add_node(struct tree *tree, uint32_t parent, uint32_t function, bool inlined);
+/* Must come between the last tree_add_node and the first tree_intern_node. */
+void tree_index_nodes(struct tree *tree, size_t expected_branches);
 
 /* Ends the adding of nodes: links children, and makes zeroed `self` and `total` columns. */
 must_check struct error *tree_finish(struct tree *tree);

@@ -16,7 +16,8 @@ struct builder {
     struct stack_memo memo;
     uint32_t *frame_functions; /* by frame, made on first use */
     struct buffer name;
-    bool stacks_are_nodes;
+    size_t samples;
+    bool merging; /* see begin_merging */
 };
 
 static void builder_deinit(struct builder *builder)
@@ -26,6 +27,20 @@ static void builder_deinit(struct builder *builder)
     stack_memo_deinit(&builder->memo);
     free(builder->frame_functions);
     buffer_deinit(&builder->name);
+}
+
+/*
+ * A profile's stacks are distinct, and so are their nodes until a frame is left out or two frames
+ * turn out to be one function. Till then a node needs no looking up, which is most of its cost. In
+ * folded text that is to the end.
+ */
+static void begin_merging(struct builder *builder)
+{
+    if (builder->merging)
+        return;
+    builder->merging = true;
+    /* A tree branches at most once for each sample, and about as often as the stacks do. */
+    tree_index_nodes(builder->tree, MIN(builder->samples, builder->profile->stack_index.count));
 }
 
 static const char *annotation(const struct frame *frame)
@@ -51,7 +66,11 @@ static uint32_t intern_function(struct builder *builder, struct function functio
     }
     if (options->by_name)
         function.module = "";
-    return tree_intern_function(builder->tree, &function);
+    size_t known = builder->tree->functions.count;
+    uint32_t id = tree_intern_function(builder->tree, &function);
+    if (id < known)
+        begin_merging(builder);
+    return id;
 }
 
 static uint32_t function_of_frame(struct builder *builder, const struct location *location,
@@ -86,17 +105,21 @@ static uint32_t function_of_address(struct builder *builder, const struct locati
                            "");
 }
 
+static uint32_t add_node(struct builder *builder, uint32_t parent, uint32_t function, bool inlined)
+{
+    return builder->merging ? tree_intern_node(builder->tree, parent, function, inlined)
+                            : tree_add_node(builder->tree, parent, function, inlined);
+}
+
 static uint32_t descend(struct builder *builder, uint32_t node, uint32_t function, bool inlined)
 {
-    if (builder->stacks_are_nodes)
-        return tree_add_node(builder->tree, node, function, inlined);
     const struct node *nodes = builder->tree->nodes.items;
     for (uint32_t above = builder->options->fold_recursion ? node : 0; above;
          above = nodes[above].parent)
         if (nodes[above].function == function &&
             builder->tree->functions.items[function].kind != FRAME_GROUP)
             return above;
-    return tree_intern_node(builder->tree, node, function, inlined);
+    return add_node(builder, node, function, inlined);
 }
 
 static uint32_t add_location(void *context, uint32_t node, uint32_t id)
@@ -109,6 +132,8 @@ static uint32_t add_location(void *context, uint32_t node, uint32_t id)
         if (selection_shows(&builder->selection, i))
             node = descend(builder, node, function_of_frame(builder, location, i),
                            builder->profile->frames.items[i].flags & FRAME_INLINED);
+        else
+            begin_merging(builder);
     return node;
 }
 
@@ -116,7 +141,7 @@ static uint32_t add_label(struct builder *builder, uint32_t node, const char *na
                           enum frame_kind kind)
 {
     struct function function = {.name = name, .module = "", .kind = (uint8_t)kind};
-    return tree_intern_node(builder->tree, node, intern_function(builder, function, ""), false);
+    return add_node(builder, node, intern_function(builder, function, ""), false);
 }
 
 static uint32_t add_group(void *context, uint32_t node, const char *name)
@@ -124,32 +149,12 @@ static uint32_t add_group(void *context, uint32_t node, const char *name)
     return add_label(context, node, name, FRAME_GROUP);
 }
 
-/*
- * In folded text each location is a function of its own. Then no two stacks share a node, unless an
- * option merges them, and the nodes need no index.
- */
-static bool stacks_are_nodes(struct builder *builder)
-{
-    const struct profile *profile = builder->profile;
-    const struct view_options *options = builder->options;
-    if (!profile->format || !string_equal(profile->format, "folded") || profile->merged ||
-        options->focus.count || options->ignore.count || options->fold_recursion)
-        return false;
-    for (size_t id = 1; id < profile->locations.count; id++) {
-        const struct location *location = &profile->locations.items[id];
-        if (location->frame_count != 1 ||
-            !selection_shows(&builder->selection, location->first_frame) ||
-            function_of_frame(builder, location, location->first_frame) != id)
-            return false;
-    }
-    return true;
-}
-
 static struct error *place_samples(struct view *view, const struct view_options *options)
 {
     const struct profile *profile = view->profile;
     const struct event *event = view->event;
-    cleanup(builder_deinit) struct builder builder = {profile, options, view->tree};
+    cleanup(builder_deinit) struct builder builder = {profile, options, view->tree,
+                                                      .samples = event->count};
     TRY(selection_init(&builder.selection, profile, options));
     TRY(selection_check_event(&builder.selection, event));
     if (event->flags & EVENT_GAUGE && (options->from || options->to))
@@ -161,11 +166,8 @@ static struct error *place_samples(struct view *view, const struct view_options 
     TRY(stack_memo_init(&builder.memo, profile, add_location, &builder));
     TRY_ALLOC(builder.frame_functions = calloc(profile->frames.count, sizeof(uint32_t)));
     TRY_ALLOC(view->sample_nodes = calloc(event->count + 1, sizeof(uint32_t)));
-    builder.stacks_are_nodes = stacks_are_nodes(&builder);
-    /* A tree branches at most once for each sample, and about as often as the stacks do. */
-    TRY_ALLOC(
-        builder.stacks_are_nodes ||
-        id_index_reserve(&view->tree->node_index, MIN(event->count, profile->stack_index.count)));
+    if (options->fold_recursion)
+        begin_merging(&builder);
     for (size_t i = 0; i < event->count; i++) {
         uint32_t node = VIEW_DROPPED;
         if (selection_keeps(&builder.selection, event->threads[i], event->stacks[i]))
@@ -297,7 +299,7 @@ struct error *view_find_event(const struct profile *profile, const char *name, s
     }
     ptrdiff_t exact = profile_find_event(profile, name);
     *event = (size_t)MAX(exact, 0);
-    if (!name || exact >= 0)
+    if (exact >= 0)
         return NULL;
     cleanup_buffer struct buffer names = {0};
     size_t matches = 0;
@@ -323,7 +325,6 @@ struct error *view_create(const struct profile *profile, const struct view_optio
     view->profile = profile;
     view->event = &profile->events.items[index];
     view->weighing = weighing_for(view->event, options->weight);
-    view->count_samples = view->weighing.count_rows;
     profile_time_span(profile, &view->first_time, &last_time);
 
     TRY(tree_create(&view->tree));

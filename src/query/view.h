@@ -15,7 +15,6 @@ struct view {
     uint32_t *sample_nodes;
     struct weighing weighing;
     struct slice slice;  /* what the tree is weighed for */
-    bool count_samples;  /* each sample weighs 1 */
     uint64_t first_time; /* of the profile: where `from` and `to` count from */
     uint8_t *node_waits; /* by node: whether stacks that end there are off the CPU; or NULL */
 };

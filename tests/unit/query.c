@@ -104,6 +104,32 @@ TEST(a_recursive_function_counts_once_in_a_stack)
     assert_string_equal(folded, "a;b 4\na;c 2\nb 1\n");
 }
 
+TEST(stacks_merge_however_late_they_turn_out_to_be_alike)
+{
+    static const char text[] = "a;b 1\nc;d 2\na;e_[k] 4\nc;d;f1 8\nc;f2;d 16\n";
+    cleanup_profile struct profile *profile = NULL;
+    assert_ok(import_bytes(text, strlen(text), &profile));
+    cleanup_free char *hidden =
+        folded_text(profile, (struct view_options){.hide = {one_pattern, 1}});
+    assert_string_equal(hidden, "a;b 1\na;e_[k] 4\nc;d 26\n");
+
+    /* A second location of one function, and then a task that is named as a function is. */
+    struct frame again = {.name = profile_intern_string(profile, "c"), .line = 7};
+    struct thread task = {.name = profile_intern_string(profile, "a")};
+    const struct sample samples[] = {
+        {.weight = 32,
+         profile_intern_stack(profile, 0, profile_intern_named(profile, 0, &again, 1))},
+        {.weight = 64, .thread = profile_intern_thread(profile, &task)},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(samples); i++) {
+        cleanup(view_destroy_pointer) struct view *view = NULL;
+        profile_add_sample(profile, 0, &samples[i]);
+        assert_ok(view_create(profile, &(struct view_options){0}, &view));
+        assert_int_equal(view->tree->nodes.count, 9);
+        profile->events.items[0].count--;
+    }
+}
+
 TEST(folded_lines_are_in_bytewise_order)
 {
     static const char sorted[] =
@@ -184,6 +210,7 @@ int main(void)
         cmocka_unit_test(opposite_filters_share_the_total),
         cmocka_unit_test(a_filtered_profile_shows_what_the_view_does),
         cmocka_unit_test(a_recursive_function_counts_once_in_a_stack),
+        cmocka_unit_test(stacks_merge_however_late_they_turn_out_to_be_alike),
         cmocka_unit_test(folded_lines_are_in_bytewise_order),
         cmocka_unit_test(the_deepest_stack_needs_no_recursion),
         cmocka_unit_test(a_range_weighs_the_same_whatever_was_weighed_before),
