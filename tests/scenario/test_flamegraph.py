@@ -130,6 +130,9 @@ class Colours(Drawing):
         self.assertEqual([hue(frames[i].color) for i in (0, 2, 4, 5)],
                          ["blue", "blue", "aqua", "aqua"])
 
+    def test_a_stack_without_a_waker_gets_no_separator(self):
+        self.assertEqual(list(self.frames("--colors=chain", text="f;g 1\n")), ["all", "f", "g"])
+
     def test_backgrounds(self):
         for options, bottom in [([], "#eeeeb0"), (["--colors=mem"], "#e0ffe0"),
                                 (["--colors=io"], "#e0e0ff"), (["--colors=red"], "#e8e8e8"),
