@@ -93,8 +93,7 @@ static struct error *filter_event(struct filter *filter, size_t source_index, ui
     uint64_t kept = 0;
     for (size_t i = slice.begin; i < slice.end; i++) {
         struct sample sample;
-        if (!slice_sample(&slice, i, &sample) ||
-            !selection_keeps(&filter->selection, sample.thread, sample.stack))
+        if (!slice_sample(&slice, i, &sample) || !selection_keeps(&filter->selection, event, i))
             continue;
         sample.stack =
             stack_memo_get(&filter->memo, groups_root(&filter->groups, event, i), sample.stack);
@@ -146,7 +145,9 @@ struct error *profile_filter(const struct profile *profile, const struct view_op
     for (size_t i = 0; i < profile->events.count; i++)
         if (!options->event || i == chosen)
             TRY(filter_event(&filter, i, first_time));
-    TRY_ALLOC(!filter.memo.failed && !filter.groups.name.failed);
+    TRY_ALLOC(!filter.memo.failed);
+    TRY(groups_check(&filter.groups));
+    TRY(groups_check(&filter.selection.root_marks));
     TRY(profile_check(copy));
     *result = TAKE(copy);
     return NULL;
@@ -166,7 +167,6 @@ struct error *profile_filter_keeps_any(const struct profile *profile,
     struct sample sample;
     *any = false;
     for (size_t i = slice.begin; i < slice.end && !*any; i++)
-        *any = slice_sample(&slice, i, &sample) &&
-               selection_keeps(&selection, sample.thread, sample.stack);
-    return NULL;
+        *any = slice_sample(&slice, i, &sample) && selection_keeps(&selection, event, i);
+    return groups_check(&selection.root_marks);
 }

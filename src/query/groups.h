@@ -4,7 +4,7 @@
 #include "model/profile.h"
 #include "query/options.h"
 
-/* Adds one frame below PARENT, and gives the id of the result: a node or a stack. */
+/* Adds one frame below PARENT, and gives an id for the result, such as a node. */
 typedef uint32_t group_extender(void *context, uint32_t parent, const char *name);
 
 /* Makes each thread's or CPU's root frames once. */
@@ -19,10 +19,15 @@ struct groups {
     struct buffer name;
 };
 
-/* Call groups_deinit whatever this gives, and buffer_check on `name` at the end. */
+/* Call groups_deinit whatever this gives, and groups_check at the end. */
 must_check struct error *groups_init(struct groups *groups, const struct profile *profile,
                                      enum grouping grouping, group_extender *extend, void *context);
 void groups_deinit(struct groups *groups);
+
+static inline must_check struct error *groups_check(const struct groups *groups)
+{
+    return buffer_check(&groups->name);
+}
 
 uint32_t groups_make_root(struct groups *groups, uint32_t key);
 

@@ -67,20 +67,41 @@ static struct error *select_threads(struct selection *selection)
     return NULL;
 }
 
-/* Adds MARK to each string that names a frame and matches, trying each string once. */
-static struct error *mark_names(const struct profile *profile, const char *option,
-                                const char *expression, uint32_t mark, uint32_t *marks)
+static struct error *add_marker(struct selection *selection, const char *option,
+                                const char *expression, uint32_t mark)
 {
-    cleanup(pattern_destroy_pointer) struct pattern *pattern = NULL;
-    cleanup_free bool *tried = calloc(string_table_count(&profile->strings), sizeof(*tried));
-    TRY_ALLOC(tried);
-    TRY(compile_option(option, expression, &pattern));
-    vector_for_each (frame, &profile->frames) {
-        if (!tried[frame->name] && pattern_matches(pattern, profile_string(profile, frame->name)))
-            marks[frame->name] |= mark;
-        tried[frame->name] = true;
-    }
+    TRY_ALLOC(vector_push(&selection->markers, (struct marker){.mark = mark}));
+    return compile_option(option, expression, &vector_last(&selection->markers)->pattern);
+}
+
+static struct error *add_markers(struct selection *selection)
+{
+    const struct view_options *options = selection->options;
+    if (options->focus.count > MOST_FOCUS_PATTERNS)
+        return error_create(ERROR_USAGE, "--focus can be given at most %d times",
+                            MOST_FOCUS_PATTERNS);
+    selection->wanted_marks = (UINT32_C(1) << options->focus.count) - 1;
+    for (size_t i = 0; i < options->focus.count; i++)
+        TRY(add_marker(selection, "--focus", options->focus.items[i], UINT32_C(1) << i));
+    for (size_t i = 0; i < options->ignore.count; i++)
+        TRY(add_marker(selection, "--ignore", options->ignore.items[i], IGNORED_MARK));
+    for (size_t i = 0; i < options->hide.count; i++)
+        TRY(add_marker(selection, "--hide", options->hide.items[i], HIDDEN_MARK));
     return NULL;
+}
+
+static uint32_t marks_of(const struct selection *selection, const char *name)
+{
+    uint32_t marks = 0;
+    vector_for_each (marker, &selection->markers)
+        marks |= pattern_matches(marker->pattern, name) ? marker->mark : 0;
+    return marks;
+}
+
+/* Root frames are never hidden: the grouping says whether there are any. */
+static uint32_t mark_root(void *context, uint32_t parent_marks, const char *name)
+{
+    return parent_marks | (marks_of(context, name) & ~HIDDEN_MARK);
 }
 
 static struct error *mark_stacks(struct selection *selection, const uint32_t *name_marks)
@@ -96,31 +117,28 @@ static struct error *mark_stacks(struct selection *selection, const uint32_t *na
             marks[id] |= name_marks[profile->frames.items[location->first_frame + i].name];
         marks[id] &= ~HIDDEN_MARK;
     }
-    return NULL;
+    return groups_init(&selection->root_marks, profile, selection->options->group, mark_root,
+                       selection);
 }
 
 static struct error *select_frames(struct selection *selection)
 {
     const struct profile *profile = selection->profile;
-    const struct view_options *options = selection->options;
-    if (!options->focus.count && !options->ignore.count && !options->hide.count)
+    TRY(add_markers(selection));
+    if (!selection->markers.count)
         return NULL;
-    if (options->focus.count > MOST_FOCUS_PATTERNS)
-        return error_create(ERROR_USAGE, "--focus can be given at most %d times",
-                            MOST_FOCUS_PATTERNS);
-    cleanup_free uint32_t *marks = calloc(string_table_count(&profile->strings), sizeof(*marks));
-    TRY_ALLOC(marks);
-    for (size_t i = 0; i < options->focus.count; i++) {
-        TRY(mark_names(profile, "--focus", options->focus.items[i], UINT32_C(1) << i, marks));
-        selection->wanted_marks |= UINT32_C(1) << i;
+    size_t strings = string_table_count(&profile->strings);
+    cleanup_free uint32_t *marks = calloc(strings, sizeof(*marks));
+    cleanup_free bool *tried = calloc(strings, sizeof(*tried));
+    selection->hidden_frames = calloc(profile->frames.count, sizeof(bool));
+    TRY_ALLOC(marks && tried && selection->hidden_frames);
+    for (size_t i = 0; i < profile->frames.count; i++) {
+        uint32_t name = profile->frames.items[i].name;
+        if (!tried[name])
+            marks[name] = marks_of(selection, profile_string(profile, name));
+        tried[name] = true;
+        selection->hidden_frames[i] = marks[name] & HIDDEN_MARK;
     }
-    for (size_t i = 0; i < options->ignore.count; i++)
-        TRY(mark_names(profile, "--ignore", options->ignore.items[i], IGNORED_MARK, marks));
-    for (size_t i = 0; i < options->hide.count; i++)
-        TRY(mark_names(profile, "--hide", options->hide.items[i], HIDDEN_MARK, marks));
-    TRY_ALLOC(selection->hidden_frames = calloc(profile->frames.count, sizeof(bool)));
-    for (size_t i = 0; i < profile->frames.count; i++)
-        selection->hidden_frames[i] = marks[profile->frames.items[i].name] & HIDDEN_MARK;
     return mark_stacks(selection, marks);
 }
 
@@ -135,7 +153,11 @@ struct error *selection_init(struct selection *selection, const struct profile *
 void selection_deinit(struct selection *selection)
 {
     free(selection->kept_threads);
+    vector_for_each (marker, &selection->markers)
+        pattern_destroy(marker->pattern);
+    vector_deinit(&selection->markers);
     free(selection->stack_marks);
+    groups_deinit(&selection->root_marks);
     free(selection->hidden_frames);
 }
 
@@ -153,6 +175,11 @@ struct error *selection_check_event(const struct selection *selection, const str
     const struct profile *profile = selection->profile;
     const struct view_options *options = selection->options;
     enum grouping group = options->group;
+    if (event->flags & EVENT_GAUGE && (options->from || options->to))
+        return error_create(ERROR_USAGE,
+                            "%s is what was held at one moment, the recording's end, so %s can't "
+                            "apply; leave it out, or record just that stretch",
+                            event->name, options->from ? "--from" : "--to");
     /* A live profile may have no samples, and so no tasks, yet. */
     if (!event->count)
         return NULL;

@@ -2,31 +2,42 @@
 #pragma once
 
 #include "base/pattern.h"
-#include "model/profile.h"
-#include "query/options.h"
+#include "query/groups.h"
 
 enum { MOST_FOCUS_PATTERNS = 30 };
+
+struct marker {
+    struct pattern *pattern;
+    uint32_t mark;
+};
 
 struct selection {
     const struct profile *profile;
     const struct view_options *options;
     bool *kept_threads;      /* by thread; NULL keeps all */
     const char *task_option; /* one that chose them, for messages */
-    uint32_t *stack_marks;   /* by stack: which patterns its frames match; NULL keeps all */
+
+    /* A mark is a bit that stands for a pattern of `focus`, or for all of `ignore` or of `hide`. */
+    VECTOR(struct marker) markers;
     uint32_t wanted_marks;
-    bool *hidden_frames; /* by frame; NULL hides none */
+    uint32_t *stack_marks;    /* by stack: those of its frames; NULL keeps all */
+    struct groups root_marks; /* its ids are the marks of a sample's root frames */
+    bool *hidden_frames;      /* by frame; NULL hides none */
 };
 
-/* Call selection_deinit whatever this gives. */
+/* Call selection_deinit whatever this gives, and groups_check on `root_marks` at the end. */
 must_check struct error *selection_init(struct selection *selection, const struct profile *profile,
                                         const struct view_options *options);
 void selection_deinit(struct selection *selection);
 
-static inline bool selection_keeps(const struct selection *selection, uint32_t thread,
-                                   uint32_t stack)
+static inline bool selection_keeps(struct selection *selection, const struct event *event,
+                                   size_t sample)
 {
-    return (!selection->kept_threads || selection->kept_threads[thread]) &&
-           (!selection->stack_marks || selection->stack_marks[stack] == selection->wanted_marks);
+    if (selection->kept_threads && !selection->kept_threads[event->threads[sample]])
+        return false;
+    return !selection->stack_marks ||
+           (selection->stack_marks[event->stacks[sample]] |
+            groups_root(&selection->root_marks, event, sample)) == selection->wanted_marks;
 }
 
 /* FRAME is an index into the profile's frames. */

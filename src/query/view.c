@@ -157,11 +157,6 @@ static struct error *place_samples(struct view *view, const struct view_options 
                                                       .samples = event->count};
     TRY(selection_init(&builder.selection, profile, options));
     TRY(selection_check_event(&builder.selection, event));
-    if (event->flags & EVENT_GAUGE && (options->from || options->to))
-        return error_create(ERROR_USAGE,
-                            "%s is what was held at one moment, the recording's end, so %s can't "
-                            "apply; leave it out, or record just that stretch",
-                            event->name, options->from ? "--from" : "--to");
     TRY(groups_init(&builder.groups, profile, options->group, add_group, &builder));
     TRY(stack_memo_init(&builder.memo, profile, add_location, &builder));
     TRY_ALLOC(builder.frame_functions = calloc(profile->frames.count, sizeof(uint32_t)));
@@ -170,16 +165,16 @@ static struct error *place_samples(struct view *view, const struct view_options 
         begin_merging(&builder);
     for (size_t i = 0; i < event->count; i++) {
         uint32_t node = VIEW_DROPPED;
-        if (selection_keeps(&builder.selection, event->threads[i], event->stacks[i]))
+        if (selection_keeps(&builder.selection, event, i))
             node = stack_memo_get(&builder.memo, groups_root(&builder.groups, event, i),
                                   event->stacks[i]);
         /* Weight on the root itself could not be written as folded text. */
         view->sample_nodes[i] =
             node ? node : add_label(&builder, 0, EMPTY_STACK_NAME, FRAME_MARKER);
     }
-    TRY_ALLOC(!builder.memo.failed && !builder.name.failed && !builder.groups.name.failed &&
-              !view->tree->failed);
-    return NULL;
+    TRY_ALLOC(!builder.memo.failed && !builder.name.failed && !view->tree->failed);
+    TRY(groups_check(&builder.groups));
+    return groups_check(&builder.selection.root_marks);
 }
 
 /* Replaces the nodes by those of the same paths, read from the leaf. */
