@@ -44,6 +44,44 @@ static uint32_t copy_shown_frames(struct filter *filter, uint32_t id)
     return copier_location_with(copier, id, copier->frames.items, copier->frames.count);
 }
 
+/* Whether two locations of at most one frame each are in one function, as a tree has it. */
+static bool same_function(const struct profile *profile, uint32_t first, uint32_t second)
+{
+    const struct location *a = &profile->locations.items[first];
+    const struct location *b = &profile->locations.items[second];
+    if (!a->frame_count || !b->frame_count)
+        return first == second;
+    const struct frame *frames = profile->frames.items;
+    return frames[a->first_frame].name == frames[b->first_frame].name &&
+           frames[a->first_frame].kind != FRAME_GROUP &&
+           string_equal(profile_module_name(profile, a->module),
+                        profile_module_name(profile, b->module));
+}
+
+/* A function that is already in STACK takes the place of that call, and of all that it called. */
+static uint32_t fold_onto(struct profile *profile, uint32_t stack, uint32_t location)
+{
+    const struct stack *stacks = profile->stacks.items;
+    for (uint32_t above = stack; above; above = stacks[above].parent)
+        if (same_function(profile, stacks[above].location, location))
+            return profile_intern_stack(profile, stacks[above].parent, location);
+    return profile_intern_stack(profile, stack, location);
+}
+
+/* Recursion may lead back to any inlined frame, so each becomes a location of its own. */
+static uint32_t add_folded(struct profile *profile, uint32_t stack, uint32_t id)
+{
+    struct location location = profile->locations.items[id];
+    if (location.frame_count <= 1)
+        return fold_onto(profile, stack, id);
+    for (size_t i = 0; i < location.frame_count; i++) {
+        struct frame frame = profile->frames.items[location.first_frame + i];
+        stack =
+            fold_onto(profile, stack, profile_intern_named(profile, location.module, &frame, 1));
+    }
+    return stack;
+}
+
 static uint32_t add_location(void *context, uint32_t stack, uint32_t id)
 {
     struct filter *filter = context;
@@ -51,7 +89,10 @@ static uint32_t add_location(void *context, uint32_t stack, uint32_t id)
     uint32_t *known = &filter->locations.items[id];
     if (!*known)
         *known = copy_shown_frames(filter, id) + 1;
-    return *known == 1 ? stack : profile_intern_stack(result, stack, *known - 1);
+    if (*known == 1)
+        return stack;
+    return filter->options->fold_recursion ? add_folded(result, stack, *known - 1)
+                                           : profile_intern_stack(result, stack, *known - 1);
 }
 
 static uint32_t add_group(void *context, uint32_t stack, const char *name)
@@ -117,7 +158,8 @@ bool profile_filter_changes(const struct view_options *options)
            options->no_build_tools ||
            (options->group != GROUP_DEFAULT && options->group != GROUP_ALL) ||
            options->focus.count || options->ignore.count || options->hide.count ||
-           options->reverse || options->no_inline || options->weight == WEIGHT_SAMPLES;
+           options->reverse || options->no_inline || options->fold_recursion ||
+           options->weight == WEIGHT_SAMPLES;
 }
 
 struct error *profile_filter(const struct profile *profile, const struct view_options *options,

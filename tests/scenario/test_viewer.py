@@ -270,6 +270,15 @@ class Export(ViewerScenario):
             self.assertIn("walk", (self.dir / name).read_text())
             self.assertNotIn("compress<", (self.dir / name).read_text())
 
+    def test_folded_recursion_is_exported_with_the_samples(self):
+        terminal = self.view("--focus walk shop.txt")
+        terminal.keys("R")
+        terminal.expect("recursion folded")
+        terminal.type("Ea.pb.gz\r")
+        terminal.expect("wrote a.pb.gz")
+        self.assertEqual(self.folded("a.pb.gz", "--group", "all"),
+                         {("main", "parse", "walk"): 2 * 10**9})
+
     def test_mistakes_lose_nothing(self):
         kept = self.write("wick.svg", "precious")
         terminal = self.view()

@@ -75,6 +75,8 @@ TEST(a_filtered_profile_shows_what_the_view_does)
         struct view_options options = random_arrangement(&seed);
         options.ignore = (struct string_list){ignored, 1};
         options.from = round;
+        /* With annotations, an inlined call is a function of its own. */
+        options.fold_recursion = !options.annotate && random_below(&seed, 2);
         options.weight = (enum weighting)random_below(&seed, 3);
         assert_ok(profile_filter(profile, &options, &filtered));
         if (options.group == GROUP_DEFAULT)
