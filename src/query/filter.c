@@ -151,6 +151,15 @@ static struct error *filter_event(struct filter *filter, size_t source_index, ui
     return NULL;
 }
 
+/* An empty event in its place would say that nothing was held. */
+static void note_left_out(struct profile *copy, const struct event *gauge)
+{
+    char what[EVENT_TEXT_SIZE + 80];
+    snprintf(what, sizeof(what), "%s is of one moment, so it was left out of this range of time",
+             gauge->name);
+    profile_set_problem(copy, "gauge left out", what, "export it without --from and --to");
+}
+
 bool profile_filter_changes(const struct view_options *options)
 {
     return options->event || options->from || options->to || options->pids.count ||
@@ -165,7 +174,7 @@ bool profile_filter_changes(const struct view_options *options)
 struct error *profile_filter(const struct profile *profile, const struct view_options *options,
                              struct profile **result)
 {
-    size_t chosen = 0;
+    size_t chosen = view_default_event(profile);
     uint64_t first_time, last_time;
     if (options->event)
         TRY(view_find_event(profile, options->event, &chosen));
@@ -184,9 +193,15 @@ struct error *profile_filter(const struct profile *profile, const struct view_op
     copy->differential &= !options->event;
     if (options->from || options->to)
         copy->start_time = copy->end_time = 0;
-    for (size_t i = 0; i < profile->events.count; i++)
-        if (!options->event || i == chosen)
+    for (size_t i = 0; i < profile->events.count; i++) {
+        if (i != chosen && options->event)
+            continue;
+        if (i != chosen && profile->events.items[i].flags & EVENT_GAUGE &&
+            (options->from || options->to))
+            note_left_out(copy, &profile->events.items[i]);
+        else
             TRY(filter_event(&filter, i, first_time));
+    }
     TRY_ALLOC(!filter.memo.failed);
     TRY(groups_check(&filter.groups));
     TRY(groups_check(&filter.selection.root_marks));

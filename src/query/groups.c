@@ -14,9 +14,20 @@ static struct error *name_processes(struct groups *groups)
     return NULL;
 }
 
+/* As a file has that was exported with a grouping. */
+static bool has_root_frames(const struct profile *profile)
+{
+    vector_for_each (frame, &profile->frames)
+        if (frame->kind == FRAME_GROUP)
+            return !profile->merged;
+    return false;
+}
+
 struct error *groups_init(struct groups *groups, const struct profile *profile,
                           enum grouping grouping, group_extender *extend, void *context)
 {
+    if (grouping == GROUP_DEFAULT && has_root_frames(profile))
+        grouping = GROUP_ALL;
     *groups = (struct groups){profile, grouping, extend, context};
     size_t keys = grouping == GROUP_CPU ? (size_t)UINT16_MAX + 1 : profile->threads.count;
     TRY_ALLOC(vector_resize(&groups->roots, keys));

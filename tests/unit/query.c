@@ -105,6 +105,29 @@ TEST(patterns_find_root_frames_as_they_do_in_folded_text)
     }
 }
 
+TEST(root_frames_that_were_exported_are_not_given_again)
+{
+    cleanup_profile struct profile *profile = random_profile(1, 60), *filtered = NULL;
+    struct view_options by_thread = {.group = GROUP_THREAD};
+    assert_ok(profile_filter(profile, &by_thread, &filtered));
+    assert_same_stacks(profile, by_thread, filtered, (struct view_options){0});
+}
+
+TEST(a_range_of_time_leaves_a_gauge_out_and_says_so)
+{
+    cleanup_profile struct profile *profile = random_profile(1, 60), *filtered = NULL;
+    size_t leaks;
+    assert_ok(profile_add_event(profile, "leaks", UNIT_BYTES, &leaks));
+    profile->events.items[leaks].flags = EVENT_TIMED | EVENT_GAUGE;
+    profile_add_sample(profile, leaks, &(struct sample){.time = 2000, .weight = 64});
+    cleanup(error_destroy_pointer) struct error *refusal =
+        profile_filter(profile, &(struct view_options){"leaks", .to = 500}, &filtered);
+    assert_true(refusal && strstr(refusal->message, "--to can't apply"));
+    assert_ok(profile_filter(profile, &(struct view_options){.to = 500}, &filtered));
+    assert_int_equal(filtered->events.count, 1);
+    assert_int_equal(filtered->problems.count, 1);
+}
+
 TEST(a_recursive_function_counts_once_in_a_stack)
 {
     static const char text[] = "a;b;a;b 4\na;c 2\nb 1\n";
@@ -231,6 +254,8 @@ int main(void)
         cmocka_unit_test(opposite_filters_share_the_total),
         cmocka_unit_test(a_filtered_profile_shows_what_the_view_does),
         cmocka_unit_test(patterns_find_root_frames_as_they_do_in_folded_text),
+        cmocka_unit_test(root_frames_that_were_exported_are_not_given_again),
+        cmocka_unit_test(a_range_of_time_leaves_a_gauge_out_and_says_so),
         cmocka_unit_test(a_recursive_function_counts_once_in_a_stack),
         cmocka_unit_test(stacks_merge_however_late_they_turn_out_to_be_alike),
         cmocka_unit_test(folded_lines_are_in_bytewise_order),
