@@ -144,6 +144,8 @@ struct error *export_diff(const struct exporter *exporter, const struct diff *di
     if (!exporter->write_tree)
         return error_create(ERROR_USAGE, "%s can't hold a difference; use svg, html or folded",
                             exporter->name);
-    TRY(exporter->write_tree(diff->tree, picture, output));
+    struct picture_options judged = *picture;
+    judged.diff = diff;
+    TRY(exporter->write_tree(diff->tree, &judged, output));
     return output_commit(output);
 }

@@ -193,10 +193,7 @@ static struct error *find_leaves(struct builder *builder)
     uint32_t *leaf_of = builder->leaf_of.items;
     for (uint32_t id = 1; id < tree->nodes.count; id++) {
         const struct node *node = &tree->nodes.items[id];
-        if (builder->sides[NEW_SIDE].options.reverse && leaf_of[node->parent])
-            leaf_of[id] = leaf_of[node->parent];
-        else if (tree_function(tree, id)->kind != FRAME_GROUP)
-            leaf_of[id] = node->function;
+        leaf_of[id] = tree->reversed && node->parent ? leaf_of[node->parent] : node->function;
     }
     return NULL;
 }
@@ -278,25 +275,16 @@ static struct error *list_functions(const struct builder *builder, struct noise_
     struct diff *diff = builder->diff;
     const struct tree *tree = diff->tree;
     cleanup_vector function_rows rows = {0};
-    cleanup_free struct diff_function *own = calloc(tree->functions.count, sizeof(*own));
-    TRY_ALLOC(own);
     TRY(tree_function_rows(tree, &rows));
-    for (size_t id = 0; id < tree->nodes.count; id++) {
-        own[builder->leaf_of.items[id]].old_self += tree->old_self[id];
-        own[builder->leaf_of.items[id]].new_self += tree->self[id];
-    }
     test.comparisons = 0;
     vector_for_each (row, &rows)
-        test.comparisons += own[row->function].old_self || own[row->function].new_self;
+        test.comparisons += row->old_self || row->self;
     vector_for_each (row, &rows) {
-        struct diff_function function = own[row->function];
-        function.function = row->function;
-        function.old_total = row->old_total;
-        function.new_total = row->total;
-        function.significant =
-            noise_is_exceeded(&test, builder->sides[OLD_SIDE].leaves[row->function],
-                              builder->sides[NEW_SIDE].leaves[row->function]);
-        TRY_ALLOC(vector_push(&diff->functions, function));
+        bool significant = noise_is_exceeded(&test, builder->sides[OLD_SIDE].leaves[row->function],
+                                             builder->sides[NEW_SIDE].leaves[row->function]);
+        TRY_ALLOC(vector_push(&diff->functions,
+                              (struct diff_function){row->function, row->old_self, row->self,
+                                                     row->old_total, row->total, significant}));
     }
     if (diff->functions.count)
         qsort_r(diff->functions.items, diff->functions.count, sizeof(struct diff_function),
@@ -322,6 +310,7 @@ static struct error *build_tree(struct builder *builder)
     memcpy(tree->event, new->view->tree->event, sizeof(tree->event));
     memcpy(tree->unit, new->view->tree->unit, sizeof(tree->unit));
     memcpy(builder->diff->old_event, old->view->tree->event, sizeof(tree->event));
+    tree->reversed = new->view->tree->reversed;
     tree->samples = old->view->tree->samples + new->view->tree->samples;
     return find_leaves(builder);
 }

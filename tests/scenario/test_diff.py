@@ -1,6 +1,7 @@
 """wick diff: matching, units, noise and outputs."""
 
 import json
+import re
 import xml.etree.ElementTree as ElementTree
 
 from harness import Scenario, compile_program, optimised_only
@@ -35,6 +36,10 @@ class Weights(DiffScenario):
     def test_reversing_keeps_each_function_s_own_weight(self):
         self.assertEqual(self.changes(self.OLD, self.NEW, "--reverse"),
                          self.changes(self.OLD, self.NEW))
+
+    def test_a_task_without_frames_has_its_weight_in_the_table(self):
+        line = "app 7 [000] 1.000000: 1000 cpu-clock:\n\t1f f+0x1 (/app)\n\n"
+        self.assertEqual(self.changes(line, line * 2, "--hide", "f"), {"app": (1000, 2000, False)})
 
     def test_decimal_scales_are_brought_together(self):
         self.assertEqual(self.columns("a 1.25\n", "a 3\n"), ["a 1.25 3"])
@@ -134,6 +139,19 @@ class Outputs(DiffScenario):
         words = "".join(ElementTree.parse(self.dir / "diff.svg").getroot().itertext())
         self.assertIn("lost<b>", words)
         self.assertIn("found", words)
+
+    def test_a_page_has_the_verdicts_and_knows_which_way_its_tree_runs(self):
+        for reverse in ([], ["--reverse"]):
+            page = self.diff("m;a 1000\nm;b 1000\n", "m;a 3000\nm;b 1010\n", "-f", "html",
+                             *reverse).stdout
+            data = json.loads(re.search(r'type="application/json">(.*?)</script>', page)[1])
+            self.assertEqual((data["judged"], data["leavesFirst"]), (True, bool(reverse)))
+            self.assertEqual([name for name, row in zip(data["names"], data["details"]) if row[4]],
+                             ["a"])
+
+    def test_a_picture_of_shares_says_so(self):
+        svg = self.diff("a 1\n", "a 2\n", "--normalize", "-f", "svg").stdout
+        self.assertIn("before is scaled to the total of after", svg)
 
     def test_control_bytes_never_reach_the_terminal(self):
         self.assertNotIn("\x1b", self.diff("a\x1b[2J 100\n", "b 100\n").stdout)
