@@ -303,14 +303,10 @@ static struct error *build_tree(struct builder *builder)
     TRY(add_nodes(builder, NEW_SIDE));
     TRY(add_nodes(builder, OLD_SIDE));
     TRY(tree_finish(tree));
-    TRY_ALLOC((tree->old_self = tree_new_column(tree)) &&
-              (tree->old_total = tree_new_column(tree)));
+    TRY(tree_make_differential(tree));
     weigh(builder, old, tree->old_self, tree->old_total);
     weigh(builder, new, tree->self, tree->total);
-    memcpy(tree->event, new->view->tree->event, sizeof(tree->event));
-    memcpy(tree->unit, new->view->tree->unit, sizeof(tree->unit));
     memcpy(builder->diff->old_event, old->view->tree->event, sizeof(tree->event));
-    tree->reversed = new->view->tree->reversed;
     tree->samples = old->view->tree->samples + new->view->tree->samples;
     return find_leaves(builder);
 }
@@ -362,6 +358,7 @@ struct error *diff_create(const struct diff_side *old, const struct diff_side *n
     TRY_ALLOC(builder.diff = calloc(1, sizeof(*builder.diff)));
     builder.diff->normalized = normalize;
     TRY(tree_create(&builder.diff->tree));
+    tree_describe_as(builder.diff->tree, sides[NEW_SIDE].view->tree);
     TRY(choose_scale(&builder, (const uint32_t[]){old->runs, new->runs}));
     TRY(build_tree(&builder));
     TRY(judge(&builder));

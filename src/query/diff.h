@@ -36,5 +36,10 @@ must_check struct error *diff_create(const struct diff_side *old, const struct d
 must_check struct error *diff_from_columns(const struct profile *profile,
                                            const struct view_options *options, bool normalize,
                                            struct diff **result);
+/*
+ * The stacks that pass through the node TOP, which is not the root. Frames keep their verdicts; it
+ * lists no functions, since theirs are of the whole.
+ */
+must_check struct error *diff_part(const struct diff *diff, uint32_t top, struct diff **result);
 void diff_destroy(struct diff *diff);
 DEFINE_DESTROY_POINTER(diff)

@@ -69,12 +69,9 @@ struct error *tree_overlay(const struct tree *old, const struct tree *new, bool 
     TRY(add_side(tree, new, strip_addresses, new_places));
     TRY(tree_finish(tree));
 
-    memcpy(tree->unit, new->unit, sizeof(tree->unit));
+    tree_describe_as(tree, new);
     tree->scale = MAX(old->scale, new->scale);
-    tree->reversed = new->reversed;
-    tree->old_self = tree_new_column(tree);
-    tree->old_total = tree_new_column(tree);
-    TRY_ALLOC(tree->old_self && tree->old_total);
+    TRY(tree_make_differential(tree));
     TRY(weigh_side(tree, old, old_places, tree->old_self, tree->old_total));
     TRY(weigh_side(tree, new, new_places, tree->self, tree->total));
     *result = TAKE(tree);

@@ -210,6 +210,22 @@ struct error *tree_finish(struct tree *tree)
     return NULL;
 }
 
+struct error *tree_make_differential(struct tree *tree)
+{
+    tree->old_self = tree_new_column(tree);
+    tree->old_total = tree_new_column(tree);
+    TRY_ALLOC(tree->old_self && tree->old_total);
+    return NULL;
+}
+
+void tree_describe_as(struct tree *tree, const struct tree *model)
+{
+    memcpy(tree->event, model->event, sizeof(tree->event));
+    memcpy(tree->unit, model->unit, sizeof(tree->unit));
+    tree->scale = model->scale;
+    tree->reversed = model->reversed;
+}
+
 uint64_t *tree_new_column(const struct tree *tree)
 {
     return array_create_dense(tree->nodes.count, sizeof(uint64_t));

@@ -62,6 +62,10 @@ void tree_index_nodes(struct tree *tree, size_t expected_branches);
 
 /* Ends the adding of nodes: links children, and makes zeroed `self` and `total` columns. */
 must_check struct error *tree_finish(struct tree *tree);
+/* Adds zeroed `old_self` and `old_total` columns to a finished tree. */
+must_check struct error *tree_make_differential(struct tree *tree);
+/* Copies what is not a table: the event, its unit and scale, and which way the stacks run. */
+void tree_describe_as(struct tree *tree, const struct tree *model);
 /* A further zeroed column, for one of the members above, or NULL. */
 uint64_t *tree_new_column(const struct tree *tree);
 /* Sets TOTAL to the sums of SELF over each subtree. The two may be one column. */

@@ -64,14 +64,15 @@ static struct error *append_data(struct buffer *json, const struct page *page)
     cleanup_free uint32_t *places = calloc(tree->nodes.count, sizeof(*places));
     cleanup_free bool *significant = calloc(tree->functions.count, sizeof(*significant));
     TRY_ALLOC(places && significant);
-    if (page->options->diff)
+    bool judged = page->options->diff && page->options->diff->functions.count;
+    if (judged)
         vector_for_each (row, &page->options->diff->functions)
             significant[row->function] = row->significant;
 
     TRY(tree_data_append(json, &drawing, &(struct tree_data_options){true, significant, places}));
     if (page->view)
         TRY(sample_data_append(json, page->view, places));
-    buffer_printf(json, "\"judged\":%s,", page->options->diff ? "true" : "false");
+    buffer_printf(json, "\"judged\":%s,", judged ? "true" : "false");
     append_legend(json, &drawing);
     append_problems(json, page->view ? page->view->profile : NULL);
     return NULL;

@@ -1,5 +1,4 @@
 /* Writing what is on the screen to a file. */
-#include "tui/layout.h"
 #include "tui/prompt.h"
 
 /* A profile that borrows every table from another, and has some of one event's samples. */
@@ -61,18 +60,23 @@ static struct error *write_screen(struct viewer *viewer, const struct exporter *
         .picture = {.title = viewer_title(viewer), .icicle = viewer->icicle},
     };
     options.view.from = options.view.to = 0;
-    if (scene->diff)
-        return export_diff(exporter, scene->reversed_diff ? scene->reversed_diff : scene->diff,
-                           &options.picture, output);
     const struct tree *tree;
     uint32_t zoomed = flame_zoomed(viewer, &tree);
+    zoomed = viewer->view == VIEW_FLAME ? zoomed : 0;
+    if (scene->diff) {
+        const struct diff *diff = scene->reversed_diff ? scene->reversed_diff : scene->diff;
+        cleanup(diff_destroy_pointer) struct diff *part = NULL;
+        if (zoomed)
+            TRY(diff_part(diff, zoomed, &part));
+        return export_diff(exporter, part ? part : diff, &options.picture, output);
+    }
     const struct view *view = scene->reversed ? scene->reversed : scene->view;
     if (tree != view->tree) {
         view = scene->whole;
         options.view.group = scene->query.whole_group;
     }
     cleanup(excerpt_deinit) struct excerpt excerpt = {0};
-    TRY(excerpt_init(&excerpt, view, viewer->view == VIEW_FLAME ? zoomed : 0));
+    TRY(excerpt_init(&excerpt, view, zoomed));
     return export_profile(exporter, &excerpt.profile, &options, output);
 }
 
@@ -97,7 +101,7 @@ static bool accept_path(struct viewer *viewer, const char *text)
         home && starts_with(text, "~/") ? string_printf("%s%s", home, text + 1) : strdup(text);
     if (!viewer_check(viewer, path ? export_to(viewer, path) : error_no_memory()))
         return false;
-    viewer_say(viewer, "wrote %s%s", viewer->scene->diff ? "the whole comparison to " : "", text);
+    viewer_say(viewer, "wrote %s", text);
     return true;
 }
 

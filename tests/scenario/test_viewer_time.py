@@ -1,6 +1,7 @@
 """The viewer's timeline, its views of time, and its comparisons."""
 
 from harness import need_root, parse_folded
+from pictures import frames_by_name
 from viewing import ViewerScenario, frames_of, graph_of, words
 
 TIMELINE = 3  # a row of it; each of its 100 columns is a tenth of a second
@@ -131,10 +132,24 @@ class Comparisons(ViewerScenario):
     def test_a_comparison_is_exported_with_both_columns(self):
         terminal = self.compare_files()
         terminal.type("Eboth.folded\r")
-        terminal.expect("wrote the whole comparison")
+        terminal.expect("wrote both.folded")
         self.assertEqual(parse_folded((self.dir / "both.folded").read_text()), {
             ("main", "hash 0"): 1990, ("main", "legacy 1000"): 0, ("main", "parse 4000"): 1000,
             ("main", "steady 2000"): 2010})
+
+    def test_a_zoomed_comparison_is_exported_as_it_is_shown(self):
+        self.write("both.folded", "main 500 500\nmain;other 9000 9000\nmain;parse 4 5\n"
+                   "main;parse;lex 400 100\nmain;parse;old 100 0\nrest;parse 70 7\n")
+        terminal = self.view("diff both.folded")
+        terminal.keys("k", "k", "l", "Enter")
+        self.graph(terminal, "parse", "main", "all")
+        terminal.type("Ea.folded\rEa.svg\r")
+        terminal.expect("wrote a.svg")
+        self.assertEqual((self.dir / "a.folded").read_text(),
+                         "main;parse 4 5\nmain;parse;lex 400 100\nmain;parse;old 100 0\n")
+        frames = frames_by_name((self.dir / "a.svg").read_bytes())
+        self.assertEqual([frames[name].amounts for name in ("all", "main", "parse")],
+                         ["504 samples → 105 samples, -79.2%"] * 3)
 
     def test_two_ranges_of_one_profile(self):
         terminal = self.view("--to 2s shop.txt")
