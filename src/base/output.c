@@ -101,6 +101,11 @@ static struct error *open_temporary(struct output *output)
     if (output->fd < 0)
         return cannot_write(output, errno);
     output->temporary = TAKE(name);
+    /* A full disk shows now, before the work that the file is for. Not all file systems can tell.
+     */
+    if (fallocate(output->fd, FALLOC_FL_KEEP_SIZE, 0, 1) != 0 &&
+        (errno == ENOSPC || errno == EDQUOT))
+        return cannot_write(output, errno);
     const struct identity *owner = &output->options.owner;
     /* Some file systems, such as FAT, have no owners to set. */
     if (owner->differs && fchown(output->fd, owner->uid, owner->gid) != 0 && errno != EPERM)
