@@ -1,11 +1,15 @@
 #include "cli/signals.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 
+#include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
 
 #define SECOND_INTERRUPT_WITHIN (3 * SECOND)
+#define PATIENCE_WITH_READER (3 * SECOND)
 
 static const int watched[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2};
 
@@ -13,10 +17,27 @@ static const int watched[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2
 static struct {
     _Atomic(struct session *) session;
     atomic_int early_signal;
-    atomic_uint_fast64_t last_interrupt;
-    bool has_command, installed;
+    atomic_uint_fast64_t last_interrupt, stalled_since;
+    bool has_command, streams, installed;
     struct sigaction earlier[ARRAY_SIZE(watched)];
 } watch;
+
+/* A write to a pipe that nobody reads lasts for ever, and the recording's end waits behind it. */
+static void give_up_on_reader(int signal)
+{
+    static const char message[] = "wick: nothing reads standard output, so the recording can't be "
+                                  "completed; what was written before is kept\n";
+    uint64_t now = clock_now(), since = atomic_load(&watch.stalled_since);
+    if (poll(&(struct pollfd){STDOUT_FILENO, POLLOUT, 0}, 1, 0) != 0) {
+        atomic_store(&watch.stalled_since, 0);
+    } else if (!since) {
+        atomic_store(&watch.stalled_since, now);
+    } else if (now - since >= PATIENCE_WITH_READER) {
+        if (poll(&(struct pollfd){STDERR_FILENO, POLLOUT, 0}, 1, 0) > 0)
+            write_all(STDERR_FILENO, message, sizeof(message) - 1);
+        _exit(128 + signal);
+    }
+}
 
 static void handle(int signal, siginfo_t *origin, void *context)
 {
@@ -25,7 +46,13 @@ static void handle(int signal, siginfo_t *origin, void *context)
     if (signal == SIGUSR1 || signal == SIGUSR2) {
         if (session)
             session_save(session);
-    } else if (!session) {
+        return;
+    }
+    int saved = errno;
+    if (watch.streams)
+        give_up_on_reader(signal);
+    errno = saved;
+    if (!session) {
         atomic_store(&watch.early_signal, signal);
     } else if ((signal == SIGINT || signal == SIGQUIT) && watch.has_command) {
         uint64_t now = clock_now(), last = atomic_exchange(&watch.last_interrupt, now);
@@ -52,6 +79,8 @@ static void install(bool ignored_ones)
 struct error *record_with_signals(const struct record_options *options, struct session **session)
 {
     watch.has_command = options->capture.command != NULL;
+    for (size_t i = 0; i < options->output_count; i++)
+        watch.streams |= string_equal(options->outputs[i].path, "-");
     watch.installed = true;
     for (size_t i = 0; i < ARRAY_SIZE(watched); i++)
         sigaction(watched[i], NULL, &watch.earlier[i]);

@@ -1,6 +1,7 @@
 /*
  * What signals do while wick records. The first Ctrl-C is the command's, if there is one; a second
- * soon after, SIGTERM and SIGHUP end the recording. SIGUSR1 and SIGUSR2 save a copy.
+ * soon after, SIGTERM and SIGHUP end the recording. SIGUSR1 and SIGUSR2 save a copy. If the
+ * reader of `-o -` has stopped reading, a further signal some seconds later ends wick at once.
  */
 #pragma once
 
