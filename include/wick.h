@@ -181,7 +181,7 @@ enum wick_view_flag {
 /* Which part of a profile to look at. Patterns are regular expressions, as on the command line. */
 struct wick_view_options {
     size_t size;
-    const char *event;       /* default: the first that has samples */
+    const char *event;       /* default: the one that `wick report` shows */
     uint64_t from_ns, to_ns; /* counted from the first sample; a `to_ns` of 0 is the end */
     uint32_t pid, tid;       /* only this process; only this thread */
     const char *only_comm;   /* only tasks whose name matches */

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "query/filter.h"
 #include "query/view.h"
 
 enum { PROBLEMS_SAID = 3, MOST_HELD_BYTES = 64 << 10 };
@@ -150,8 +151,7 @@ void say_problems(const struct profile *profile)
     if (cut)
         say_problem(profile, cut);
     else if (profile->truncated)
-        say("the input ends early or is damaged, and this is the part before that point; copy it "
-            "again, or let the command that writes it end first");
+        say(TRUNCATED_WHAT "; " TRUNCATED_FIX);
     size_t others = 0;
     vector_for_each (problem, &profile->problems)
         if (problem != cut && others++ < PROBLEMS_SAID)
@@ -178,4 +178,18 @@ void say_event_choice(const struct profile *profile, const char *chosen)
 {
     if (!chosen)
         say_default_event(profile, "--event");
+}
+
+void say_if_filtered_empty(const struct profile *profile, const struct view_options *options,
+                           const char *output)
+{
+    size_t index;
+    bool any = true;
+    cleanup(error_destroy_pointer) struct error *error =
+        view_find_event(profile, options->event, &index);
+    if (!error && profile->events.items[index].count)
+        error = profile_filter_keeps_any(profile, options, &any);
+    if (!error && !any)
+        say("no sample of the event %s passes the view options, so %s has none; loosen them",
+            profile->events.items[index].name, output);
 }

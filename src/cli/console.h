@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "base/reporter.h"
 #include "model/profile.h"
+#include "query/options.h"
 
 #include <pthread.h>
 
@@ -37,3 +38,6 @@ void say_problems(const struct profile *profile);
 void say_event_choice(const struct profile *profile, const char *chosen);
 /* The same when none was chosen, for a command whose OPTION for that has another name. */
 void say_default_event(const struct profile *profile, const char *option);
+/* If the event has samples and OPTIONS keep none, says so: else it shows when OUTPUT is opened. */
+void say_if_filtered_empty(const struct profile *profile, const struct view_options *options,
+                           const char *output);

@@ -164,7 +164,9 @@ static struct error *compare(const struct view_flags *flags, size_t count, bool 
             tree->event);
     else if (!view->event && MAX(inputs->old->events.count, inputs->new->events.count) > 1)
         say("comparing the event %s; choose another with --event", tree->event);
-    if (!tree->old_total[0] != !tree->total[0])
+    if (!tree->old_total[0] && !tree->total[0])
+        say("neither profile has samples here");
+    else if (!tree->old_total[0] || !tree->total[0])
         say("%s has no samples here", inputs->paths[!tree->total[0]]);
     return NULL;
 }

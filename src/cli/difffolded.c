@@ -32,14 +32,11 @@ static struct error *load_side(const struct invocation *invocation, size_t opera
     return NULL;
 }
 
-static struct error *query_side(const struct invocation *invocation, enum weighting weight,
-                                struct side *side)
+static struct error *query_side(const char *event, bool as_text, struct side *side)
 {
-    struct view_options options = {.event = option_value(invocation, "event"),
-                                   .weight = weight,
-                                   .by_name = true,
-                                   .folded_names = true};
-    view_destroy(TAKE(side->view));
+    struct view_options options = {.event = event, .by_name = true, .folded_names = true};
+    if (as_text && folds_to_samples(side->profile, event))
+        options.weight = WEIGHT_SAMPLES;
     return view_create(side->profile, &options, &side->view);
 }
 
@@ -56,13 +53,8 @@ static struct error *query_sides(const struct invocation *invocation, struct sid
                                  struct side *new)
 {
     bool as_text = is_folded(old) || is_folded(new);
-    struct side *sides[] = {old, new};
-    for (size_t i = 0; i < ARRAY_SIZE(sides); i++) {
-        TRY(query_side(invocation, WEIGHT_DEFAULT, sides[i]));
-        if (as_text && string_equal(sides[i]->profile->format, "wick") &&
-            string_equal(sides[i]->view->event->name, "cpu"))
-            TRY(query_side(invocation, WEIGHT_SAMPLES, sides[i]));
-    }
+    TRY(query_side(option_value(invocation, "event"), as_text, old));
+    TRY(query_side(option_value(invocation, "event"), as_text, new));
     const char *old_unit = old->view->tree->unit, *new_unit = new->view->tree->unit;
     if (!string_equal(old_unit, new_unit) && !option_given(invocation, "normalize")) {
         if (!as_text)

@@ -2,6 +2,7 @@
 #include "capture/diagnosis.h"
 #include "cli/console.h"
 #include "cli/help.h"
+#include "cli/summary.h"
 
 #include <sys/utsname.h>
 
@@ -72,7 +73,7 @@ static void append_text(struct diagnosis *diagnosis, const struct utsname *syste
         buffer_append_byte(&raw, '\n');
     if (diagnosis->backend)
         buffer_printf(&raw, "wick records here with the %s back end.\n",
-                      string_equal(diagnosis->backend, "bpf") ? "eBPF" : "perf_event");
+                      backend_title(diagnosis->backend));
     else
         buffer_append_string(&raw, "wick can't record here, but it can open any profile.\n");
     text_append_printable_lines(text, buffer_string(&raw));
@@ -109,9 +110,8 @@ const struct command doctor_command = {
     .description =
         "Tries what this kernel and user allow: sampling, eBPF, kernel frames and their names, "
         "the whole system, other users' processes, probes, buffers and counters. For each lack it "
-        "prints "
-        "the command that mends it. It records nothing and changes no setting. The exit status is "
-        "0 whatever it finds.",
+        "prints the command that mends it. It records nothing and changes no setting. The exit "
+        "status is 0 whatever it finds.",
     .examples =
         {
             {"wick doctor", "Why are there no kernel frames?"},

@@ -1,21 +1,5 @@
 #include "cli/view_flags.h"
-#include "query/filter.h"
 #include "query/view.h"
-
-/* A file with nothing in it would otherwise be found out only when it is opened. */
-static struct error *say_if_empty(const struct profile *profile, const struct view_options *options)
-{
-    size_t index;
-    bool any;
-    TRY(view_find_event(profile, options->event, &index));
-    TRY(profile_filter_keeps_any(profile, options, &any));
-    const struct event *event = &profile->events.items[index];
-    if (!event->count)
-        say("the event %s has no samples", event->name);
-    else if (!any)
-        say("no sample of the event %s passes the view options; loosen them", event->name);
-    return NULL;
-}
 
 static struct error *export(const struct invocation *invocation)
 {
@@ -34,11 +18,14 @@ static struct error *export(const struct invocation *invocation)
     TRY(load_inputs(&flags, invocation->operands.items, invocation->operands.count, &profile));
     if (exporter->write_query && !profile->differential)
         say_event_choice(profile, flags.export.view.event);
-    if (!flags.export.picture.title)
-        flags.export.picture.title = profile_attribute(profile, ATTRIBUTE_TARGET);
     output.reporter = isatty(output.fd) ? NULL : &console.reporter;
     TRY(export_profile(exporter, profile, &flags.export, &output));
-    return say_if_empty(profile, &flags.export.view);
+    size_t event;
+    TRY(view_find_event(profile, flags.export.view.event, &event));
+    if (!profile->events.items[event].count)
+        say("the event %s has no samples", profile->events.items[event].name);
+    say_if_filtered_empty(profile, &flags.export.view, output.name);
+    return NULL;
 }
 
 static int run(const struct invocation *invocation)

@@ -150,7 +150,7 @@ static void append_problem(struct buffer *text, const char *what, const char *fi
 static struct error *append_text(const struct profile *profile, struct buffer *text)
 {
     append_row(text, "Format", profile->format);
-    append_row(text, "Back end", backend_title(profile));
+    append_row(text, "Back end", backend_title(profile_attribute(profile, ATTRIBUTE_BACKEND)));
     append_row(text, "Target", profile_attribute(profile, ATTRIBUTE_TARGET));
     append_row(text, "Machine", profile_attribute(profile, ATTRIBUTE_ARCHITECTURE));
     append_row(text, "Kernel", profile_attribute(profile, ATTRIBUTE_KERNEL));

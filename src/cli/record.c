@@ -12,9 +12,8 @@ const struct command record_command = {
     .summary = "Record a command, processes or the whole system to a file.",
     .description =
         "Records with no viewer, to profile.wick unless -o says otherwise; an older profile.wick "
-        "is "
-        "kept as profile.wick.old. A command is recorded with all its descendants, and keeps its "
-        "terminal, its input and its exit status. Ctrl-C stops it, and the profile is still "
+        "is kept as profile.wick.old. A command is recorded with all its descendants, and keeps "
+        "its terminal, its input and its exit status. Ctrl-C stops it, and the profile is still "
         "written.",
     .examples =
         {

@@ -166,7 +166,7 @@ struct error *record_flags_init(struct record_flags *flags, const struct invocat
     /* --no-inline shapes pictures; a .wick file keeps everything. */
     bool native = false;
     vector_for_each (output, &flags->outputs)
-        native |= string_equal(output->exporter->name, "wick");
+        native |= exporter_is_native(output->exporter);
     options->capture.symbols.no_inline = view->load.symbols.no_inline && !native;
     return NULL;
 }

@@ -1,10 +1,8 @@
 #include "cli/recording.h"
 
-#include "base/clock.h"
-#include "base/text.h"
+#include "cli/closing.h"
 #include "cli/record_flags.h"
 #include "cli/signals.h"
-#include "cli/summary.h"
 #include "cli/view.h"
 
 #include <errno.h>
@@ -59,6 +57,19 @@ static struct error *open_pane(struct recording *recording)
     return NULL;
 }
 
+static void say_unused_view_options(const struct invocation *invocation,
+                                    const struct record_options *options)
+{
+    for (size_t i = 0; i < options->output_count; i++)
+        if (!exporter_is_native(options->outputs[i].exporter))
+            return;
+    for (const struct option_row *row = view_option_group.rows; row->name; row++)
+        if (option_given(invocation, row->name))
+            say("--%s changes nothing here, since a .wick file keeps everything; give it when you "
+                "open the file",
+                row->name);
+}
+
 static struct error *prepare(struct recording *recording, const struct invocation *invocation,
                              const struct recording_plan *plan)
 {
@@ -76,6 +87,8 @@ static struct error *prepare(struct recording *recording, const struct invocatio
     if (plan->showing != SHOW_NOTHING && (options->rotate || options->capture.command_output))
         return error_create(ERROR_USAGE, "%s leaves nothing to show; use `wick record` for it",
                             options->rotate ? "--rotate" : "-o -");
+    if (plan->showing == SHOW_NOTHING)
+        say_unused_view_options(invocation, options);
     options->live = plan->showing == SHOW_LIVE && viewer_is_possible();
     options->capture.symbols.bounded_memory = options->live;
     /* Snapshots and trees of ever new sizes would leave each thread's heap full of holes. */
@@ -83,60 +96,6 @@ static struct error *prepare(struct recording *recording, const struct invocatio
         mallopt(M_MMAP_THRESHOLD, 128 << 10);
     options->keep_profile = plan->showing != SHOW_NOTHING;
     return options->live && options->capture.command ? open_pane(recording) : NULL;
-}
-
-static void append_destination(const struct recording *recording, struct buffer *line)
-{
-    const struct record_options *options = &recording->flags.options;
-    if (options->rotate) {
-        buffer_printf(line, "; wrote %zu numbered files beside %s",
-                      recording->summary->files_written, options->outputs[0].path);
-        return;
-    }
-    for (size_t i = 0; i < options->output_count; i++) {
-        const char *path = options->outputs[i].path;
-        buffer_printf(line, "%s%s", i ? ", " : "; wrote ",
-                      string_equal(path, "-") ? "standard output" : path);
-    }
-}
-
-/* Someone who asks why a program hangs gets an empty graph from the default event. */
-static void say_if_idle(const struct recording *recording)
-{
-    const struct profile *profile = recording->profile;
-    const struct event *event = profile->events.items;
-    if (profile->events.count == 1 && string_equal(event->name, "cpu") &&
-        !recording->summary->events[0].samples && !event->lost &&
-        event->cpu_time < 10 * MILLISECOND &&
-        profile->end_time > profile->start_time + 500 * MILLISECOND)
-        say("no sample was taken, since the target hardly ran; -e wall shows where it waits");
-}
-
-static void say_closing_line(const struct recording *recording, bool saved)
-{
-    const struct profile *profile = recording->profile;
-    cleanup_buffer struct buffer line = {0}, printable = {0};
-    say_problems(profile);
-    say_if_idle(recording);
-    const char *trigger = recording->flags.options.capture.trigger;
-    bool triggered = session_status(recording->session).triggered;
-    if (trigger)
-        buffer_printf(&line, "%s %s; ", trigger, triggered ? "fired" : "did not fire");
-    if (!triggered && recording->summary->target_ended)
-        buffer_printf(&line, "the target has exited; ");
-    for (size_t i = 0; i < profile->events.count; i++) {
-        const struct quality *quality = &recording->summary->events[i];
-        if (profile->events.count > 1)
-            buffer_printf(&line, "%s%s: ", i ? "; " : "", profile->events.items[i].name);
-        buffer_printf(&line, "%s, ", format_weight((double)quality->samples, UNIT_SAMPLES, 0).text);
-        append_trust(&line, &profile->events.items[i], quality);
-    }
-    if (backend_title(profile))
-        buffer_printf(&line, " (%s)", backend_title(profile));
-    if (saved)
-        append_destination(recording, &line);
-    text_append_printable(&printable, buffer_string(&line));
-    say("%s", buffer_string(&printable));
 }
 
 static struct error *watch_live(struct recording *recording, int *signal)
@@ -171,7 +130,11 @@ static struct error *record(struct recording *recording)
     struct error *outcome =
         session_wait(recording->session, &recording->profile, &recording->summary);
     release_signals();
-    say_closing_line(recording, !outcome);
+    struct ending ending = {options, recording->summary, recording->profile,
+                            session_status(recording->session).triggered, outcome != NULL};
+    say_closing_lines(&ending);
+    if (outcome)
+        outcome = rescue_samples(&ending, outcome);
     TRY(error_first(outcome, error));
     if (recording->showing == SHOW_NOTHING || options->live)
         return NULL;

@@ -17,8 +17,7 @@ void append_trust(struct buffer *text, const struct event *event, const struct q
                       format_duration((double)event->cpu_time).text);
 }
 
-const char *backend_title(const struct profile *profile)
+const char *backend_title(const char *backend)
 {
-    const char *backend = profile_attribute(profile, ATTRIBUTE_BACKEND);
     return !backend ? NULL : string_equal(backend, "bpf") ? "eBPF" : "perf_event";
 }

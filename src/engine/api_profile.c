@@ -119,9 +119,7 @@ static struct error *export_one(const struct profile *profile,
     REQUIRE(profile);
     cleanup(destination_deinit) struct destination to = {0};
     TRY(destination_init(&to, options, path, format));
-    struct export_options export = {
-        .view = to.view.options,
-        .picture.title = to.view.given.title ?: profile_attribute(profile, ATTRIBUTE_TARGET)};
+    struct export_options export = {.view = to.view.options, .picture.title = to.view.given.title};
     return export_profile(to.exporter, profile, &export, &to.output);
 }
 

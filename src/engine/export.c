@@ -11,8 +11,7 @@ static struct error *write_folded_tree(const struct tree *tree,
     return write_folded(tree, output);
 }
 
-/* Other tools expect counts of samples, and a single recording has one rate to count them at. */
-static bool folds_to_samples(const struct profile *profile, const char *name)
+bool folds_to_samples(const struct profile *profile, const char *name)
 {
     size_t index = 0;
     cleanup(error_destroy_pointer) struct error *error = view_find_event(profile, name, &index);
@@ -52,6 +51,11 @@ static const struct exporter exporters[] = {
     {"speedscope", {".speedscope.json"}, .write_samples = write_speedscope},
     {"firefox", {".firefox.json"}, .write_samples = write_firefox},
 };
+
+bool exporter_is_native(const struct exporter *exporter)
+{
+    return exporter->write_samples == write_wick_file;
+}
 
 const struct exporter *exporter_at(size_t index)
 {
@@ -105,7 +109,7 @@ struct error *exporter_choose(const char *format, const char *path,
 struct error *export_open_with(const struct exporter *exporter, const char *path,
                                struct output_options options, struct output *output)
 {
-    options.private |= exporter->write_samples == write_wick_file;
+    options.private |= exporter_is_native(exporter);
     options.owner = identity_of_invoker();
     TRY(output_open(path, &options, output));
     if (exporter->binary && isatty(output->fd))
@@ -122,14 +126,16 @@ struct error *export_open(const struct exporter *exporter, const char *path, str
 struct error *export_profile(const struct exporter *exporter, const struct profile *profile,
                              const struct export_options *options, struct output *output)
 {
+    struct picture_options picture = options->picture;
+    picture.title = picture.title ?: profile_attribute(profile, ATTRIBUTE_TARGET);
     if (profile->differential && !options->view.event && exporter->write_tree) {
         cleanup(diff_destroy_pointer) struct diff *diff = NULL;
         TRY(diff_from_columns(profile, &options->view, false, &diff));
-        return export_diff(exporter, diff, &options->picture, output);
+        return export_diff(exporter, diff, &picture, output);
     }
     cleanup(profile_destroy_pointer) struct profile *filtered = NULL;
     if (exporter->write_query) {
-        TRY(exporter->write_query(profile, &options->view, &options->picture, output));
+        TRY(exporter->write_query(profile, &options->view, &picture, output));
     } else {
         if (profile_filter_changes(&options->view))
             TRY(profile_filter(profile, &options->view, &filtered));

@@ -27,18 +27,26 @@ const struct exporter *exporter_at(size_t index);
 /* NULL if there is none. */
 const struct exporter *exporter_named(const char *name);
 const struct exporter *exporter_for_path(const char *path);
+/* Whether it writes .wick files. */
+bool exporter_is_native(const struct exporter *exporter);
 /* How many bytes at the end of PATH are an ending of this format. */
 size_t exporter_ending_length(const struct exporter *exporter, const char *path);
 /* By FORMAT if it is given, else by PATH's ending; standard output is folded. */
 must_check struct error *exporter_choose(const char *format, const char *path,
                                          const struct exporter **exporter);
 
+/*
+ * Whether folded text of the event NAME counts samples by default. Other tools expect that, and a
+ * single recording has one rate to count them at.
+ */
+bool folds_to_samples(const struct profile *profile, const char *name);
+
 /* Opens PATH for this format, with the mode and owner that it should have. */
 must_check struct error *export_open(const struct exporter *exporter, const char *path,
                                      struct output *output);
 must_check struct error *export_open_with(const struct exporter *exporter, const char *path,
                                           struct output_options options, struct output *output);
-/* These write and commit. */
+/* These write and commit. A profile's picture is titled by its target, unless a title is given. */
 must_check struct error *export_profile(const struct exporter *exporter,
                                         const struct profile *profile,
                                         const struct export_options *options,

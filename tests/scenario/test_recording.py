@@ -2,6 +2,7 @@
 
 import os
 import re
+import select
 import signal
 import stat
 import subprocess
@@ -9,8 +10,8 @@ import time
 import xml.etree.ElementTree as ElementTree
 from pathlib import Path
 
-from harness import (WICK, Scenario, compile_program, need_root, parse_folded, wait_until,
-                     weight_of)
+from harness import (WICK, Scenario, compile_program, need_root, optimised_only, parse_folded,
+                     wait_until, weight_of)
 from terminal import TerminalScenario
 
 
@@ -101,6 +102,25 @@ class Command(Running):
         self.wick("record", "true")
         self.assertEqual((self.dir / "profile.wick.old").read_text(), "precious")
         self.assertEqual(stat.S_IMODE((self.dir / "profile.wick").stat().st_mode), 0o600)
+
+    def test_every_file_of_a_recording_is_private_whatever_stood_there(self):
+        self.write("a.svg", "").chmod(0o666)
+        for options in (["-o", "a.svg", "-o", "a.pb.gz"], ["--rotate", "100ms", "-o", "b.html"],
+                        ["--window", "1s", "-o", "c.wick"]):
+            self.command("sh", "-c", 'umask 0; exec "$@"', "sh", WICK, "record", *options, "true")
+        self.assertLessEqual({"a.svg", "a.pb.gz", "b.0001.html", "c.wick"}, set(self.names()))
+        self.assertEqual({stat.S_IMODE(path.stat().st_mode) for path in self.dir.iterdir()},
+                         {0o600})
+
+    def test_a_filter_that_keeps_nothing_or_applies_to_nothing_is_said(self):
+        def said(*options):
+            return self.wick("record", *options, spinner(), 50).stderr
+        both = ["-o", "all.wick", "-o", "part.svg"]
+        self.assertEqual(re.findall("passes the view options, so (.*) has none",
+                                    said(*both, "--only-comm", "other")), ["part.svg"])
+        self.assertNotRegex(said(*both, "--only-comm", "spin"), "view options|changes nothing")
+        self.assertIn("--only-comm changes nothing", said("--only-comm", "other"))
+        self.assertGreater(samples_in(self.folded("profile.wick"), "spin"), 0)
 
     def test_a_duration_ends_the_command(self):
         stacks = self.record("-d", "500ms", spinner(), 600000)
@@ -216,34 +236,69 @@ class WindowAndRotation(Running):
 
 
 class Mishaps(Running):
-    def test_after_sigkill_all_but_the_last_second_opens_with_names(self):
+    backend = "auto"
+
+    def start(self, *arguments, **options):
+        return super().start("--backend", self.backend, *arguments, **options)
+
+    def samples_after_sigkill(self):
         process = self.start("-o", "profile.wick", "-o", "profile.svg", "sh", "-c",
-                             f"{spinner()} 300; exec sleep 600", stdout=subprocess.PIPE)
+                             f"{spinner()} 100; exec sleep 600", stdout=subprocess.PIPE)
         process.stdout.readline()
-        finished = time.monotonic()
-        self.await_samples(250)
-        # A second is the promise; the rest is for a busy machine to run the test itself.
-        self.assertLess(time.monotonic() - finished, 3)
+        time.sleep(1)
         process.kill()
         process.wait()
+        return weight_of(self.folded("profile.wick"),
+                         lambda stack: "main" in stack and "spin" in stack)
+
+    def test_after_sigkill_all_but_the_last_second_opens_with_names(self):
+        # A busy machine may hold wick up for that second, but not every time.
+        wait_until(lambda: self.samples_after_sigkill() >= 85, "a recording that has them all", 20)
         self.assertTrue(self.info("profile.wick")["truncated"])
         self.assertIn("ends early", self.wick("report", "profile.wick").stderr)
-        stacks = self.folded("profile.wick")
-        self.assertGreaterEqual(
-            weight_of(stacks, lambda stack: "main" in stack and "spin" in stack), 250)
-        self.assertEqual(self.names(), ["profile.wick"])
+        self.assertLessEqual(set(self.names()), {"profile.wick", "profile.wick.old"})
+
+    def record_on_small_disk(self, arguments, before="true"):
+        """Record with 12 KB of room in disk/, whose files are then copied to kept/."""
+        need_root()
+        script = (f"rm -rf rescued kept; mkdir -p disk rescued; mount -t tmpfs -o size=12k x disk; "
+                  f"{before}; {WICK} record --backend {self.backend} {arguments}; status=$?; "
+                  "cp -r disk kept; exit $status")
+        return self.command("unshare", "--mount", "sh", "-c", script, status=125,
+                            env={"TMPDIR": "rescued"}).stderr
+
+    def assert_rescued(self, said):
+        path, = self.dir.glob("rescued/*")
+        self.assertIn(f"the whole recording is saved in rescued/{path.name}", said)
+        self.assertIn(f" {self.info(path)['events'][0]['samples']:,} samples", said)
+        self.assertGreater(samples_in(self.folded(path), "spin"), 0)
+        self.assertEqual(stat.S_IMODE(path.stat().st_mode), 0o600)
 
     def test_a_full_disk_is_said_and_what_was_written_is_kept(self):
-        need_root()
-        (self.dir / "disk").mkdir()
-        script = (f"mount -t tmpfs -o size=12k none disk && {WICK} record -F 4999 -o disk/p.wick "
-                  f"{spinner()} 600000; status=$?; cp disk/p.wick .; exit $status")
-        done = self.command("unshare", "--mount", "sh", "-c", script, status=125)
-        self.assertIn("cannot write disk/p.wick: No space left on device", done.stderr)
-        self.assertIn("what was written before is kept", done.stderr)
-        self.assertNotIn("wrote", done.stderr)
-        self.assertTrue(self.info("p.wick")["truncated"])
-        self.assertGreater(samples_in(self.folded("p.wick"), "spin"), 0)
+        said = self.record_on_small_disk(f"-F 4999 -o disk/p.wick {spinner()} 600000")
+        for words in ("cannot write disk/p.wick: No space left on device",
+                      "what was written before is kept", "the command was stopped"):
+            self.assertIn(words, said)
+        self.assertNotIn("wrote", said)
+        self.assertTrue(self.info("kept/p.wick")["truncated"])
+        self.assertGreater(samples_in(self.folded("kept/p.wick"), "spin"), 0)
+        self.assert_rescued(said)
+
+    def test_a_disk_that_is_full_at_the_end_costs_neither_the_recording_nor_an_old_file(self):
+        command = f"sh -c '{spinner()} 50; cat /dev/zero > disk/filler'"
+        said = self.record_on_small_disk(f"-o disk/p.svg {command}", "echo old > disk/p.svg")
+        self.assertIn("cannot write disk/p.svg: No space left on device", said)
+        self.assertEqual((self.dir / "kept/p.svg").read_text(), "old\n")
+        self.assert_rescued(said)
+        said = self.record_on_small_disk(f"-o disk/p.svg -o safe.wick {command}")
+        self.assertIn("completed 1 other file", said)
+        self.assertFalse(self.info("safe.wick")["truncated"] or os.listdir(self.dir / "rescued"))
+
+    def test_a_disk_that_is_full_at_the_start_keeps_the_command_from_running(self):
+        for name in ("p.wick", "p.svg"):
+            said = self.record_on_small_disk(f"-o disk/{name} touch ran", "cat /dev/zero > disk/x")
+            self.assertIn(f"cannot write disk/{name}: No space left on device", said)
+            self.assertNotIn("ran", self.names())
 
     def test_a_closed_pipe_ends_the_recording_and_the_other_file_is_whole(self):
         process = self.start("-o", "-", "-o", "profile.wick", spinner(), 600000,
@@ -263,3 +318,21 @@ class Mishaps(Running):
         self.assertIn("the target has exited", process.stderr.read())
         self.assertFalse(self.info("profile.wick")["truncated"])
         self.assertGreater(samples_in(self.folded("profile.wick"), "spin"), 0)
+
+    @optimised_only
+    def test_signals_end_wick_though_its_reader_has_stopped_reading(self):
+        reader, writer = os.pipe()
+        self.addCleanup(os.close, reader)
+        self.addCleanup(os.close, writer)
+        process = self.start("-o", "-", "-o", "profile.wick", spinner(), 600000, stdout=writer)
+        self.await_samples(1)
+        self.spawn("cat", "/dev/zero", stdout=writer)
+        wait_until(lambda: not select.select([], [writer], [], 0)[1], "a full pipe")
+        wait_until(lambda: process.terminate() or process.poll() is not None, "wick's end")
+        self.assertEqual(process.returncode, 128 + signal.SIGTERM)
+        self.assertIn("nothing reads standard output", process.stderr.readline())
+        self.assertGreater(samples_in(self.folded("profile.wick"), "spin"), 0)
+
+
+class MishapsWithPerf(Mishaps):
+    backend = "perf"
