@@ -23,19 +23,13 @@ static struct error *check_flags(const struct invocation *invocation)
         {"ebpf", "wick's eBPF program is compiled in, so there is no source to print"},
         {"address", "wick keeps offsets in files, not the addresses of a process; leave it out"},
     };
-    static const char *const exclusive[][2] = {
-        {"pid", "tid"},
-        {"user-stacks-only", "kernel-stacks-only"},
-        {"frequency", "count"},
-    };
     for (size_t i = 0; i < ARRAY_SIZE(refused); i++)
         if (option_given(invocation, refused[i][0]))
             return error_create(ERROR_USAGE, "--%s can't be honoured: %s", refused[i][0],
                                 refused[i][1]);
-    for (size_t i = 0; i < ARRAY_SIZE(exclusive); i++)
-        if (option_given(invocation, exclusive[i][0]) && option_given(invocation, exclusive[i][1]))
-            return error_create(ERROR_USAGE, "--%s and --%s exclude each other; give one of them",
-                                exclusive[i][0], exclusive[i][1]);
+    TRY(option_refuse_both(invocation, "pid", "tid"));
+    TRY(option_refuse_both(invocation, "user-stacks-only", "kernel-stacks-only"));
+    TRY(option_refuse_both(invocation, "frequency", "count"));
     if (invocation->operands.count > 1)
         return error_create(ERROR_USAGE,
                             "'%s' is one argument too many; the only one is the duration, and "
@@ -100,10 +94,12 @@ static void append_banner(const struct record_options *options, struct buffer *o
     buffer_append_string(out, options->duration ? " secs.\n" : "... Hit Ctrl-C to end.\n");
 }
 
-static struct error *profile(const struct invocation *invocation, struct console *console)
+static struct error *profile(const struct invocation *invocation)
 {
+    cleanup_console struct console console;
+    console_init(&console);
     cleanup(record_options_deinit) struct record_options options = {
-        .capture.reporter = &console->reporter,
+        .capture.reporter = &console.reporter,
         .keep_profile = true,
     };
     struct bcc_style style = {
@@ -138,11 +134,7 @@ static struct error *profile(const struct invocation *invocation, struct console
 
 static int run(const struct invocation *invocation)
 {
-    struct console console;
-    console_init(&console);
-    struct error *error = profile(invocation, &console);
-    console_deinit(&console);
-    return exit_status_of(error);
+    return exit_status_of(profile(invocation));
 }
 
 static const struct option_group options = {

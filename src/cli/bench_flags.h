@@ -25,6 +25,9 @@ must_check struct error *bench_flags_init(struct bench_flags *flags,
 void bench_flags_deinit(struct bench_flags *flags);
 #define cleanup_bench_flags cleanup(bench_flags_deinit)
 
+/* Whether -o PATH asks for Markdown. */
+bool is_markdown(const char *path);
+
 /* Prints the results, writes their files, opens the viewer if asked, and gives the exit status. */
 int bench_conclude(const struct bench_flags *flags, const struct invocation *invocation,
                    const struct bench_results *results);

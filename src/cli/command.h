@@ -16,6 +16,7 @@ enum exit_status {
     EXIT_WICK_FAILED = 125,
     EXIT_NOT_EXECUTABLE = 126,
     EXIT_NOT_FOUND = 127,
+    EXIT_BY_SIGNAL = 128, /* plus its number */
 };
 
 struct option_row {
@@ -75,10 +76,21 @@ struct invocation {
 
 /* The INDEXth command, or NULL past the last. The first has the name "": plain `wick`. */
 const struct command *command_at(size_t index);
+/* The command that the first one or two WORDS name, and how many that took; or NULL. */
+const struct command *find_command(const char *const *words, size_t *used);
+/* Whether WORD is the first of some command's two. */
+bool is_command_family(const char *word);
+/* The name of a command that WORD may be a slip for, or NULL. */
+const char *nearest_command(const char *word);
+/* Whether its name has two words, of which FAMILY is the first. */
+bool command_is_in_family(const struct command *command, const char *family);
 
 /* Options by long name. The last one given counts; one that the command lacks is not given. */
 bool option_given(const struct invocation *invocation, const char *name);
 const char *option_value(const struct invocation *invocation, const char *name); /* or NULL */
+
+must_check struct error *option_refuse_both(const struct invocation *invocation, const char *first,
+                                            const char *second);
 
 /* These leave *RESULT alone if the option is not given. Errors name the option. */
 must_check struct error *option_unsigned(const struct invocation *invocation, const char *name,

@@ -1,6 +1,5 @@
 #include "cli/help.h"
 
-#include "base/text.h"
 #include "cli/console.h"
 #include "cli/man_page.h"
 #include "cli/parse.h"
@@ -70,17 +69,12 @@ static void append_option(struct buffer *text, const struct option_row *row)
     append_wrapped(text, buffer_string(&help), OPTION_COLUMN);
 }
 
-static bool is_in_family(const struct command *command, const char *family)
-{
-    return starts_with(command->name, family) && command->name[strlen(family)] == ' ';
-}
-
 void append_command_list(struct buffer *text, const char *family)
 {
     const struct command *command;
     buffer_append_string(text, "Commands:\n");
     for (size_t i = 1; (command = command_at(i)); i++) {
-        if (family && !is_in_family(command, family))
+        if (family && !command_is_in_family(command, family))
             continue;
         buffer_printf(text, "  %s", command->name);
         append_wrapped(text, command->summary, COMMAND_COLUMN);
@@ -111,37 +105,6 @@ struct error *print_help(const struct command *command)
                 append_option(&text, row);
     }
     return print_result(&text);
-}
-
-const struct command *find_command(const char *const *words, size_t *used)
-{
-    const struct command *command;
-    for (size_t i = 1; words[0] && (command = command_at(i)); i++) {
-        *used = is_in_family(command, words[0]) ? 2 : 1;
-        if (*used == 1 ? string_equal(command->name, words[0])
-                       : words[1] && string_equal(command->name + strlen(words[0]) + 1, words[1]))
-            return command;
-    }
-    *used = 0;
-    return NULL;
-}
-
-bool is_command_family(const char *word)
-{
-    const struct command *command;
-    for (size_t i = 1; (command = command_at(i)); i++)
-        if (is_in_family(command, word))
-            return true;
-    return false;
-}
-
-const char *nearest_command(const char *word)
-{
-    const struct command *command;
-    for (size_t i = 1; strlen(word) > 2 && (command = command_at(i)); i++)
-        if (text_distance(word, command->name) <= (strlen(word) > 3 ? 2 : 1))
-            return command->name;
-    return NULL;
 }
 
 static struct error *show_help(const struct invocation *invocation)

@@ -13,10 +13,3 @@ void append_usage(struct buffer *text, const struct command *command);
 void append_option_help(struct buffer *text, const struct option_row *row);
 /* Lists the commands whose names start with the word FAMILY, such as "bench". */
 void append_command_list(struct buffer *text, const char *family);
-
-/* The command that the first one or two WORDS name, and how many that took; or NULL. */
-const struct command *find_command(const char *const *words, size_t *used);
-/* Whether WORD is the first of some command's two. */
-bool is_command_family(const char *word);
-/* The name of a command that WORD may be a slip for, or NULL. */
-const char *nearest_command(const char *word);

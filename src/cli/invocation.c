@@ -27,6 +27,15 @@ const char *option_value(const struct invocation *invocation, const char *name)
     return option ? option->value : NULL;
 }
 
+struct error *option_refuse_both(const struct invocation *invocation, const char *first,
+                                 const char *second)
+{
+    if (!option_given(invocation, first) || !option_given(invocation, second))
+        return NULL;
+    return error_create(ERROR_USAGE, "--%s and --%s exclude each other; give one of them", first,
+                        second);
+}
+
 struct error *option_unsigned(const struct invocation *invocation, const char *name,
                               uint64_t lowest, uint64_t highest, uint64_t *result)
 {

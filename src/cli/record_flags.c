@@ -55,15 +55,6 @@ const char *first_record_option(const struct invocation *invocation)
     return NULL;
 }
 
-static struct error *refuse_both(const struct invocation *invocation, const char *first,
-                                 const char *second)
-{
-    if (!option_given(invocation, first) || !option_given(invocation, second))
-        return NULL;
-    return error_create(ERROR_USAGE, "--%s and --%s exclude each other; give one of them", first,
-                        second);
-}
-
 static struct error *read_time(const struct invocation *invocation, const char *name,
                                uint64_t shortest, uint64_t *time)
 {
@@ -154,9 +145,9 @@ struct error *record_flags_init(struct record_flags *flags, const struct invocat
     struct record_options *options = &flags->options;
     options->capture.symbols = view->load.symbols;
     options->capture.reporter = view->load.reporter;
-    TRY(refuse_both(invocation, "user-only", "kernel-only"));
-    TRY(refuse_both(invocation, "frequency", "count"));
-    TRY(refuse_both(invocation, "window", "rotate"));
+    TRY(option_refuse_both(invocation, "user-only", "kernel-only"));
+    TRY(option_refuse_both(invocation, "frequency", "count"));
+    TRY(option_refuse_both(invocation, "window", "rotate"));
     TRY(read_time(invocation, "duration", MILLISECOND, &options->duration));
     TRY(read_time(invocation, "window", MILLISECOND, &options->window));
     TRY(read_time(invocation, "rotate", 100 * MILLISECOND, &options->rotate));

@@ -11,25 +11,19 @@ enum { DEFAULT_FUNCTIONS = 20, HOT_PATHS = 5, PATH_FRAMES = 12, NAME_WIDTH = 100
 static void append_json(const struct tree *tree, const function_rows *rows, const char *summary,
                         struct buffer *text)
 {
-    buffer_append_string(text, "{\"event\": ");
-    text_append_json(text, tree->event);
-    buffer_append_string(text, ", \"unit\": ");
-    text_append_json(text, tree->unit);
+    text_append_member(text, "{", "event", tree->event);
+    text_append_member(text, ", ", "unit", tree->unit);
     buffer_append_string(text, ", \"total\": ");
     decimal_append(text, tree->total[0], tree->scale);
     buffer_append_string(text, ", \"samples\": ");
     buffer_append_decimal(text, tree->samples);
-    if (*summary) {
-        buffer_append_string(text, ", \"summary\": ");
-        text_append_json(text, summary);
-    }
+    if (*summary)
+        text_append_member(text, ", ", "summary", summary);
     buffer_append_string(text, ", \"functions\": [");
     vector_for_each (row, rows) {
         const struct function *function = &tree->functions.items[row->function];
-        buffer_append_string(text, row == rows->items ? "\n  {\"name\": " : ",\n  {\"name\": ");
-        text_append_json(text, function->name);
-        buffer_append_string(text, ", \"module\": ");
-        text_append_json(text, function->module);
+        text_append_member(text, row == rows->items ? "\n  {" : ",\n  {", "name", function->name);
+        text_append_member(text, ", ", "module", function->module);
         buffer_append_string(text, ", \"self\": ");
         decimal_append(text, row->self, tree->scale);
         buffer_append_string(text, ", \"total\": ");

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "cli/command.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -35,7 +36,7 @@ static void give_up_on_reader(int signal)
     } else if (now - since >= PATIENCE_WITH_READER) {
         if (poll(&(struct pollfd){STDERR_FILENO, POLLOUT, 0}, 1, 0) > 0)
             write_all(STDERR_FILENO, message, sizeof(message) - 1);
-        _exit(128 + signal);
+        _exit(EXIT_BY_SIGNAL + signal);
     }
 }
 

@@ -81,7 +81,7 @@ int view_files(const struct invocation *invocation)
 {
     int signal = 0;
     int status = exit_status_of(view(invocation, &signal));
-    return status || !signal ? status : 128 + signal;
+    return status || !signal ? status : EXIT_BY_SIGNAL + signal;
 }
 
 static const struct option_group options = {

@@ -120,6 +120,12 @@ class ViewOptions(WithProfile):
         self.assertEqual(done.stderr,
                          "wick: --event takes one value, so 'page-faults' replaces 'cpu-clock'\n")
 
+    def test_a_filter_that_keeps_nothing_is_said(self):
+        self.assertIn("passes the view options, so a.svg has none",
+                      self.wick("export", "in", "-o", "a.svg", "--focus", "nothing").stderr)
+        self.assertIn("neither profile has samples",
+                      self.wick("diff", "in", "in", "--focus", "nothing").stderr)
+
     def test_options_reach_every_format(self):
         for output in ("a.wick", "a.pb.gz", "a.speedscope.json", "a.folded"):
             with self.subTest(output):

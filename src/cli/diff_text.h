@@ -1,0 +1,8 @@
+/* What `wick diff` prints: the LIMIT largest changes, as a table or as JSON. */
+#pragma once
+
+#include "base/buffer.h"
+#include "query/diff.h"
+
+void append_diff_text(const struct diff *diff, size_t limit, bool ascii, struct buffer *text);
+void append_diff_json(const struct diff *diff, size_t limit, struct buffer *text);
