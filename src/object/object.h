@@ -27,6 +27,7 @@ struct object_request {
     const char *sysroot;
     const char *const *directories;
     size_t directory_count;
+    bool no_perf_cache;
     /* Told of each file under `sysroot` or `directories` that is passed over as another build. */
     const struct reporter *reporter;
 };

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/login.h"
+#include "base/user.h"
 
 #include <errno.h>
 #include <linux/posix_acl.h>
@@ -18,6 +19,19 @@ static bool is_member(uid_t user, gid_t group)
         if (*own == group)
             return true;
     return false;
+}
+
+/* Whoever ANY_USER is, no entry may shut them out. */
+static bool list_allows_all(struct cursor list, mode_t permission)
+{
+    cursor_skip(&list, LIST_VERSION_BYTES);
+    while (cursor_left(&list)) {
+        uint16_t tag = cursor_u16(&list), bits = cursor_u16(&list);
+        cursor_u32(&list);
+        if (tag != ACL_USER_OBJ && !(bits & permission))
+            return false;
+    }
+    return true;
 }
 
 /* As acl(5) has it. With a list, the mode's bits for the group are its mask. */
@@ -49,10 +63,14 @@ bool user_may(uid_t user, mode_t permission, int handle, const struct stat *stat
     uint8_t list[LIST_BYTES];
     ssize_t size =
         getxattr(descriptor_path(handle).text, "system.posix_acl_access", list, sizeof(list));
+    if (size > 0 && user == ANY_USER)
+        return list_allows_all(cursor_over(list, (size_t)size), permission);
     if (size > 0)
         return access_list_allows(cursor_over(list, (size_t)size), user, permission, status);
     if (size < 0 && errno != ENODATA && errno != ENOTSUP)
         return false;
     bool group = status->st_mode >> GROUP_SHIFT & permission, others = status->st_mode & permission;
+    if (user == ANY_USER)
+        return group && others;
     return group != others && is_member(user, status->st_gid) ? group : others;
 }

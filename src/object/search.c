@@ -253,7 +253,7 @@ char *perf_cache_folder(void)
 
 static void try_perf_cache(struct search *search)
 {
-    cleanup_free char *cache = perf_cache_folder();
+    cleanup_free char *cache = search->request.no_perf_cache ? NULL : perf_cache_folder();
     if (!cache)
         return;
     enter_own_folder(search, false);
@@ -373,6 +373,7 @@ static void search_init_for_debug(struct search *search, const struct object_req
                                                  .sysroot = places->sysroot,
                                                  .directories = places->directories,
                                                  .directory_count = places->directory_count,
+                                                 .no_perf_cache = places->no_perf_cache,
                                                  .reporter = places->reporter});
 }
 

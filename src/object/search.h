@@ -15,8 +15,8 @@ char *perf_cache_folder(void);
 
 /*
  * A separate file with OBJECT's DWARF or, failing that, its symbol table; or NULL. It is known by
- * its build id, else by the checksum in OBJECT's debug link. Of PLACES, only the path, `sysroot`,
- * `directories` and `reporter` count.
+ * its build id, else by the checksum in OBJECT's debug link. Of PLACES, only the path, the places
+ * to look in and `reporter` count.
  */
 struct object *object_find_debug_file(const struct object *object,
                                       const struct object_request *places);

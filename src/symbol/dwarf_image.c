@@ -72,8 +72,15 @@ static bool fill(const struct object *object, struct dwarf_image *image)
     return true;
 }
 
+static void prepare_libelf(void)
+{
+    elf_version(EV_CURRENT);
+}
+
 bool dwarf_image_init(const struct object *object, struct dwarf_image *image)
 {
+    static pthread_once_t prepared = PTHREAD_ONCE_INIT;
+    pthread_once(&prepared, prepare_libelf);
     *image = (struct dwarf_image){.size = dwarf_image_size(object)};
     if (object->big_endian || image->size > IMAGE_MAX)
         return false;

@@ -39,11 +39,6 @@ struct dwarf_reader {
     struct map name_of_entry; /* by the entry's address in memory */
 };
 
-void dwarf_reader_prepare(void)
-{
-    elf_version(EV_CURRENT);
-}
-
 static bool add_ranges(struct dwarf_reader *reader, Dwarf_Die *die, uint64_t owner,
                        range_vector *ranges)
 {

@@ -9,13 +9,11 @@
 
 struct dwarf_reader;
 
-/* Once, before any thread creates a reader. */
-void dwarf_reader_prepare(void);
-
 /* SUPPLEMENT is dwz's file, or NULL. Keeps neither object. NULL if the DWARF can't be read. */
 struct dwarf_reader *dwarf_reader_create(const struct object *debug,
                                          const struct object *supplement);
 void dwarf_reader_destroy(struct dwarf_reader *reader);
+DEFINE_DESTROY_POINTER(dwarf_reader)
 
 /*
  * Appends the frames at an ELF address, if any: the real function, whose name may be "", then what

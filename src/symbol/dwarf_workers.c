@@ -75,7 +75,6 @@ void dwarf_workers_init(struct dwarf_workers *workers)
     *workers = (struct dwarf_workers){.lock = PTHREAD_MUTEX_INITIALIZER,
                                       .work_added = PTHREAD_COND_INITIALIZER,
                                       .work_done = PTHREAD_COND_INITIALIZER};
-    dwarf_reader_prepare();
 }
 
 void dwarf_workers_deinit(struct dwarf_workers *workers)

@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "object/untrusted.h"
+#include "symbol/source_author.h"
 
 #include <errno.h>
 
@@ -16,11 +18,33 @@ void source_file_deinit(struct source_file *file)
     *file = (struct source_file){0};
 }
 
-static struct error *read_source(struct source_file *file, const char *path, uid_t chooser)
+/* Who wrote a path. Finding that out is slow, and needless for a file that all may read. */
+struct author {
+    const struct profile *profile;
+    bool known;
+    uid_t uid;
+};
+
+static struct error *open_source(const char *path, const char *named, struct author *author,
+                                 int *fd, struct stat *status)
+{
+    if (!author->known) {
+        struct error *error =
+            untrusted_open(path, &(struct untrusted_options){.uid = ANY_USER}, fd, status);
+        if (!error || error->code != ERROR_PERMISSION)
+            return error;
+        error_destroy(error);
+        author->uid = source_author(author->profile, named);
+        author->known = true;
+    }
+    return untrusted_open(path, &(struct untrusted_options){.uid = author->uid}, fd, status);
+}
+
+static struct error *read_source(struct source_file *file, const char *path, struct author *author)
 {
     cleanup_close int fd = -1;
     struct stat status;
-    TRY(untrusted_open(path, &(struct untrusted_options){.uid = chooser}, &fd, &status));
+    TRY(open_source(path, buffer_string(&file->named), author, &fd, &status));
     if (status.st_size > SOURCE_LIMIT || !status.st_size)
         return error_create(ERROR_INPUT, "%s is %s", path, status.st_size ? "too large" : "empty");
     TRY(read_all(fd, path, SOURCE_LIMIT, &file->text));
@@ -35,18 +59,19 @@ static struct error *read_source(struct source_file *file, const char *path, uid
     return NULL;
 }
 
-void source_file_load(struct source_file *file, const char *path, uid_t chooser)
+void source_file_load(struct source_file *file, const char *path, const struct profile *profile)
 {
     if (string_equal(buffer_string(&file->named), path))
         return;
     source_file_deinit(file);
     buffer_append_string(&file->named, path);
     const char *rest = buffer_string(&file->named);
-    file->error = read_source(file, rest, chooser);
+    struct author author = {profile};
+    file->error = read_source(file, rest, &author);
     while (file->error &&
            (file->error->number == ENOENT || file->error->code == ERROR_PERMISSION) &&
            (rest = strchr(rest, '/'))) {
-        error_destroy(read_source(file, ++rest, chooser));
+        error_destroy(read_source(file, ++rest, &author));
         if (file->path)
             error_destroy(TAKE(file->error));
     }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/vector.h"
-#include "object/untrusted.h"
+#include "model/profile.h"
 
 /* A zeroed file has no lines. */
 struct source_file {
@@ -16,10 +16,10 @@ struct source_file {
 
 /*
  * Reads PATH, unless it is the file that is held. If it does not exist, the longest end of it that
- * exists under the working directory stands in. CHOOSER, who wrote the path, must be
+ * exists under the working directory stands in. Whoever wrote the path into PROFILE must be
  * allowed to read it.
  */
-void source_file_load(struct source_file *file, const char *path, uid_t chooser);
+void source_file_load(struct source_file *file, const char *path, const struct profile *profile);
 void source_file_deinit(struct source_file *file);
 
 /* Appends a line, counted from 1, with tabs as spaces. */

@@ -29,17 +29,6 @@ static const char *obstacle(const struct viewer *viewer)
     return viewer->scene->diff ? "a comparison has no view of the source" : NULL;
 }
 
-/* Whoever owns the binary wrote the paths in its debug information. */
-static uid_t author_of_module(const struct profile *profile, const char *name)
-{
-    uid_t author = 0;
-    for (uint32_t id = 1; id < profile->modules.count; id++)
-        if (string_equal(profile_module_name(profile, id), name))
-            author = either_user(
-                author, untrusted_author(profile_string(profile, profile->modules.items[id].path)));
-    return author;
-}
-
 static size_t row_count(const struct source *view)
 {
     return view->file.path ? view->file.starts.count : view->lines.rows.count;
@@ -92,9 +81,7 @@ static const struct function *refresh(struct viewer *viewer, struct source *view
         view->self += tree->nodes.items[node].function == id ? tree->self[node] : 0;
     vector_for_each (line, &view->lines.rows)
         view->largest = MAX(view->largest, line->total);
-    source_file_load(
-        &view->file, function->file,
-        either_user(scene->profile->owner, author_of_module(scene->profile, function->module)));
+    source_file_load(&view->file, function->file, scene->profile);
     if (path_find_function(&view->shown, tree) != id) {
         path_set_function(&view->shown, function);
         view->shift = 0;

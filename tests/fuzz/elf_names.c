@@ -12,7 +12,6 @@ void fuzz_elf_names(const uint8_t *data, size_t size)
     if (!file.object)
         return;
     error_destroy(code_file_load(&file));
-    dwarf_reader_prepare();
     struct dwarf_reader *reader = dwarf_reader_create(file.object, NULL);
     cleanup(source_frames_deinit) struct source_frames found = {0};
     for (size_t i = 0; i < MIN(file.object->sections.count, SECTIONS); i++) {

@@ -167,6 +167,16 @@ class UntrustedMaps(NamesScenario):
     def test_a_fifo(self):
         self.assertIn("not a regular file", self.record_after("mkfifo $map"))
 
+    def test_a_device(self):
+        need_root()
+        said = self.record_after("mknod $map c 1 5 || ln -s /dev/zero $map")
+        self.assertRegex(said, "not a regular file|symbolic link")
+
+    def test_a_map_that_shrinks_again_and_again(self):
+        self.record_after("(while kill -0 $$; do yes '1 1 f' | head -9999 1<> $map; "
+                          "truncate -s 999 $map; done; rm -f $map) 2> /dev/null & :")
+        self.assertNotIn("left out", self.recorded.stderr)
+
     def test_a_huge_file(self):
         self.assertIn("is larger than", self.record_after("truncate -s 1T $map"))
 

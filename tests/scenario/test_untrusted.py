@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 import struct
 import subprocess
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import perf_file as pf
 from addresses import build_id, file_offsets, functions, output, unnamed_profile
 from bounded import bounded
-from harness import Scenario, compile_program, need_root, parse_folded, wait_until
+from harness import Scenario, compile_program, need, need_root, parse_folded, wait_until
 from terminal import TerminalScenario
 
 OTHER = 65534
@@ -26,6 +27,14 @@ def link(path, target):
     return give(path)
 
 
+def device(path):
+    """Like /dev/zero, or a link to that where no device may be made."""
+    try:
+        os.mknod(path, stat.S_IFCHR | 0o644, os.stat("/dev/zero").st_rdev)
+    except PermissionError:
+        path.symlink_to("/dev/zero")
+
+
 def huge(path):
     with open(path, "ab") as file:
         file.truncate(1 << 40)
@@ -33,9 +42,20 @@ def huge(path):
 
 # What may stand where a file is expected, and what wick says of it.
 TRAPS = {"FIFO": (os.mkfifo, "not a regular file"),
-         "device": (lambda path: path.symlink_to("/dev/zero"), ""),
+         "device": (device, ""),
          "loop": (lambda path: path.symlink_to(path), ""),
          "huge": (huge, "")}
+
+SHRINK = """
+import os, random, sys, time
+files = [(os.open(path, os.O_RDWR), open(path, "rb").read()) for path in sys.argv[1:-1]]
+open(sys.argv[-1], "w")
+while True:
+    for fd, data in files:
+        os.pwrite(fd, data, 0)
+        time.sleep(0.0002)
+        os.ftruncate(fd, random.randrange(len(data)))
+"""
 
 
 class AsRoot(Scenario):
@@ -57,6 +77,18 @@ class AsRoot(Scenario):
             make(path)
             give(path)
             yield kind, message
+
+    def shrink(self, *paths):
+        """Keeps cutting the files short and restoring them, until the test ends."""
+        shrinker = self.spawn("python3", "-c", SHRINK, *paths, "ready")
+        wait_until((self.dir / "ready").exists, "the files to shrink")
+        return shrinker
+
+    def assert_survives_shrinking(self, paths, *flags):
+        shrinker = self.shrink(*paths)
+        for _ in range(15):
+            self.assertTrue(self.names("perf.data", *flags))
+        self.assertIsNone(shrinker.poll())
 
     def recording(self, *paths, owner=OTHER):
         """A perf.data file with samples in `outer`, which lies in the first of PATHS."""
@@ -108,6 +140,10 @@ class Binaries(AsRoot):
             self.assertNotIn("outer", self.names(self.recording(self.dir / "app")), kind)
             self.assertIn(message, self.said)
 
+    def test_one_that_shrinks_while_it_is_read(self):
+        self.recording(give(self.place("app")))
+        self.assert_survives_shrinking(["app"])
+
     def test_sections_that_are_huge_holes_cost_no_memory(self):
         image = bytearray(self.program.read_bytes())
         table, count = struct.unpack_from("<Q12xH", image, 40)
@@ -140,6 +176,21 @@ class DebugFiles(AsRoot):
     def test_what_is_no_file_is_passed_over(self):
         for kind, _ in self.traps(self.debug):
             self.assertNotIn("outer", self.names("perf.data"), kind)
+
+    def test_one_that_shrinks_while_it_is_read(self):
+        self.assert_survives_shrinking([give(self.debug)])
+
+    def test_the_same_holds_for_dwzs_file(self):
+        need("dwz")
+        app, common = give(self.place("one")), self.dir / "common"
+        output("dwz", "-m", common, app, self.place("two"))
+        self.offset, = file_offsets(app, [functions(app)["outer"][-10]])
+        self.recording(give(app), owner=0)
+        self.assertIn("middle", self.names("perf.data"))
+        common.chmod(0o600)
+        self.assertEqual(self.names("perf.data"), {"app", "outer"})
+        for kind, _ in self.traps(common):
+            self.assertEqual(self.names("perf.data"), {"app", "outer"}, kind)
 
     def test_a_fifo_as_split_dwarf_is_never_opened(self):
         output("gcc", "-O2", "-g", "-gsplit-dwarf", "-o", self.dir / "split",
@@ -186,68 +237,106 @@ class JitFiles(AsRoot):
             self.names("perf.data")
             self.assertIn("JIT names are left out", self.said, kind)
 
-    def test_files_that_shrink_while_they_are_read(self):
-        app = give(self.place("app"))
-        perf_map = give(self.write("map", "".join(f"{START + i:x} 1 f{i}\n" for i in range(9999))))
-        dump = give(self.write(self.dump, self.contents + self.contents[40:] * 9999))
-        self.recording(app, "//anon", dump)
-        shrinker = self.spawn("python3", "-c", SHRINK, app, perf_map, dump, "ready")
-        wait_until((self.dir / "ready").exists, "the files to shrink")
-        for _ in range(15):
-            self.assertTrue(self.names("perf.data"))
-            self.assertTrue(self.names("perf.data", "--perf-map", perf_map))
-        self.assertIsNone(shrinker.poll())
+    def test_a_jitdump_that_shrinks_while_it_is_read(self):
+        give(self.write(self.dump, self.contents + self.contents[40:] * 9999))
+        self.assert_survives_shrinking([self.dump])
 
-
-SHRINK = """
-import os, random, sys, time
-files = [(os.open(path, os.O_RDWR), open(path, "rb").read()) for path in sys.argv[1:-1]]
-open(sys.argv[-1], "w")
-while True:
-    for fd, data in files:
-        os.pwrite(fd, data, 0)
-        time.sleep(0.0002)
-        os.ftruncate(fd, random.randrange(len(data)))
-"""
+    def test_a_perf_map_that_shrinks_while_it_is_read(self):
+        give(self.write("map", "".join(f"{START + i:x} 1 f{i}\n" for i in range(9999))))
+        self.assert_survives_shrinking(["map"], "--perf-map", "map")
 
 
 class SourceFiles(AsRoot, TerminalScenario):
     def setUp(self):
         super().setUp()
-        self.source = self.write("secret.c", "the hidden words\n")
+        self.source = self.write("secret.c", "int main(void) { return 0; } /* hidden words */\n")
+        self.program = self.build("program", self.source)
+        self.offset, = file_offsets(self.program, [functions(self.program)["main"][0]])
+        self.source.chmod(0o600)
 
-    def show(self, *expected, module="app", owner=OTHER, without=()):
-        text = f"app 1 1.0: 1 cpu-clock:\n\t10 work ({self.dir / module})\n  {self.source}:1\n\n"
-        os.chown(self.write("profile.txt", text), owner, owner)
-        terminal = self.terminal("wick profile.txt", size=(200, 20))
-        terminal.expect("work")
+    def build(self, name, source):
+        """Every program gets the same build id."""
+        output("gcc", "-g", f"-Wl,--build-id=0x{'ab' * 20}", "-o", self.dir / name, source)
+        return self.dir / name
+
+    def save(self, binary, owner=0):
+        """Makes saved.wick, whose names and source paths come from BINARY as it is now."""
+        self.wick("export", self.recording(binary, owner=0), "-o", "saved.wick")
+        os.chown(self.dir / "saved.wick", owner, owner)
+
+    def open(self, *expected, without=()):
+        terminal = self.terminal(f"HOME={self.dir} wick saved.wick", size=(200, 20))
+        terminal.expect("main")
         terminal.keys("End", "4")
         terminal.expect(*expected, without=without)
-        terminal.quit()
+        return terminal
 
-    def assert_hidden(self, **options):
-        self.show("left unread", without="hidden words", **options)
+    def assert_shown(self):
+        self.open("hidden words").quit()
+
+    def assert_hidden(self):
+        self.open("left unread", without="hidden words").quit()
 
     def test_it_is_shown_only_if_the_owners_of_profile_and_binary_may_read_it(self):
-        roots = self.place("app")
-        self.show("hidden words")
-        self.source.chmod(0o600)
-        self.show("hidden words", owner=0)
+        self.save(self.program)
+        self.assert_shown()
+        self.save(self.program, owner=OTHER)
         self.assert_hidden()
-        for theirs in (give(self.place("theirs")), link(self.dir / "link", roots), "deleted"):
-            self.assert_hidden(owner=0, module=theirs)
+        for theirs in give(self.place("theirs")), link(self.dir / "link", self.program):
+            self.save(theirs)
+            self.assert_hidden()
+        give(self.source)
+        self.assert_shown()
+
+    def test_if_the_binary_is_gone_all_must_be_able_to_read_it(self):
+        self.save(self.program)
+        self.program.unlink()
+        self.assert_hidden()
+        self.source.chmod(0o644)
+        self.assert_shown()
+
+    def test_roots_binary_with_the_same_path_and_build_id_vouches_for_no_other(self):
+        self.save(give(self.program))
+        self.write(f".debug/.build-id/ab/{'ab' * 19}/elf", self.program.read_bytes())
+        self.program.unlink()
+        self.build("program", self.write("other.c", self.source.read_text()))
+        self.assert_hidden()
+        # Nor does the copy that root's perf kept, which is all the debug information there is now.
+        output("strip", self.program)
+        self.assert_hidden()
+
+    def test_the_owner_of_the_debug_file_must_be_able_to_read_it(self):
+        debug = self.dir / "program.debug"
+        output("objcopy", "--only-keep-debug", self.program, debug)
+        output("objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", self.program)
+        self.save(self.program)
+        self.assert_shown()
+        give(debug)
+        self.assert_hidden()
 
     def test_a_link_leads_only_where_its_owner_may_read(self):
-        self.place("app")
-        self.source.chmod(0o600)
-        self.source = link(self.dir / "link.c", self.source)
-        self.assert_hidden(owner=0)
+        self.save(self.program)
+        link(self.source, self.source.rename(self.dir / "moved.c"))
+        self.assert_hidden()
 
     def test_what_is_no_file_is_passed_over(self):
         reasons = {"FIFO": "not a regular file", "device": "not a regular file",
                    "huge": "too large", "loop": "Too many levels"}
+        self.save(self.program)
         for kind, _ in self.traps(self.source):
-            self.show(reasons[kind])
+            self.open(reasons[kind]).quit()
+
+    def test_one_that_shrinks_while_it_is_shown_or_read(self):
+        self.save(self.program)
+        self.write(self.source, self.source.read_text() + "/* more */\n" * 99999 + "the end\n")
+        terminal = self.open("hidden words")
+        os.truncate(self.source, 1 << 19)
+        terminal.keys("End")
+        terminal.expect("the end")
+        terminal.quit()
+        self.shrink(self.source)
+        for _ in range(3):
+            self.open("Total").quit()
 
 
 class Contents(Scenario):

@@ -104,6 +104,7 @@ TEST(a_group_counts_only_for_its_members)
     assert_ok(try_read("theirs", user));
     assert_error(try_read("not-theirs", user), "may not read");
     assert_error(try_read("theirs", (struct untrusted_options){.uid = ANY_USER}), "any user");
+    assert_error(try_read("not-theirs", (struct untrusted_options){.uid = ANY_USER}), "any user");
     /* As in a set-group-id folder. */
     write_file("roots", "text", 4, 0640);
     require(symlink("roots", "link") == 0 && lchown("link", NOBODY, 0) == 0);
@@ -131,6 +132,9 @@ TEST(an_access_control_list_denies_and_grants)
         skip();
     assert_error(try_read("file", (struct untrusted_options){.uid = NOBODY}), "may not read");
     assert_ok(try_read("file", (struct untrusted_options){.uid = NOBODY - 1}));
+    assert_error(try_read("file", (struct untrusted_options){.uid = ANY_USER}), "any user");
+    require(set_access_list("file", ACL_READ, ACL_READ));
+    assert_ok(try_read("file", (struct untrusted_options){.uid = ANY_USER}));
     require(set_access_list("file", ACL_READ, 0));
     assert_ok(try_read("file", (struct untrusted_options){.uid = NOBODY}));
     assert_error(try_read("file", (struct untrusted_options){.uid = NOBODY - 1}), "may not read");
