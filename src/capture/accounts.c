@@ -97,16 +97,17 @@ static void settle(struct capture *capture, struct source *source, size_t which,
     struct profile *profile = capture->profile;
     if (meter->lost_weight > tally->placed_as_lost) {
         struct sample lost = {capture->time, meter->lost_weight - tally->placed_as_lost,
-                              marker_stack(profile, 0, LOST_NAME, FRAME_MARKER), 0, CPU_UNKNOWN};
+                              lost_stack(profile), 0, CPU_UNKNOWN};
         profile_add_sample(profile, tally->event, &lost);
         tally->placed_as_lost = meter->lost_weight;
     }
     uint64_t known = tally->placed + tally->placed_as_lost;
     if (capture->finished && !capture->trigger_time && meter->offered > known && tally->placed) {
         size_t last = source->index * METERS_PER_SOURCE + which;
-        struct record end = {.time = capture->time, .cpu = CPU_UNKNOWN};
-        source_add_row(capture, source, which, &end, meter->offered - known,
-                       capture->last_stacks.items[last], capture->last_threads.items[last]);
+        struct sample rest = {capture->time, meter->offered - known,
+                              capture->last_stacks.items[last], capture->last_threads.items[last],
+                              CPU_UNKNOWN};
+        source_add_row(capture, source, which, rest);
     }
 }
 

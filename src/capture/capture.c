@@ -36,7 +36,7 @@ static struct error *handle_record(void *context, const struct record *record, u
     }
     if (source->type->handle)
         return source->type->handle(capture, source, record, stack, thread);
-    source_add_row(capture, source, 0, record, record->sample.weight, stack, thread);
+    source_add_row(capture, source, 0, row_of(record, record->sample.weight, stack, thread));
     return NULL;
 }
 

@@ -167,7 +167,8 @@ static struct error *handle(struct capture *capture, struct source *source,
 {
     struct allocations *self = source->state;
     if (record->type == RECORD_SAMPLE)
-        source_add_row(capture, source, ALLOCATED, record, record->sample.weight, stack, thread);
+        source_add_row(capture, source, ALLOCATED,
+                       row_of(record, record->sample.weight, stack, thread));
     return capture->settings.leaks ? leaks_handle(&self->leaks, record, stack, thread) : NULL;
 }
 

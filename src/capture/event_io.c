@@ -34,8 +34,8 @@ static struct error *add(struct capture *capture, struct source *source, const c
 static struct error *handle(struct capture *capture, struct source *source,
                             const struct record *record, uint32_t stack, uint32_t thread)
 {
-    source_add_row(capture, source, BYTES, record, record->sample.weight, stack, thread);
-    source_add_row(capture, source, TIME, record, record->sample.detail[0], stack, thread);
+    source_add_row(capture, source, BYTES, row_of(record, record->sample.weight, stack, thread));
+    source_add_row(capture, source, TIME, row_of(record, record->sample.detail[0], stack, thread));
     return NULL;
 }
 

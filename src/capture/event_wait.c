@@ -4,10 +4,11 @@
  */
 #include "base/clock.h"
 #include "capture/switches.h"
+#include "model/provisional.h"
 
 enum { OFF_CPU, WALL };
 
-/* A wait is held back for so long, to learn who ends it. */
+/* A wait is held back for so long, to learn who ends it. Meanwhile it is provisional. */
 #define PATIENCE (10 * SECOND)
 /* A long wait is cut into rows, so that any range of time has its part. */
 #define SHORTEST_SLICE (20 * MILLISECOND)
@@ -126,31 +127,38 @@ static uint32_t stack_of_wait(struct waits *waits, const struct waiter *waiter, 
                                              : unknown_stack(waits->capture->profile);
 }
 
-/* Accounts for a wait up to TIME. */
-static void place_wait(struct waits *waits, struct waiter *waiter, uint64_t time,
-                       enum wait_reason reason, const char *waker)
+static uint32_t stack_with_reason(struct waits *waits, const struct waiter *waiter, uint64_t time,
+                                  enum wait_reason reason)
 {
     static const char *const names[] = {[WAIT_FOR_CPU] = "[waiting for a CPU]",
                                         [WAIT_ASLEEP] = "[sleeping]",
                                         [WAIT_FOR_DISK] = "[disk wait]",
                                         [WAIT_TO_START] = "[waiting for a CPU]"};
+    return marker_stack(waits->capture->profile, stack_of_wait(waits, waiter, time), names[reason],
+                        FRAME_WAIT);
+}
+
+/* Accounts for a wait up to TIME. */
+static void place_wait(struct waits *waits, struct waiter *waiter, uint64_t time,
+                       enum wait_reason reason, const char *waker)
+{
     struct profile *profile = waits->capture->profile;
     if (time <= waiter->since)
         return;
-    uint32_t stack = stack_of_wait(waits, waiter, time);
-    stack = marker_stack(profile, stack, names[reason], FRAME_WAIT);
+    uint32_t stack = stack_with_reason(waits, waiter, time, reason);
     if (waker && waker[0]) {
         char name[2 * TASK_NAME_SIZE];
         snprintf(name, sizeof(name), "[woken by %s]", waker);
         stack = marker_stack(profile, stack, name, FRAME_WAIT);
     }
     uint64_t slice = MAX(SHORTEST_SLICE, waits->waiters.count * SLICE_PER_THREAD);
-    struct record row = {.cpu = waiter->cpu};
+    struct sample row = {
+        .stack = stack, .thread = waits->places.threads.items[waiter->wait], .cpu = waiter->cpu};
     for (; waiter->since < time; waiter->since = row.time) {
         row.time = MIN(time, waiter->since + slice);
+        row.weight = row.time - waiter->since;
         for (size_t which = OFF_CPU; which <= WALL; which++)
-            source_add_row(waits->capture, waits->source, which, &row, row.time - waiter->since,
-                           stack, waits->places.threads.items[waiter->wait]);
+            source_add_row(waits->capture, waits->source, which, row);
     }
 }
 
@@ -166,16 +174,21 @@ static void catch_up(struct waits *waits, struct waiter *waiter, uint64_t time)
     }
 }
 
+/* Running time goes where the last tick found the thread. */
+static struct sample running_row(struct waits *waits, const struct waiter *waiter)
+{
+    uint32_t stack = waiter->tick
+                         ? stack_at(waits, waiter->tick)
+                         : marker_stack(waits->capture->profile, 0, "[on a CPU]", FRAME_MARKER);
+    return (struct sample){waiter->since, waiter->unplaced, stack,
+                           waits->places.threads.items[waiter->tick ?: waiter->wait], waiter->cpu};
+}
+
 static void place_running_time(struct waits *waits, struct waiter *waiter)
 {
     if (!waiter->unplaced)
         return;
-    uint32_t stack = waiter->tick
-                         ? stack_at(waits, waiter->tick)
-                         : marker_stack(waits->capture->profile, 0, "[on a CPU]", FRAME_MARKER);
-    struct record row = {.time = waiter->since, .cpu = waiter->cpu};
-    source_add_row(waits->capture, waits->source, WALL, &row, waiter->unplaced, stack,
-                   waits->places.threads.items[waiter->tick ?: waiter->wait]);
+    source_add_row(waits->capture, waits->source, WALL, running_row(waits, waiter));
     waiter->unplaced = 0;
 }
 
@@ -190,19 +203,19 @@ static void place_missed_time(struct waits *waits, struct waiter *waiter,
     uint64_t most = MOST_PERIODS * waits->source->attr.sample_period;
     if (waiter->unplaced <= most)
         return;
-    source_add_row(waits->capture, waits->source, WALL, record, waiter->unplaced - most, stack,
-                   thread);
+    source_add_row(waits->capture, waits->source, WALL,
+                   row_of(record, waiter->unplaced - most, stack, thread));
     waiter->unplaced = most;
 }
 
 /* Whether the thread ran or waited until TIME is not known, so only `wall` has that time. */
 static void place_lost_time(struct waits *waits, struct waiter *waiter, uint64_t time)
 {
-    struct record row = {.time = MAX(time, waiter->since), .cpu = waiter->cpu};
-    source_add_row(waits->capture, waits->source, WALL, &row, row.time - waiter->since,
-                   marker_stack(waits->capture->profile, 0, LOST_NAME, FRAME_MARKER),
-                   waits->places.threads.items[waiter->wait]);
-    waiter->since = row.time;
+    time = MAX(time, waiter->since);
+    struct sample row = {time, time - waiter->since, lost_stack(waits->capture->profile),
+                         waits->places.threads.items[waiter->wait], waiter->cpu};
+    source_add_row(waits->capture, waits->source, WALL, row);
+    waiter->since = time;
     waiter->waiting = false;
 }
 
@@ -256,8 +269,8 @@ static struct error *take_tick(struct waits *waits, struct waiter *waiter,
 {
     /* A task whose switches are not followed, such as wick itself, is only sampled. */
     if (!waiter) {
-        source_add_row(waits->capture, waits->source, WALL, record, record->sample.weight, stack,
-                       thread);
+        source_add_row(waits->capture, waits->source, WALL,
+                       row_of(record, record->sample.weight, stack, thread));
         return NULL;
     }
     TRY(places_set(&waits->places, &waiter->tick, stack, thread));
@@ -364,6 +377,31 @@ static struct error *end_silent_tasks(struct waits *waits)
     return NULL;
 }
 
+/* What is held back: waits for their wakers, and running time for a tick. */
+static void set_provisional(struct waits *waits, size_t which)
+{
+    struct profile *profile = waits->capture->profile;
+    size_t event = waits->source->tallies[which].event, position = 0;
+    uint64_t now = waits->capture->time;
+    provisional_clear(profile, event);
+    for (const struct map_slot *slot; (slot = map_next(&waits->waiters, &position));) {
+        struct waiter ahead = *(const struct waiter *)map_value_pointer(slot->value);
+        uint64_t length = now - MIN(now, ahead.since);
+        if (!ahead.waiting) {
+            ahead.since += length;
+            ahead.unplaced += length;
+        } else if (length) {
+            struct sample wait = {now, length, stack_with_reason(waits, &ahead, now, ahead.reason),
+                                  waits->places.threads.items[ahead.wait], ahead.cpu};
+            provisional_add(profile, event, &wait);
+        }
+        if (which == WALL && ahead.unplaced) {
+            struct sample running = running_row(waits, &ahead);
+            provisional_add(profile, event, &running);
+        }
+    }
+}
+
 static struct error *update(struct capture *capture, struct source *source)
 {
     struct waits *waits = source->state;
@@ -377,6 +415,9 @@ static struct error *update(struct capture *capture, struct source *source)
         if (capture->finished)
             place_running_time(waits, waiter);
     }
+    for (size_t which = OFF_CPU; which <= WALL; which++)
+        if (source_event(capture, source, which))
+            set_provisional(waits, which);
     struct event *off_cpu = source_event(capture, source, OFF_CPU);
     if (off_cpu)
         off_cpu->cpu_time = waits->running_time;

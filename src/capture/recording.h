@@ -13,7 +13,6 @@
 #include "ingest/ingest.h"
 #include "ingest/perf_record.h"
 
-#define LOST_NAME "[lost]"
 #define NO_EVENT SIZE_MAX
 
 /* About what one hit costs the target, in nanoseconds. Traps are dearest in virtual machines. */
@@ -151,17 +150,20 @@ must_check struct error *source_open_probe_in_ring(struct capture *capture, stru
                                                    uint32_t id);
 /* Takes the frames of the tracepoint's own machinery off a kernel stack. */
 must_check struct error *drop_tracing_frames(struct capture *capture, struct sample_record *sample);
-/* Adds a row at RECORD's time, unless WEIGHT is 0 or the source has no such event. */
+/* Does nothing if its weight is 0, or the source has no such event. */
 void source_add_row(struct capture *capture, struct source *source, size_t which,
-                    const struct record *record, uint64_t weight, uint32_t stack, uint32_t thread);
+                    struct sample row);
+/* A row with RECORD's time and CPU. */
+struct sample row_of(const struct record *record, uint64_t weight, uint32_t stack, uint32_t thread);
 /* Queues a note for the source's `handle`, with the time and the task of ABOUT. */
 must_check struct error *source_push_note(struct capture *capture, const struct source *source,
                                           const struct record *about, uint64_t step,
                                           uint64_t detail);
 uint32_t marker_stack(struct profile *profile, uint32_t parent, const char *name,
                       enum frame_kind kind);
-/* For weight whose stack could not be had. */
+/* For weight whose stack could not be had, and for weight whose sample was lost. */
 uint32_t unknown_stack(struct profile *profile);
+uint32_t lost_stack(struct profile *profile);
 
 /* backend.c */
 must_check struct error *open_backend(struct capture *capture);

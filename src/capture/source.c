@@ -178,20 +178,23 @@ struct error *drop_tracing_frames(struct capture *capture, struct sample_record 
     return NULL;
 }
 
-void source_add_row(struct capture *capture, struct source *source, size_t which,
-                    const struct record *record, uint64_t weight, uint32_t stack, uint32_t thread)
+void source_add_row(struct capture *capture, struct source *source, size_t which, struct sample row)
 {
     struct tally *tally = &source->tallies[which];
-    if (!weight || tally->event == NO_EVENT)
+    if (!row.weight || tally->event == NO_EVENT)
         return;
-    struct sample row = {record->time, weight, stack, thread, record->cpu};
     if (++tally->rows > UNMERGED_ROWS)
         storm_add_row(&capture->storm, tally->event, &row);
     else
         profile_add_sample(capture->profile, tally->event, &row);
-    tally->placed += weight;
-    capture->last_stacks.items[source->index * METERS_PER_SOURCE + which] = stack;
-    capture->last_threads.items[source->index * METERS_PER_SOURCE + which] = thread;
+    tally->placed += row.weight;
+    capture->last_stacks.items[source->index * METERS_PER_SOURCE + which] = row.stack;
+    capture->last_threads.items[source->index * METERS_PER_SOURCE + which] = row.thread;
+}
+
+struct sample row_of(const struct record *record, uint64_t weight, uint32_t stack, uint32_t thread)
+{
+    return (struct sample){record->time, weight, stack, thread, record->cpu};
 }
 
 struct error *source_push_note(struct capture *capture, const struct source *source,
@@ -215,4 +218,9 @@ uint32_t marker_stack(struct profile *profile, uint32_t parent, const char *name
 uint32_t unknown_stack(struct profile *profile)
 {
     return marker_stack(profile, 0, TRUNCATED_NAME, FRAME_MARKER);
+}
+
+uint32_t lost_stack(struct profile *profile)
+{
+    return marker_stack(profile, 0, "[lost]", FRAME_MARKER);
 }

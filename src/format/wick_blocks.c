@@ -2,6 +2,7 @@
 
 #include "base/input_limits.h"
 #include "model/eviction.h"
+#include "model/provisional.h"
 
 static uint64_t take_up_to(struct wick_decoder *decoder, uint64_t highest)
 {
@@ -232,9 +233,26 @@ static bool take_event_index(struct wick_decoder *decoder, size_t *index)
     return !decoder->cursor.failed;
 }
 
+enum { COLUMNS = 5 };
+
+static void read_provisional(struct wick_decoder *decoder, size_t event)
+{
+    struct cursor *cursor = &decoder->cursor;
+    size_t count = cursor_left(cursor) ? take_up_to(decoder, cursor_left(cursor) / COLUMNS) : 0;
+    provisional_clear(decoder->profile, event);
+    for (struct sample sample = {0}; count--;) {
+        sample.time = take_step(decoder, sample.time);
+        sample.weight = take(decoder);
+        sample.stack = take_id(decoder, TABLE_STACKS);
+        sample.thread = take_id(decoder, TABLE_THREADS);
+        sample.cpu = (uint16_t)(take_up_to(decoder, UINT16_MAX) - 1);
+        if (!cursor->failed)
+            provisional_add(decoder->profile, event, &sample);
+    }
+}
+
 static struct error *read_samples(struct wick_decoder *decoder)
 {
-    enum { COLUMNS = 5 };
     size_t event;
     if (!take_event_index(decoder, &event))
         return NULL;
@@ -253,8 +271,11 @@ static struct error *read_samples(struct wick_decoder *decoder)
         sample->thread = take_id(decoder, TABLE_THREADS);
     vector_for_each (sample, &decoder->samples)
         sample->cpu = (uint16_t)(take_up_to(decoder, UINT16_MAX) - 1);
-    for (size_t i = 0; i < count && !decoder->cursor.failed; i++)
-        profile_add_sample(decoder->profile, event, &decoder->samples.items[i]);
+    if (decoder->cursor.failed)
+        return NULL;
+    vector_for_each (sample, &decoder->samples)
+        profile_add_sample(decoder->profile, event, sample);
+    read_provisional(decoder, event);
     return NULL;
 }
 

@@ -10,7 +10,7 @@ struct wick_decoder {
     u32_vector depths;           /* by the stream's stack id */
     u32_vector problem_keys;     /* strings: the problems that the last state had; held */
     VECTOR(struct frame) frames;
-    VECTOR(struct sample) samples;
+    sample_vector samples;
     struct cursor cursor;
 };
 

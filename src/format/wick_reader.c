@@ -2,6 +2,7 @@
 #include "base/input_limits.h"
 #include "format/import.h"
 #include "format/wick_blocks.h"
+#include "model/provisional.h"
 
 #include <inttypes.h>
 #include <zstd.h>
@@ -136,6 +137,7 @@ static struct error *read_stream(struct import *import)
         TRY(read_block(&reader, &outcome));
         TRY(import_checkpoint(import));
     }
+    provisional_accept(import->profile);
     return note_ending(import, outcome);
 }
 

@@ -1,5 +1,6 @@
 #include "format/export.h"
 #include "format/wick_file.h"
+#include "model/provisional.h"
 
 #include <zstd.h>
 
@@ -9,6 +10,7 @@ enum { BLOCK_BYTES = 1 << 20, BLOCK_ROWS = 1 << 16, COMPRESSION_LEVEL = 3 };
 struct event_progress {
     uint64_t samples; /* counted from the first that the event ever had */
     uint64_t revision;
+    bool has_provisional;
 };
 
 struct wick_writer {
@@ -213,9 +215,24 @@ static void put_samples(struct wick_writer *writer, const struct event *event, s
         put(writer, (uint16_t)(event->cpus[i] + 1));
 }
 
-static struct error *write_samples(struct wick_writer *writer, const struct event *event,
+static void put_provisional(struct wick_writer *writer, const sample_vector *samples)
+{
+    uint64_t time = 0;
+    put(writer, samples->count);
+    vector_for_each (sample, samples) {
+        put_step(writer, time, sample->time);
+        time = sample->time;
+        put(writer, sample->weight);
+        put(writer, sample->stack);
+        put(writer, sample->thread);
+        put(writer, (uint16_t)(sample->cpu + 1));
+    }
+}
+
+static struct error *write_samples(struct wick_writer *writer, const struct profile *profile,
                                    size_t index)
 {
+    const struct event *event = &profile->events.items[index];
     struct event_progress *progress = &writer->events.items[index];
     if (progress->revision != event->revision) {
         *progress = (struct event_progress){0, event->revision};
@@ -223,11 +240,20 @@ static struct error *write_samples(struct wick_writer *writer, const struct even
         TRY(end_block(writer, BLOCK_CLEAR));
     }
     size_t begin = progress->samples > event->expired ? progress->samples - event->expired : 0;
-    for (; begin < event->count; begin += BLOCK_ROWS) {
+    /* They share a block with the samples that replace the last ones, so no cut parts the two. */
+    sample_vector provisional = provisional_of(profile, index);
+    for (bool more = begin < event->count || provisional.count || progress->has_provisional;
+         more;) {
+        size_t end = MIN(begin + BLOCK_ROWS, event->count);
         put(writer, index);
-        put_samples(writer, event, begin, MIN(begin + BLOCK_ROWS, event->count));
+        put_samples(writer, event, begin, end);
+        begin = end;
+        more = end < event->count;
+        if (!more && provisional.count)
+            put_provisional(writer, &provisional);
         TRY(end_block(writer, BLOCK_SAMPLES));
     }
+    progress->has_provisional = provisional.count;
     progress->samples = event->expired + event->count;
     return NULL;
 }
@@ -250,7 +276,7 @@ struct error *wick_writer_update(struct wick_writer *writer, const struct profil
     TRY(write_state(writer, profile));
     TRY(write_definitions(writer, profile));
     for (size_t i = 0; i < profile->events.count; i++)
-        TRY(write_samples(writer, &profile->events.items[i], i));
+        TRY(write_samples(writer, profile, i));
     return NULL;
 }
 

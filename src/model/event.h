@@ -17,6 +17,8 @@ struct sample {
     uint16_t cpu;
 };
 
+typedef VECTOR(struct sample) sample_vector;
+
 /* The values are stored in files. */
 enum event_flags {
     EVENT_TIMED = 1,        /* samples have real times; otherwise all are 0 */

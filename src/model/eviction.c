@@ -51,6 +51,9 @@ static void mark_reachable(const struct profile *profile, bool *const used[TABLE
             used[TABLE_THREADS][event->threads[i]] = true;
         }
     }
+    vector_for_each (samples, &profile->provisional)
+        vector_for_each (sample, samples)
+            used[TABLE_STACKS][sample->stack] = used[TABLE_THREADS][sample->thread] = true;
     for (size_t id = profile->threads.count; id--;)
         used[TABLE_THREADS][profile->threads.items[id].parent] |= used[TABLE_THREADS][id];
     for (size_t id = profile->stacks.count; id--;) {
@@ -108,6 +111,13 @@ struct error *profile_compact(struct profile *profile)
             event->threads[i] = copier.ids[TABLE_THREADS].items[event->threads[i]];
         }
     }
+    vector_for_each (samples, &profile->provisional) {
+        vector_for_each (sample, samples) {
+            sample->stack = copier.ids[TABLE_STACKS].items[sample->stack];
+            sample->thread = copier.ids[TABLE_THREADS].items[sample->thread];
+        }
+    }
+    SWAP(fresh->provisional, profile->provisional);
     SWAP(fresh->events, profile->events);
     SWAP(fresh->holds, profile->holds);
     vector_deinit(&fresh->renamed);

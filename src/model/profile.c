@@ -24,10 +24,12 @@ void profile_destroy(struct profile *profile)
         return;
     vector_for_each (event, &profile->events)
         event_deinit(event);
+    vector_for_each (samples, &profile->provisional)
+        vector_deinit(samples);
     void *vectors[] = {&profile->modules,  &profile->locations,  &profile->frames,
                        &profile->stacks,   &profile->threads,    &profile->events,
                        &profile->problems, &profile->attributes, &profile->renamed,
-                       &profile->holds};
+                       &profile->holds,    &profile->provisional};
     for (size_t i = 0; i < ARRAY_SIZE(vectors); i++)
         vector_deinit(vectors[i]);
     id_index_deinit(&profile->module_index);

@@ -127,6 +127,7 @@ struct profile {
     VECTOR(struct event) events; /* no blank row: the first event is 0 */
     VECTOR(struct problem) problems;
     VECTOR(struct attribute) attributes;
+    VECTOR(sample_vector) provisional; /* by event; see model/provisional.h */
 
     const char *format; /* a static name of what it was read from: "wick", "folded", … */
     uint64_t start_time, end_time; /* when recording began and ended; both 0 if unknown */

@@ -76,11 +76,23 @@ class WithEbpf(Waits):
                                                   status=None).stdout, "the wait", timeout=9)
         self.assertIsNone(recorder.poll())
 
+    def test_a_wait_that_is_going_on_survives_sigkill(self):
+        recorder = self.spawn(WICK, "record", "-e", "wall", "-e", "off-cpu",
+                              "-p", self.start_sleeper().pid)
+        wait_until((self.dir / "profile.wick").exists, "the recording to start")
+        wait_until(lambda: self.info("profile.wick")["duration_ns"] > 1500 * MILLISECOND, "time")
+        recorder.kill()
+        recorder.wait()
+        for event in ("wall", "off-cpu"):
+            self.assert_slept_throughout(self.folded("profile.wick", "--event", event))
+        self.assert_near(weight_of(self.folded("profile.wick", "--from", "500ms", "--to", "1s")),
+                         2 * 500 * MILLISECOND, 0.1)
+
     def test_children_that_have_exited(self):
-        stacks = self.record("-e", "wall", "sh", "-c", "sleep 0.2; sleep 0.3; true")
+        stacks = self.record("-e", "wall", "sh", "-c", "sleep 0.2; sleep 1.3; true")
         sleeping = {stack: weight for stack, weight in stacks.items() if stack[0] == "sleep"}
-        self.assert_near(under(sleeping, "[sleeping]"), 500 * MILLISECOND, 0.1)
-        self.assertGreater(under(stacks, "sh", "[woken by sleep]"), 490 * MILLISECOND)
+        self.assert_near(under(sleeping, "[sleeping]"), 1500 * MILLISECOND, 0.1)
+        self.assertGreater(under(stacks, "sh", "[woken by sleep]"), 1490 * MILLISECOND)
 
     @optimised_only
     def test_storm(self):

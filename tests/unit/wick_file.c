@@ -1,6 +1,7 @@
 #include "format/wick_file.h"
 #include "format/export.h"
 #include "model/eviction.h"
+#include "model/provisional.h"
 #include "support/profiles.h"
 
 #include <zstd.h>
@@ -113,6 +114,40 @@ TEST(later_names_gauges_and_problems_replace_earlier_ones)
     assert_int_equal(read->problems.count, 0);
 }
 
+static void assert_folds_to(const struct buffer *stream, struct view_options options,
+                            const char *expected)
+{
+    cleanup_profile struct profile *read = NULL;
+    assert_ok(import_bytes(stream->data, stream->length, &read));
+    cleanup_free char *text = folded_text(read, options);
+    assert_string_equal(text, expected);
+}
+
+TEST(provisional_samples_count_once_and_only_until_they_are_replaced)
+{
+    cleanup_profile struct profile *profile = empty_profile();
+    cleanup_output struct output output = memory_output();
+    cleanup(wick_writer_destroy_pointer) struct wick_writer *writer = NULL;
+    assert_ok(wick_writer_create(&output, &writer));
+    uint32_t asleep = profile_intern_marker(profile, "asleep", FRAME_WAIT);
+    struct sample wait = {3000000000, 2000000000, profile_intern_stack(profile, 0, asleep)};
+    provisional_add(profile, 0, &wait);
+    assert_ok(profile_compact(profile));
+    assert_ok(wick_writer_update(writer, profile));
+    assert_ok(wick_writer_update(writer, profile));
+    assert_folds_to(&output.buffer, (struct view_options){0}, "asleep 2000000000\n");
+    assert_folds_to(&output.buffer, (struct view_options){.to = 500000000}, "asleep 500000000\n");
+
+    uint32_t woken = profile_intern_marker(profile, "woken", FRAME_WAIT);
+    wait.stack = profile_intern_stack(profile, 0, woken);
+    provisional_clear(profile, 0);
+    profile_add_sample(profile, 0, &wait);
+    assert_ok(wick_writer_update(writer, profile));
+    assert_folds_to(&output.buffer, (struct view_options){0}, "woken 2000000000\n");
+    output.buffer.length--;
+    assert_folds_to(&output.buffer, (struct view_options){0}, "asleep 2000000000\n");
+}
+
 static void append_block(struct buffer *file, uint64_t sequence, uint32_t type, const char *payload)
 {
     char stored[128];
@@ -150,6 +185,7 @@ int main(void)
         cmocka_unit_test(a_stream_is_whole_even_if_its_writer_forgets),
         cmocka_unit_test(a_file_cut_or_changed_anywhere_gives_its_valid_part),
         cmocka_unit_test(later_names_gauges_and_problems_replace_earlier_ones),
+        cmocka_unit_test(provisional_samples_count_once_and_only_until_they_are_replaced),
         cmocka_unit_test(unknown_blocks_are_skipped_and_newer_versions_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
