@@ -121,8 +121,8 @@ int bench_conclude(const struct bench_flags *flags, const struct invocation *inv
     for (size_t i = 0; i < results->findings.count; i++) {
         const struct finding *finding = &results->findings.items[i];
         if (finding->failed) {
-            say("the benchmark %s failed%s%s", finding->name,
-                reason_shown ? "" : ": ", reason_shown ? "" : finding->problem);
+            say("the benchmark %s failed%s%s", finding->name, reason_shown ? "" : ": ",
+                reason_shown ? "" : finding->problem);
             status = MAX(status, EXIT_FAILED);
         }
         if (finding->comparison.gate == GATE_PAST)
