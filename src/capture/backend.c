@@ -20,7 +20,7 @@ static uint64_t message_ring_size(const struct capture *capture)
     bool busy = false;
     for (size_t i = 0; i < capture->source_count; i++)
         busy |= !capture->sources[i].timer || capture->sources[i].type->shared;
-    /* A tenth of a second of typical samples. */
+    /* A quarter of a second of typical samples. */
     uint64_t wanted = capture->target.cpus.count * capture->frequency * UINT64_C(800);
     uint64_t size = busy ? 32 << 20 : capture->frequency <= SYSTEM_FREQUENCY ? 4 << 20 : 16 << 20;
     while (size < wanted && size < 128 << 20)

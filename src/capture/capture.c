@@ -207,7 +207,7 @@ int capture_fd(const struct capture *capture)
 
 static struct error *collect(struct capture *capture, uint64_t time)
 {
-    TRY(dispatch_batch(capture));
+    TRY(dispatch_batch(capture, time));
     if (capture->trigger_time)
         time = MIN(time, capture->trigger_time);
     capture->profile->end_time = capture->time = MAX(capture->time, time);

@@ -56,8 +56,17 @@ static bool is_left_out(const struct capture *capture, const struct record *reco
            map_find(&capture->own_threads, record->tid);
 }
 
+/* A record that is NEXT, since none still to come is earlier, is spared the copy into the queue. */
+static struct error *deliver(struct capture *capture, const struct record *record, bool next)
+{
+    if (!next)
+        return ingest_push(capture->ingest, record);
+    TRY(ingest_advance(capture->ingest, record->time));
+    return ingest_handle(capture->ingest, record);
+}
+
 static struct error *push_sample(struct capture *capture, struct source *source,
-                                 struct record *record)
+                                 struct record *record, bool next)
 {
     if (is_left_out(capture, record))
         return NULL;
@@ -72,7 +81,7 @@ static struct error *push_sample(struct capture *capture, struct source *source,
     if (source->type->adjust)
         TRY(source->type->adjust(capture, source, sample));
     TRY(meet_process(capture, record));
-    return ingest_push(capture->ingest, record);
+    return deliver(capture, record, next);
 }
 
 /* While the return from a function is probed, its caller's address is the kernel's trampoline. */
@@ -98,7 +107,7 @@ static void restore_return_address(struct capture *capture, const struct sample_
 }
 
 static struct error *dispatch_sample(struct capture *capture, const struct sample_message *message,
-                                     struct record *record)
+                                     struct record *record, bool next)
 {
     const uint8_t *bytes = (const uint8_t *)message;
     struct user_registers registers;
@@ -130,18 +139,18 @@ static struct error *dispatch_sample(struct capture *capture, const struct sampl
             sample->stack_size = message->stack_size;
             sample->stack_address = message->stack_address;
             restore_return_address(capture, message, &registers, sample);
-            sample->stack_lent = sample->stack == bytes + message->stack_offset;
         }
     }
-    return push_sample(capture, &capture->sources[message->head.source], record);
+    return push_sample(capture, &capture->sources[message->head.source], record, next);
 }
 
-static struct error *dispatch_message(struct capture *capture, const struct message *message)
+static struct error *dispatch_message(struct capture *capture, const struct message *message,
+                                      bool next)
 {
     struct record record = {
         .time = message->time, .pid = message->pid, .tid = message->tid, .cpu = message->cpu};
     if (message->type == MESSAGE_SAMPLE)
-        return dispatch_sample(capture, (const struct sample_message *)message, &record);
+        return dispatch_sample(capture, (const struct sample_message *)message, &record, next);
     if (is_left_out(capture, &record))
         return NULL;
     if (message->type == MESSAGE_ARGUMENTS) {
@@ -159,7 +168,7 @@ static struct error *dispatch_message(struct capture *capture, const struct mess
             memcpy(record.note.text, message->name, sizeof(record.note.text) - 1);
         }
     }
-    return ingest_push(capture->ingest, &record);
+    return deliver(capture, &record, next);
 }
 
 /* Without eBPF, the command line can only be looked up, if the process is still there. */
@@ -216,7 +225,7 @@ static struct error *push_unnumbered(struct capture *capture, struct source *sou
         sample->stack_cut = true;
         sample->registers = NULL;
     }
-    struct error *error = push_sample(capture, source, record);
+    struct error *error = push_sample(capture, source, record, false);
     sample->name = NULL;
     return error;
 }
@@ -234,7 +243,7 @@ static struct error *dispatch_record(struct capture *capture,
     if (sample && !decoded->record.tid)
         return push_unnumbered(capture, source, &decoded->record);
     if (sample)
-        return push_sample(capture, source, &decoded->record);
+        return push_sample(capture, source, &decoded->record, false);
     if (decoded->kind == PERF_KIND_LOST)
         *(source && !capture->programs ? &source->lost : &capture->lost_task_records) +=
             decoded->details.lost;
@@ -287,9 +296,27 @@ static void find_trigger(struct capture *capture)
         capture->trigger_time = first;
 }
 
-struct error *dispatch_batch(struct capture *capture)
+/* The CPUs share one ring, so all but a few of its messages are in order of time already. */
+static struct error *dispatch_messages(struct capture *capture, uint64_t due)
 {
-    TRY(ingest_copy_lent(capture->ingest));
+    /* For each message, the earliest time from it onwards. */
+    cleanup_vector u64_vector earliest = {0};
+    const struct message *message;
+    for (size_t offset = 0; (message = next_message(&capture->batch, &offset));)
+        TRY_ALLOC(vector_push(&earliest, message->time));
+    for (size_t i = earliest.count; i > 1; i--)
+        earliest.items[i - 2] = MIN(earliest.items[i - 2], earliest.items[i - 1]);
+    size_t offset = 0;
+    vector_for_each (time, &earliest) {
+        message = next_message(&capture->batch, &offset);
+        prefetch_next_message(message, message->size);
+        TRY(dispatch_message(capture, message, message->time <= MIN(*time, due)));
+    }
+    return NULL;
+}
+
+struct error *dispatch_batch(struct capture *capture, uint64_t due)
+{
     TRY(drain_take(capture->drain, &capture->batch));
     if (capture->options->trigger && !capture->trigger_time)
         find_trigger(capture);
@@ -299,8 +326,5 @@ struct error *dispatch_batch(struct capture *capture)
         for (size_t offset = 0; (header = next_record(&capture->batch, &offset));)
             if ((header->type == PERF_RECORD_SAMPLE) == samples)
                 TRY(dispatch_record(capture, header));
-    const struct message *message;
-    for (size_t offset = 0; (message = next_message(&capture->batch, &offset));)
-        TRY(dispatch_message(capture, message));
-    return NULL;
+    return dispatch_messages(capture, due);
 }

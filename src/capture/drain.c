@@ -36,6 +36,7 @@ static int copy_message(void *context, void *data, size_t size)
 {
     struct drain *drain = context;
     struct buffer *out = &drain->pending.messages;
+    prefetch_next_message(data, size);
     buffer_append(out, data, MIN(size, ((const struct message *)data)->size));
     buffer_append(out, "\0\0\0\0\0\0\0", -out->length % 8);
     /* libbpf would go on for as long as the kernel keeps up with it. */

@@ -11,6 +11,17 @@ struct batch {
     struct buffer records;  /* from perf_event rings */
 };
 
+/*
+ * Waiting for memory is most of what a sample costs. The message that follows the SIZE bytes at
+ * MESSAGE is taken to be as long; a prefetch past the end does no harm.
+ */
+static inline void prefetch_next_message(const void *message, size_t size)
+{
+    enum { CACHE_LINE = 64, MOST_PREFETCHED = 4096 };
+    for (size_t ahead = 0; ahead < MIN(size, MOST_PREFETCHED); ahead += CACHE_LINE)
+        __builtin_prefetch((const char *)message + size + ahead, 0, 0);
+}
+
 struct drain_options {
     int message_ring; /* an eBPF ring buffer, or -1 */
     struct ring_set *samples, *tasks;

@@ -89,7 +89,7 @@ static struct error *start(struct capture *capture, struct source *source)
         return switches_find_waiting(&waits->switches, capture, source);
     TRY(programs_iterate(capture->programs, "find_waiting"));
     /* Their stacks must be fetched before they wake. */
-    return dispatch_batch(capture);
+    return dispatch_batch(capture, 0);
 }
 
 static struct error *observe(struct capture *capture, struct source *source,

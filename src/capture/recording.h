@@ -168,8 +168,8 @@ uint32_t lost_stack(struct profile *profile);
 /* backend.c */
 must_check struct error *open_backend(struct capture *capture);
 
-/* dispatch.c: hands what the rings hold to ingest. */
-must_check struct error *dispatch_batch(struct capture *capture);
+/* dispatch.c: hands what the rings hold to ingest. What is no later than DUE may be handled. */
+must_check struct error *dispatch_batch(struct capture *capture, uint64_t due);
 /* Fills SAMPLE's stack from the memory of a task that is asleep, until the next call. */
 void fetch_stack(struct capture *capture, uint32_t tid, uint64_t address, size_t size,
                  struct sample_record *sample);

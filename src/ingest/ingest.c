@@ -205,12 +205,6 @@ bool ingest_awaits_jit(const struct ingest *ingest, uint64_t time)
     return ingest->last_jit_map_time > time;
 }
 
-struct error *ingest_copy_lent(struct ingest *ingest)
-{
-    TRY_ALLOC(record_queue_copy_lent(&ingest->queue));
-    return NULL;
-}
-
 struct error *ingest_advance(struct ingest *ingest, uint64_t time)
 {
     for (struct queued_record *item; (item = record_queue_pop(&ingest->queue, time));) {

@@ -45,8 +45,6 @@ DEFINE_DESTROY_POINTER(ingest)
  * while its process may still be there.
  */
 must_check struct error *ingest_push(struct ingest *ingest, const struct record *record);
-/* Call this before the memory of a sample with `stack_lent` changes. Most are handled by then. */
-must_check struct error *ingest_copy_lent(struct ingest *ingest);
 /* Handles the queued records up to TIME, in order. Equal times keep the order of their pushes. */
 must_check struct error *ingest_advance(struct ingest *ingest, uint64_t time);
 /* Handles RECORD now, with no copy, for a caller that does its own ordering. */

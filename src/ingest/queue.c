@@ -28,8 +28,7 @@ static void pack_record(struct packer *packer, const struct record *from, struct
         to->sample.kernel_chain = pack(packer, sample->kernel_chain, sample->kernel_depth * 8);
         to->sample.user_chain = pack(packer, sample->user_chain, sample->user_depth * 8);
         to->sample.registers = pack(packer, sample->registers, sizeof(*sample->registers));
-        if (!sample->stack_lent)
-            to->sample.stack = pack(packer, sample->stack, sample->stack_size);
+        to->sample.stack = pack(packer, sample->stack, sample->stack_size);
         break;
     case RECORD_MAP:
         to->map.path = pack_string(packer, from->map.path);
@@ -67,23 +66,6 @@ static struct queued_record *copy_record(const struct record *record)
     packer = (struct packer){(char *)item, sizeof(*item)};
     pack_record(&packer, record, &item->record);
     return item;
-}
-
-bool record_queue_copy_lent(struct record_queue *queue)
-{
-    vector_for_each (entry, &queue->heap) {
-        struct record record = entry->item->record;
-        if (record.type != RECORD_SAMPLE || !record.sample.stack_lent)
-            continue;
-        record.sample.stack_lent = false;
-        struct queued_record *item = copy_record(&record);
-        if (!item)
-            return false;
-        queue->bytes += item->size - entry->item->size;
-        free(entry->item);
-        entry->item = item;
-    }
-    return true;
 }
 
 struct queued_record *record_queue_push(struct record_queue *queue, const struct record *record)

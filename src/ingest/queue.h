@@ -27,8 +27,6 @@ struct record_queue {
 /* NULL when memory runs out. */
 must_check struct queued_record *record_queue_push(struct record_queue *queue,
                                                    const struct record *record);
-/* Copies the stacks that were only lent. False when memory runs out. */
-must_check bool record_queue_copy_lent(struct record_queue *queue);
 /* The earliest record, to free, if it is not later than TIME; else NULL. */
 struct queued_record *record_queue_pop(struct record_queue *queue, uint64_t time);
 /* The queue must be empty. */

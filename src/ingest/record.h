@@ -43,7 +43,6 @@ struct sample_record {
     const uint8_t *stack;
     size_t stack_size;
     uint64_t stack_address;
-    bool stack_lent;     /* it lasts until ingest_copy_lent, so need not be copied before */
     bool stack_cut;      /* the copy ended at a limit, not at the top of the stack */
     bool cut_by_backlog; /* and that limit was lowered, because the ring was nearly full */
 

@@ -4,20 +4,19 @@
 
 #define KERNEL_VERSION UINT64_MAX /* stands for the kernel among the versions of address spaces */
 
-enum { CACHE_SIZE = 1 << 14, MAX_KERNEL_DEPTH = 4096 };
+enum { MOST_CACHED = 1 << 15, MAX_KERNEL_DEPTH = 4096 };
 
 /* The pointers hold as long as some address space has this version. */
 struct cached_address {
     uint64_t version, address;
-    struct code code; /* of the kind CODE_UNMAPPED until the unwinder has asked */
-    uint32_t location;
-    uint64_t location_epoch;
+    struct code code;  /* of the kind CODE_UNMAPPED until the unwinder has asked */
+    uint32_t location; /* or 0 */
 };
 
 struct error *stack_builder_init(struct stack_builder *builder)
 {
     builder->architecture = architecture_find(builder->options->machine);
-    TRY_ALLOC(builder->cache = calloc(CACHE_SIZE, sizeof(*builder->cache)));
+    TRY_ALLOC(builder->cache = malloc((MOST_CACHED + 1) * sizeof(*builder->cache)));
     return NULL;
 }
 
@@ -28,6 +27,7 @@ void stack_builder_deinit(struct stack_builder *builder)
         free(mapping->path);
     vector_deinit(&builder->kernel_mappings);
     free(builder->cache);
+    id_index_deinit(&builder->cache_index);
     vector_deinit(&builder->last_path);
     vector_deinit(&builder->last_stacks);
     vector_deinit(&builder->unwound.frames);
@@ -57,14 +57,28 @@ struct error *stack_builder_map_kernel(struct stack_builder *builder, const stru
     return error_no_memory();
 }
 
-static struct cached_address *cached(struct stack_builder *builder, uint64_t version,
-                                     uint64_t address)
+static struct cached_address *add_to_cache(struct stack_builder *builder, uint64_t hash,
+                                           struct cached_address added)
 {
-    struct cached_address *entry =
-        &builder->cache[hash_integer(address + (version << 48)) % CACHE_SIZE];
-    if (unlikely(entry->address != address || entry->version != version))
-        *entry = (struct cached_address){.version = version, .address = address};
+    struct id_index *index = &builder->cache_index;
+    if (index->count == MOST_CACHED)
+        id_index_deinit(index);
+    uint32_t id = (uint32_t)index->count + 1;
+    /* Without the memory to index it, the entry serves just this once. */
+    struct cached_address *entry = &builder->cache[id_index_add(index, hash, id) ? id : 0];
+    *entry = added;
     return entry;
+}
+
+/* The entries lie side by side, so that the few which a program keeps using share few pages. */
+static inline struct cached_address *cached(struct stack_builder *builder, uint64_t version,
+                                            uint64_t address)
+{
+    uint64_t hash = hash_integer(address + (version << 48));
+    id_index_for_each (id, &builder->cache_index, hash)
+        if (likely(builder->cache[id].address == address && builder->cache[id].version == version))
+            return &builder->cache[id];
+    return add_to_cache(builder, hash, (struct cached_address){version, address});
 }
 
 /* For code that can't return an error: the sample fails when it is done. */
@@ -118,7 +132,7 @@ static uint32_t user_location(struct stack_builder *builder, uint64_t address, u
 {
     struct profile *profile = builder->profile;
     struct cached_address *entry = cached(builder, space_version(builder->process), address);
-    if (likely(entry->location && entry->location_epoch == profile->epoch))
+    if (likely(entry->location))
         return entry->location;
     const struct mapping *mapping = address_space_find(builder->process->space, address);
     uint32_t module = 0;
@@ -133,7 +147,6 @@ static uint32_t user_location(struct stack_builder *builder, uint64_t address, u
     note_failure(builder, mapped_file_module(mapping->file, &module));
     entry->location =
         profile_intern_location(profile, module, address - mapping->start + mapping->offset, 0);
-    entry->location_epoch = profile->epoch;
     return entry->location;
 }
 
@@ -158,11 +171,9 @@ static uint32_t kernel_location(struct stack_builder *builder, uint64_t address)
     struct profile *profile = builder->profile;
     struct cached_address *entry =
         cached(builder, KERNEL_VERSION - builder->kernel_mappings.count, address);
-    if (unlikely(!entry->location || entry->location_epoch != profile->epoch)) {
+    if (unlikely(!entry->location))
         entry->location =
             profile_intern_location(profile, kernel_module(builder, address), address, 0);
-        entry->location_epoch = profile->epoch;
-    }
     return entry->location;
 }
 
@@ -277,9 +288,6 @@ static struct error *intern_path(struct stack_builder *builder, uint32_t *stack)
     size_t depth = builder->path.count, shared = 0;
     u32_vector *last = &builder->last_path, *stacks = &builder->last_stacks;
     const uint32_t *path = builder->path.items;
-    if (builder->epoch != builder->profile->epoch)
-        last->count = 0;
-    builder->epoch = builder->profile->epoch;
     TRY_ALLOC(vector_reserve(last, depth) && vector_reserve(stacks, depth));
     while (shared < MIN(depth, last->count) && last->items[shared] == path[depth - 1 - shared])
         shared++;
@@ -300,6 +308,11 @@ struct error *stack_builder_build(struct stack_builder *builder, struct task *ta
     u32_vector *path = &builder->path;
     size_t kernel_depth = options->user_only ? 0 : MIN(sample->kernel_depth, MAX_KERNEL_DEPTH);
     size_t user_depth = MIN(sample->user_depth, LIMIT_STACK_DEPTH - kernel_depth);
+    if (unlikely(builder->epoch != builder->profile->epoch)) {
+        builder->epoch = builder->profile->epoch;
+        builder->last_path.count = 0;
+        id_index_deinit(&builder->cache_index);
+    }
     builder->process = task->process;
     builder->shortfalls.stacks++;
     path->count = 0;

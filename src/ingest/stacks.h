@@ -21,8 +21,9 @@ struct stack_builder {
 
     /* What has been looked up lately. The ids in all of these are from `epoch`. */
     struct cached_address *cache;
-    u32_vector last_path,
-        last_stacks; /* the last stack's locations from its root, and its prefixes */
+    struct id_index cache_index;
+    u32_vector last_path;   /* the last stack's locations, from its root */
+    u32_vector last_stacks; /* and the stack that ends at each */
     uint64_t epoch;
 
     /* For the sample at hand. */

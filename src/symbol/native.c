@@ -14,8 +14,8 @@ enum {
     DOWNLOADS_MAX = 4,
     BOUNDED_DWARF_BUDGET = 32 << 20,
     DWARF_BUDGET = 512 << 20,
-    /* With one CPU, DWARF waits about a hundred times the nanoseconds that loading it takes. */
-    DELAY_PER_DWARF_BYTE = 1500,
+    /* With one CPU, DWARF waits about a thousand times the nanoseconds that loading it takes. */
+    DELAY_PER_DWARF_BYTE = 15000,
 };
 
 static struct object_request make_request(struct symbolizer *symbolizer,

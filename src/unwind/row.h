@@ -32,6 +32,7 @@ enum row_flags {
     ROW_SWITCHES = 16,    /* the stack pointer may be on another stack than the frame */
     ROW_BORROWED = 32,    /* a root whose stack is not its thread's own: a goroutine's or fibre's */
     ROW_INFERRED = 64,    /* read from machine code: believe it only if it leads to a call */
+    ROW_PLAIN = 128,      /* the stack and frame pointers alone lead to the caller */
 };
 
 /* Rows are compared as bytes, up to their last rule, so they have no padding. */
@@ -39,6 +40,9 @@ struct unwind_row {
     const uint8_t *expressions;
     struct unwind_rule cfa; /* RULE_IS_REGISTER or RULE_IS_EXPRESSION; else the row can't be used */
     uint32_t flags;         /* enum row_flags */
+    /* With ROW_PLAIN: where two registers lie, from the CFA. 0: the frame pointer stays as it is.
+     */
+    int32_t return_address_at, frame_pointer_at;
     uint16_t return_register;
     uint16_t rule_count;
     struct unwind_rule rules[REGISTER_COUNT]; /* none is RULE_SAME; a stored row ends at the last */

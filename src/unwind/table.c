@@ -152,9 +152,28 @@ static bool is_full(const struct unwind_table *table)
     return table->arena.bytes + table->spans.count * sizeof(struct span) > MAX_TABLE_BYTES;
 }
 
-static const struct unwind_row *intern_row(struct unwind_table *table, const struct unwind_row *row)
+static void mark_if_plain(const struct architecture *architecture, struct unwind_row *row)
 {
-    size_t size = row_size(row);
+    const struct unwind_rule *address = row_rule(row, row->return_register);
+    const struct unwind_rule *frame = row_rule(row, architecture->frame_pointer);
+    row->flags &= ~(uint32_t)ROW_PLAIN;
+    bool plain = !(row->flags & ~(uint32_t)ROW_FRAME_RECORD) && row->cfa.kind == RULE_IS_REGISTER &&
+                 (row->cfa.number == architecture->stack_pointer ||
+                  row->cfa.number == architecture->frame_pointer) &&
+                 !row_rule(row, architecture->stack_pointer) && address &&
+                 address->kind == RULE_AT_CFA &&
+                 (!frame || (frame->kind == RULE_AT_CFA && frame->value));
+    row->flags |= plain ? ROW_PLAIN : 0;
+    row->return_address_at = plain ? address->value : 0;
+    row->frame_pointer_at = plain && frame ? frame->value : 0;
+}
+
+static const struct unwind_row *intern_row(struct unwind_table *table,
+                                           const struct unwind_row *given)
+{
+    size_t size = row_size(given);
+    struct unwind_row marked, *row = memcpy(&marked, given, size);
+    mark_if_plain(table->architecture, row);
     uint64_t hash = hash_bytes(row, size);
     id_index_for_each (id, &table->row_index, hash) {
         const struct unwind_row *known = table->rows.items[id - 1];

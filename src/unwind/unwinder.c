@@ -203,7 +203,7 @@ static bool makes_progress(struct walk *walk, const struct unwind_row *row, uint
            ++walk->descents <= MAX_DESCENTS;
 }
 
-/* This runs for nearly every frame, so it copies only the registers that change. */
+/* Copies only the registers that change, since it runs at least once for each sample. */
 static bool step_by_row(struct walk *walk, const struct unwind_row *row)
 {
     const struct architecture *architecture = walk->architecture;
@@ -345,6 +345,50 @@ static bool step(struct walk *walk)
     return (walk->end == UNWIND_PAST_COPY || walk->end == UNWIND_OTHER_STACK) && join_chain(walk);
 }
 
+static uint64_t top_of_stack(const struct unwind_row *root, uint64_t sp)
+{
+    return root->flags & ROW_BORROWED ? 0 : sp;
+}
+
+/*
+ * Nearly all stacks are plain from the leaf's caller to the root, and two registers are then enough
+ * to follow them. For any other stack this gives false, and leaves the walk where it was.
+ */
+static bool finish_plainly(const struct walk *walk, struct unwind_result *result)
+{
+    const struct unwind_request *request = walk->request;
+    const struct architecture *architecture = walk->architecture;
+    const unsigned stack_pointer = architecture->stack_pointer;
+    if (walk->chain_position || !register_known(&walk->registers, stack_pointer) ||
+        !register_known(&walk->registers, architecture->frame_pointer))
+        return false;
+    struct stack_copy stack = walk->stack;
+    uint64_t sp = walk->registers.values[stack_pointer], pc;
+    uint64_t fp = walk->registers.values[architecture->frame_pointer];
+    const struct unwind_row *row = walk->frame.code.row;
+    u64_vector *frames = &result->frames;
+    size_t known = frames->count;
+    while (row && row->flags & ROW_PLAIN && frames->count + 1 < request->max_depth) {
+        uint64_t cfa = (row->cfa.number == stack_pointer ? sp : fp) + (uint64_t)row->cfa.value;
+        if (cfa <= sp || !stack_read(&stack, cfa + (uint64_t)row->return_address_at, 8, &pc) ||
+            (row->frame_pointer_at &&
+             !stack_read(&stack, cfa + (uint64_t)row->frame_pointer_at, 8, &fp)))
+            break;
+        sp = cfa;
+        uint64_t call = (pc & architecture->address_mask) - 1;
+        if (!vector_push(frames, call))
+            break;
+        row = request->find_code(request->context, call)->row;
+        if (row && (row->flags & (ROW_ROOT | ROW_TRAMPOLINE)) == ROW_ROOT) {
+            result->end = UNWIND_ROOT;
+            result->top = top_of_stack(row, sp);
+            return true;
+        }
+    }
+    frames->count = known;
+    return false;
+}
+
 static bool is_new_thread(const struct walk *walk)
 {
     const struct code *code = &walk->frame.code;
@@ -376,11 +420,13 @@ bool unwind(const struct unwind_request *request, struct unwind_result *result)
             result->end = new_thread ? UNWIND_ROOT : UNWIND_TOO_DEEP;
             return true;
         }
+        if (result->frames.count == 2 && finish_plainly(&walk, result))
+            return true;
     } while (step(&walk));
     result->end = walk.end;
     unsigned stack_pointer = walk.architecture->stack_pointer;
     if (walk.end == UNWIND_ROOT && !walk.chain_position &&
-        !(frame->code.row->flags & ROW_BORROWED) && register_known(&walk.registers, stack_pointer))
-        result->top = walk.registers.values[stack_pointer];
+        register_known(&walk.registers, stack_pointer))
+        result->top = top_of_stack(frame->code.row, walk.registers.values[stack_pointer]);
     return true;
 }

@@ -169,6 +169,18 @@ TEST(records_are_handled_in_order_of_time_then_of_arrival)
                     event->times[i] * 1000 + event->weights[i]);
 }
 
+TEST(more_addresses_than_are_cached_each_keep_their_own_location)
+{
+    enum { START = 0x100000, COUNT = 80000 };
+    RIG(rig, 0);
+    map(&rig, 1, "/absent/app", START, COUNT);
+    for (uint64_t i = 0; i < 2 * COUNT; i++) {
+        char expected[32];
+        snprintf(expected, sizeof(expected), "app+%" PRIx64, i % COUNT);
+        assert_string_equal(sample_at(&rig, 1, START + i % COUNT), expected);
+    }
+}
+
 TEST(fork_inherits_exec_forgets_and_a_reused_pid_starts_anew)
 {
     RIG(rig, 0);
@@ -354,6 +366,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(mappings_agree_with_a_table_of_pages),
         cmocka_unit_test(records_are_handled_in_order_of_time_then_of_arrival),
+        cmocka_unit_test(more_addresses_than_are_cached_each_keep_their_own_location),
         cmocka_unit_test(fork_inherits_exec_forgets_and_a_reused_pid_starts_anew),
         cmocka_unit_test(a_task_in_exec_or_exit_has_kernel_frames_only),
         cmocka_unit_test(memory_without_a_file_is_the_jit_module_of_its_process),

@@ -23,6 +23,9 @@ struct world {
     struct unwind_request request;
     struct unwind_table *table;
     struct code found;
+    bool hides_plain_rows;
+    struct unwind_row hidden[2]; /* by turns: a frame's row is in use while its caller's is found */
+    size_t hidden_count;
     struct unwind_result result;
 };
 
@@ -49,6 +52,12 @@ static const struct code *find_code(void *context, uint64_t address)
     if (address - TEXT < TEXT_SIZE)
         world->found =
             (struct code){CODE_FILE, world->table, 0, unwind_table_row(world->table, address)};
+    const struct unwind_row *row = world->found.row;
+    if (world->hides_plain_rows && row && row->flags & ROW_PLAIN) {
+        struct unwind_row *copy = &world->hidden[world->hidden_count++ % 2];
+        world->found.row = memcpy(copy, row, row_size(row));
+        copy->flags &= ~(uint32_t)ROW_PLAIN;
+    }
     return &world->found;
 }
 
@@ -189,6 +198,59 @@ TEST(aarch64_leaf_returns_by_the_link_register_and_signatures_come_off)
         /* A kernel with 39-bit addresses has longer signatures. */
         set(&world, LR, SIGNED(UINT64_C(0x1a5) << 39 | (ROOT + 16)));
         expect(&world, UNWIND_ROOT, INNER + 4, ROOT + 15);
+    }
+}
+
+/* Words that make a walk go on: return addresses into each function, and frame pointers. */
+static uint64_t likely_word(uint64_t *seed, size_t index)
+{
+    uint64_t kind = random_below(seed, 40);
+    if (kind < 10)
+        return STACK + 8 * (index + random_below(seed, 12)) - 16;
+    return kind < 14 ? ROOT + 8 : kind < 39 ? OUTER + 0x100 * (kind % 4) + 0x20 : 0;
+}
+
+TEST(the_short_way_through_plain_rows_agrees_with_the_long_way)
+{
+    for (int arm = 0; arm < 2; arm++) {
+        WORLD(world, arm ? EM_AARCH64 : EM_X86_64, false);
+        if (arm) {
+            add_function(&world, OUTER, BYTES("\x41\x0c\x1d\x10\x9d\2\x9e\1")); /* CFA = x29 + 16 */
+            add_function(&world, INNER, SIGNED_FRAME_OF_32);
+            add_function(&world, LEAF, BYTES("\x41\x0e\x10\x9e\2"));     /* saves x30 alone */
+            add_function(&world, BARE, BYTES("\x41\x0c\x13\x10\x9e\1")); /* CFA = x19 + 16 */
+        } else {
+            add_function(&world, OUTER, FRAME_POINTER_FRAME);
+            add_function(&world, INNER, BYTES("\x41\x0e\x20\x86\3\x83\2")); /* saves rbp, rbx */
+            add_function(&world, LEAF, BYTES(""));
+            add_function(&world, BARE, BYTES("\x41\x0c\3\x10")); /* CFA = rbx + 16 */
+        }
+        load(&world);
+        assert_true(unwind_table_row(world.table, OUTER + 0x20)->flags & ROW_PLAIN);
+        assert_false(unwind_table_row(world.table, BARE + 0x20)->flags & ROW_PLAIN);
+        struct unwind_result quick = {0};
+        uint64_t seed = 11, deep = 0;
+        for (int round = 0; round < 20000; round++) {
+            for (size_t i = 0; i < 64; i++)
+                world.stack[i] = likely_word(&seed, i);
+            for (unsigned i = 0; i < REGISTER_PC; i++)
+                set(&world, i, STACK + 8 * random_below(&seed, 6));
+            set(&world, REGISTER_PC, INNER + 0x20);
+            world.request.max_depth = 3 + random_below(&seed, 8);
+            world.request.stack.size = 8 * (8 + random_below(&seed, 56));
+            world.hides_plain_rows = false;
+            require(unwind(&world.request, &quick));
+            world.hides_plain_rows = true;
+            require(unwind(&world.request, &world.result));
+            assert_int_equal(quick.end, world.result.end);
+            assert_int_equal(quick.top, world.result.top);
+            assert_int_equal(quick.frames.count, world.result.frames.count);
+            assert_memory_equal(quick.frames.items, world.result.frames.items,
+                                quick.frames.count * sizeof(uint64_t));
+            deep += quick.end == UNWIND_ROOT && quick.frames.count > 3;
+        }
+        assert_true(deep > 100);
+        vector_deinit(&quick.frames);
     }
 }
 
@@ -410,6 +472,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(aarch64_leaf_returns_by_the_link_register_and_signatures_come_off),
+        cmocka_unit_test(the_short_way_through_plain_rows_agrees_with_the_long_way),
         cmocka_unit_test(aarch64_caller_never_returns_by_a_stale_link_register),
         cmocka_unit_test(aarch64_signal_frame_needs_no_rows_and_restores_the_link_register),
         cmocka_unit_test(aarch64_finds_the_stack_pointer_again_after_generated_code),

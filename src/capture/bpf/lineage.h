@@ -31,7 +31,7 @@ static __always_inline void send_arguments(struct task_struct *task)
     if (size > ARGUMENTS_LIMIT)
         size = ARGUMENTS_LIMIT;
     copy.end = copy.start + size;
-    bpf_ringbuf_reserve_dynptr(&ring, sizeof(struct message) + size + COPY_STEP, 0, &copy.room);
+    bpf_ringbuf_reserve_dynptr(&ring, sizeof(struct message) + size + COPY_SLACK, 0, &copy.room);
     struct message *message = bpf_dynptr_data(&copy.room, 0, sizeof(*message));
     if (!message) {
         bpf_ringbuf_discard_dynptr(&copy.room, BPF_RB_NO_WAKEUP);
@@ -43,7 +43,7 @@ static __always_inline void send_arguments(struct task_struct *task)
     message->source = 0;
     message->size = sizeof(*message) + size;
     copy_user_memory(&copy);
-    bpf_ringbuf_submit_dynptr(&copy.room, wakeup_flags(0, backlog, size + COPY_STEP));
+    bpf_ringbuf_submit_dynptr(&copy.room, wakeup_flags(0, backlog, size + COPY_SLACK));
 }
 
 SEC("tp_btf/sched_process_exec")

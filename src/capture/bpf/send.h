@@ -221,7 +221,9 @@ static __always_inline bool send_sample(void *context, struct task_struct *task,
     draft.task = (__u64)task;
     forget_origin(&plan, &draft);
     __u64 copied = request->elsewhere ? 0 : plan.end - plan.start + plan.chain * sizeof(__u64);
-    __u32 size = sizeof(struct sample_message) + KERNEL_DEPTH * sizeof(__u64) + copied + COPY_STEP;
+    bool kernel_frames = settings.kernel_frames && request->kernel_frames;
+    __u32 size = sizeof(struct sample_message) + kernel_frames * KERNEL_DEPTH * sizeof(__u64) +
+                 copied + COPY_SLACK;
     struct copy copy = {.start = 0};
     bpf_ringbuf_reserve_dynptr(&ring, size, 0, &copy.room);
     struct sample_message *sample = bpf_dynptr_data(&copy.room, 0, sizeof(*sample));
@@ -241,7 +243,7 @@ static __always_inline bool send_sample(void *context, struct task_struct *task,
     sample->weight = request->weight;
     sample->flags = plan.flags | (request->elsewhere ? SAMPLE_UNCOPIED : 0);
     sample->kernel_depth = 0;
-    if (settings.kernel_frames && request->kernel_frames)
+    if (kernel_frames)
         sample->kernel_depth = fill_kernel_chain(context, &copy, task, request->elsewhere);
     sample->chain_offset = sizeof(*sample) + sample->kernel_depth * sizeof(__u64);
     sample->head.size = sample->chain_offset;

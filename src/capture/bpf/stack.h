@@ -4,7 +4,7 @@
 #include "capture/bpf/target.h"
 
 enum { COPY_STEP = 4096, MAIN_STACK_GAP = 128 << 20, SHORT_CHAIN = 256, LONG_CHAIN = 4096 };
-enum { VDSO_BYTES = 8192 };
+enum { VDSO_BYTES = 8192, COPY_SLACK = COPY_STEP / 8 };
 
 /* By thread: the address from which the unwinder needed nothing more. wick writes it. */
 struct {
@@ -106,16 +106,22 @@ static long copy_page(__u32 index, void *argument)
     __u64 page = (copy->start & -(__u64)COPY_STEP) + (__u64)index * COPY_STEP;
     __u64 from = page < copy->start ? copy->start : page;
     __u64 to = page + COPY_STEP < copy->end ? page + COPY_STEP : copy->end;
-    void *slice = bpf_dynptr_data(&copy->room, copy->offset + (from - copy->start), COPY_STEP);
-    __u64 size = to - from;
+    __u64 size = to - from, offset = copy->offset + (from - copy->start);
     OPAQUE(size);
-    if (!slice || size > COPY_STEP)
-        return 1;
-    bpf_probe_read_user(slice, size, (void *)from);
-    return 0;
+    /* The verifier wants a slice of a constant size. A snug one wastes little of the ring. */
+#pragma unroll
+    for (__u64 room = COPY_SLACK; room <= COPY_STEP; room += COPY_SLACK) {
+        if (size > room)
+            continue;
+        void *slice = bpf_dynptr_data(&copy->room, offset, room);
+        if (slice)
+            bpf_probe_read_user(slice, size, (void *)from);
+        return !slice;
+    }
+    return 1;
 }
 
-/* The room must reach COPY_STEP past the end of the copy. */
+/* The room must reach COPY_SLACK past the end of the copy. */
 static __always_inline void copy_user_memory(struct copy *copy)
 {
     __u64 span = copy->end - (copy->start & -(__u64)COPY_STEP);
