@@ -168,26 +168,6 @@ static struct error *append_text(const struct profile *profile, struct buffer *t
     return NULL;
 }
 
-/* wick's own unwinder says why it stopped. perf's walk of frame pointers just ends. */
-static struct error *explain_cut_chains(struct profile *profile)
-{
-    struct quality quality = {0};
-    vector_for_each (event, &profile->events)
-        if (!(event->flags & EVENT_CHECKS_ROOT))
-            TRY(measure_quality_of(profile, event, event->count, &quality));
-    uint64_t cut = quality.samples - quality.complete;
-    if (!string_equal(profile->format, "perf-data") || cut * 10 <= quality.samples)
-        return NULL;
-    cleanup_free char *what =
-        string_printf("%s of the stacks do not start at a known root of a thread",
-                      format_share((double)cut, (double)quality.samples).text);
-    TRY_ALLOC(what);
-    profile_set_problem(profile, "chains", what,
-                        "record with `wick record` or `perf record --call-graph dwarf`, or build "
-                        "everything with -fno-omit-frame-pointer");
-    return profile_check(profile);
-}
-
 static struct error *info(const struct invocation *invocation)
 {
     cleanup_console struct console console;
@@ -197,7 +177,6 @@ static struct error *info(const struct invocation *invocation)
     cleanup(profile_destroy_pointer) struct profile *profile = NULL;
     TRY(load_inputs_quietly(&flags, invocation->operands.items, invocation->operands.count,
                             &profile));
-    TRY(explain_cut_chains(profile));
     cleanup_buffer struct buffer text = {0};
     TRY((option_given(invocation, "json") ? append_json : append_text)(profile, &text));
     return print_result(&text);

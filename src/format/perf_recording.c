@@ -1,6 +1,7 @@
 #include "format/perf_recording.h"
 
 #include "base/file.h"
+#include "format/cut_chains.h"
 #include "object/elf.h"
 
 #include <sys/utsname.h>
@@ -135,5 +136,5 @@ struct error *perf_recording_finish(struct perf_recording *recording)
 {
     TRY(ingest_finish(recording->ingest));
     settle_times(recording->profile);
-    return NULL;
+    return report_cut_chains(recording->profile);
 }

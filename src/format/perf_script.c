@@ -5,6 +5,7 @@
 #include "format/perf_script.h"
 
 #include "base/thread.h"
+#include "format/cut_chains.h"
 #include "format/perf_script_samples.h"
 
 /* Reading and adding are serial, and keep no more workers than this busy. */
@@ -159,7 +160,12 @@ struct error *perf_script_read(struct import *import, const struct perf_script_o
 
 static struct error *read_perf_script(struct import *import)
 {
-    return perf_script_read(import, &(struct perf_script_options){0});
+    TRY(perf_script_read(import, &(struct perf_script_options){0}));
+    /* Text can be printed without the call chains that were recorded. */
+    vector_for_each (stack, &import->profile->stacks)
+        if (stack->parent)
+            return report_cut_chains(import->profile);
+    return NULL;
 }
 
 static enum confidence detect_perf_script(const struct input_head *head)

@@ -1,8 +1,16 @@
 #include "query/quality.h"
 
+/* What the outermost frames of a chain that perf followed say of it, since nothing marks a cut. */
+enum start {
+    START_AT_ROOT,
+    START_IN_DOUBT, /* at main, or at code without a name that may be a root */
+    START_CUT,
+};
+
 struct stack_facts {
     uint32_t frames, named_frames;
     bool truncated;
+    uint8_t start; /* enum start */
 };
 
 static bool is_code(unsigned kind)
@@ -10,12 +18,12 @@ static bool is_code(unsigned kind)
     return kind <= FRAME_JIT;
 }
 
-/* For call chains that perf followed: nothing marks a cut one, so its outermost frame must tell. */
-static bool looks_like_root(const struct profile *profile, const struct location *location)
+static bool is_root_name(const char *name)
 {
     static const char *const roots[] = {
         "_start",
         "__libc_start_main",
+        "__libc_start_main_impl",
         "__libc_start_call_main",
         "_dl_start_user",
         "clone",
@@ -27,16 +35,48 @@ static bool looks_like_root(const struct profile *profile, const struct location
         "runtime.goexit",
         "runtime.mstart",
     };
-    const struct frame *frame = &profile->frames.items[location->first_frame];
-    const char *name = profile_string(profile, frame->name);
-    if (!location->frame_count || (frame->flags & FRAME_UNNAMED))
-        return false;
-    if (!location->module || frame->kind == FRAME_KERNEL || !is_code(frame->kind))
-        return true;
     for (size_t i = 0; i < ARRAY_SIZE(roots); i++)
         if (starts_with(name, roots[i]) && strchr(".@", name[strlen(roots[i])]))
             return true;
     return false;
+}
+
+static bool knows_user_modules(const struct profile *profile)
+{
+    vector_for_each (module, &profile->modules)
+        if (module->path && module->kind != FRAME_KERNEL)
+            return true;
+    return false;
+}
+
+/* Threads start in a program or in the C library. A walk that has gone astray ends in no module. */
+static bool may_hold_root(const struct profile *profile, uint32_t module)
+{
+    const char *name = profile_module_name(profile, module);
+    if (!*name)
+        return !knows_user_modules(profile);
+    return profile->modules.items[module].kind != FRAME_LIBRARY || starts_with(name, "libc.") ||
+           starts_with(name, "libc-") || starts_with(name, "libpthread") ||
+           starts_with(name, "ld-");
+}
+
+/* A root is often stripped of its name, and is then known by what it calls. */
+static void judge_start(const struct profile *profile, const struct location *location,
+                        struct stack_facts *facts)
+{
+    const struct frame *frame = &profile->frames.items[location->first_frame];
+    const char *name = profile_string(profile, frame->name);
+    bool named = location->frame_count && !(frame->flags & FRAME_UNNAMED);
+    bool is_main = named && string_equal(name, "main");
+    if (facts->frames == 1) {
+        if (is_main || (named && is_root_name(name)))
+            facts->start = START_AT_ROOT;
+    } else if (!named) {
+        facts->start = may_hold_root(profile, location->module) ? START_IN_DOUBT : START_CUT;
+    } else if (location->module && frame->kind != FRAME_KERNEL && is_code(frame->kind) &&
+               !is_root_name(name)) {
+        facts->start = is_main ? START_IN_DOUBT : START_CUT;
+    }
 }
 
 static void add_location(const struct profile *profile, const struct location *location,
@@ -64,14 +104,15 @@ struct error *measure_quality_of(const struct profile *profile, const struct eve
         const struct stack *stack = &profile->stacks.items[id];
         facts[id] = facts[stack->parent];
         const struct location *location = &profile->locations.items[stack->location];
+        if (judge_roots && facts[id].frames <= 1)
+            judge_start(profile, location, &facts[id]);
         add_location(profile, location, &facts[id]);
-        if (!stack->parent && judge_roots && !looks_like_root(profile, location))
-            facts[id].truncated = true;
     }
     quality->samples += count;
     for (size_t i = 0; i < count; i++) {
         const struct stack_facts *own = &facts[event->stacks[i]];
-        quality->complete += !own->truncated;
+        quality->complete += !own->truncated && own->start == START_AT_ROOT;
+        quality->surely_cut += !own->truncated && own->start == START_CUT;
         quality->frames += own->frames;
         quality->named_frames += own->named_frames;
     }

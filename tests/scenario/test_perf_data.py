@@ -71,6 +71,7 @@ class RealPerfData(WithPerf):
     def test_call_chains_without_frame_pointers_get_a_remedy(self):
         self.perf_record("-g", "-e", "cpu-clock", build=())
         self.assertIn("--call-graph dwarf", problems(self.info("perf.data")))
+        self.assertIn("--call-graph dwarf", self.wick("report", "perf.data").stderr)
 
     def test_compressed(self):
         self.perf_record("-g", "-z", "-e", "cpu-clock")

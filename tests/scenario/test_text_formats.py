@@ -270,6 +270,23 @@ class PerfScript(TextScenario):
         self.assertEqual(self.read(text, "--event", "cycles", "--group", "thread")[0],
                          "a_b-10/12;g 77\n")
 
+    def test_chains_that_are_plainly_cut_get_a_remedy(self):
+        def text(*chains):
+            return "".join(perf_sample("app 1 1.0: 1 cycles: ", *chain) for chain in chains) * 10
+
+        leaf, libc = "leaf (/bin/app)", "[unknown] (/lib/libc.so.6)"
+        whole = [[leaf, "_start (/bin/app)"], [leaf, "main (/bin/app)", libc],
+                 [leaf, "__libc_start_main (/lib/libc.so.6)", "[unknown] (/bin/app)"]]
+        doubtful = [[leaf, "main (/bin/app)"], [leaf, libc], [leaf, "[unknown] (/bin/app)"]]
+        cut = [[leaf, "[unknown] ([unknown])"], [leaf, "parse (/bin/app)"]]
+        self.assertEqual(self.read(text(*whole, *doubtful))[1], "")
+        self.assertEqual(self.read(text([""], ["", ""]))[1], "")
+        mixed = self.write("mixed", text(*whole, *doubtful, *cut))
+        self.assertEqual(self.info(mixed)["events"][0]["complete"], 30)
+        self.assertRegex(self.wick("report", mixed).stderr,
+                         "cut 25.0% of the stacks.*dwarf,65528.*-fno-omit-frame-pointer")
+        self.assertEqual(self.read(text([leaf]))[1], "")
+
     def test_task_names_that_look_like_fields(self):
         for comm in ("dd", "123", "sshd: root", "Worker 12345", "#1", "a [001]", "Thread U",
                      ":4021", "12 34:"):
@@ -353,7 +370,7 @@ class RealPerf(TextScenario):
             with self.subTest(",".join(fields)):
                 text = self.script("--no-inline", "-F", ",".join(["ip", "sym", *fields]))
                 stacks, messages = self.read(text)
-                self.assertEqual(messages, "")
+                self.assertRegex(messages, r"\A(wick: perf plainly cut .*\n)?\Z")
                 stacks, period = parse_folded(stacks), 1000000 if "period" in fields else 1
                 self.assertEqual(weight_of(stacks), weight_of(full) * period)
                 self.assertEqual(weight_of(stacks, lambda stack: stack[-1] == "outer"),
