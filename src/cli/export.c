@@ -19,6 +19,7 @@ static struct error *export(const struct invocation *invocation)
     if (exporter->write_query && !profile->differential)
         say_event_choice(profile, flags.export.view.event);
     output.reporter = isatty(output.fd) ? NULL : &console.reporter;
+    flags.export.reporter = &console.reporter;
     TRY(export_profile(exporter, profile, &flags.export, &output));
     size_t event;
     TRY(view_find_event(profile, flags.export.view.event, &event));

@@ -123,6 +123,21 @@ struct error *export_open(const struct exporter *exporter, const char *path, str
     return export_open_with(exporter, path, (struct output_options){0}, output);
 }
 
+static struct error *filter_samples(const struct profile *profile,
+                                    const struct export_options *options, struct profile **filtered)
+{
+    if (!profile_filter_changes(&options->view))
+        return NULL;
+    TRY(profile_filter(profile, &options->view, filtered));
+    vector_for_each (event, &profile->events)
+        if (!options->view.event && profile_find_event(*filtered, event->name) < 0)
+            reporter_notice(options->reporter,
+                            "left out %s, which is what was held at the recording's end, and so "
+                            "has no range of time; export it without --from and --to",
+                            event->name);
+    return NULL;
+}
+
 struct error *export_profile(const struct exporter *exporter, const struct profile *profile,
                              const struct export_options *options, struct output *output)
 {
@@ -137,8 +152,7 @@ struct error *export_profile(const struct exporter *exporter, const struct profi
     if (exporter->write_query) {
         TRY(exporter->write_query(profile, &options->view, &picture, output));
     } else {
-        if (profile_filter_changes(&options->view))
-            TRY(profile_filter(profile, &options->view, &filtered));
+        TRY(filter_samples(profile, options, &filtered));
         TRY(exporter->write_samples(filtered ? filtered : profile, output));
     }
     return output_commit(output);

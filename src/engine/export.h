@@ -7,6 +7,7 @@
 struct export_options {
     struct view_options view;
     struct picture_options picture;
+    const struct reporter *reporter; /* is told of an event that is left out; or NULL */
 };
 
 struct exporter {

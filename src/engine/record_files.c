@@ -115,6 +115,7 @@ static struct error *write_whole(const struct record_files *files, const struct 
     struct export_options options = {0};
     if (!is_native(plan))
         options = files->options->export;
+    options.reporter = files->options->capture.reporter;
     if (!options.picture.title)
         options.picture.title = profile_attribute(profile, ATTRIBUTE_TARGET);
     return export_profile(plan->exporter, profile, &options, output);
