@@ -9,10 +9,14 @@ enum frame_kind kind_of_module_path(const char *path)
                : printed_module_kind(span_of(path));
 }
 
-struct frame frame_from_name(const struct profile *profile, uint32_t name, enum frame_kind kind)
+struct frame frame_from_name(const struct profile *profile, uint32_t name, uint32_t file,
+                             enum frame_kind kind)
 {
+    if (string_equal(profile_string(profile, file), GROUP_FILE))
+        return (struct frame){.name = name, .kind = FRAME_GROUP};
     bool marker = string_equal(profile_string(profile, name), TRUNCATED_NAME);
-    return (struct frame){.name = name, .kind = (uint8_t)(marker ? FRAME_MARKER : kind)};
+    return (struct frame){
+        .name = name, .file = file, .kind = (uint8_t)(marker ? FRAME_MARKER : kind)};
 }
 
 uint8_t build_id_from_text(const char *text, uint8_t *build_id)

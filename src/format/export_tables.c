@@ -1,5 +1,7 @@
 #include "format/export_tables.h"
 
+#include "format/code_names.h"
+
 static int compare_tracks(const void *first, const void *second)
 {
     const struct track *a = first, *b = second;
@@ -58,7 +60,8 @@ static struct error *add_location(const struct profile *profile, uint32_t id,
         if (location->frame_count)
             frame = profile->frames.items[location->first_frame + depth];
         struct exported_frame exported = {0, id, frame.line, depth, frame.kind};
-        struct exported_function function = {frame.name, frame.file, location->module};
+        struct exported_function function = {frame.name, frame.file, location->module,
+                                             frame.kind == FRAME_GROUP};
         TRY(intern_function(tables, functions, function, &exported.function));
         TRY_ALLOC(vector_push(&tables->frames, exported));
     }
@@ -103,6 +106,12 @@ const char *exported_function_name(const struct profile *profile,
                                    const struct exported_function *function)
 {
     return function->name ? profile_string(profile, function->name) : "[unknown]";
+}
+
+const char *exported_function_file(const struct profile *profile,
+                                   const struct exported_function *function)
+{
+    return function->is_group ? GROUP_FILE : profile_string(profile, function->file);
 }
 
 void track_append_title(struct buffer *title, const struct profile *profile,

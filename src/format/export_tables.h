@@ -13,6 +13,7 @@ struct track {
 
 struct exported_function {
     uint32_t name, file, module; /* the profile's ids */
+    uint32_t is_group;
 };
 
 /* One frame of a location. */
@@ -45,8 +46,11 @@ void export_tables_deinit(struct export_tables *tables);
 const char *exported_function_name(const struct profile *profile,
                                    const struct exported_function *function);
 
-/* Appends a title for people: the thread, and its event if there are several or no thread is known.
- */
+/* For the formats that wick reads back. It may be empty. */
+const char *exported_function_file(const struct profile *profile,
+                                   const struct exported_function *function);
+
+/* Appends a title for people: the thread, and the event unless that goes without saying. */
 void track_append_title(struct buffer *title, const struct profile *profile,
                         const struct track *track);
 

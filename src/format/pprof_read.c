@@ -179,8 +179,8 @@ static struct error *read_lines(struct reader *reader, struct cursor message, en
             continue;
         if (reader->frames.count == UINT16_MAX)
             return damaged(&field.bytes, "a location has more than 65,535 inlined functions");
-        struct frame frame = frame_from_name(reader->profile, (uint32_t)(*function >> 32), kind);
-        frame.file = (uint32_t)*function;
+        struct frame frame = frame_from_name(reader->profile, (uint32_t)(*function >> 32),
+                                             (uint32_t)*function, kind);
         frame.line = line[PPROF_LINE_NUMBER] <= UINT32_MAX ? (uint32_t)line[PPROF_LINE_NUMBER] : 0;
         frame.flags = FRAME_INLINED;
         TRY_ALLOC(vector_push(&reader->frames, frame));

@@ -199,7 +199,7 @@ static void write_code(struct writer *writer)
         append_string(writer, &writer->row, PPROF_FUNCTION_NAME,
                       exported_function_name(writer->profile, function));
         append_string(writer, &writer->row, PPROF_FUNCTION_FILE,
-                      profile_string(writer->profile, function->file));
+                      exported_function_file(writer->profile, function));
         end_row(writer, PPROF_FUNCTION);
     }
 }

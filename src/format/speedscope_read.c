@@ -50,9 +50,9 @@ static struct error *read_frames(struct reader *reader, struct json_span shared)
         if (!json_is_string(name))
             json_fail(&reader->json, element, "a frame has no name");
         uint32_t id = json_intern(profile, name);
-        struct frame frame = frame_from_name(
-            profile, id ? id : profile_intern_string(profile, "[unknown]"), FRAME_USER);
-        frame.file = json_intern(profile, json_object_get(object, "file"));
+        struct frame frame =
+            frame_from_name(profile, id ? id : profile_intern_string(profile, "[unknown]"),
+                            json_intern(profile, json_object_get(object, "file")), FRAME_USER);
         frame.line = json_small_number(json_object_get(object, "line"));
         TRY_ALLOC(vector_push(&reader->locations, profile_intern_named(profile, 0, &frame, 1)));
     }

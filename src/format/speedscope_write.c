@@ -31,8 +31,9 @@ static void write_frames(struct writer *writer)
     vector_for_each (function, &writer->tables.functions) {
         buffer_printf(out, "%s\n{\"name\":", function == writer->tables.functions.items ? "" : ",");
         text_append_json(out, exported_function_name(writer->profile, function));
-        if (function->file)
-            append_member(out, "file", profile_string(writer->profile, function->file));
+        const char *file = exported_function_file(writer->profile, function);
+        if (*file)
+            append_member(out, "file", file);
         buffer_append_byte(out, '}');
         output_spill(writer->output);
     }

@@ -164,11 +164,9 @@ bool profile_filter_changes(const struct view_options *options)
 {
     return options->event || options->from || options->to || options->pids.count ||
            options->tids.count || options->only_comm.count || options->ignore_comm.count ||
-           options->no_build_tools ||
-           (options->group != GROUP_DEFAULT && options->group != GROUP_ALL) ||
-           options->focus.count || options->ignore.count || options->hide.count ||
-           options->reverse || options->no_inline || options->fold_recursion ||
-           options->weight == WEIGHT_SAMPLES;
+           options->no_build_tools || options->group != GROUP_DEFAULT || options->focus.count ||
+           options->ignore.count || options->hide.count || options->reverse || options->no_inline ||
+           options->fold_recursion || options->weight == WEIGHT_SAMPLES;
 }
 
 struct error *profile_filter(const struct profile *profile, const struct view_options *options,

@@ -14,23 +14,31 @@ static struct error *name_processes(struct groups *groups)
     return NULL;
 }
 
-/* As a file has that was exported with a grouping. */
-static bool has_root_frames(const struct profile *profile)
+static struct error *find_grouped_stacks(struct groups *groups)
 {
+    const struct profile *profile = groups->profile;
+    bool any = false;
     vector_for_each (frame, &profile->frames)
-        if (frame->kind == FRAME_GROUP)
-            return !profile->merged;
-    return false;
+        any |= frame->kind == FRAME_GROUP;
+    TRY_ALLOC(vector_resize(&groups->grouped, any ? profile->stacks.count : 0));
+    for (size_t id = 1; id < groups->grouped.count; id++) {
+        const struct stack *stack = &profile->stacks.items[id];
+        const struct location *location = &profile->locations.items[stack->location];
+        groups->grouped.items[id] =
+            groups->grouped.items[stack->parent] ||
+            profile->frames.items[location->first_frame].kind == FRAME_GROUP;
+    }
+    return NULL;
 }
 
 struct error *groups_init(struct groups *groups, const struct profile *profile,
                           enum grouping grouping, group_extender *extend, void *context)
 {
-    if (grouping == GROUP_DEFAULT && has_root_frames(profile))
-        grouping = GROUP_ALL;
     *groups = (struct groups){profile, grouping, extend, context};
     size_t keys = grouping == GROUP_CPU ? (size_t)UINT16_MAX + 1 : profile->threads.count;
     TRY_ALLOC(vector_resize(&groups->roots, keys));
+    if (grouping == GROUP_DEFAULT)
+        return find_grouped_stacks(groups);
     return grouping == GROUP_PROCESS ? name_processes(groups) : NULL;
 }
 
@@ -38,6 +46,7 @@ void groups_deinit(struct groups *groups)
 {
     vector_deinit(&groups->roots);
     vector_deinit(&groups->ancestors);
+    vector_deinit(&groups->grouped);
     map_deinit(&groups->process_names);
     buffer_deinit(&groups->name);
 }

@@ -15,6 +15,7 @@ struct groups {
     void *context;
     u32_vector roots; /* by thread or CPU: one more than the id, or 0 */
     u32_vector ancestors;
+    VECTOR(bool) grouped;     /* by stack: it was exported with root frames; or empty */
     struct map process_names; /* by pid: a string, for threads that do not know it */
     struct buffer name;
 };
@@ -34,6 +35,8 @@ uint32_t groups_make_root(struct groups *groups, uint32_t key);
 /* The id that the sample's own frames go below; 0 if it has no root frames. */
 static inline uint32_t groups_root(struct groups *groups, const struct event *event, size_t sample)
 {
+    if (groups->grouped.count && groups->grouped.items[event->stacks[sample]])
+        return 0;
     uint32_t key = groups->grouping == GROUP_CPU ? event->cpus[sample] : event->threads[sample];
     uint32_t known = groups->roots.items[key];
     return likely(known) ? known - 1 : groups_make_root(groups, key);

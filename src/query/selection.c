@@ -113,8 +113,10 @@ static struct error *mark_stacks(struct selection *selection, const uint32_t *na
         const struct stack *stack = &profile->stacks.items[id];
         const struct location *location = &profile->locations.items[stack->location];
         marks[id] = marks[stack->parent];
+        const struct frame *frames = &profile->frames.items[location->first_frame];
         for (size_t i = 0; i < location->frame_count; i++)
-            marks[id] |= name_marks[profile->frames.items[location->first_frame + i].name];
+            if (!is_replaced_root(selection->options, &frames[i]))
+                marks[id] |= name_marks[frames[i].name];
         marks[id] &= ~HIDDEN_MARK;
     }
     return groups_init(&selection->root_marks, profile, selection->options->group, mark_root,

@@ -40,11 +40,18 @@ static inline bool selection_keeps(struct selection *selection, const struct eve
             groups_root(&selection->root_marks, event, sample)) == selection->wanted_marks;
 }
 
+/* A grouping takes the place of the one that a profile was exported with. */
+static inline bool is_replaced_root(const struct view_options *options, const struct frame *frame)
+{
+    return options->group != GROUP_DEFAULT && frame->kind == FRAME_GROUP;
+}
+
 /* FRAME is an index into the profile's frames. */
 static inline bool selection_shows(const struct selection *selection, size_t frame)
 {
-    if (selection->options->no_inline &&
-        (selection->profile->frames.items[frame].flags & FRAME_INLINED))
+    const struct frame *row = &selection->profile->frames.items[frame];
+    if ((selection->options->no_inline && row->flags & FRAME_INLINED) ||
+        is_replaced_root(selection->options, row))
         return false;
     return !selection->hidden_frames || !selection->hidden_frames[frame];
 }

@@ -162,6 +162,23 @@ class RoundTrips(Exchange):
                 self.assertEqual(self.folded(name, *options), self.folded(source, *options))
         self.assertEqual(self.folded("out.pb.gz", "--annotate"), self.folded(source, "--annotate"))
 
+    def test_root_frames_are_kept_or_replaced_but_never_doubled(self):
+        source = self.two_events()
+        for name in ("out.wick", "out.pb.gz", "out.speedscope.json"):
+            for shape in (["--group", "thread"], ["--group", "process", "--reverse"]):
+                self.wick("export", source, *shape, "-o", name)
+                self.wick("export", name, "-o", "again.wick")
+                self.assertEqual(self.folded("again.wick"), self.folded(source, *shape))
+            self.wick("export", source, "--group", "thread", "-o", name)
+            for group in ("all", "comm", "thread"):
+                self.wick("export", name, "--group", group, "-o", "again.wick")
+                expected = self.folded(source, "--group", group)
+                self.assertEqual(self.folded(name, "--group", group), expected)
+                self.assertEqual(self.folded("again.wick"),
+                                 self.folded(source) if group == "all" else expected)
+        self.assertEqual(self.folded(source, "out.wick"),
+                         {**self.folded(source), **self.folded("out.wick")})
+
     def test_a_total_past_63_bits_is_kept_or_refused(self):
         self.write("in.folded", f"a {2**64 - 2}\nb 1\n")
         self.wick("export", "in.folded", "-o", "out.speedscope.json")

@@ -79,10 +79,10 @@ TEST(a_filtered_profile_shows_what_the_view_does)
         options.fold_recursion = !options.annotate && random_below(&seed, 2);
         options.weight = (enum weighting)random_below(&seed, 3);
         assert_ok(profile_filter(profile, &options, &filtered));
-        if (options.group == GROUP_DEFAULT)
-            options.group = GROUP_ALL;
-        assert_same_stacks(profile, options, filtered,
-                           (struct view_options){.group = GROUP_ALL, .annotate = options.annotate});
+        struct view_options as_stored = {.annotate = options.annotate};
+        if (options.group == GROUP_DEFAULT || options.group == GROUP_ALL)
+            options.group = as_stored.group = GROUP_ALL;
+        assert_same_stacks(profile, options, filtered, as_stored);
     }
 }
 
