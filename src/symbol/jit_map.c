@@ -77,7 +77,7 @@ static bool is_blank(char c)
 }
 
 /* "START SIZE NAME", the numbers in hexadecimal with or without 0x. */
-static void add_line(struct jit_map *map, const char *line, const char *end, uint64_t time)
+static void add_line(struct jit_map *map, const char *line, const char *end, struct jit_time time)
 {
     char numbers[64], *after_start, *after_size;
     size_t length = MIN((size_t)(end - line), sizeof(numbers) - 1);
@@ -95,7 +95,7 @@ static void add_line(struct jit_map *map, const char *line, const char *end, uin
     add_named_code(map, code, name, (size_t)(end - name));
 }
 
-size_t jit_map_add_lines(struct jit_map *map, const char *text, size_t size, uint64_t time)
+size_t jit_map_add_lines(struct jit_map *map, const char *text, size_t size, struct jit_time time)
 {
     size_t position = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     for (const char *end; position < size && (end = memchr(text + position, '\n', size - position));
@@ -120,7 +120,7 @@ static uint64_t read_header(struct jitdump_state *state, struct cursor header)
     return size;
 }
 
-static void add_record(struct jit_map *map, uint32_t type, uint64_t time, struct cursor body)
+static void add_record(struct jit_map *map, uint32_t type, struct jit_time time, struct cursor body)
 {
     cursor_skip(&body, 4 + 4 + 8); /* the process, the thread, and the address once more */
     struct jit_code code = {.start = cursor_u64(&body), .time = time};
@@ -130,8 +130,7 @@ static void add_record(struct jit_map *map, uint32_t type, uint64_t time, struct
         if (cursor_left(&body))
             add_named_code(map, code, (const char *)body.data + body.position, cursor_left(&body));
     } else if (type == JITDUMP_CODE_MOVE) {
-        bool replacement;
-        const struct jit_code *old = jit_map_find(map, code.start, time, &replacement);
+        const struct jit_code *old = jit_map_find(map, code.start, time.likely).code;
         code.start = cursor_u64(&body);
         code.size = cursor_u64(&body);
         code.name = old ? old->name : 0;
@@ -155,7 +154,8 @@ uint64_t jit_map_add_records(struct jit_map *map, struct jitdump_state *state, c
             &record, MIN(length - JITDUMP_PREFIX_SIZE, JITDUMP_FIELDS_MAX + NAME_MAX_BYTES));
         if (record.failed)
             break;
-        add_record(map, type, state->timed ? time : 0, body);
+        add_record(map, type, state->timed ? (struct jit_time){time, time, time} : JIT_TIME_UNKNOWN,
+                   body);
         position += length;
     }
     return position;
@@ -173,27 +173,65 @@ void jit_map_deinit(struct jit_map *map)
 /* Of two codes of one time, the one that was listed later counts. */
 static bool came_later(const struct jit_code *a, const struct jit_code *b)
 {
-    return a->time != b->time ? a->time > b->time : a > b;
+    return a->time.likely != b->time.likely ? a->time.likely > b->time.likely : a > b;
 }
 
-const struct jit_code *jit_map_find(const struct jit_map *map, uint64_t address, uint64_t time,
-                                    bool *replacement)
+/* Goes through the codes that cover an address: its page's chain, then that of the large ones. */
+struct covering {
+    const struct jit_map *map;
+    uint64_t address;
+    uint32_t link, steps;
+    bool in_large;
+};
+
+static const struct jit_code *next_covering(struct covering *walk)
+{
+    const struct jit_map *map = walk->map;
+    for (;;) {
+        if (!walk->link || walk->steps++ == CHAIN_MAX) {
+            if (walk->in_large)
+                return NULL;
+            *walk = (struct covering){map, walk->address, map->large, .in_large = true};
+            continue;
+        }
+        struct jit_link link = map->links.items[walk->link - 1];
+        const struct jit_code *code = &map->codes.items[link.code];
+        walk->link = link.next;
+        if (walk->address - code->start < code->size)
+            return code;
+    }
+}
+
+/* CERTAIN is the last code that had surely come by TIME, or NULL. */
+static bool has_rival(struct covering walk, const struct jit_code *chosen,
+                      const struct jit_code *certain, uint64_t time)
+{
+    for (const struct jit_code *code; (code = next_covering(&walk));)
+        if (code->time.earliest <= MAX(time, chosen->time.earliest) &&
+            !(certain && came_later(certain, code)) &&
+            !string_equal(jit_code_name(walk.map, code), jit_code_name(walk.map, chosen)))
+            return true;
+    return false;
+}
+
+struct jit_match jit_map_find(const struct jit_map *map, uint64_t address, uint64_t time)
 {
     const uint64_t *page = map_find(&map->pages, address >> PAGE_BITS);
-    const uint32_t chains[] = {page ? (uint32_t)*page : 0, map->large};
-    const struct jit_code *current = NULL, *first = NULL;
-    for (size_t i = 0; i < ARRAY_SIZE(chains); i++) {
-        for (uint32_t link = chains[i], steps = 0; link && steps < CHAIN_MAX; steps++) {
-            const struct jit_code *code = &map->codes.items[map->links.items[link - 1].code];
-            link = map->links.items[link - 1].next;
-            if (address - code->start >= code->size)
-                continue;
-            if (code->time <= time && (!current || came_later(code, current)))
-                current = code;
-            if (!first || code->time < first->time || (code->time == first->time && code > first))
-                first = code;
-        }
+    const struct covering all = {map, address, page ? (uint32_t)*page : 0};
+    struct covering walk = all;
+    const struct jit_code *current = NULL, *certain = NULL, *first = NULL;
+    bool contested = false;
+    for (const struct jit_code *code; (code = next_covering(&walk));) {
+        contested = first != NULL;
+        if (code->time.likely <= time && (!current || came_later(code, current)))
+            current = code;
+        if (code->time.latest <= time && (!certain || came_later(code, certain)))
+            certain = code;
+        if (!first || code->time.likely < first->time.likely ||
+            (code->time.likely == first->time.likely && code > first))
+            first = code;
     }
-    *replacement = current && current != first;
-    return current ? current : first;
+    const struct jit_code *chosen = current ? current : first;
+    return (struct jit_match){chosen, contested,
+                              contested && has_rival(all, chosen, certain, time)};
 }

@@ -16,9 +16,11 @@
 #define CLOCK_SLACK SECOND
 
 /*
- * A generation is 0 for the first code at an address, or else the code's number. While a jitdump
- * lags behind the samples, it is this flag and the time since the first sample, in ticks.
+ * A generation is 0 for the first code at an address. Once other code is known there, it is the
+ * code's number, with a flag if that may be the wrong one. While a jitdump lags behind the samples,
+ * it is another flag and the time since the first sample, in ticks.
  */
+#define GENERATION_IN_DOUBT 0x40000000U
 #define GENERATION_IS_TIME 0x80000000U
 #define GENERATION_TICK (50 * MILLISECOND)
 
@@ -145,19 +147,24 @@ static uint64_t modification_time(const struct stat *status)
 }
 
 /*
- * A perf map has no times. A few new lines are as old as the file's last change; of many, all that
- * is known is that they came after the last look.
+ * A perf map has no times. New lines came between the last look and the file's last change. A few
+ * are taken to be as old as that change, and many as old as that look.
  */
-static uint64_t time_of_lines(const struct jit_names *names, const struct stat *status,
-                              const char *text, size_t size)
+static struct jit_time time_of_lines(const struct jit_names *names, const struct stat *status,
+                                     const char *text, size_t size)
 {
-    if (!names->live || !names->map.codes.count)
-        return 0;
+    if (!names->live)
+        return JIT_TIME_UNKNOWN;
+    uint64_t now = clock_now(), age = clock_read(CLOCK_REALTIME) - modification_time(status);
+    uint64_t looked = names->read_time, changed = age > now - looked ? looked : now - age;
+    if (!names->map.codes.count)
+        return (struct jit_time){.latest = changed};
     size_t lines = 0;
     for (size_t i = 0; i < size && lines <= FEW_LINES; i++)
         lines += text[i] == '\n';
-    uint64_t now = clock_now(), age = clock_read(CLOCK_REALTIME) - modification_time(status);
-    return lines > FEW_LINES || age > now - names->read_time ? names->read_time : now - age;
+    return (struct jit_time){.likely = lines > FEW_LINES ? looked : changed,
+                             .earliest = lines > 1 ? looked : changed,
+                             .latest = changed};
 }
 
 static void read_new_part(struct jit_names *names, struct jit_file *file, int fd,
@@ -182,8 +189,9 @@ static void read_new_part(struct jit_names *names, struct jit_file *file, int fd
         } else {
             if (complete && file->position + length == size)
                 chunk[length++] = '\n';
-            uint64_t time = time_of_lines(names, status, chunk, length);
-            taken = MIN(jit_map_add_lines(&names->map, chunk, length, time), (size_t)count);
+            struct jit_time time = time_of_lines(names, status, chunk, length);
+            taken = jit_map_add_lines(&names->map, chunk, length, time);
+            taken = MIN(taken, (size_t)count);
             file->state.damaged = !taken && count == CHUNK;
         }
         if (!taken)
@@ -337,11 +345,11 @@ uint32_t jit_names_generation(struct jit_names *names, uint64_t address, uint64_
         (time > names->read_time && clock_now() - names->read_time > READ_INTERVAL))
         jit_names_read(names);
     names->first_time = names->first_time ? names->first_time : time;
-    bool replacement;
-    const struct jit_code *code = jit_map_find(&names->map, address, time, &replacement);
-    if (code)
-        return replacement ? (uint32_t)(code - names->map.codes.items) + 1 : 0;
-    if (!names->live || !names->dump.path || names->dump.refused || names->ended)
+    struct jit_match match = jit_map_find(&names->map, address, time);
+    if (match.contested)
+        return ((uint32_t)(match.code - names->map.codes.items) + 1) |
+               (match.in_doubt ? GENERATION_IN_DOUBT : 0);
+    if (match.code || !names->live || !names->dump.path || names->dump.refused || names->ended)
         return 0;
     uint64_t ticks = (time - MIN(time, names->first_time)) / GENERATION_TICK;
     return GENERATION_IS_TIME | (uint32_t)ticks;
@@ -351,15 +359,21 @@ const char *jit_names_find(const struct jit_names *names, uint64_t address, uint
 {
     const struct jit_map *map = &names->map;
     const struct jit_code *code = NULL;
-    bool replacement;
+    uint32_t number = generation & ~GENERATION_IN_DOUBT;
     if (generation & GENERATION_IS_TIME) {
         uint64_t ticks = (generation & ~GENERATION_IS_TIME) + UINT64_C(1);
-        code =
-            jit_map_find(map, address, names->first_time + ticks * GENERATION_TICK, &replacement);
-    } else if (generation && generation <= map->codes.count) {
-        code = &map->codes.items[generation - 1];
+        code = jit_map_find(map, address, names->first_time + ticks * GENERATION_TICK).code;
+    } else if (number && number <= map->codes.count) {
+        code = &map->codes.items[number - 1];
     }
     if (!code || address - code->start >= code->size)
-        code = jit_map_find(map, address, 0, &replacement);
+        code = jit_map_find(map, address, 0).code;
     return code ? jit_code_name(map, code) : NULL;
+}
+
+bool jit_names_is_in_doubt(const struct jit_names *names, uint64_t address, uint32_t generation)
+{
+    if (!generation)
+        return jit_map_find(&names->map, address, 0).in_doubt;
+    return !(generation & GENERATION_IS_TIME) && (generation & GENERATION_IN_DOUBT);
 }

@@ -1,13 +1,14 @@
-/* Names for one process's JIT code: finds its perf map and jitdump, and follows them as they grow.
- */
+/* Names for one process's JIT code: finds its perf map or jitdump, and follows it as it grows. */
 #pragma once
 
 #include "symbol/symbolizer.h"
 
 struct jit_names;
 
-/* OWN_PID is the process as it knows itself, and OWNER the profile's. OPTIONS and REPORTER must
- * outlive it. */
+/*
+ * OWN_PID is the process as it knows itself, and OWNER the profile's. OPTIONS and REPORTER must
+ * outlive it.
+ */
 must_check struct error *jit_names_create(uint32_t own_pid, uid_t owner, bool live,
                                           const struct symbol_options *options,
                                           const struct reporter *reporter,
@@ -30,3 +31,5 @@ size_t jit_names_count(const struct jit_names *names);
 uint32_t jit_names_generation(struct jit_names *names, uint64_t address, uint64_t time);
 /* NULL if there is none, or none yet. */
 const char *jit_names_find(const struct jit_names *names, uint64_t address, uint32_t generation);
+/* Whether code of another name may have been there, since the map does not say when each came. */
+bool jit_names_is_in_doubt(const struct jit_names *names, uint64_t address, uint32_t generation);

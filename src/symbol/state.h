@@ -111,3 +111,10 @@ void native_tidy(struct symbolizer *symbolizer, uint64_t now);
 /* problems.c */
 
 must_check struct error *renew_name_problems(struct symbolizer *symbolizer);
+
+/* remedies.c */
+
+const char *kernel_remedy(const struct symbolizer *symbolizer);
+/* PROGRAM is the name of the process. */
+const char *jit_remedy(const struct symbolizer *symbolizer, const char *program);
+void append_native_remedy(struct module_names *names, struct buffer *fix);

@@ -7,12 +7,11 @@ static void read_jit_map(const uint8_t *data, size_t size)
 {
     struct jit_map map = {0};
     struct jitdump_state state = {0};
-    jit_map_add_lines(&map, (const char *)data, size, 1);
+    jit_map_add_lines(&map, (const char *)data, size, (struct jit_time){1, 0, 2});
     jit_map_add_records(&map, &state, data, size);
     for (size_t i = 0; i < MIN(map.codes.count, 64); i++) {
-        bool replacement;
         uint64_t address = map.codes.items[i].start;
-        const struct jit_code *code = jit_map_find(&map, address, i, &replacement);
+        const struct jit_code *code = jit_map_find(&map, address, i).code;
         if (code && (address - code->start >= code->size || !jit_code_name(&map, code)[0]))
             abort();
     }

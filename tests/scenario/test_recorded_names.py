@@ -119,6 +119,10 @@ class Programs(NamesScenario):
 
 
 class JitCode(NamesScenario):
+    def doubts(self, *flags):
+        return [problem for problem in self.info("profile.wick", *flags)["problems"]
+                if "wrong name" in problem["what"]]
+
     def assert_named(self, stacks, *names):
         """Each piece of code has the name that it had when it ran."""
         for name in names:
@@ -129,9 +133,18 @@ class JitCode(NamesScenario):
         for how in ["map", "dump", "late"]:
             with self.subTest(how):
                 self.assert_named(self.record_with_map(jit(), how), "first", "second")
+                self.assertEqual(self.doubts(), [])
+
+    def test_the_profile_says_when_the_map_leaves_names_in_doubt(self):
+        self.assert_named(self.record_with_map(jit(), "both"), "second")
+        doubt, = self.doubts()
+        self.assertRegex(doubt["what"], r"^([6-9]\d|100)[.\d]*% of samples .* of jit: ")
+        self.assertIn("jitdump", doubt["fix"])
+        self.assertEqual(self.doubts("--symbols", "."), [doubt])
 
     def test_a_map_written_at_exit(self):
         self.assert_named(self.record_with_map(jit(), "exit"), "first")
+        self.assertEqual(self.doubts(), [])
         self.assertGreater(share_of(self.folded("profile.wick", "--annotate"),
                                     having(r"^first_\[j\]$")), 0.7)
 

@@ -70,8 +70,7 @@ TEST(another_boots_kallsyms_names_the_image_but_no_module)
 
 static const char *jit_name(const struct jit_map *map, uint64_t address, uint64_t time)
 {
-    bool replacement;
-    const struct jit_code *code = jit_map_find(map, address, time, &replacement);
+    const struct jit_code *code = jit_map_find(map, address, time).code;
     return code ? jit_code_name(map, code) : "none";
 }
 
@@ -80,8 +79,9 @@ TEST(a_perf_map_is_taken_line_by_line)
     static const char text[] = "1000 20 old\n0x1000 0x10 LazyCompile:*f a.js:1 \r\n\nnonsense\n"
                                "100000 1000000 large\n2000 10 unfini";
     struct jit_map map = {0};
-    assert_int_equal(jit_map_add_lines(&map, text, strlen(text), 0), strlen(text) - 14);
-    jit_map_add_lines(&map, "1008 8 new\n", 11, 50);
+    assert_int_equal(jit_map_add_lines(&map, text, strlen(text), JIT_TIME_UNKNOWN),
+                     strlen(text) - 14);
+    jit_map_add_lines(&map, "1008 8 new\n", 11, (struct jit_time){50, 50, 50});
     assert_string_equal(jit_name(&map, 0x1008, 49), "LazyCompile:*f a.js:1");
     assert_string_equal(jit_name(&map, 0x1008, 50), "new");
     assert_string_equal(jit_name(&map, 0x101f, 50), "old");
@@ -89,6 +89,40 @@ TEST(a_perf_map_is_taken_line_by_line)
     assert_string_equal(jit_name(&map, 0x2000, 50), "none");
     assert_string_equal(jit_name(&map, 0x900000, 50), "large");
     jit_map_deinit(&map);
+}
+
+TEST(a_name_is_in_doubt_only_while_another_may_have_been_there)
+{
+    struct jit_map map = {0};
+    jit_map_add_lines(&map, "10 8 a\n20 8 b\n30 8 c\n", 21, (struct jit_time){0, 0, 10});
+    jit_map_add_lines(&map, "10 8 d\n20 8 b\n40 8 e\n40 8 f\n", 28, (struct jit_time){50, 50, 60});
+    static const struct {
+        uint64_t address, time;
+        const char *name;
+        bool in_doubt;
+    } cases[] = {{0x10, 49, "a", false}, {0x10, 55, "d", true},  {0x10, 60, "d", false},
+                 {0x20, 55, "b", false}, {0x30, 55, "c", false}, {0x40, 0, "f", true},
+                 {0x40, 55, "f", true},  {0x40, 60, "f", false}};
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        assert_string_equal(jit_name(&map, cases[i].address, cases[i].time), cases[i].name);
+        assert_int_equal(jit_map_find(&map, cases[i].address, cases[i].time).in_doubt,
+                         cases[i].in_doubt);
+    }
+    jit_map_deinit(&map);
+}
+
+TEST(each_line_of_a_map_that_is_still_being_written_counts_once)
+{
+    cleanup_free char *path = strdup("/tmp/wick-test-XXXXXX");
+    cleanup_close int fd = mkstemp(path);
+    require(write_all(fd, "10 8 a\n20 8 b\n30 8 unfini", 25) == 0);
+    struct jit_names *names = NULL;
+    assert_ok(jit_names_create(1, 0, true, &(struct symbol_options){0}, NULL, &names));
+    struct error *error = jit_names_use_file(names, path);
+    unlink(path);
+    assert_ok(error);
+    assert_int_equal(jit_names_count(names), 2);
+    jit_names_destroy(names);
 }
 
 static void append_words(struct buffer *dump, const uint64_t *words, size_t size)
@@ -180,6 +214,8 @@ int main(void)
         cmocka_unit_test(kallsyms_names_only_code),
         cmocka_unit_test(another_boots_kallsyms_names_the_image_but_no_module),
         cmocka_unit_test(a_perf_map_is_taken_line_by_line),
+        cmocka_unit_test(a_name_is_in_doubt_only_while_another_may_have_been_there),
+        cmocka_unit_test(each_line_of_a_map_that_is_still_being_written_counts_once),
         cmocka_unit_test(a_jitdump_reads_the_same_however_it_is_cut),
         cmocka_unit_test(compaction_forgets_dead_modules_and_keeps_work_in_flight),
         cmocka_unit_test(the_vdso_names_its_clock),

@@ -4,6 +4,7 @@
  *
  *   map      in /tmp/perf-PID.map, each before it runs
  *   exit     the same, but only "first" runs, and it is announced at exit
+ *   both     the same, but both run, and both are announced at exit
  *   dump     in ./jit-PID.dump, each before it runs
  *   late     the same, but both at exit, as a buffered writer does
  *   silent   not at all
@@ -46,13 +47,19 @@ static __attribute__((noinline)) void run_second(void)
     __asm__ volatile("nop; nop");
 }
 
-static void write_map(const char *name)
+/* NEXT may be NULL. Both lines go out in one write. */
+static void write_map(const char *name, const char *next)
 {
     char path[64];
     snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
     int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW, 0644);
-    dprintf(fd, "%lx %zx %s\n", (unsigned long)code, sizeof(loop), name);
-    close(fd);
+    FILE *map = fdopen(fd, "a");
+    if (!map)
+        _exit(1);
+    fprintf(map, "%lx %zx %s\n", (unsigned long)code, sizeof(loop), name);
+    if (next)
+        fprintf(map, "%lx %zx %s\n", (unsigned long)code, sizeof(loop), next);
+    fclose(map);
 }
 
 static FILE *open_dump(void)
@@ -86,7 +93,7 @@ static void write_record(FILE *dump, const char *name)
 static void announce(const char *how, FILE *dump, const char *name)
 {
     if (strcmp(how, "map") == 0)
-        write_map(name);
+        write_map(name, NULL);
     if (dump)
         write_record(dump, name);
     if (strcmp(how, "dump") == 0)
@@ -104,11 +111,13 @@ int main(int count, char **arguments)
     announce(how, dump, "first");
     run_first();
     if (strcmp(how, "exit") == 0) {
-        write_map("first");
+        write_map("first", NULL);
         return 0;
     }
     usleep(500000); /* a perf map has no times, so wick must get to see it in between */
     announce(how, dump, "second");
     run_second();
+    if (strcmp(how, "both") == 0)
+        write_map("first", "second");
     return 0;
 }
