@@ -5,9 +5,8 @@ import shutil
 import signal
 import subprocess
 import xml.etree.ElementTree as ElementTree
-from pathlib import Path
 
-from harness import FIXTURES, WICK, optimised_only, wait_until
+from harness import FIXTURES, WICK, has_ended, optimised_only, wait_until
 from repositories import BenchScenario, Repository
 
 QUICK = ("--no-profile", "--budget", "1ms")
@@ -16,13 +15,6 @@ FAST, SLOW = "true\n", "sleep 0.06\n"
 
 def config(run="sh work", build=None, **settings):
     return {**({"build": build} if build else {}), "benchmarks": {"work": {"run": run, **settings}}}
-
-
-def is_running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return False
 
 
 class Compare(BenchScenario):
@@ -247,9 +239,9 @@ class Endings(BenchScenario):
             process.send_signal(number)
             self.assertEqual(process.wait(), -number)
             if number == signal.SIGKILL:
-                wait_until(lambda: not any(map(is_running, pids.read_text().split())), "their end")
+                wait_until(lambda: all(map(has_ended, pids.read_text().split())), "their end")
                 self.bench("run", *QUICK, "--cache-size", "0", "--", "true")
-            self.assertFalse(any(map(is_running, pids.read_text().split())))
+            self.assertTrue(all(map(has_ended, pids.read_text().split())))
             self.assertEqual(list(self.cache.iterdir()), [])
             pids.unlink()
         self.assertEqual(self.repository.contents(), before)

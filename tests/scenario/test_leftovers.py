@@ -4,20 +4,13 @@ import os
 import re
 import signal
 import subprocess
-from pathlib import Path
 
 from addresses import build_id, unnamed_profile
-from harness import SANITIZED, WICK, Scenario, compile_program, need, need_root, wait_until
+from harness import (SANITIZED, WICK, Scenario, compile_program, has_ended, need, need_root,
+                     wait_until)
 from terminal import TerminalScenario
 
 ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGKILL)
-
-
-def has_ended(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1][0] in "ZX"
-    except (FileNotFoundError, ProcessLookupError):
-        return True
 
 
 def pid_in(path):

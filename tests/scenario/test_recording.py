@@ -10,18 +10,10 @@ import time
 import xml.etree.ElementTree as ElementTree
 from pathlib import Path
 
-from harness import (WICK, Scenario, compile_program, need_root, optimised_only, parse_folded,
-                     wait_until, weight_of)
+from events import under
+from harness import (WICK, Scenario, need_root, optimised_only, parse_folded, spinner, wait_until,
+                     weight_of)
 from terminal import TerminalScenario
-
-
-def spinner(name="spin"):
-    """A program that computes in NAME for some milliseconds, and then prints its pid."""
-    return compile_program("named_spinner.c", f"-DNAME={name}", name=f"spinner-{name}")
-
-
-def samples_in(stacks, function):
-    return weight_of(stacks, lambda stack: function in stack)
 
 
 class Running(Scenario):
@@ -41,7 +33,7 @@ class Running(Scenario):
     def await_samples(self, count, function="spin", path="profile.wick"):
         def enough():
             done = self.wick("export", "-f", "folded", path, status=None)
-            return samples_in(parse_folded(done.stdout), function) >= count
+            return under(parse_folded(done.stdout), function) >= count
         wait_until(enough, f"{count} samples in {path}")
 
     def names(self):
@@ -61,7 +53,7 @@ class Command(Running):
 
     def test_a_signal_that_kills_it_is_its_status(self):
         stacks = self.record("sh", "-c", f"{spinner()} 100; kill -SEGV $$", status=128 + 11)
-        self.assertGreater(samples_in(stacks, "spin"), 50)
+        self.assertGreater(under(stacks, "spin"), 50)
 
     def test_it_inherits_no_descriptor_or_signal_setting_of_wick(self):
         probe = ["sh", "-c", "ls /proc/self/fd; exec grep -E 'Sig(Blk|Ign)' /proc/self/status"]
@@ -120,11 +112,11 @@ class Command(Running):
                                     said(*both, "--only-comm", "other")), ["part.svg"])
         self.assertNotRegex(said(*both, "--only-comm", "spin"), "view options|changes nothing")
         self.assertIn("--only-comm changes nothing", said("--only-comm", "other"))
-        self.assertGreater(samples_in(self.folded("profile.wick"), "spin"), 0)
+        self.assertGreater(under(self.folded("profile.wick"), "spin"), 0)
 
     def test_a_duration_ends_the_command(self):
         stacks = self.record("-d", "500ms", spinner(), 600000)
-        self.assertGreater(samples_in(stacks, "spin"), 0)
+        self.assertGreater(under(stacks, "spin"), 0)
         self.assertEqual(self.recorded.stdout, "")
 
     def test_a_signal_to_wick_ends_the_command_and_gives_the_profile(self):
@@ -153,7 +145,7 @@ class Command(Running):
                          binary=True)
         self.assertIn("chatter\n", done.stderr)
         self.assertFalse(self.info("-", stdin=done.stdout)["truncated"])
-        self.assertGreater(samples_in(self.folded("-", stdin=done.stdout), "spin"), 50)
+        self.assertGreater(under(self.folded("-", stdin=done.stdout), "spin"), 50)
         self.assertEqual(self.names(), [])
 
 
@@ -169,15 +161,15 @@ class InATerminal(TerminalScenario):
         terminal.keys("C-c")
         terminal.expect("[status 130]")
         self.assertFalse(self.info("profile.wick")["truncated"])
-        self.assertGreater(samples_in(self.folded("profile.wick"), "spin"), 0)
+        self.assertGreater(under(self.folded("profile.wick"), "spin"), 0)
 
 
 class WindowAndRotation(Running):
     def test_a_window_keeps_only_the_end(self):
         stacks = self.record("--window", "400ms", "sh", "-c",
                              f"{spinner('early')} 200; {spinner('late')} 600")
-        self.assertEqual(samples_in(stacks, "early"), 0)
-        self.assertTrue(0 < samples_in(stacks, "late") <= 410, stacks)
+        self.assertEqual(under(stacks, "early"), 0)
+        self.assertTrue(0 < under(stacks, "late") <= 410, stacks)
 
     def test_a_part_is_not_set_beside_the_cpu_time_of_the_whole(self):
         script = f"{spinner()} 400; sleep 0.5"
@@ -209,10 +201,10 @@ class WindowAndRotation(Running):
         self.assertEqual(process.returncode, 0)
         copy, whole = self.folded("profile.0001.wick"), self.folded("profile.wick")
         # The copy holds all up to the signal.
-        self.assertEqual(samples_in(copy, "early"), samples_in(whole, "early"))
-        self.assertGreater(samples_in(copy, "early"), 50)
-        self.assertEqual(samples_in(copy, "late"), 0)
-        self.assertGreater(samples_in(whole, "late"), 50)
+        self.assertEqual(under(copy, "early"), under(whole, "early"))
+        self.assertGreater(under(copy, "early"), 50)
+        self.assertEqual(under(copy, "late"), 0)
+        self.assertGreater(under(whole, "late"), 50)
 
     def test_rotation_writes_complete_files_that_add_up(self):
         self.write("part.0001.wick", "an earlier run's")
@@ -232,7 +224,7 @@ class WindowAndRotation(Running):
                     info["events"][0]["weight"])
             ElementTree.parse(part.with_suffix(".svg"))
         self.assertIn(f"wick: {total:,} samples", done.stderr)
-        self.assertGreater(samples_in(self.folded(parts[1]), "spin"), 0)
+        self.assertGreater(under(self.folded(parts[1]), "spin"), 0)
 
 
 class Mishaps(Running):
@@ -271,7 +263,7 @@ class Mishaps(Running):
         path, = self.dir.glob("rescued/*")
         self.assertIn(f"the whole recording is saved in rescued/{path.name}", said)
         self.assertIn(f" {self.info(path)['events'][0]['samples']:,} samples", said)
-        self.assertGreater(samples_in(self.folded(path), "spin"), 0)
+        self.assertGreater(under(self.folded(path), "spin"), 0)
         self.assertEqual(stat.S_IMODE(path.stat().st_mode), 0o600)
 
     def test_a_full_disk_is_said_and_what_was_written_is_kept(self):
@@ -281,7 +273,7 @@ class Mishaps(Running):
             self.assertIn(words, said)
         self.assertNotIn("wrote", said)
         self.assertTrue(self.info("kept/p.wick")["truncated"])
-        self.assertGreater(samples_in(self.folded("kept/p.wick"), "spin"), 0)
+        self.assertGreater(under(self.folded("kept/p.wick"), "spin"), 0)
         self.assert_rescued(said)
 
     def test_a_disk_that_is_full_at_the_end_costs_neither_the_recording_nor_an_old_file(self):
@@ -317,7 +309,7 @@ class Mishaps(Running):
         self.assertEqual(process.wait(60), 0)
         self.assertIn("the target has exited", process.stderr.read())
         self.assertFalse(self.info("profile.wick")["truncated"])
-        self.assertGreater(samples_in(self.folded("profile.wick"), "spin"), 0)
+        self.assertGreater(under(self.folded("profile.wick"), "spin"), 0)
 
     @optimised_only
     def test_signals_end_wick_though_its_reader_has_stopped_reading(self):
@@ -331,7 +323,7 @@ class Mishaps(Running):
         wait_until(lambda: process.terminate() or process.poll() is not None, "wick's end")
         self.assertEqual(process.returncode, 128 + signal.SIGTERM)
         self.assertIn("nothing reads standard output", process.stderr.readline())
-        self.assertGreater(samples_in(self.folded("profile.wick"), "spin"), 0)
+        self.assertGreater(under(self.folded("profile.wick"), "spin"), 0)
 
 
 class MishapsWithPerf(Mishaps):

@@ -2,11 +2,10 @@
 
 import os
 import shutil
-import subprocess
 
 from exact_paths import (check_hard_places, check_known_shares, check_other_stacks, check_roots,
                          entry_frame, own_paths)
-from harness import (PROGRAMS, ROOT, WICK, Scenario, cached_build, compile_program, need,
+from harness import (PROGRAMS, ROOT, WICK, Scenario, build_with, compile_program, need,
                      need_root, optimised_only, share_of, weight_of)
 
 LLD = "-fuse-ld=lld"
@@ -168,15 +167,6 @@ class DistributionPrograms(Stacks):
                         labels)
 
 
-def built(source, name, command, environment=None):
-    """tests/programs/runtimes/SOURCE, built by command(source, output)."""
-    path = PROGRAMS / "runtimes" / source
-    variables = {**os.environ, **(environment or {})}
-    return cached_build(
-        name, (command("", ""), environment, path.read_bytes()),
-        lambda output: subprocess.run(command(path, output), env=variables, check=True))
-
-
 @optimised_only
 class Runtimes(Stacks):
     def test_node(self):
@@ -192,8 +182,7 @@ class Runtimes(Stacks):
 
     def java(self, *flags):
         need("java", "javac")
-        classes = built("Mixed.java", "classes",
-                        lambda source, output: ["javac", "-d", output, source])
+        classes = build_with("runtimes/Mixed.java", "javac", "-d", "{}")
         return self.stacks_of("java", *flags, "-cp", classes, "Mixed", rate=999, annotate=True)
 
     def test_java(self):
@@ -206,23 +195,20 @@ class Runtimes(Stacks):
 
     def test_rust(self):
         need("rustc")
-        program = built("mixed.rs", "mixed",
-                        lambda source, output: ["rustc", "-O", source, "-o", output])
+        program = build_with("runtimes/mixed.rs", "rustc", "-O", "-o", "{}")
         check_roots(self, self.stacks_of(program, annotate=True), 0.99)
 
     def test_a_debug_build_of_zig_at_every_instruction(self):
         need("zig")
         cache = ROOT / "build/cache/zig"
-        program = built("mixed.zig", "mixed", lambda source, output: [
-            "zig", "build-exe", source, f"-femit-bin={output}", "--cache-dir", cache,
-            "--global-cache-dir", cache])
+        program = build_with("runtimes/mixed.zig", "zig", "build-exe", "-femit-bin={}",
+                             "--cache-dir", cache, "--global-cache-dir", cache)
         self.command(WICK.parent / "unit-stepping", program)
 
     def go(self, *flags, options=()):
         need("go")
-        program = built("mixed.go", "mixed",
-                        lambda source, output: ["go", "build", *flags, "-o", output, source],
-                        {"CGO_ENABLED": "0"})
+        program = build_with("runtimes/mixed.go", "go", "build", *flags, "-o", "{}",
+                             env={"CGO_ENABLED": "0"})
         stacks = self.stacks_of(program, annotate=True, options=options)
         roots = {f"runtime.{name}" for name in ("goexit", "mstart", "rt0_go", "mcall", "morestack")}
         check_roots(self, stacks, 0.99, lambda frame: frame.removesuffix(".abi0") in roots)

@@ -10,7 +10,7 @@ import urllib.request
 from pathlib import Path
 
 from addresses import AddressScenario, build_id, functions, output
-from harness import PROGRAMS, cached_build, compile_program, need, optimised_only, wait_until
+from harness import PROGRAMS, build_with, compile_program, need, optimised_only, wait_until
 
 SOURCE = PROGRAMS / "names/inlined.c"
 CHAIN = ("outer", "middle", "inner")
@@ -23,14 +23,6 @@ def line_of(source, text):
 
 def inlined(*flags, **options):
     return compile_program("names/inlined.c", "-g", *flags, **options)
-
-
-def build_with(source, *command, env=None):
-    """COMMAND has {} for the output."""
-    path = PROGRAMS / "names" / source
-    return cached_build("inlined", (command, env, path.read_bytes()), lambda made: subprocess.run(
-        [word.format(made) for word in command] + [path], check=True, cwd=made.parent,
-        env={**os.environ, **(env or {})}))
 
 
 def system_libc():
@@ -161,15 +153,16 @@ class Languages(DwarfScenario):
         need("rustc")
         for flags in [(), ("-Csymbol-mangling-version=v0",)]:
             with self.subTest(flags):
-                program = build_with("inlined.rs", "rustc", "-O", "-g", *flags, "-o", "{}")
+                program = build_with("names/inlined.rs", "rustc", "-O", "-g", *flags, "-o", "{}")
                 self.assert_call(program, "4work5outer", "inlined.rs", "inlined::work::outer",
                                  "inlined::work::inner")
 
     def test_go_whole_and_stripped(self):
         need("go")
         for flags in [(), ("-buildmode=pie",)]:
-            whole = build_with("inlined.go", "go", "build", *flags, "-o", "{}")
-            stripped = build_with("inlined.go", "go", "build", *flags, "-ldflags=-s -w", "-o", "{}")
+            whole = build_with("names/inlined.go", "go", "build", *flags, "-o", "{}")
+            stripped = build_with("names/inlined.go", "go", "build", *flags, "-ldflags=-s -w",
+                                  "-o", "{}")
             for program in whole, stripped:
                 with self.subTest(flags=flags, stripped=program == stripped):
                     self.assert_call(program, r"^main\.outer$", "inlined.go", "main.outer",
@@ -177,7 +170,7 @@ class Languages(DwarfScenario):
 
     def test_zig(self):
         need("zig")
-        program = build_with("inlined.zig", "zig", "build-lib", "-dynamic", "-OReleaseFast",
+        program = build_with("names/inlined.zig", "zig", "build-lib", "-dynamic", "-OReleaseFast",
                              "-fno-strip", "-fno-compiler-rt", "-femit-bin={}")
         self.assert_call(program, "outer", "inlined.zig", "inlined.outer", "inlined.inner")
 

@@ -8,17 +8,9 @@ from collections import namedtuple
 from pathlib import Path
 
 from harness import Scenario
+from pprof_file import message
 
 Frame = namedtuple("Frame", "name file line")
-
-
-def varint(number):
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
-
-
-def message(*fields):
-    return b"".join(varint(key << 3) + varint(value) if isinstance(value, int)
-                    else varint(key << 3 | 2) + varint(len(value)) + value for key, value in fields)
 
 
 def parse(data):

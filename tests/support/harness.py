@@ -69,6 +69,20 @@ def compile_program(source, *flags, compiler=None, name=None):
                         lambda output: subprocess.run([*command, "-o", output], check=True))
 
 
+def build_with(source, *command, env=None):
+    """tests/programs/SOURCE, built by COMMAND, which has {} for the output and gets SOURCE last."""
+    path = PROGRAMS / source
+    return cached_build(path.stem, (command, env, path.read_bytes()), lambda made: subprocess.run(
+        [str(word).replace("{}", str(made)) for word in command] + [path], check=True,
+        cwd=made.parent, env={**os.environ, **(env or {})}))
+
+
+def spinner(function="spin", *flags):
+    """A program that computes in FUNCTION for some milliseconds, and then prints its pid."""
+    return compile_program("named_spinner.c", f"-DNAME={function}", *flags,
+                           name=f"spinner-{function}")
+
+
 def parse_folded(text):
     """{(root, ..., leaf): weight}"""
     stacks = {}
@@ -96,6 +110,13 @@ def wait_until(condition, what, timeout=60):
             raise AssertionError(f"timed out waiting for {what() if callable(what) else what}")
         time.sleep(0.02)
     return value
+
+
+def has_ended(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1][0] in "ZX"
+    except (FileNotFoundError, ProcessLookupError):
+        return True
 
 
 class Scenario(unittest.TestCase):
