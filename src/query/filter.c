@@ -31,9 +31,11 @@ static uint32_t copy_shown_frames(struct filter *filter, uint32_t id)
     struct copier *copier = &filter->copier;
     const struct location *location = &copier->source->locations.items[id];
     size_t count = location->frame_count;
+    /* Folding parts the frames, which are then turned round with the rest of the stack. */
+    bool backwards = filter->options->reverse && !filter->options->fold_recursion;
     copier->frames.count = 0;
     for (size_t i = 0; i < count; i++) {
-        size_t index = location->first_frame + (filter->options->reverse ? count - 1 - i : i);
+        size_t index = location->first_frame + (backwards ? count - 1 - i : i);
         if (selection_shows(&filter->selection, index) &&
             !vector_push(&copier->frames,
                          copier_frame(copier, &copier->source->frames.items[index])))
