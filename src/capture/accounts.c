@@ -119,7 +119,8 @@ static void check_shares(struct capture *capture, struct source *source, struct 
     if (!meter->thinned && checks->failed <= checks->made / TOLERATED_ODDS)
         return;
     event->flags &= ~(unsigned)EVENT_EXACT;
-    set_problem(capture, source, "thinned", "record a shorter or quieter stretch for exact shares",
+    set_problem(capture, source, PROBLEM_THINNED,
+                "record a shorter or quieter stretch for exact shares",
                 "%s came too fast to take every stack: the total is right, and its split between "
                 "stacks is sampled",
                 source->name);

@@ -179,10 +179,12 @@ static struct error *advance(struct capture *capture, struct source *source, uin
     size_t doublings = MIN(self->leaks.block_count / BLOCKS_PER_DOUBLING, MOST_DOUBLINGS);
     uint64_t interval = chosen_interval(capture) << doublings;
     programs_controls(capture->programs)->alloc_interval = interval;
-    /* A diff judges the noise of what is held by the coarsest sampling behind it. */
-    if (capture->settings.leaks) {
-        struct event *leaked = source_event(capture, source, LEAKED);
-        leaked->period = MAX(leaked->period, interval);
+    /* A diff judges noise by the coarsest sampling behind it. */
+    for (size_t which = ALLOCATED; which <= LEAKED; which++) {
+        if (source->tallies[which].event != NO_EVENT) {
+            struct event *event = source_event(capture, source, which);
+            event->period = MAX(event->period, interval);
+        }
     }
     return NULL;
 }

@@ -101,6 +101,8 @@ struct problem {
 
 /* The key of the problem that says where a `truncated` input breaks off. */
 #define PROBLEM_CUT "truncated"
+/* How the key starts of one that says that an event's rows carry the weight of others. */
+#define PROBLEM_THINNED "thinned"
 
 /* The problem of a profile that is `truncated`. */
 #define TRUNCATED_WHAT "the file ends early or is damaged; only the part before is shown"

@@ -6,6 +6,9 @@
 
 #define FAMILY_ERROR_RATE 0.01
 
+/* A wait or a call is timed, so a long one is no likelier to be chance than as many ticks. */
+#define TIMED_SAMPLE ((double)MILLISECOND)
+
 /* No profiler takes this many samples, so a "count" that large is a sum of periods. */
 #define IMPOSSIBLE_SAMPLE_COUNT 1e9
 
@@ -57,22 +60,36 @@ static struct error *estimate_period(const struct event *event, double *period)
     return NULL;
 }
 
+/* In a storm that wick can't keep up with, a row stands for other calls than its own too. */
+static bool was_thinned(const struct profile *profile)
+{
+    vector_for_each (problem, &profile->problems)
+        if (starts_with(profile_string(profile, problem->key), PROBLEM_THINNED))
+            return true;
+    return false;
+}
+
 /* The weight of one of the samples that a row sums, or 0 if each row is one sample. */
 static struct error *find_period(const struct view *view, double *period)
 {
     const struct event *event = view->event;
+    double stated = (double)event->period * (double)power_of_ten(event->scale);
+    bool counts = string_equal(event->unit, UNIT_SAMPLES);
     *period = view->weighing.period ? 1 : 0;
-    if (view->weighing.count_rows || view->weighing.period ||
-        !(event->flags & (EVENT_AGGREGATED | EVENT_GAUGE) ||
-          string_equal(event->unit, UNIT_SAMPLES)))
+    if (view->weighing.count_rows || view->weighing.period)
         return NULL;
-    if (event->flags & EVENT_GAUGE && event->period) {
-        *period = (double)event->period;
-        return NULL;
+    if (event->flags & (EVENT_AGGREGATED | EVENT_GAUGE) || counts) {
+        *period = stated;
+        bool is_stated = !counts && event->period > (event->flags & EVENT_GAUGE ? 0 : 1);
+        return is_stated ? NULL : estimate_period(event, period);
     }
-    if (event->period <= 1 || string_equal(event->unit, UNIT_SAMPLES))
-        return estimate_period(event, period);
-    *period = (double)event->period * (double)power_of_ten(event->scale);
+    if (was_thinned(view->profile))
+        return NULL;
+    /* Sampling by bytes takes every large block, and every call that reads or writes is timed. */
+    if (string_equal(event->unit, UNIT_BYTES))
+        *period = stated;
+    else if (string_equal(event->name, "io-time") && string_equal(event->unit, UNIT_NANOSECONDS))
+        *period = TIMED_SAMPLE;
     return NULL;
 }
 
@@ -88,9 +105,8 @@ struct error *measure_nodes(const struct view *view, struct measurement *self)
         uint32_t node = view->sample_nodes[i];
         double weight = (double)amount;
         double each = period > 0 ? MIN(period, weight) : weight;
-        /* A wait is timed, so a long one is no likelier to be chance than as many ticks. */
         if (view->node_waits && view->node_waits[node] && period <= 0)
-            each = MIN(each, (double)MILLISECOND);
+            each = MIN(each, TIMED_SAMPLE);
         measurement_add(&self[node], (struct measurement){weight, exact ? 0 : weight * each});
     }
     return NULL;

@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "support/unit.h"
 
-#define cleanup_profile cleanup(profile_destroy_pointer)
 #define cleanup_diff cleanup(diff_destroy_pointer)
 
 static const struct view_options usual = {0};
@@ -112,6 +111,42 @@ TEST(noise_follows_the_number_of_samples_behind_a_weight)
     }
 }
 
+static struct profile *event_of_calls(const char *name, const char *unit, uint64_t period,
+                                      uint64_t count, uint64_t weight)
+{
+    struct profile *profile = make_profile(period, EVENT_TIMED);
+    strcpy(profile->events.items[0].name, name);
+    strcpy(profile->events.items[0].unit, unit);
+    add(profile, "f", count, (struct sample){.weight = weight});
+    return profile;
+}
+
+TEST(a_few_large_calls_are_measured_rather_than_sampled)
+{
+    static const struct {
+        const char *name, *unit;
+        uint64_t period, weight;
+        bool thinned, significant;
+    } cases[] = {
+        {"alloc", UNIT_BYTES, 1024, 1 << 20, false, true},
+        {"alloc", UNIT_BYTES, 1024, 1024, false, false},
+        {"alloc", UNIT_BYTES, 1024, 1 << 20, true, false},
+        {"io-time", UNIT_NANOSECONDS, 0, 100 * MILLISECOND, false, true},
+        {"io-time", UNIT_NANOSECONDS, 0, 100 * MICROSECOND, false, false},
+        {"io-time", UNIT_NANOSECONDS, 0, 100 * MILLISECOND, true, false},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        cleanup_profile struct profile *old =
+            event_of_calls(cases[i].name, cases[i].unit, cases[i].period, 2, cases[i].weight);
+        cleanup_profile struct profile *new =
+            event_of_calls(cases[i].name, cases[i].unit, cases[i].period, 2, 3 * cases[i].weight);
+        if (cases[i].thinned)
+            profile_set_problem(new, PROBLEM_THINNED " alloc", "what", "fix");
+        cleanup_diff struct diff *diff = compare(old, new, &usual);
+        assert_int_equal(find(diff, "f")->significant, cases[i].significant);
+    }
+}
+
 static struct profile *unnamed_code(uint8_t build, const char *name)
 {
     struct profile *profile = make_profile(MILLISECOND, 0);
@@ -199,6 +234,7 @@ int main(void)
         cmocka_unit_test(the_same_work_at_two_rates_is_hardly_ever_significant),
         cmocka_unit_test(counted_samples_of_two_rates_are_brought_to_one),
         cmocka_unit_test(noise_follows_the_number_of_samples_behind_a_weight),
+        cmocka_unit_test(a_few_large_calls_are_measured_rather_than_sampled),
         cmocka_unit_test(offsets_are_compared_only_within_one_build),
         cmocka_unit_test(pids_count_within_a_profile_but_not_between_two),
         cmocka_unit_test(a_renamed_program_is_matched_and_runs_are_averaged),
