@@ -241,13 +241,6 @@ struct error *profile_snapshot(const struct profile *profile, struct profile **r
     return NULL;
 }
 
-static bool is_cpu_time(const struct event *event)
-{
-    return string_equal(event->unit, UNIT_NANOSECONDS) &&
-           (string_equal(event->name, "cpu") || starts_with(event->name, "cpu-clock") ||
-            starts_with(event->name, "task-clock"));
-}
-
 /* Tools have different names for CPU time; other events join only under one name. */
 static ptrdiff_t find_partner(const struct profile *profile, size_t among,
                               const struct event *event)
@@ -256,7 +249,7 @@ static ptrdiff_t find_partner(const struct profile *profile, size_t among,
     if (index >= 0 && (size_t)index < among)
         return index;
     for (size_t i = 0; i < among; i++)
-        if (is_cpu_time(event) && is_cpu_time(&profile->events.items[i]))
+        if (event_is_cpu_time(event) && event_is_cpu_time(&profile->events.items[i]))
             return (ptrdiff_t)i;
     return -1;
 }

@@ -60,6 +60,14 @@ static inline struct sample event_sample(const struct event *event, size_t index
                            event->threads[index], event->cpus[index]};
 }
 
+/* Under any of the names that tools have for it. */
+static inline bool event_is_cpu_time(const struct event *event)
+{
+    return string_equal(event->unit, UNIT_NANOSECONDS) &&
+           (string_equal(event->name, "cpu") || starts_with(event->name, "cpu-clock") ||
+            starts_with(event->name, "task-clock"));
+}
+
 /* The index of the first sample at or after TIME. */
 size_t event_search(const struct event *event, uint64_t time);
 

@@ -3,6 +3,7 @@
 #include "query/functions.h"
 #include "query/match.h"
 #include "query/noise.h"
+#include "query/pairing.h"
 
 #include <math.h>
 
@@ -40,59 +41,6 @@ static void builder_deinit(struct builder *builder)
     vector_deinit(&builder->functions);
     vector_deinit(&builder->leaf_of);
     diff_destroy(builder->diff);
-}
-
-/* The length of an event's name without perf's modifiers, as in cycles:uP. */
-static size_t without_modifiers(const char *name)
-{
-    const char *colon = strrchr(name, ':');
-    return colon && !colon[1 + strspn(colon + 1, "ukhpPIGHSDW")] ? (size_t)(colon - name)
-                                                                 : strlen(name);
-}
-
-static bool same_event(const char *a, const char *b)
-{
-    size_t length = without_modifiers(a);
-    return length == without_modifiers(b) && memcmp(a, b, length) == 0;
-}
-
-/* A bare count has its event for a unit: page faults are not cycles. */
-static bool is_bare_count(const char *unit)
-{
-    return string_equal(unit, UNIT_EVENTS) || string_equal(unit, "count");
-}
-
-/* Names the first pair of events that agree in name and unit, else in unit. */
-static void choose_events(const struct profile *old, const struct profile *new,
-                          struct side sides[SIDE_COUNT])
-{
-    for (int by_name = 1; by_name >= 0; by_name--)
-        for (size_t i = 0; i < new->events.count; i++)
-            for (size_t j = 0; j < old->events.count; j++) {
-                const struct event *after = &new->events.items[i], *before = &old->events.items[j];
-                if (!string_equal(before->unit, after->unit) ||
-                    ((by_name || is_bare_count(after->unit)) &&
-                     !same_event(before->name, after->name)))
-                    continue;
-                sides[OLD_SIDE].options.event = before->name;
-                sides[NEW_SIDE].options.event = after->name;
-                return;
-            }
-}
-
-static struct error *check_units(const struct tree *old, const struct tree *new)
-{
-    if (string_equal(old->unit, new->unit) &&
-        (!is_bare_count(new->unit) || same_event(old->event, new->event)))
-        return NULL;
-    bool samples = string_equal(old->unit, UNIT_SAMPLES) || string_equal(new->unit, UNIT_SAMPLES);
-    return error_create(ERROR_FAILED,
-                        "cannot compare different units: the old profile has %s in %s, the new "
-                        "one %s in %s; %s",
-                        old->event, old->unit, new->event, new->unit,
-                        samples ? "add --weight samples if both were sampled at one rate, and "
-                                  "--normalize too if they were not"
-                                : "record the same event for both, or choose one with --event");
 }
 
 static bool counts_samples(const struct view *view)
@@ -350,10 +298,11 @@ struct error *diff_create(const struct diff_side *old, const struct diff_side *n
     sides[OLD_SIDE].options = *old->options;
     sides[NEW_SIDE].options = *new->options;
     if (!old->options->event && !new->options->event)
-        choose_events(old->profile, new->profile, sides);
+        pair_events(old->profile, new->profile, &sides[OLD_SIDE].options.event,
+                    &sides[NEW_SIDE].options.event);
     TRY(open_side(old, "old", &sides[OLD_SIDE]));
     TRY(open_side(new, "new", &sides[NEW_SIDE]));
-    TRY(check_units(sides[OLD_SIDE].view->tree, sides[NEW_SIDE].view->tree));
+    TRY(check_pair(sides[OLD_SIDE].view, sides[NEW_SIDE].view));
 
     TRY_ALLOC(builder.diff = calloc(1, sizeof(*builder.diff)));
     builder.diff->normalized = normalize;

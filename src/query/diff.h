@@ -28,7 +28,7 @@ struct diff {
 
 /*
  * With NORMALIZE, old weights are scaled to the new total. Where no event is named, it compares the
- * first that both sides have. The diff needs neither side afterwards.
+ * two that are most alike. The diff needs neither side afterwards.
  */
 must_check struct error *diff_create(const struct diff_side *old, const struct diff_side *new,
                                      bool normalize, struct diff **result);

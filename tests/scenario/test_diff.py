@@ -5,6 +5,7 @@ import re
 import xml.etree.ElementTree as ElementTree
 
 from harness import Scenario, compile_program, optimised_only
+from pprof_file import PprofFile
 
 
 class DiffScenario(Scenario):
@@ -72,6 +73,18 @@ class Weights(DiffScenario):
         self.assertEqual(self.columns("app;f 1\n", script("cpu-clock"), "--weight", "samples"),
                          ["app;f 1 1"])
         self.assertEqual(self.columns(script("cycles:u"), script("cycles")), ["app;f 1000 1000"])
+
+    def test_events_are_paired_by_what_they_measure(self):
+        def profile(*events):
+            file = PprofFile(*((event, "nanoseconds") for event in events))
+            file.sample([file.location("f")], [10 * (i + 1) for i in range(len(events))])
+            return file.bytes()
+
+        self.assertEqual(self.columns(profile("wall", "cpu"), profile("cpu-clock")), ["f 20 10"])
+        self.assertIn("event cpu with the new one's time",
+                      self.diff(profile("cpu"), profile("time")).stderr)
+        self.assertIn("cpu with the new one's off-cpu, which is another thing",
+                      self.diff(profile("cpu"), profile("off-cpu"), status=1).stderr)
 
 
 class Noise(DiffScenario):
