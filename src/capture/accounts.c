@@ -101,7 +101,7 @@ static void settle(struct capture *capture, struct source *source, size_t which,
         profile_add_sample(profile, tally->event, &lost);
         tally->placed_as_lost = meter->lost_weight;
     }
-    uint64_t known = tally->placed + tally->placed_as_lost;
+    uint64_t known = tally->placed + tally->placed_as_lost + tally->withdrawn;
     if (capture->finished && !capture->trigger_time && meter->offered > known && tally->placed) {
         size_t last = source->index * METERS_PER_SOURCE + which;
         struct sample rest = {capture->time, meter->offered - known,

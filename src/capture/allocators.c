@@ -35,7 +35,7 @@ static enum alloc_shape shape_of_operator(const char *name)
     if (strchr(name, '.'))
         return SHAPE_COUNT;
     if (starts_with(name, "_Znwm") || starts_with(name, "_Znam"))
-        return name[5] == 'P' ? SHAPE_COUNT : SHAPE_SIZE;
+        return name[5] == 'P' ? SHAPE_COUNT : strstr(name, "nothrow") ? SHAPE_SIZE : SHAPE_NEW;
     bool deletes = starts_with(name, "_ZdlPv") || starts_with(name, "_ZdaPv");
     return deletes && !string_equal(name + 6, "S_") ? SHAPE_OLD : SHAPE_COUNT;
 }
@@ -58,6 +58,7 @@ static struct error *consider(void *context, const struct elf_function *function
     vector_for_each (earlier, finder->functions) {
         if (earlier->address == found.address) {
             earlier->is_operator &= found.is_operator;
+            earlier->shape = found.shape == SHAPE_NEW ? SHAPE_NEW : earlier->shape;
             return NULL;
         }
     }
@@ -73,7 +74,8 @@ struct error *find_allocator(const struct binary *binary, const struct symbol_op
     size_t kept = 0;
     bool allocates = false;
     vector_for_each (function, functions) {
-        allocates |= !function->is_operator && function->shape == SHAPE_SIZE;
+        allocates |= !function->is_operator &&
+                     (function->shape == SHAPE_SIZE || function->shape == SHAPE_NEW);
         if (!function->is_operator || finder.own_operators)
             functions->items[kept++] = *function;
     }

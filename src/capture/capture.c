@@ -238,9 +238,9 @@ static void measure_cpu_time(struct capture *capture)
 
 static struct error *update_sources(struct capture *capture)
 {
-    TRY(update_accounts(capture));
     for_each_source(source, capture) if (source->type->update)
         TRY(source->type->update(capture, source));
+    TRY(update_accounts(capture));
     storm_end_poll(&capture->storm, capture->time);
     profile_sort(capture->profile);
     return profile_check(capture->profile);

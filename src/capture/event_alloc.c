@@ -1,5 +1,7 @@
 /* alloc and leaks: probes on the malloc family, in whichever files the target gets it from. */
+#include "capture/allocation_calls.h"
 #include "capture/allocators.h"
+#include "capture/exits.h"
 #include "capture/leaks.h"
 #include "capture/user_probes.h"
 
@@ -18,9 +20,10 @@ struct allocations {
     struct capture *capture;
     struct source *source;
     struct binary_search search;
-    struct probe entries[SHAPE_COUNT + 1], returns; /* that are being defined */
+    struct probe entries[SHAPE_COUNT + 1], returns, exits; /* that are being defined */
     struct user_probes probes;
     struct map late_files; /* allocators that were met only once they ran, by device and inode */
+    struct allocation_calls calls;
     struct leaks leaks;
 };
 
@@ -45,6 +48,19 @@ static struct probe *probe_for(struct allocations *self, const struct allocator_
     return &self->entries[shares ? SHAPE_COUNT : function->shape];
 }
 
+static struct error *probe_return(struct allocations *self, const struct binary *binary,
+                                  const struct allocator_function *function)
+{
+    if (function->shape != SHAPE_NEW)
+        return user_probe_add(self->capture, PROBE_USER_RETURN, binary, function->address,
+                              &self->returns);
+    cleanup_vector u64_vector exits = {0};
+    TRY(find_exits(binary, function->address, &exits));
+    vector_for_each (address, &exits)
+        TRY(user_probe_add(self->capture, PROBE_USER, binary, *address, &self->exits));
+    return NULL;
+}
+
 static struct error *probe_allocator(void *context, const struct binary *binary)
 {
     struct allocations *self = context;
@@ -57,8 +73,7 @@ static struct error *probe_allocator(void *context, const struct binary *binary)
             TRY(user_probe_add(capture, PROBE_USER, binary, function->address,
                                probe_for(self, function)));
         if (capture->settings.leaks && !frees)
-            TRY(user_probe_add(capture, PROBE_USER_RETURN, binary, function->address,
-                               &self->returns));
+            TRY(probe_return(self, binary, function));
     }
     if (!functions.count && !object_is_library(binary->object) &&
         !elf_find_segment(binary->object, PT_INTERP) && capture->target.kind != TARGET_SYSTEM)
@@ -83,7 +98,10 @@ static struct error *create_allocations(struct capture *capture, struct source *
     capture->settings.alloc_source = (uint32_t)source->index + 1;
     capture->settings.unthinned_allocations =
         capture->options->alloc_interval ? 0 : UNTHINNED_ALLOCATIONS;
+    capture->settings.page_size = (uint32_t)sysconf(_SC_PAGESIZE);
+    TRY(allocation_calls_init(&self->calls, capture, source, ALLOCATED));
     TRY(leaks_init(&self->leaks, capture->profile));
+    TRY(source_use_program(capture, "on_unmapped"));
     return source_use_program(capture, "on_allocate");
 }
 
@@ -104,7 +122,8 @@ static struct error *add(struct capture *capture, struct source *source, const c
 static struct error *open_defined(struct allocations *self)
 {
     TRY(user_probes_open(&self->probes, self->capture, &self->returns, "on_allocated", 0));
-    self->returns = (struct probe){0};
+    TRY(user_probes_open(&self->probes, self->capture, &self->exits, "on_allocated", 0));
+    self->returns = self->exits = (struct probe){0};
     for (size_t shape = 0; shape <= SHAPE_COUNT; shape++) {
         TRY(user_probes_open(&self->probes, self->capture, &self->entries[shape], "on_allocate",
                              shape));
@@ -165,11 +184,15 @@ static struct error *observe(struct capture *capture, struct source *source,
 static struct error *handle(struct capture *capture, struct source *source,
                             const struct record *record, uint32_t stack, uint32_t thread)
 {
+    (void)capture;
     struct allocations *self = source->state;
     if (record->type == RECORD_SAMPLE)
-        source_add_row(capture, source, ALLOCATED,
-                       row_of(record, record->sample.weight, stack, thread));
-    return capture->settings.leaks ? leaks_handle(&self->leaks, record, stack, thread) : NULL;
+        return allocation_calls_begin(&self->calls, record, stack, thread);
+    uint64_t step = record->note.detail[0], address = record->note.detail[1];
+    if (step == ALLOC_FREED)
+        return leaks_remove(&self->leaks, record->pid, address);
+    struct sample row = allocation_calls_end(&self->calls, record->tid, step == ALLOC_GRANTED);
+    return row.weight && address ? leaks_add(&self->leaks, record->pid, address, &row) : NULL;
 }
 
 static struct error *advance(struct capture *capture, struct source *source, uint64_t time)
@@ -192,6 +215,12 @@ static struct error *advance(struct capture *capture, struct source *source, uin
 static struct error *update(struct capture *capture, struct source *source)
 {
     struct allocations *self = source->state;
+    TRY(allocation_calls_update(&self->calls));
+    if (self->calls.unseen_returns)
+        set_problem(capture, source, "unseen returns",
+                    "record a run with the C library's allocator, or raise --alloc-interval",
+                    "%s sampled allocations were not seen to return, so leaks lacks their blocks",
+                    format_count(self->calls.unseen_returns).text);
     if (capture->settings.leaks)
         TRY(leaks_update(&self->leaks, capture, source->tallies[LEAKED].event));
     return user_probes_update(&self->probes);
@@ -206,6 +235,7 @@ static void destroy(struct capture *capture, struct source *source)
     binary_search_deinit(&self->search);
     user_probes_deinit(&self->probes);
     map_deinit(&self->late_files);
+    allocation_calls_deinit(&self->calls);
     leaks_deinit(&self->leaks);
     free(self);
 }

@@ -29,7 +29,6 @@ void leaks_deinit(struct leaks *leaks)
     for (const struct map_slot *slot; (slot = map_next(&leaks->processes, &position));)
         heap_destroy(map_value_pointer(slot->value));
     map_deinit(&leaks->processes);
-    map_deinit(&leaks->calls);
     map_deinit(&leaks->by_origin);
     vector_deinit(&leaks->weights);
     places_deinit(&leaks->places);
@@ -107,28 +106,23 @@ static struct error *give_address(struct leaks *leaks, uint32_t pid, uint64_t ad
     return NULL;
 }
 
-struct error *leaks_handle(struct leaks *leaks, const struct record *record, uint32_t stack,
-                           uint32_t thread)
+struct error *leaks_add(struct leaks *leaks, uint32_t pid, uint64_t address,
+                        const struct sample *row)
 {
     TRY(follow_compaction(leaks));
     leaks->changed = true;
     uint64_t block = 0;
-    if (record->type == RECORD_SAMPLE) {
-        drop_block(leaks, take(&leaks->calls, record->tid));
-        TRY(add_block(leaks, stack, thread, record->sample.weight, &block));
-        TRY_ALLOC(map_set(&leaks->calls, record->tid, block));
-        return NULL;
-    }
-    uint64_t address = record->note.detail[1];
-    if (record->note.detail[0] == ALLOC_RETURNED) {
-        block = take(&leaks->calls, record->tid);
-        if (block && address)
-            return give_address(leaks, record->pid, address, block);
-    } else {
-        struct heap *heap = map_get_pointer(&leaks->processes, record->pid);
-        block = heap ? take(&heap->blocks, address) : 0;
-        leaks->block_count -= block != 0;
-    }
+    TRY(add_block(leaks, row->stack, row->thread, row->weight, &block));
+    return give_address(leaks, pid, address, block);
+}
+
+struct error *leaks_remove(struct leaks *leaks, uint32_t pid, uint64_t address)
+{
+    TRY(follow_compaction(leaks));
+    leaks->changed = true;
+    struct heap *heap = map_get_pointer(&leaks->processes, pid);
+    uint64_t block = heap ? take(&heap->blocks, address) : 0;
+    leaks->block_count -= block != 0;
     drop_block(leaks, block);
     return NULL;
 }

@@ -101,6 +101,9 @@ static struct error *attach_tracepoints(struct programs *programs)
         if (!bpf_program__autoload(program) || !(typed || starts_with(section, "raw_tp/")))
             continue;
         int link = bpf_raw_tracepoint_open(typed ? NULL : point, bpf_program__fd(program));
+        /* It came with Linux 6.1. Without it, a process's last request counts even if refused. */
+        if (link == -ENOENT && program == programs->skeleton->progs.on_unmapped)
+            continue;
         if (link < 0)
             return error_from_errno(errno, "cannot attach to the tracepoint %s", point);
         TRY(keep_fd(&programs->links, link));

@@ -54,6 +54,7 @@ struct tally {
     size_t event; /* in the profile, or NO_EVENT */
     bool metered; /* the kernel counts all its weight, and the profile's total is made to match */
     uint64_t placed, placed_as_lost, rows;
+    uint64_t withdrawn; /* metered weight that turned out not to count */
 };
 
 /* What one -e became. */

@@ -77,6 +77,49 @@ class Memory(EventChecks, Scenario):
         self.assertGreater(under(stacks, "main", "small"), 0)
         self.assertLess(under(stacks, "[truncated]"), under(stacks) / 100)
 
+    def check_failures(self, *prefix):
+        program = compile_program("failed_allocations.cc")
+        for events in (["-e", "alloc"], ["-e", "alloc", "-e", "leaks"]):
+            allocated = self.record(*events, *prefix, program)
+            self.assert_failures(allocated, self.recorded.stdout)
+        self.assert_amounts(self.folded("profile.wick", "--event", "leaks"),
+                            printed_amounts(self.recorded.stdout, 2), 0)
+
+    def test_what_is_refused_does_not_count(self):
+        self.check_failures()
+
+    @optimised_only
+    def test_an_allocators_own_new_can_throw(self):
+        for library in ("libjemalloc.so.2", "libtcmalloc_minimal.so.4"):
+            with self.subTest(library):
+                self.check_failures("env", f"LD_PRELOAD={library}")
+
+    @optimised_only
+    def test_a_new_whose_return_is_out_of_sight_is_reported(self):
+        self.write("own.cc", """#include <cstddef>
+            char heap[64], *volatile block;
+            void *take(size_t) { return heap; }
+            void *(*volatile taker)(size_t) = take;
+            extern "C" void *tc_malloc(size_t) { return heap + 1; }
+            [[gnu::noipa]] void *operator new(size_t size) { return taker(size); }
+            int main() { for (int i = 0; i < 4; i++) block = new char; }""")
+        self.command("g++", "-O2", "own.cc", "-o", "own")
+        self.assertEqual(under(self.record("-e", "alloc", "-e", "leaks", "./own"), "main"), 4)
+        self.assert_problem(self.info("profile.wick"), "3 sampled allocations were not seen")
+
+    def test_what_is_held_survives_sigkill_and_a_refusal_still_does_not_count(self):
+        for events, column in ((["leaks", "-e", "alloc"], 2), (["alloc"], 1)):
+            recorder = self.spawn(WICK, "record", "-o", f"{column}.wick", "-e", *events,
+                                  compile_program("failed_allocations.cc"), "wait",
+                                  stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+            said = "".join(recorder.stdout.readline() for _ in range(5))
+            wait_until(lambda: "with_new" in self.wick("export", f"{column}.wick",
+                                                       status=None).stdout, "the last block")
+            recorder.kill()
+            recorder.wait()
+            self.assertTrue(self.info(f"{column}.wick")["truncated"])
+            self.assert_amounts(self.folded(f"{column}.wick"), printed_amounts(said, column), 0)
+
     def test_leaks_are_a_state_that_parts_do_not_add_up_to(self):
         for name in ("one", "two"):
             self.wick("record", "-e", "leaks", "-e", "alloc", "--rotate", "100ms", "-o",

@@ -42,5 +42,10 @@ class EventChecks:
                           under(stacks, "seldom", "shop::checkout")),
                          (3 * count // every * every, count // every * every))
 
+    def assert_failures(self, allocated, output):
+        """Of `failed_allocations`. Its exceptions take a little memory of their own."""
+        self.assert_amounts(allocated, printed_amounts(output), 0)
+        self.assertLess(under(allocated) - under(allocated, "granted"), 10**7)
+
     def assert_problem(self, info, words):
         self.assertIn(words, " ".join(problem["what"] for problem in info["problems"]))

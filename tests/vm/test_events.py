@@ -12,9 +12,11 @@ SECOND = 10**9
 class Events(EventChecks, guest.GuestScenario):
     @classmethod
     def files(cls):
-        return [guest.guest_program(cls.architecture, source)
-                for source in ("known_waits.c", "known_calls.cc", "known_allocations.cc",
-                               "on_terminal.c")]
+        # A name with tcmalloc's prefix has wick take the C++ library's `new` for an allocator's own.
+        failing = guest.guest_program(cls.architecture, "failed_allocations.cc",
+                                      "-Wl,--defsym=tc_malloc=malloc")
+        return [failing, *(guest.guest_program(cls.architecture, source) for source in (
+            "known_waits.c", "known_calls.cc", "known_allocations.cc", "on_terminal.c"))]
 
     def record(self, arguments):
         self.recorded = self.sh(f"wick record --backend bpf {arguments}")
@@ -66,6 +68,13 @@ class Events(EventChecks, guest.GuestScenario):
             self.assert_amounts(allocated, printed_amounts(self.recorded.stdout), 0.15)
         self.assert_amounts(self.guest_folded("--event leaks profile.wick"),
                             printed_amounts(self.recorded.stdout, 2), 0.15)
+
+    def test_failed_allocations(self):
+        self.sh("sysctl -w vm.overcommit_memory=1")
+        for events in ("-e alloc", "-e alloc -e leaks"):
+            self.assert_failures(self.record(f"{events} failed_allocations"), self.recorded.stdout)
+        self.assert_amounts(self.guest_folded("--event leaks profile.wick"),
+                            printed_amounts(self.recorded.stdout, 2), 0)
 
     def test_io(self):
         self.assert_transfers(self.record("-e io known_calls io 12000"), 12000)

@@ -49,6 +49,7 @@ struct uprobe_task {
 struct mm_struct {
     struct uprobes_state uprobes_state;
     unsigned long start_code, end_code, start_stack, arg_start, arg_end;
+    unsigned long total_vm, hiwater_vm;
     struct {
         void *vdso;
     } context;

@@ -63,7 +63,7 @@ int on_exec(__u64 *arguments)
         state->following = FOLLOW_NOW;
         state->tid = state->pid = pid_of(task);
         state->has_called = 1;
-        state->alloc_running = 0;
+        state->alloc_running = state->alloc_doubted = state->alloc_moved = 0;
         if (settings.wait_source && (first || renumbered))
             note_wait(task, WAIT_RUNNING, 0);
     }

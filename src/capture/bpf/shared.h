@@ -50,6 +50,7 @@ struct settings {
     __u32 wait_source, io_source, alloc_source;
     __u8 transfers[MOST_SYSTEM_CALLS]; /* enum transfer, by system call */
     __u64 unthinned_allocations;       /* on each CPU, before the interval applies */
+    __u32 page_size;
     __u8 leaks;
 };
 
@@ -89,7 +90,9 @@ struct task_state {
 
     /* The last call of the allocator that was not made by the allocator itself. */
     __u64 alloc_pc, alloc_sp, alloc_caller, alloc_size, alloc_result_at;
-    __u32 alloc_sampled, alloc_running;
+    __u64 alloc_moved;   /* the sampled block that it frees, unless it fails */
+    __u64 alloc_doubted; /* the address space that must grow if it is granted, or 0 */
+    __u8 alloc_sampled, alloc_running, alloc_throws;
 };
 
 /* A repeat is a sample without a stack: it has that of the last sample from the same site. */
@@ -144,14 +147,21 @@ enum wait_step {
 };
 enum wait_reason { WAIT_FOR_CPU, WAIT_ASLEEP, WAIT_FOR_DISK, WAIT_TO_START };
 
-/* detail[0] of the messages about memory; detail[1] is an address. */
-enum alloc_step { ALLOC_CALLED, ALLOC_RETURNED, ALLOC_FREED };
+/* detail[0] of the messages about memory. detail[1] is a sample's size, and a note's address. */
+enum alloc_step {
+    ALLOC_CERTAIN, /* a sample that is taken as granted */
+    ALLOC_OPEN,    /* one whose outcome follows, as one of the next two */
+    ALLOC_GRANTED, /* with the address 0 if the block can't be followed */
+    ALLOC_REFUSED,
+    ALLOC_FREED,
+};
 /* No request of 2^this bytes or more is counted: none is ever granted. */
 enum { ALLOC_SIZE_BITS = 39 };
 
 /* Which arguments of an allocator's function mean what. */
 enum alloc_shape {
     SHAPE_SIZE,           /* malloc */
+    SHAPE_NEW,            /* the same, but it may throw; see capture/exits.h */
     SHAPE_COUNT_SIZE,     /* calloc */
     SHAPE_OLD_SIZE,       /* realloc */
     SHAPE_ALIGNMENT_SIZE, /* aligned_alloc */
