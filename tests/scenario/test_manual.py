@@ -7,6 +7,7 @@ import os
 import re
 import shlex
 import shutil
+import unittest
 from pathlib import Path
 
 from harness import PROGRAMS, ROOT, WICK, need_root, optimised_only, share_of
@@ -51,6 +52,22 @@ def shortened(line):
     line = line.replace("wick top", "wick top -d 0.4")
     # These stop once they are sure, which takes longer on a busy machine.
     return re.sub(r"(bench (compare|history|check))", r"\1 --budget 3m", line)
+
+
+@optimised_only
+class Pages(unittest.TestCase):
+    def test_every_link_leads_somewhere_and_the_readme_lists_every_page(self):
+        readme = ROOT / "README.md"
+        for page in [readme, *ROOT.glob("docs/*.md")]:
+            self.assertTrue(page == readme or f"(docs/{page.name})" in readme.read_text(), page)
+            for path, anchor in re.findall(r"\]\(([^:)#]*)(?:#([^)]*))?\)", page.read_text()):
+                with self.subTest(page=page.name, link=f"{path}#{anchor}"):
+                    target = page.parent / path if path else page
+                    self.assertTrue(target.exists())
+                    if anchor:
+                        headings = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
+                        self.assertIn(anchor, [re.sub(r"[^\w -]", "", heading).replace(" ", "-")
+                                               for heading in headings])
 
 
 @optimised_only
