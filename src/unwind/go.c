@@ -1,7 +1,6 @@
 #include "unwind/go.h"
 
-#define MAGIC_1_18 0xfffffff0U
-#define MAGIC_1_20 0xfffffff1U
+#include "object/go_layout.h"
 
 enum { FUNCTION_WRITES_SP = 2, INDEX_ENTRY_SIZE = 8, MAX_FRAME_SIZE = 1 << 30 };
 
@@ -12,42 +11,22 @@ static struct cursor cursor_from(struct cursor cursor, uint64_t position)
     return cursor_slice(&cursor, cursor_left(&cursor));
 }
 
-/* Since Go 1.26, only the runtime's description of the module says where the code starts. */
-static uint64_t module_text_start(struct object *object)
-{
-    enum { TEXT_POSITION = 176 };
-    struct object_section section;
-    if (!object_section(object, ".go.module", &section))
-        return 0;
-    struct cursor cursor = cursor_over(section.data, section.size);
-    cursor_seek(&cursor, TEXT_POSITION);
-    return cursor_u64(&cursor);
-}
-
 bool go_frames_init(struct go_frames *frames, struct object *object)
 {
+    struct go_layout layout;
     struct object_section section;
-    if (!object_section(object, ".gopclntab", &section) &&
-        !object_section(object, ".data.rel.ro.gopclntab", &section))
+    if (!go_layout_read(object, &layout) || !object_section(object, layout.section, &section))
         return false;
-    struct cursor header = cursor_over(section.data, section.size);
-    uint32_t magic = cursor_u32(&header);
-    cursor_skip(&header, 2);
-    frames->quantum = cursor_u8(&header);
-    frames->flags_position = magic == MAGIC_1_18 ? 37 : 41;
-    uint8_t pointer_size = cursor_u8(&header);
-    frames->function_count = cursor_u64(&header);
-    cursor_u64(&header); /* the number of files */
-    frames->text_start = cursor_u64(&header);
-    frames->names = cursor_from(header, cursor_u64(&header));
-    cursor_skip(&header, 16); /* units and files */
-    frames->value_tables = cursor_from(header, cursor_u64(&header));
-    frames->functions = cursor_from(header, cursor_u64(&header));
-    if (!frames->text_start)
-        frames->text_start = module_text_start(object);
-    return (magic == MAGIC_1_18 || magic == MAGIC_1_20) && pointer_size == sizeof(uint64_t) &&
-           !header.failed && frames->text_start && frames->quantum &&
-           frames->function_count < frames->functions.size / INDEX_ENTRY_SIZE;
+    struct cursor table =
+        cursor_from(cursor_over(section.data, section.size), layout.address - section.address);
+    *frames = (struct go_frames){.names = cursor_from(table, layout.names),
+                                 .value_tables = cursor_from(table, layout.values),
+                                 .functions = cursor_from(table, layout.functions),
+                                 .function_count = layout.count,
+                                 .text_start = layout.text,
+                                 .quantum = layout.quantum,
+                                 .flags_position = layout.modern ? 41 : 37};
+    return frames->function_count < frames->functions.size / INDEX_ENTRY_SIZE;
 }
 
 static uint32_t field_at(struct cursor cursor, uint64_t position)
@@ -101,7 +80,6 @@ static uint32_t flags_of(const struct go_frames_function *function)
         /* A signal handler makes it look as if these were called. */
         {"runtime.asyncPreempt", ROW_INTERRUPTS},
         {"runtime.sigpanic", ROW_INTERRUPTS},
-
     };
     for (size_t i = 0; i < ARRAY_SIZE(special); i++)
         if (string_equal(function->name, special[i].name))

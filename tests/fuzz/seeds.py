@@ -90,11 +90,11 @@ def library(*flags, compiler="gcc", source="names/inlined.c"):
 
 def go_table(scratch):
     """A Go program is megabytes, so this is a small library with a table of one function."""
-    names, files, values = b"main.f\0\0", b"f.go\0\0\0\0", b"\0\x02\x40\0\0\0\0\0"
+    names, files, values = b"main.f\0\0", b"f.go\0\0\0\0", b"\0\x02\x80\x20\0\0\0\0"
     function = struct.pack("<11I", 0, 0, 0, 0, 1, 1, 1, 0, 0, 1, 0)
-    parts = [names, struct.pack("<II", 0, 0), files, values, struct.pack("<4I", 0, 16, 64, 0)]
+    parts = [names, struct.pack("<II", 0, 0), files, values, struct.pack("<4I", 0, 16, 4096, 0)]
     offsets = [72 + sum(map(len, parts[:index])) for index in range(len(parts))]
-    table = struct.pack("<IHBB8Q", 0xfffffff1, 0, 1, 8, 1, 1, 0x200, *offsets)
+    table = struct.pack("<IHBB8Q", 0xfffffff1, 0, 1, 8, 1, 1, 0x100, *offsets)
     (scratch / "table").write_bytes(table + b"".join(parts) + function)
     (scratch / "go.so").write_bytes(library("-s"))
     run("objcopy", "--add-section", ".gopclntab=table", "go.so", cwd=scratch)

@@ -205,10 +205,10 @@ class Runtimes(Stacks):
                              "--cache-dir", cache, "--global-cache-dir", cache)
         self.command(WICK.parent / "unit-stepping", program)
 
-    def go(self, *flags, options=()):
+    def go(self, *flags, options=(), cgo=False):
         need("go")
         program = build_with("runtimes/mixed.go", "go", "build", *flags, "-o", "{}",
-                             env={"CGO_ENABLED": "0"})
+                             env={"CGO_ENABLED": str(int(cgo)), "CC": "gcc"})
         stacks = self.stacks_of(program, annotate=True, options=options)
         roots = {f"runtime.{name}" for name in ("goexit", "mstart", "rt0_go", "mcall", "morestack")}
         check_roots(self, stacks, 0.99, lambda frame: frame.removesuffix(".abi0") in roots)
@@ -217,6 +217,10 @@ class Runtimes(Stacks):
 
     def test_go(self):
         self.go()
+
+    def test_go_as_a_pie_from_an_external_linker(self):
+        self.go("-buildmode=pie", "-ldflags=-s -w -linkmode=external -extldflags=-fuse-ld=lld",
+                cgo=True)
 
     def test_stripped_go_with_perf_events(self):
         self.go("-ldflags=-s -w", options=("--backend", "perf"))
