@@ -1,6 +1,8 @@
 """What recording costs, beside perf record."""
 
+import itertools
 import json
+import math
 import os
 import statistics
 import subprocess
@@ -23,6 +25,7 @@ for i in range(int(sys.argv[1])):
 TIMED = ["bash", "-c", 'began=$EPOCHREALTIME; "$@"; echo $began $EPOCHREALTIME > times', "bash"]
 COMPILE = ["g++", "-O2", "-c", "regex.cc"]
 PERF_OPTIONS = ["-q", "--no-buildid-cache", "-e", "cpu-clock"]
+PAIRS = 41
 
 
 def python(rounds):
@@ -50,22 +53,30 @@ def measure_start(scratch, perf):
            f"{ours.wall * 1000:.0f} ms, against {theirs.wall * 1000:.0f} ms", at_most=0.15)
 
 
+def median_interval(values):
+    """Two of the values, between which the true median lies with 95% confidence or more."""
+    count = len(values)
+    chances = itertools.accumulate(math.comb(count, below) / 2 ** count for below in range(count))
+    outside = sum(chance <= 0.025 for chance in chances)
+    return sorted(values)[outside - 1], sorted(values)[-outside]
+
+
 def measure_shared_core(scratch, perf, name, workload):
     pinned = ["taskset", "-c", max(os.sched_getaffinity(0))]
-    pairs, events = [], []
-    for _ in range(15):
-        ours, _ = run_timed(scratch, [*pinned, WICK, "record", "-F", 9999], workload)
-        theirs, _ = run_timed(scratch, [*pinned, perf, "record", *PERF_OPTIONS, "-g", "-F", 9999],
-                              workload)
-        pairs.append((ours, theirs))
+    recorders = {"ours": [*pinned, WICK, "record", "-F", 9999],
+                 "theirs": [*pinned, perf, "record", *PERF_OPTIONS, "-g", "-F", 9999]}
+    ratios, events = [], []
+    for pair in range(PAIRS):
+        # They take turns at going first, so that a machine's drift favours neither.
+        times = {whose: run_timed(scratch, recorders[whose], workload)[0]
+                 for whose in sorted(recorders, reverse=pair % 2)}
+        ratios.append(times["ours"] / times["theirs"])
         events.append(cpu_event(scratch))
-    ratios = [ours / theirs for ours, theirs in pairs]
-    fastest_ours, fastest_theirs = map(min, zip(*pairs))
+    low, high = median_interval(ratios)
     samples, whole, lost = (sum(event[key] for event in events)
                             for key in ("samples", "complete", "lost"))
     report(f"{name} on one core at 9,999 Hz, over perf record -g", statistics.median(ratios), "",
-           f"{min(ratios):.2f} to {max(ratios):.2f} in {len(ratios)} pairs; "
-           f"{fastest_ours / fastest_theirs:.3f} between the fastest runs", at_most=1.05)
+           f"median of {PAIRS} pairs; 95% interval {low:.3f} to {high:.3f}", at_most=1.05)
     report("its lost samples", lost, "", f"of {samples:,}; {whole / samples:.1%} whole", at_most=0)
 
 
