@@ -89,6 +89,8 @@ bool dwarf_image_init(const struct object *object, struct dwarf_image *image)
         mmap(NULL, image->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (bytes == MAP_FAILED)
         return false;
+    /* All of it is written at once: large pages save most of the faults. */
+    madvise(bytes, image->size, MADV_HUGEPAGE);
     image->bytes = bytes;
     bool filled = fill(object, image) && object_is_unchanged(object);
     object_release_pages(object);
