@@ -8,11 +8,16 @@
 #define MILLISECOND UINT64_C(1000000)
 #define SECOND UINT64_C(1000000000)
 
+static inline uint64_t timespec_nanoseconds(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
+}
+
 static inline uint64_t clock_read(clockid_t clock)
 {
     struct timespec now = {0};
     clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+    return timespec_nanoseconds(now);
 }
 
 /* The clock that samples are stamped with. */

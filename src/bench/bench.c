@@ -73,7 +73,7 @@ struct error *bench_compare(const struct bench_options *options, const char *old
     struct revision old_revision, new_revision;
     struct build old_build, new_build;
     TRY(workbench_init(&bench, options, results));
-    if (old && !new &&strstr(old, "..")) {
+    if (old && strstr(old, "..") && !new) {
         TRY(repository_resolve_pair(&bench.repository, old, &old_revision, &new_revision));
     } else {
         TRY(repository_resolve(&bench.repository, old ? old : "HEAD", &old_revision));

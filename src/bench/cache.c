@@ -42,6 +42,14 @@ struct cache_key cache_key_of(const char *description, size_t length)
     return key;
 }
 
+bool cache_keys_hold(const cache_key_vector *keys, const char *text)
+{
+    vector_for_each (key, keys)
+        if (string_equal(key->text, text))
+            return true;
+    return false;
+}
+
 static bool is_ours(const char *path, mode_t forbidden)
 {
     struct stat status;
@@ -66,10 +74,9 @@ static struct error *try_root(const char *folder, char **root)
     return error_create(ERROR_FAILED, "%s is not private to this user", path);
 }
 
-static struct error *find_root(const struct reporter *reporter, char **root)
+static struct error *find_root(const char *home, const struct reporter *reporter, char **root)
 {
-    const char *chosen = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
-    const char *temporary = getenv("TMPDIR");
+    const char *chosen = getenv("XDG_CACHE_HOME"), *temporary = getenv("TMPDIR");
     cleanup_free char *usual = NULL;
     if (chosen && *chosen == '/')
         usual = string_printf("%s/wick", chosen);
@@ -108,7 +115,7 @@ struct error *cache_init(struct cache *cache, const struct runner *runner, const
                          uint64_t bound, const struct reporter *reporter)
 {
     *cache = (struct cache){.lock = -1, .bound = bound};
-    TRY(find_root(reporter, &cache->root));
+    TRY(find_root(runner_home(runner), reporter, &cache->root));
     TRY_ALLOC(cache->shelf = string_printf("%s/%.*s", cache->root, SHELF_NAME_LENGTH,
                                            cache_key_of(work_tree, strlen(work_tree)).text));
     for (unsigned tries = 0;; tries++) {
@@ -140,7 +147,7 @@ static bool read_marker(struct entry *entry)
         return false;
     char *end = NULL;
     entry->bytes = strtoull(text.data + strlen(MARKER_START), &end, 10);
-    entry->used = (uint64_t)status.st_mtim.tv_sec * SECOND + (uint64_t)status.st_mtim.tv_nsec;
+    entry->used = timespec_nanoseconds(status.st_mtim);
     return *end == '\n';
 }
 
@@ -170,8 +177,8 @@ static void list_shelf(const struct cache *cache, const char *shelf, bool held,
         struct entry entry = {.path = join(inventory, shelf, item->d_name), .removable = held};
         if (!entry.path || (cache->scratch && string_equal(entry.path, cache->scratch)))
             continue;
-        for (size_t i = 0; i < cache->in_use.count && string_equal(shelf, cache->shelf); i++)
-            entry.removable &= !string_equal(item->d_name, cache->in_use.items[i].text);
+        if (string_equal(shelf, cache->shelf) && cache_keys_hold(&cache->in_use, item->d_name))
+            entry.removable = false;
         if (!read_marker(&entry)) {
             if (entry.removable)
                 error_destroy(remove_entry(entry.path));
@@ -256,14 +263,6 @@ char *cache_checkout_path(const struct cache *cache, struct cache_key key)
     return string_printf("%s/%s/checkout", cache->shelf, key.text);
 }
 
-bool cache_is_in_use(const struct cache *cache, struct cache_key key)
-{
-    for (size_t i = 0; i < cache->in_use.count; i++)
-        if (string_equal(cache->in_use.items[i].text, key.text))
-            return true;
-    return false;
-}
-
 struct error *cache_use(struct cache *cache, struct cache_key key, bool *found)
 {
     cleanup_free char *path = entry_path(cache, key);
@@ -271,7 +270,7 @@ struct error *cache_use(struct cache *cache, struct cache_key key, bool *found)
     cleanup_free char *checkout = cache_checkout_path(cache, key);
     TRY_ALLOC(path && marker && checkout);
     *found = read_marker(&(struct entry){.path = path}) && access(checkout, X_OK) == 0;
-    if (*found && !cache_is_in_use(cache, key)) {
+    if (*found && !cache_keys_hold(&cache->in_use, key.text)) {
         utimensat(AT_FDCWD, marker, NULL, 0);
         TRY_ALLOC(vector_push(&cache->in_use, key));
     }

@@ -21,13 +21,16 @@ struct cache_key {
     char text[33];
 };
 
+typedef VECTOR(struct cache_key) cache_key_vector;
+
 struct cache_key cache_key_of(const char *description, size_t length);
+bool cache_keys_hold(const cache_key_vector *keys, const char *text);
 
 struct cache {
     char *root, *shelf, *scratch;
     int lock;
     uint64_t bound; /* bytes, for all shelves together */
-    VECTOR(struct cache_key) in_use;
+    cache_key_vector in_use;
 };
 
 /* Waits for the shelf of WORK_TREE. Call cache_deinit whatever this gives. */
@@ -39,7 +42,6 @@ void cache_deinit(struct cache *cache);
 
 /* The checkout's path, to free; or NULL. */
 char *cache_checkout_path(const struct cache *cache, struct cache_key key);
-bool cache_is_in_use(const struct cache *cache, struct cache_key key);
 /* If the build is there, keeps it until cache_release. */
 must_check struct error *cache_use(struct cache *cache, struct cache_key key, bool *found);
 /* Removes what stands under KEY, and makes an empty checkout. */

@@ -155,8 +155,7 @@ static struct error *read_benchmark(struct config *config, const struct member *
     benchmark.line = entry->place.line;
     TRY_ALLOC(benchmark.name = arena_copy_string(&config->arena, entry->key));
     struct member member = {entry->key, .place = json_first_key(json_value_of(entry->place))};
-    json_object_foreach(entry->value, member.key, member.value)
-    {
+    json_object_foreach (entry->value, member.key, member.value) {
         if (string_equal(member.key, "run"))
             TRY(read_text(config, &member, "./bench parse", &benchmark.run));
         else
@@ -175,8 +174,7 @@ static struct error *read_benchmarks(struct config *config, const struct member 
         return mistake(all, "is %s; write an object such as {\"parse\": {\"run\": \"./bench\"}}",
                        type_name(all->value));
     struct member entry = {.place = json_first_key(json_value_of(all->place))};
-    json_object_foreach(all->value, entry.key, entry.value)
-    {
+    json_object_foreach (all->value, entry.key, entry.value) {
         TRY(read_benchmark(config, &entry));
         entry.place = json_next_key(entry.place);
     }
@@ -211,8 +209,7 @@ static struct error *read_top(struct config *config, json_t *top, const char *te
     struct member member = {.place = json_first_key((struct json_place){text, 1})};
     struct member benchmarks = {0}, discovery = {0};
     /* Jansson keeps the members in the file's order. The benchmarks wait for their defaults. */
-    json_object_foreach(top, member.key, member.value)
-    {
+    json_object_foreach (top, member.key, member.value) {
         if (string_equal(member.key, "benchmarks"))
             benchmarks = member;
         else

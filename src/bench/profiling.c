@@ -77,8 +77,7 @@ static struct error *record_batch(struct workbench *bench, const struct build *b
     return result.status ? error_create(ERROR_FAILED, "%s", buffer_string(&reason)) : NULL;
 }
 
-/* Joins the batches of one side. How far their totals lie apart shows how steady the machine was.
- */
+/* Joins the batches of one side. The scatter of their totals shows how steady the machine was. */
 static struct error *load_side(const char *const *paths, uint32_t batches, struct profile **profile,
                                double *drift)
 {

@@ -101,8 +101,9 @@ static struct error *compare_metric(struct race *race, size_t index, enum metric
     comparison->rounds = count;
     comparison->ratios[metric] = estimate_median(ratios, count, race->error_rate);
     double level = estimate_median(levels, count, race->error_rate).median;
-    comparison->old.of[metric] = level / sqrt(comparison->ratios[metric].median);
-    comparison->new.of[metric] = level *sqrt(comparison->ratios[metric].median);
+    double half = sqrt(comparison->ratios[metric].median);
+    comparison->old.of[metric] = level / half;
+    comparison->new.of[metric] = level *half;
     return NULL;
 }
 

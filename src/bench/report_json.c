@@ -5,11 +5,7 @@
 /* Appends a member that follows another. VALUE may be NULL. */
 static void append_text(struct buffer *text, const char *key, const char *value)
 {
-    buffer_printf(text, ", \"%s\": ", key);
-    if (value)
-        text_append_json(text, value);
-    else
-        buffer_append_string(text, "null");
+    text_append_member(text, ", ", key, value);
 }
 
 static void append_weight(struct buffer *text, const char *key, const struct diff *diff,

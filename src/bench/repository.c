@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-enum { STATUS_NOT_FOUND = 127, SHORT_ID_LENGTH = 7 };
+enum { SHORT_ID_LENGTH = 7 };
 
 const char *repository_printf(struct repository *repository, const char *format, ...)
 {

@@ -38,8 +38,10 @@ struct error *runner_init(struct runner *runner)
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &runner->old_child_action);
     if (runner->signals < 0)
         return error_from_errno(failure, "cannot watch for signals");
-    if (runner->invoker.differs &&
-        (setegid(runner->invoker.gid) != 0 || seteuid(runner->invoker.uid) != 0))
+    if (!runner->invoker.differs)
+        return NULL;
+    TRY(login_init(&runner->login, &runner->invoker));
+    if (setegid(runner->invoker.gid) != 0 || seteuid(runner->invoker.uid) != 0)
         return error_from_errno(errno, "cannot act as the user who called sudo");
     return NULL;
 }
@@ -51,9 +53,16 @@ void runner_deinit(struct runner *runner)
     runner->active = false;
     if (runner->invoker.differs && (seteuid(0) != 0 || setegid(getgid()) != 0))
         runner->invoker.differs = false;
+    login_deinit(&runner->login);
     close_pointer(&runner->signals);
     sigaction(SIGCHLD, &runner->old_child_action, NULL);
     sigprocmask(SIG_SETMASK, &runner->old_mask, NULL);
+}
+
+const char *runner_home(const struct runner *runner)
+{
+    const char *home = runner->login.variables[0];
+    return home ? home + strlen("HOME=") : getenv("HOME");
 }
 
 struct error *runner_pause(const struct runner *runner, int milliseconds)

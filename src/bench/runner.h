@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/output.h"
+#include "base/login.h"
 #include "bench/cost.h"
 
 #include <signal.h>
@@ -21,10 +21,13 @@ struct runner {
     sigset_t old_mask;
     struct sigaction old_child_action;
     struct identity invoker;
+    struct login login; /* the invoker's, if that differs */
 };
 
 must_check struct error *runner_init(struct runner *runner);
 void runner_deinit(struct runner *runner);
+/* The home folder of the user whom wick acts for, or NULL. */
+const char *runner_home(const struct runner *runner);
 /* Waits up to MILLISECONDS for a signal, and gives ERROR_CANCELLED if one has come. */
 must_check struct error *runner_pause(const struct runner *runner, int milliseconds);
 
@@ -46,6 +49,8 @@ struct job {
     bool output_to_log;           /* else, without `output`, it is dropped */
     bool count_events;
 };
+
+enum { STATUS_NOT_EXECUTABLE = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNAL = 128 };
 
 struct job_result {
     int status; /* as a shell gives it */

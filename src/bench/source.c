@@ -56,7 +56,9 @@ static struct error *copy_file(const char *from, const char *to)
 /* A CMake build folder names the user's work tree, so a copy of it would build and write there. */
 static bool is_build_folder_entry(const char *path, struct buffer *build_folders)
 {
-    for_each_entry(folder, build_folders) if (starts_with(path, folder)) return true;
+    for_each_entry (folder, build_folders)
+        if (starts_with(path, folder))
+            return true;
     return string_equal(path, CMAKE_CACHE);
 }
 
@@ -66,10 +68,10 @@ static struct error *add_untracked(struct source *source, const struct source_pa
     cleanup_buffer struct buffer all = {0}, build_folders = {0}, wanted = {0};
     TRY(git_run(source->repository, place,
                 GIT_WORDS("ls-files", "-z", "--others", "--exclude-standard"), NULL, &all));
-    for_each_entry(path, &all) if (ends_with(path, "/" CMAKE_CACHE))
-        buffer_printf(&build_folders, "%.*s%c", (int)(path_base(path) - path), path, '\0');
-    for_each_entry(path, &all)
-    {
+    for_each_entry (path, &all)
+        if (ends_with(path, "/" CMAKE_CACHE))
+            buffer_printf(&build_folders, "%.*s%c", (int)(path_base(path) - path), path, '\0');
+    for_each_entry (path, &all) {
         if (is_build_folder_entry(path, &build_folders))
             continue;
         if (ends_with(path, "/")) {
@@ -93,8 +95,9 @@ static struct error *distrust_index(const struct source *source, const struct gi
 {
     cleanup_buffer struct buffer all = {0}, assumed = {0};
     TRY(git_run(source->repository, place, GIT_WORDS("ls-files", "-z", "-v"), NULL, &all));
-    for_each_entry(line, &all) if (starts_with(line, "h "))
-        buffer_append(&assumed, line + 2, strlen(line + 2) + 1);
+    for_each_entry (line, &all)
+        if (starts_with(line, "h "))
+            buffer_append(&assumed, line + 2, strlen(line + 2) + 1);
     TRY(buffer_check(&assumed));
     if (!assumed.length)
         return NULL;
@@ -152,8 +155,7 @@ static struct error *submodule_name(const struct source *source, const struct so
         return error;
     error_destroy(error);
     *name = path;
-    for_each_entry(setting, &settings)
-    {
+    for_each_entry (setting, &settings) {
         const char *end = strstr(setting, ".path\n"), *start = setting + strlen("submodule.");
         if (end && end > start && string_equal(end + strlen(".path\n"), path) &&
             !memmem(start, (size_t)(end - start), "..", 2))
@@ -247,8 +249,9 @@ struct error *source_gather(struct source *source, const struct revision *revisi
         TRY(place_of(source, &holder, &place));
         TRY(git_run(repository, &place, GIT_WORDS("ls-tree", "-r", "-d", "-z", holder.tree), NULL,
                     &folders));
-        for_each_entry(entry, &folders) if (starts_with(entry, GITLINK))
-            TRY(add_submodule(source, &holder, entry + strlen(GITLINK)));
+        for_each_entry (entry, &folders)
+            if (starts_with(entry, GITLINK))
+                TRY(add_submodule(source, &holder, entry + strlen(GITLINK)));
     }
     return NULL;
 }

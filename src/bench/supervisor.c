@@ -14,8 +14,6 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-enum { STATUS_NOT_EXECUTABLE = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNAL = 128 };
-
 /* Git sets some of these for a hook. Left in place, they would aim a build at the user's index. */
 static void drop_git_variables(void)
 {
@@ -51,15 +49,20 @@ static bool set_environment(const struct job *job)
     return !job->directory || (chdir(job->directory) == 0 && setenv("PWD", job->directory, 1) == 0);
 }
 
-static bool set_user(const struct identity *invoker, bool as_root)
+static bool set_user(const struct runner *runner, bool as_root)
 {
+    const struct identity *invoker = &runner->invoker;
+    const struct login *login = &runner->login;
     if (!invoker->differs)
         return true;
     if (seteuid(0) != 0)
         return false;
     if (as_root)
         return setegid(0) == 0;
-    return setgroups(1, &invoker->gid) == 0 && setgid(invoker->gid) == 0 &&
+    for (size_t i = 0; i < ARRAY_SIZE(login->variables); i++)
+        if (login->variables[i] && putenv(login->variables[i]) != 0)
+            return false;
+    return setgroups(login->groups.count, login->groups.items) == 0 && setgid(invoker->gid) == 0 &&
            setuid(invoker->uid) == 0;
 }
 
@@ -70,7 +73,7 @@ static _Noreturn void become_job(const struct runner *runner, const struct job *
     setpgid(0, 0);
     sigprocmask(SIG_SETMASK, &runner->old_mask, NULL);
     if (dup2(files->input, STDIN_FILENO) < 0 || dup2(files->output, STDOUT_FILENO) < 0 ||
-        dup2(files->log, STDERR_FILENO) < 0 || !set_user(&runner->invoker, job->function))
+        dup2(files->log, STDERR_FILENO) < 0 || !set_user(runner, job->function))
         _exit(STATUS_NOT_EXECUTABLE);
     if (job->function)
         _exit(job->function(job->context));

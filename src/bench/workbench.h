@@ -12,7 +12,7 @@ struct workbench {
     struct repository repository;
     struct config config;
     struct cache cache;
-    VECTOR(struct cache_key) fresh; /* built by this run */
+    cache_key_vector fresh; /* built by this run */
     bool cannot_profile;
 };
 
@@ -32,8 +32,7 @@ void workbench_deinit(struct workbench *bench);
 /* Checks out and builds, unless the cache has it. If it does not build: ERROR_FAILED. */
 must_check struct error *workbench_build(struct workbench *bench, const struct revision *revision,
                                          struct build *build);
-/* Discovers benchmarks in BUILD, leaves in the config only those to run, and adds their findings.
- */
+/* Discovers benchmarks in BUILD, keeps in the config only those to run, and adds their findings. */
 must_check struct error *workbench_select(struct workbench *bench, struct build *build);
 /* Whether the benchmark was asked for. */
 bool workbench_wants(const struct workbench *bench, const char *name);

@@ -141,11 +141,6 @@ struct error *jit_names_add_process(struct jit_names *names, uint32_t pid, const
     return NULL;
 }
 
-static uint64_t modification_time(const struct stat *status)
-{
-    return (uint64_t)status->st_mtim.tv_sec * SECOND + (uint64_t)status->st_mtim.tv_nsec;
-}
-
 /*
  * A perf map has no times. New lines came between the last look and the file's last change. A few
  * are taken to be as old as that change, and many as old as that look.
@@ -155,7 +150,8 @@ static struct jit_time time_of_lines(const struct jit_names *names, const struct
 {
     if (!names->live)
         return JIT_TIME_UNKNOWN;
-    uint64_t now = clock_now(), age = clock_read(CLOCK_REALTIME) - modification_time(status);
+    uint64_t now = clock_now(),
+             age = clock_read(CLOCK_REALTIME) - timespec_nanoseconds(status->st_mtim);
     uint64_t looked = names->read_time, changed = age > now - looked ? looked : now - age;
     if (!names->map.codes.count)
         return (struct jit_time){.latest = changed};
@@ -249,7 +245,7 @@ static struct error *follow(struct jit_names *names, struct jit_file *file)
     TRY(open_file(names, file, &fd, &status));
     TRY(check_file(names, file, &status));
     /* An earlier process with this pid left it. */
-    if (!file->given && modification_time(&status) + CLOCK_SLACK < names->start_time)
+    if (!file->given && timespec_nanoseconds(status.st_mtim) + CLOCK_SLACK < names->start_time)
         return NULL;
     if (file->given && !file->position) {
         uint32_t magic = 0;

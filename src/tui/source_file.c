@@ -48,7 +48,7 @@ static struct error *read_source(struct source_file *file, const char *path, str
     if (status.st_size > SOURCE_LIMIT || !status.st_size)
         return error_create(ERROR_INPUT, "%s is %s", path, status.st_size ? "too large" : "empty");
     TRY(read_all(fd, path, SOURCE_LIMIT, &file->text));
-    file->modified = (uint64_t)status.st_mtim.tv_sec * SECOND + (uint64_t)status.st_mtim.tv_nsec;
+    file->modified = timespec_nanoseconds(status.st_mtim);
     const char *text = buffer_string(&file->text), *end = text + file->text.length;
     for (const char *at = starts_with(text, "\xef\xbb\xbf") ? text + 3 : text; at < end;) {
         TRY_ALLOC(vector_push(&file->starts, (uint32_t)(at - text)));

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import xml.etree.ElementTree as ElementTree
 
-from harness import FIXTURES, WICK, has_ended, optimised_only, wait_until
+from harness import FIXTURES, WICK, has_ended, need_root, optimised_only, wait_until
 from repositories import BenchScenario, Repository
 
 QUICK = ("--no-profile", "--budget", "1ms")
@@ -56,6 +56,16 @@ class Compare(BenchScenario):
         self.assertRegex(done.stdout, r"^\./a\.out: \d+% faster \(99% interval: -\d+% to -")
         if "there is no profile" not in done.stderr:
             self.assertRegex(done.stdout, r"parse  [\d.]+ ms → [\d.]+ .s")
+
+    def test_under_sudo_builds_and_runs_have_the_invokers_groups_and_home(self):
+        need_root()
+        log = self.write("log", "")
+        tell = f"echo $(id -u) $(id -G) $HOME $USER >> {log}"
+        self.repository.commit("Start", {"wick.json": config(tell, build=tell)})
+        self.command("chown", "-R", "65534:65534", self.dir)
+        self.bench("run", *QUICK, env={"SUDO_UID": "65534", "SUDO_GID": "65533"})
+        self.assertEqual(set(log.read_text().splitlines()),
+                         {"65534 65533 65534 /nonexistent nobody"})
 
     def test_the_verdict_comes_when_profiling_is_refused(self):
         self.repository.commit("Start", {"wick.json": config(), "work": SLOW})
