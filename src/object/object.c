@@ -14,6 +14,8 @@ enum {
     LARGE_COPY = 64 << 10,
     HOLE_BYTES_ALLOWED = 16 << 20,
     HOLES_MAX = 4096,
+    /* perf pads a shorter build id with zeros to this length, and cuts a longer one. */
+    PERF_BUILD_ID_SIZE = 20,
 };
 
 /* For where process_vm_readv is forbidden or absent. */
@@ -151,7 +153,8 @@ struct error *object_from_file(int fd, const struct stat *status, const char *pa
         return error_from_errno(errno, "cannot read %s", path);
     object->image = image;
     object->size = (uint64_t)status->st_size;
-    object->largest_part = MIN(size_without_holes(fd, status), SECTION_BYTES_MAX);
+    uint64_t data_size = size_without_holes(fd, status);
+    object->largest_part = MIN(data_size, SECTION_BYTES_MAX);
     object->mapped = true;
     object->status = *status;
     object->fingerprint = fingerprint(object);
@@ -229,6 +232,25 @@ size_t object_build_id(const struct object *object, const uint8_t **bytes)
 {
     *bytes = object->build_id;
     return object->build_id_size;
+}
+
+struct build_id_text format_build_id(const uint8_t *bytes, size_t size)
+{
+    struct build_id_text result = {""};
+    for (size_t i = 0; i < MIN(size, OBJECT_BUILD_ID_MAX); i++)
+        snprintf(result.text + 2 * i, 3, "%02x", bytes[i]);
+    return result;
+}
+
+bool object_has_build_id(const struct object *object, const uint8_t *bytes, size_t size)
+{
+    size_t common = MIN(size, object->build_id_size);
+    if (!common || memcmp(object->build_id, bytes, common) != 0)
+        return false;
+    for (size_t i = common; i < size; i++)
+        if (bytes[i])
+            return false;
+    return size == object->build_id_size || size == PERF_BUILD_ID_SIZE;
 }
 
 uint64_t object_identity(const struct object *object)

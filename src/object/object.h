@@ -38,6 +38,12 @@ struct object_section {
     uint64_t address;
 };
 
+struct build_id_text {
+    char text[65];
+};
+
+struct build_id_text format_build_id(const uint8_t *bytes, size_t size);
+
 /* The error says why no file will do, such as a build id that differs. */
 must_check struct error *object_open(const struct object_request *request, struct object **result);
 /* An image in memory, which is copied. */
@@ -57,6 +63,8 @@ uint64_t object_entry(const struct object *object);   /* 0 if it has no entry po
 bool object_is_library(const struct object *object);
 /* The length of the build id, or 0. */
 size_t object_build_id(const struct object *object, const uint8_t **bytes);
+/* Whether it has this one, as it is or as perf records it. */
+bool object_has_build_id(const struct object *object, const uint8_t *bytes, size_t size);
 /* A hash of the file's device, inode, size and time of change. */
 uint64_t object_identity(const struct object *object);
 
@@ -72,3 +80,5 @@ bool object_read(struct object *object, uint64_t address, void *bytes, size_t si
 bool object_section(struct object *object, const char *name, struct object_section *section);
 /* Whether the section is there, without reading it. */
 bool object_has_section(const struct object *object, const char *name);
+/* The symbols that OBJECT carries compressed (MiniDebugInfo), or NULL. */
+struct object *object_open_mini_debug_info(const struct object *object);

@@ -8,7 +8,6 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <linux/magic.h>
-#include <lzma.h>
 #include <sys/vfs.h>
 #include <zlib.h>
 
@@ -17,10 +16,7 @@
 enum {
     CHECKSUM_FACTOR = 2, /* so up to 4 GiB, of which at most half is holes */
     SCAN_ENTRIES_MAX = 4096,
-    MINI_DEBUG_INFO_MAX = 256 << 20,
     CHUNK = 1 << 20,
-    /* perf pads a shorter build id with zeros to this length, and cuts a longer one. */
-    PERF_BUILD_ID_SIZE = 20,
 };
 
 struct search {
@@ -40,25 +36,6 @@ struct search {
     bool done;
     struct error *failure; /* the most telling so far */
 };
-
-struct build_id_text format_build_id(const uint8_t *bytes, size_t size)
-{
-    struct build_id_text result = {""};
-    for (size_t i = 0; i < MIN(size, OBJECT_BUILD_ID_MAX); i++)
-        snprintf(result.text + 2 * i, 3, "%02x", bytes[i]);
-    return result;
-}
-
-bool object_has_build_id(const struct object *object, const uint8_t *bytes, size_t size)
-{
-    size_t common = MIN(size, object->build_id_size);
-    if (!common || memcmp(object->build_id, bytes, common) != 0)
-        return false;
-    for (size_t i = common; i < size; i++)
-        if (bytes[i])
-            return false;
-    return size == object->build_id_size || size == PERF_BUILD_ID_SIZE;
-}
 
 /* On overlayfs and btrfs, stat gives another device than the kernel's records of a mapping do. */
 static bool has_inode(int fd, const struct stat *status, const struct object_request *request)
@@ -441,30 +418,4 @@ struct object *object_find_supplement(const struct object *debug,
     if (debug->pid || !realpath(debug->path, search.path))
         snprintf(search.path, sizeof(search.path), "%s", debug->path);
     return search_roots(&search, debug, try_supplement_places, link);
-}
-
-struct object *object_open_mini_debug_info(const struct object *object)
-{
-    size_t size;
-    cleanup_free uint8_t *packed =
-        elf_section_read_new(object, elf_find_section(object, ".gnu_debugdata"), &size);
-    lzma_stream stream = LZMA_STREAM_INIT;
-    if (!packed || lzma_stream_decoder(&stream, MINI_DEBUG_INFO_MAX, 0) != LZMA_OK)
-        return NULL;
-    stream.next_in = packed;
-    stream.avail_in = size;
-    cleanup_buffer struct buffer image = {0};
-    lzma_ret outcome = LZMA_OK;
-    while (outcome == LZMA_OK && image.length < MINI_DEBUG_INFO_MAX &&
-           buffer_reserve(&image, CHUNK)) {
-        stream.next_out = (uint8_t *)image.data + image.length;
-        stream.avail_out = CHUNK;
-        outcome = lzma_code(&stream, LZMA_FINISH);
-        image.length = stream.total_out;
-    }
-    lzma_end(&stream);
-    struct object *result = NULL;
-    if (outcome == LZMA_STREAM_END)
-        error_destroy(object_from_memory(image.data, image.length, object->path, &result));
-    return result;
 }

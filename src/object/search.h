@@ -3,13 +3,6 @@
 
 #include "object/object.h"
 
-struct build_id_text {
-    char text[65];
-};
-
-struct build_id_text format_build_id(const uint8_t *bytes, size_t size);
-bool object_has_build_id(const struct object *object, const uint8_t *bytes, size_t size);
-
 /* Where `perf record` keeps a copy of each file that it sampled: a string to free, or NULL. */
 char *perf_cache_folder(void);
 
@@ -26,6 +19,3 @@ struct object *object_find_supplement(const struct object *debug,
                                       const struct object_request *places);
 /* The build id of that file, of up to 32 bytes; gives its length, or 0. Accepts NULL. */
 size_t object_supplement_id(const struct object *debug, uint8_t *id);
-
-/* The symbols that OBJECT carries compressed (MiniDebugInfo), or NULL. */
-struct object *object_open_mini_debug_info(const struct object *object);

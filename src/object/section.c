@@ -2,10 +2,12 @@
 #include "base/input_limits.h"
 #include "object/elf.h"
 
+#include <lzma.h>
 #include <zlib.h>
 #include <zstd.h>
 
 enum { COMPRESSION_NONE = 0, COMPRESSION_ZLIB = 1, COMPRESSION_ZSTD = 2 };
+enum { MINI_DEBUG_INFO_MAX = 256 << 20, CHUNK = 1 << 20 };
 
 struct packing {
     uint32_t compression;
@@ -108,4 +110,30 @@ bool object_section(struct object *object, const char *name, struct object_secti
 bool object_has_section(const struct object *object, const char *name)
 {
     return elf_find_section(object, name) != NULL;
+}
+
+struct object *object_open_mini_debug_info(const struct object *object)
+{
+    size_t size;
+    cleanup_free uint8_t *packed =
+        elf_section_read_new(object, elf_find_section(object, ".gnu_debugdata"), &size);
+    lzma_stream stream = LZMA_STREAM_INIT;
+    if (!packed || lzma_stream_decoder(&stream, MINI_DEBUG_INFO_MAX, 0) != LZMA_OK)
+        return NULL;
+    stream.next_in = packed;
+    stream.avail_in = size;
+    cleanup_buffer struct buffer image = {0};
+    lzma_ret outcome = LZMA_OK;
+    while (outcome == LZMA_OK && image.length < MINI_DEBUG_INFO_MAX &&
+           buffer_reserve(&image, CHUNK)) {
+        stream.next_out = (uint8_t *)image.data + image.length;
+        stream.avail_out = CHUNK;
+        outcome = lzma_code(&stream, LZMA_FINISH);
+        image.length = stream.total_out;
+    }
+    lzma_end(&stream);
+    struct object *result = NULL;
+    if (outcome == LZMA_STREAM_END)
+        error_destroy(object_from_memory(image.data, image.length, object->path, &result));
+    return result;
 }

@@ -29,8 +29,7 @@ must_check struct error *untrusted_open(const char *path, const struct untrusted
 /* A descriptor of a folder, good for `root_fd`, or -1. */
 int untrusted_open_folder(const char *path, const struct untrusted_options *options);
 
-/* Who decides what lies at PATH: its owner, and those of links on the way. ANY_USER if it is gone.
- */
+/* Who decides what lies at PATH: its owner and those of links on the way; or ANY_USER. */
 uid_t untrusted_author(const char *path);
 
 /* For a link that the kernel made, such as /proc/PID/exe, whose target may have no path. */

@@ -39,8 +39,7 @@ void code_file_unload(struct code_file *file);
 /* After a run of lookups. */
 void code_file_release_pages(const struct code_file *file);
 
-/* Appends the demangled name of the function at an ELF address, if a symbol gives it for certain.
- */
+/* Appends the demangled name of the function at an ELF address, if a symbol surely gives it. */
 bool code_file_append_name(struct code_file *file, uint64_t address, struct buffer *name);
 /* Where the function at ADDRESS starts, going by the unwind data. */
 bool code_file_function_start(struct code_file *file, uint64_t address, uint64_t *start);

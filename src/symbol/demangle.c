@@ -168,11 +168,10 @@ static size_t find_opening(const char *text, size_t end)
 
 static bool is_call_operator(struct span span, size_t opening)
 {
-    struct span before = {span.text, opening};
     size_t length = strlen("operator");
     return span.length == opening + 2 && opening >= length &&
-           memcmp(before.text + opening - length, "operator", length) == 0 &&
-           (opening == length || !is_word(before.text[opening - length - 1]));
+           memcmp(span.text + opening - length, "operator", length) == 0 &&
+           (opening == length || !is_word(span.text[opening - length - 1]));
 }
 
 static struct span without_parameters(struct span span)

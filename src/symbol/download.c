@@ -1,6 +1,6 @@
 #include "symbol/download.h"
 
-#include "object/search.h"
+#include "object/object.h"
 
 #include <errno.h>
 #include <fcntl.h>

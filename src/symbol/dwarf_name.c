@@ -49,8 +49,7 @@ static bool is_scope(int tag)
            tag == DW_TAG_union_type || tag == DW_TAG_enumeration_type || tag == DW_TAG_subprogram;
 }
 
-/* Entries don't point at their parents, but each lies between its parent and the parent's sibling.
- */
+/* No entry points at its parent, but each lies between its parent and the parent's sibling. */
 static bool find_scope(Dwarf_Die *die, Dwarf_Die *scope)
 {
     Dwarf_Die current, next;

@@ -1,5 +1,4 @@
-/* Which function a PLT stub leads to: its instructions name a GOT slot, and a relocation fills it.
- */
+/* Which function a PLT stub leads to: its code names a GOT slot, and a relocation fills that. */
 #pragma once
 
 #include "object/elf.h"

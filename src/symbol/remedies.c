@@ -1,5 +1,4 @@
 /* What would give a module the names that it lacks. */
-#include "object/search.h"
 #include "symbol/package.h"
 #include "symbol/state.h"
 

@@ -99,14 +99,34 @@ void location_set_unnamed(struct symbolizer *symbolizer, uint32_t location, uint
 /* Names the module's new locations from symbols, and queues them for DWARF. */
 must_check struct error *native_name_places(struct symbolizer *symbolizer,
                                             struct module_names *names);
-/* Starts and ends the module's download and DWARF job. Sets `has_work` if more is left. */
-must_check struct error *native_advance(struct symbolizer *symbolizer, struct module_names *names);
-/* Merges the jobs that workers have finished; with WAIT, the next one to finish. */
-must_check struct error *native_merge_jobs(struct symbolizer *symbolizer, bool wait);
-/* Gives up a download. */
-void native_stop_fetching(struct symbolizer *symbolizer, struct module_names *names);
-/* Frees tables and DWARF that are idle, or past the budget. */
+/* The same for all its locations, once it has a better file. */
+must_check struct error *native_name_again(struct symbolizer *symbolizer,
+                                           struct module_names *names);
+/* Where to look for the module's files. */
+struct object_request native_request(struct symbolizer *symbolizer,
+                                     const struct module_names *names);
+bool native_uses_dwarf(const struct symbolizer *symbolizer, const struct module_names *names);
+/* Frees tables and DWARF that are idle. */
 void native_tidy(struct symbolizer *symbolizer, uint64_t now);
+
+/* fetching.c: debuginfod. */
+
+/* Sets `fetching` to what the module still lacks. */
+void fetching_plan(struct symbolizer *symbolizer, struct module_names *names);
+/* Starts the download, or uses it once it has ended. */
+must_check struct error *fetching_advance(struct symbolizer *symbolizer,
+                                          struct module_names *names);
+void fetching_stop(struct symbolizer *symbolizer, struct module_names *names);
+
+/* dwarf_jobs.c */
+
+/* Hands the module's queries to a worker, or sets `has_work` if they must wait for now. */
+must_check struct error *dwarf_jobs_advance(struct symbolizer *symbolizer,
+                                            struct module_names *names);
+/* Merges the jobs that workers have finished; with WAIT, the next one to finish. */
+must_check struct error *dwarf_jobs_merge(struct symbolizer *symbolizer, bool wait);
+/* What waits for symbolizer_finish must not pile up as locations expire and come back. */
+void dwarf_jobs_drop_expired(struct symbolizer *symbolizer, struct module_names *names);
 
 /* problems.c */
 

@@ -76,7 +76,7 @@ struct error *symbolizer_create(struct profile *profile, const struct symbol_opt
 
 static void destroy_module(struct symbolizer *symbolizer, struct module_names *names)
 {
-    native_stop_fetching(symbolizer, names);
+    fetching_stop(symbolizer, names);
     code_file_deinit(&names->file);
     dwarf_reader_destroy(names->reader);
     jit_names_destroy(names->jit);
@@ -192,7 +192,7 @@ struct error *symbolizer_add_file(struct symbolizer *symbolizer, uint32_t module
     struct code_file *file = &names->file;
     if (!object || file->object == object || (file->object && code_file_is_unchanged(file)))
         return NULL;
-    native_stop_fetching(symbolizer, names);
+    fetching_stop(symbolizer, names);
     code_file_deinit(file);
     file->object = object_retain(object);
     names->searched = false;
@@ -311,7 +311,7 @@ static struct error *advance(struct symbolizer *symbolizer)
 {
     TRY(follow_epoch(symbolizer));
     TRY(collect_locations(symbolizer));
-    TRY(native_merge_jobs(symbolizer, false));
+    TRY(dwarf_jobs_merge(symbolizer, false));
     if (!symbolizer->has_work)
         return NULL;
     symbolizer->has_work = false;
@@ -322,7 +322,10 @@ static struct error *advance(struct symbolizer *symbolizer)
             name_jit_places(symbolizer, names);
         } else if (names->id && names->module.kind != FRAME_KERNEL) {
             TRY(native_name_places(symbolizer, names));
-            TRY(native_advance(symbolizer, names));
+            if (names->fetching)
+                TRY(fetching_advance(symbolizer, names));
+            symbolizer->has_work |= names->fetching != FETCHING_NOTHING;
+            TRY(dwarf_jobs_advance(symbolizer, names));
         }
     }
     vector_for_each (names, &symbolizer->modules)
@@ -358,7 +361,7 @@ static void give_up_downloads(struct symbolizer *symbolizer)
     vector_for_each (names, &symbolizer->modules) {
         if ((*names)->fetching) {
             (*names)->fetch_timed_out = true;
-            native_stop_fetching(symbolizer, *names);
+            fetching_stop(symbolizer, *names);
             reporter_notice(&symbolizer->notices, "debuginfod is slow, and was not waited for");
         }
     }
@@ -377,7 +380,7 @@ struct error *symbolizer_finish(struct symbolizer *symbolizer)
         if (downloading)
             poll(NULL, 0, DOWNLOAD_POLL_MILLISECONDS);
         else
-            TRY(native_merge_jobs(symbolizer, true));
+            TRY(dwarf_jobs_merge(symbolizer, true));
         TRY(advance(symbolizer));
         if (clock_now() > deadline)
             give_up_downloads(symbolizer);
