@@ -20,7 +20,7 @@ struct task_status {
 bool proc_parse_status(const char *text, struct task_status *status);
 
 /* A number of /proc/TID/stat, by its place in proc(5). */
-enum stat_field { STAT_PARENT = 4, STAT_START_TICKS = 22 };
+enum stat_field { STAT_PARENT = 4, STAT_FLAGS = 9, STAT_START_TICKS = 22 };
 bool proc_parse_stat(const char *text, enum stat_field field, uint64_t *value);
 
 /* /proc/TID/syscall. False for a thread that runs, or that has no user stack. */

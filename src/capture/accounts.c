@@ -30,7 +30,8 @@ struct error *open_clocks(struct capture *capture)
     /* A counting clock runs in the kernel too, whatever is excluded. */
     struct perf_event_attr attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK);
     attr.exclude_kernel = 1;
-    return perf_open_on(&capture->target, ON_TARGET, &attr, NULL, &capture->clocks);
+    return open_events(capture, (struct perf_request){attr, ON_TARGET, NULL, &capture->clocks},
+                       NULL);
 }
 
 /* Idle time is measured, while the other columns of /proc/stat are themselves sampled. */
@@ -82,7 +83,8 @@ static void compare_with_cpu_time(struct capture *capture, const struct source *
     event->sampled_time = source->sampled_time;
     double real = (double)event->cpu_time, sampled = (double)event->sampled_time;
     double chance = 3 * sqrt(real * (double)event->period) + 10 * (double)MILLISECOND;
-    bool falls_short = sampled < 0.9 * real - chance;
+    /* A problem of its own names that cause. */
+    bool falls_short = !(capture->detached && !capture->programs) && sampled < 0.9 * real - chance;
     set_problem(capture, source, "coverage",
                 falls_short ? remedy_for_shortfall(capture, event) : NULL,
                 "the samples account for %s of the %s of CPU time that was used",
@@ -183,26 +185,7 @@ static void update_event(struct capture *capture, struct source *source, size_t 
                     format_count(event->throttled).text);
 }
 
-static struct error *check_cpus(struct capture *capture)
-{
-    cleanup_vector u32_vector now = {0};
-    TRY(list_online_cpus(&now));
-    const u32_vector *lists[] = {&capture->target.cpus, &now};
-    const u32_vector *others[] = {&now, &capture->target.online};
-    for (size_t i = 0; i < (capture->options->cpus.count ? 1 : 2); i++) {
-        vector_for_each (cpu, lists[i]) {
-            if (capture->cpus_changed || has_number(others[i], *cpu))
-                continue;
-            capture->cpus_changed = true;
-            set_problem(capture, NULL, "cpus", "start a new recording once the CPUs have settled",
-                        "CPU %u %s during the recording, and what ran on it afterwards is missing",
-                        *cpu, i ? "came online" : "went offline");
-        }
-    }
-    return NULL;
-}
-
-struct error *update_accounts(struct capture *capture)
+void update_accounts(struct capture *capture)
 {
     for (size_t i = 0; i < capture->source_count; i++)
         for (size_t which = 0; which < METERS_PER_SOURCE; which++)
@@ -221,9 +204,15 @@ struct error *update_accounts(struct capture *capture)
                     "%s samples are of 32-bit code or of tasks outside wick's pid namespace, and "
                     "have no user stack",
                     format_count(capture->foreign_samples).text);
-    if (capture->programs && programs_unfollowed(capture->programs))
+    struct losses losses =
+        capture->programs ? programs_losses(capture->programs) : (struct losses){0};
+    if (losses.tasks)
         set_problem(capture, NULL, "unfollowed", "free some memory",
                     "the kernel had no memory to follow a task %s times, so some are missing",
-                    format_count(programs_unfollowed(capture->programs)).text);
-    return check_cpus(capture);
+                    format_count(losses.tasks).text);
+    if (losses.arguments)
+        set_problem(capture, NULL, "lost arguments",
+                    "lower the rate with -F or -c, or give wick more CPU time",
+                    "the arguments of %s programs were lost, so they lack their labels",
+                    format_count(losses.arguments).text);
 }

@@ -128,9 +128,8 @@ static struct error *open_task_records(struct capture *capture)
     attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
     attr.ksymbol = announces_kernel_symbols();
     capture->task_layout = perf_layout_from_attr(&attr, THIS_MACHINE);
-    bool at_exec = capture->target.kind == TARGET_COMMAND;
-    return perf_open_on(&capture->target, ON_PROCESSES, &attr, &capture->task_rings,
-                        at_exec ? &capture->exec_events : &capture->events);
+    return open_events(capture, (struct perf_request){attr, ON_PROCESSES, &capture->task_rings},
+                       NULL);
 }
 
 static void say_what_is_missing(const struct capture *capture, const struct error *refusal)
@@ -158,6 +157,7 @@ struct error *open_backend(struct capture *capture)
                                NULL));
     else
         TRY(open_perf(capture, refusal));
+    TRY(watch_cpus(capture));
     TRY(target_list(&capture->target));
     TRY(open_task_records(capture));
     if (capture->programs)

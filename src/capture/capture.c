@@ -240,7 +240,9 @@ static struct error *update_sources(struct capture *capture)
 {
     for_each_source(source, capture) if (source->type->update)
         TRY(source->type->update(capture, source));
-    TRY(update_accounts(capture));
+    TRY(update_cpus(capture));
+    detachment_update(capture);
+    update_accounts(capture);
     storm_end_poll(&capture->storm, capture->time);
     profile_sort(capture->profile);
     return profile_check(capture->profile);
@@ -271,6 +273,11 @@ struct error *capture_finish(struct capture *capture)
 void capture_signal(struct capture *capture, int signal)
 {
     child_signal(&capture->target.child, signal);
+}
+
+void capture_dismiss(struct capture *capture, int signal)
+{
+    child_dismiss(&capture->target.child, signal);
 }
 
 bool capture_wait_command(struct capture *capture, uint64_t timeout, int *status)
@@ -307,6 +314,8 @@ void capture_destroy(struct capture *capture)
     vector_deinit(&capture->last_stacks);
     vector_deinit(&capture->last_threads);
     vector_deinit(&capture->program_names);
+    vector_deinit(&capture->cpu_events);
+    map_deinit(&capture->cpu_incarnations);
     map_deinit(&capture->source_by_id);
     map_deinit(&capture->known_processes);
     map_deinit(&capture->own_threads);

@@ -192,6 +192,7 @@ static struct error *look_up_arguments(struct capture *capture, const struct rec
 static struct error *push_task_record(struct capture *capture, const struct record *record)
 {
     bool named = record->type == RECORD_NAME;
+    detachment_observe(capture, record);
     if (named && capture->target.kind == TARGET_SELF && is_own_thread_name(record->name.text))
         TRY_ALLOC(map_set(&capture->own_threads, record->tid, 0));
     if (record->type == RECORD_FORK && record->pid == record->tid)

@@ -137,7 +137,6 @@ static struct error *add(struct capture *capture, struct source *source, const c
     if (software && counter->config == PERF_COUNT_SW_CPU_CLOCK)
         return add_timer(capture, source);
     source->attr = perf_attr(counter->type, counter->config);
-    source->has_counter = true;
     if (software && (source->trigger || options->period || !options->frequency))
         return source_use_hits(capture, source, "on_counter");
     if (!software)

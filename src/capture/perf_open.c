@@ -96,69 +96,74 @@ struct error *keep_fd(fd_vector *fds, int fd)
     return error_no_memory();
 }
 
-static struct error *keep_event(int fd, const struct ring_set *rings, uint32_t cpu, fd_vector *fds)
+static struct error *keep_event(int fd, const struct perf_request *request, uint32_t cpu)
 {
-    TRY(keep_fd(fds, fd));
-    if (rings && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring_set_fd(rings, cpu)) != 0)
+    TRY(keep_fd(request->fds, fd));
+    if (request->rings &&
+        ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring_set_fd(request->rings, cpu)) != 0)
         return error_from_errno(errno, "cannot give an event the buffer of CPU %u", cpu);
     return NULL;
 }
 
 static struct error *open_on_threads(const u32_vector *tids, const u32_vector *cpus,
-                                     const struct perf_event_attr *attr,
-                                     const struct ring_set *rings, fd_vector *fds)
+                                     const struct perf_request *request)
 {
     vector_for_each (tid, tids) {
         /* No CPUs means any, which will do for an event that writes nothing. */
         for (size_t i = 0; i < (cpus ? cpus->count : 1); i++) {
             uint32_t cpu = cpus ? cpus->items[i] : UINT32_MAX;
-            int fd = perf_open(attr, (int)*tid, (int)cpu, 0);
+            int fd = perf_open(&request->attr, (int)*tid, (int)cpu, 0);
             if (fd < 0 && errno == ESRCH)
                 break;
             if (fd < 0)
                 return task_refusal(errno, *tid);
-            TRY(keep_event(fd, rings, cpu, fds));
+            TRY(keep_event(fd, request, cpu));
         }
     }
     return NULL;
 }
 
-struct error *perf_open_on(const struct target *target, enum perf_scope scope,
-                           const struct perf_event_attr *attr, const struct ring_set *rings,
-                           fd_vector *fds)
+bool perf_is_on_tasks(const struct target *target, enum perf_scope scope)
 {
-    const u32_vector *cpus = scope == ON_PROCESSES ? &target->online : &target->cpus;
-    if (scope != ON_CPUS && target_is_tasks(target)) {
-        struct perf_event_attr own = *attr;
-        own.inherit = scope == ON_PROCESSES || target->follows_children;
-        own.enable_on_exec = target->kind == TARGET_COMMAND;
-        if (!rings && cpus->count == target->online.count)
-            cpus = NULL;
-        TRY(open_on_threads(&target->threads, cpus, &own, rings, fds));
-        return scope == ON_TARGET ? NULL
-                                  : open_on_threads(&target->siblings, cpus, &own, rings, fds);
-    }
-    bool by_cgroup = scope != ON_CPUS && target->kind == TARGET_CGROUP;
-    vector_for_each (cpu, cpus) {
-        int fd = perf_open(attr, by_cgroup ? target->cgroup : -1, (int)*cpu,
-                           by_cgroup ? PERF_FLAG_PID_CGROUP : 0);
-        /* The kernel brings that controller into the unified hierarchy along with any other. */
-        if (fd < 0 && by_cgroup && target->cgroup_v2 && errno == ENOENT)
-            return error_create(ERROR_UNSUPPORTED,
-                                "the cgroup %s has no perf_event controller; enable any controller "
-                                "(`echo +pids >/sys/fs/cgroup/cgroup.subtree_control`), or, if "
-                                "/sys/fs/cgroup/perf_event exists, give a cgroup from there",
-                                target->cgroup_path);
-        if (fd < 0 && by_cgroup && (errno == ENOENT || errno == EBADF))
-            return error_create(ERROR_UNSUPPORTED,
-                                "the cgroup %s is not in the hierarchy that has the perf_event "
-                                "controller; `grep perf_event /proc/mounts /proc/cgroups` shows it",
-                                target->cgroup_path);
-        if (fd < 0)
-            return perf_refusal(errno, "whole CPUs", true);
-        TRY(keep_event(fd, rings, *cpu, fds));
-    }
-    return NULL;
+    return scope != ON_CPUS && target_is_tasks(target);
+}
+
+const u32_vector *perf_cpus_of(const struct target *target, enum perf_scope scope)
+{
+    return scope == ON_PROCESSES ? &target->online : &target->cpus;
+}
+
+struct error *perf_open_on_tasks(const struct target *target, const struct perf_request *request)
+{
+    const u32_vector *cpus = perf_cpus_of(target, request->scope);
+    struct perf_request own = *request;
+    own.attr.inherit = own.scope == ON_PROCESSES || target->follows_children;
+    own.attr.enable_on_exec = target->kind == TARGET_COMMAND;
+    if (!own.rings && cpus->count == target->online.count)
+        cpus = NULL;
+    TRY(open_on_threads(&target->threads, cpus, &own));
+    return own.scope == ON_TARGET ? NULL : open_on_threads(&target->siblings, cpus, &own);
+}
+
+struct error *perf_open_on_cpu(const struct target *target, const struct perf_request *request,
+                               uint32_t cpu)
+{
+    bool by_cgroup = request->scope != ON_CPUS && target->kind == TARGET_CGROUP;
+    int fd = perf_open(&request->attr, by_cgroup ? target->cgroup : -1, (int)cpu,
+                       by_cgroup ? PERF_FLAG_PID_CGROUP : 0);
+    /* The kernel brings that controller into the unified hierarchy along with any other. */
+    if (fd < 0 && by_cgroup && target->cgroup_v2 && errno == ENOENT)
+        return error_create(ERROR_UNSUPPORTED,
+                            "the cgroup %s has no perf_event controller; enable any controller "
+                            "(`echo +pids >/sys/fs/cgroup/cgroup.subtree_control`), or, if "
+                            "/sys/fs/cgroup/perf_event exists, give a cgroup from there",
+                            target->cgroup_path);
+    if (fd < 0 && by_cgroup && (errno == ENOENT || errno == EBADF))
+        return error_create(ERROR_UNSUPPORTED,
+                            "the cgroup %s is not in the hierarchy that has the perf_event "
+                            "controller; `grep perf_event /proc/mounts /proc/cgroups` shows it",
+                            target->cgroup_path);
+    return fd < 0 ? perf_refusal(errno, "whole CPUs", true) : keep_event(fd, request, cpu);
 }
 
 void perf_enable(const fd_vector *fds, bool enable)

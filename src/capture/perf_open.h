@@ -23,13 +23,21 @@ enum perf_scope {
     ON_CPUS,      /* every task on the chosen CPUs, for a program that filters */
 };
 
-/*
- * Opens ATTR, writing to RINGS unless that is NULL, and appends the descriptors to FDS. Events on a
- * command start when it does; the others wait for perf_enable.
- */
-must_check struct error *perf_open_on(const struct target *target, enum perf_scope scope,
-                                      const struct perf_event_attr *attr,
-                                      const struct ring_set *rings, fd_vector *fds);
+struct perf_request {
+    struct perf_event_attr attr;
+    enum perf_scope scope;
+    const struct ring_set *rings; /* to write to, or NULL */
+    fd_vector *fds;               /* to append the descriptors to */
+};
+
+/* Whether the scope means events of tasks, rather than one event of each CPU. */
+bool perf_is_on_tasks(const struct target *target, enum perf_scope scope);
+const u32_vector *perf_cpus_of(const struct target *target, enum perf_scope scope);
+/* Events on a command start when it does; all others wait for perf_enable. */
+must_check struct error *perf_open_on_tasks(const struct target *target,
+                                            const struct perf_request *request);
+must_check struct error *perf_open_on_cpu(const struct target *target,
+                                          const struct perf_request *request, uint32_t cpu);
 
 void perf_enable(const fd_vector *fds, bool enable);
 /* The sum of their counts, children included. */

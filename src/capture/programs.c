@@ -256,7 +256,7 @@ struct meter programs_read_meter(struct programs *programs, size_t source, size_
     return sum;
 }
 
-uint64_t programs_unfollowed(const struct programs *programs)
+struct losses programs_losses(const struct programs *programs)
 {
-    return __atomic_load_n(&programs->skeleton->bss->unfollowed, __ATOMIC_RELAXED);
+    return *(const volatile struct losses *)&programs->skeleton->bss->losses;
 }

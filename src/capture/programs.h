@@ -35,4 +35,4 @@ void programs_set_stack_top(struct programs *programs, uint32_t tid, uint64_t to
 void programs_forget_block(struct programs *programs, uint32_t pid, uint64_t address);
 /* The counts of a meter, summed over the CPUs. */
 struct meter programs_read_meter(struct programs *programs, size_t source, size_t which);
-uint64_t programs_unfollowed(const struct programs *programs);
+struct losses programs_losses(const struct programs *programs);

@@ -67,7 +67,7 @@ struct source {
 
     /* For source_open_counter. */
     struct perf_event_attr attr;
-    bool has_counter, timer;
+    bool timer;
     struct perf_layout layout;
 
     bool trigger;
@@ -75,6 +75,14 @@ struct source {
     struct site_checks site_checks;
     uint32_t cost; /* of each hit, in nanoseconds; 0 for an event that can't slow the target much */
     bool slows_target, warned_of_cost;
+};
+
+/* A perf event of one whole CPU, with what it takes to open it again. */
+struct cpu_event {
+    struct perf_request request;
+    struct source *source;
+    uint32_t cpu;
+    int fd; /* the newest */
 };
 
 struct capture {
@@ -99,6 +107,8 @@ struct capture {
     /* Events that wick starts, events that the command's exec starts, and counters of CPU time. */
     fd_vector events, exec_events, clocks;
     fd_vector probe_events; /* never enabled: that they are open arms their probes */
+    VECTOR(struct cpu_event) cpu_events;
+    struct map cpu_incarnations; /* by CPU; see hotplug.c */
     struct tracefs *tracefs;
     struct map tracing_frames; /* by kernel address: whether it is in the machinery of tracing */
     bool sees_kernel;
@@ -118,7 +128,8 @@ struct capture {
     uint64_t cpu_time_before, cpu_time;
     uint64_t lost_task_records, foreign_samples;
     bool started, finished, cpus_changed;
-    bool wants_present; /* in an update: nothing may be held back */
+    bool heard_of_tasks, detached; /* see detachment.c */
+    bool wants_present;            /* in an update: nothing may be held back */
 };
 
 /* event_types.c */
@@ -139,9 +150,6 @@ must_check struct error *source_use_hits(struct capture *capture, struct source 
                                          const char *program);
 /* Opens `attr` for sampling, as the back end does that. */
 must_check struct error *source_open_counter(struct capture *capture, struct source *source);
-/* Has the records of FDS, from the FIRSTth on, count as SOURCE's. */
-must_check struct error *source_claim_events(struct capture *capture, struct source *source,
-                                             const fd_vector *fds, size_t first);
 /* Sets `capture->tracefs`. */
 must_check struct error *source_use_tracefs(struct capture *capture, const struct source *source);
 /* Samples the tracing event ID: one in the kernel on either back end; any without eBPF. */
@@ -169,6 +177,22 @@ uint32_t lost_stack(struct profile *profile);
 /* backend.c */
 must_check struct error *open_backend(struct capture *capture);
 
+/*
+ * opening.c. The records of the events count as SOURCE's, unless that is NULL, and with ON_CPUS its
+ * program runs for them. Without `fds`, they start and stop with the recording.
+ */
+must_check struct error *open_events(struct capture *capture, struct perf_request request,
+                                     struct source *source);
+must_check struct error *open_cpu_event(struct capture *capture, struct cpu_event *event);
+
+/* hotplug.c */
+must_check struct error *watch_cpus(struct capture *capture);
+must_check struct error *update_cpus(struct capture *capture);
+
+/* detachment.c: reports programs that the kernel refuses to record. */
+void detachment_observe(struct capture *capture, const struct record *record);
+void detachment_update(struct capture *capture);
+
 /* dispatch.c: hands what the rings hold to ingest. What is no later than DUE may be handled. */
 must_check struct error *dispatch_batch(struct capture *capture, uint64_t due);
 /* Fills SAMPLE's stack from the memory of a task that is asleep, until the next call. */
@@ -178,7 +202,7 @@ void fetch_stack(struct capture *capture, uint32_t tid, uint64_t address, size_t
 /* accounts.c: counters, and the problems that they show. */
 must_check struct error *open_clocks(struct capture *capture);
 uint64_t read_cpu_time(struct capture *capture);
-must_check struct error *update_accounts(struct capture *capture);
+void update_accounts(struct capture *capture);
 /* Sets a problem whose key is made of KEY and the source's name. */
 void set_problem(struct capture *capture, const struct source *source, const char *key,
                  const char *fix, const char *format, ...) printf_like(5, 6);

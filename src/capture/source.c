@@ -4,7 +4,6 @@
 #include "capture/system.h"
 
 #include <errno.h>
-#include <sys/ioctl.h>
 
 /* After so many rows of one event, those that are alike and close in time become one. */
 enum { UNMERGED_ROWS = 100000 };
@@ -44,7 +43,7 @@ struct error *source_use_timer(struct capture *capture, struct source *source)
     source->attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
     source->attr.sample_period = period;
     source->attr.exclude_idle = !capture->options->idle;
-    source->has_counter = source->timer = true;
+    source->timer = true;
     capture->settings.sources[source->index].weight = period;
     capture->settings.sources[source->index].timer = true;
     return source_use_program(capture, "on_counter");
@@ -69,16 +68,11 @@ static struct error *open_for_program(struct capture *capture, struct source *so
     /* The program counts, so that only the target's occurrences count. */
     if (capture->settings.sources[source->index].every)
         attr.sample_period = 1;
-    size_t first = capture->events.count;
     /* The program lets no sample into the ring; what comes there is word of throttling. */
-    TRY(perf_open_on(&capture->target, ON_CPUS, &attr, &capture->task_rings, &capture->events));
-    for (size_t i = first; i < capture->events.count; i++)
-        TRY(programs_attach(capture->programs, "on_counter", capture->events.items[i],
-                            source->index));
-    return NULL;
+    return open_events(capture, (struct perf_request){attr, ON_CPUS, &capture->task_rings}, source);
 }
 
-static struct error *open_for_ring(struct capture *capture, struct source *source, fd_vector *fds)
+static struct error *open_for_ring(struct capture *capture, struct source *source)
 {
     struct perf_event_attr attr = source->attr;
     attr.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN;
@@ -93,28 +87,13 @@ static struct error *open_for_ring(struct capture *capture, struct source *sourc
         attr.sample_stack_user = capture->sample_rings.stack_copy;
     }
     source->layout = perf_layout_from_attr(&attr, THIS_MACHINE);
-    return perf_open_on(&capture->target, ON_TARGET, &attr, &capture->sample_rings, fds);
+    return open_events(capture, (struct perf_request){attr, ON_TARGET, &capture->sample_rings},
+                       source);
 }
 
 struct error *source_open_counter(struct capture *capture, struct source *source)
 {
-    bool at_exec = !capture->programs && capture->target.kind == TARGET_COMMAND;
-    fd_vector *fds = at_exec ? &capture->exec_events : &capture->events;
-    size_t first = fds->count;
-    TRY(capture->programs ? open_for_program(capture, source)
-                          : open_for_ring(capture, source, fds));
-    return source_claim_events(capture, source, fds, first);
-}
-
-struct error *source_claim_events(struct capture *capture, struct source *source,
-                                  const fd_vector *fds, size_t first)
-{
-    for (size_t i = first; i < fds->count; i++) {
-        uint64_t id = 0;
-        ioctl(fds->items[i], PERF_EVENT_IOC_ID, &id);
-        TRY_ALLOC(map_set_pointer(&capture->source_by_id, id, source));
-    }
-    return NULL;
+    return capture->programs ? open_for_program(capture, source) : open_for_ring(capture, source);
 }
 
 struct error *source_use_tracefs(struct capture *capture, const struct source *source)

@@ -18,11 +18,8 @@ struct error *switches_open(struct capture *capture, struct source *source)
     struct perf_event_attr attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
     attr.exclude_kernel = attr.context_switch = 1;
     capture->poll_interval = PEEK_INTERVAL;
-    fd_vector *fds =
-        capture->target.kind == TARGET_COMMAND ? &capture->exec_events : &capture->events;
-    size_t first = fds->count;
-    TRY(perf_open_on(&capture->target, ON_TARGET, &attr, &capture->sample_rings, fds));
-    return source_claim_events(capture, source, fds, first);
+    return open_events(capture, (struct perf_request){attr, ON_TARGET, &capture->sample_rings},
+                       source);
 }
 
 static struct error *begin_wait(struct switches *switches, struct capture *capture,
@@ -48,7 +45,7 @@ struct error *switches_find_waiting(struct switches *switches, struct capture *c
     }
     vector_for_each (tid, &target->threads) {
         struct task_status status;
-        if (!read_task_status(*tid, &status) || strchr("ZX", status.state))
+        if (!read_task_status(*tid, &status) || task_is_dead(&status))
             continue;
         /* Dated back, so that any switch since then comes later and corrects it. */
         struct record record = {

@@ -15,6 +15,17 @@
 must_check struct error *list_online_cpus(u32_vector *cpus);
 bool has_number(const u32_vector *numbers, uint32_t number);
 
+/* A main thread may be dead while others run on. */
+static inline bool task_is_dead(const struct task_status *status)
+{
+    return status->state == 'Z' || status->state == 'X';
+}
+
+static inline bool process_has_exited(const struct task_status *status)
+{
+    return task_is_dead(status) && status->threads <= 1;
+}
+
 /* Whether this process is refused a look at another's mappings. */
 bool mappings_are_hidden(uint32_t pid);
 /* The number after the first "KEY" that starts a line of a small file. */
@@ -24,7 +35,7 @@ long long kernel_setting(const char *name, long long otherwise);
 
 /* Whether this process has a CAP_ constant in effect, in the first user namespace. */
 bool has_capability(int capability);
-/* The inode number of this process's namespace of this kind, or 0 if it is the first. */
+/* The inode number of this process's pid namespace, or 0 if it is the first. */
 uint32_t inner_pid_namespace(void);
 bool in_user_namespace(void);
 /* Whether /proc is mounted, and numbers processes as this one's pid namespace does. */

@@ -16,11 +16,6 @@ bool is_own_thread_name(const char *name)
     return starts_with(name, "wick-") && !starts_with(program_invocation_short_name, name);
 }
 
-static bool is_dead(const struct task_status *status)
-{
-    return status->state == 'Z' || status->state == 'X';
-}
-
 static struct error *choose_kind(struct target *target)
 {
     const struct capture_options *options = target->options;
@@ -84,14 +79,14 @@ static struct error *check_running(struct target *target)
                                 "%u is a thread of process %u; record it with -t %u, or the whole "
                                 "process with -p %u",
                                 *pid, status.pid, *pid, status.pid);
-        if (is_dead(&status) && status.threads <= 1)
+        if (process_has_exited(&status))
             return error_create(ERROR_FAILED, "process %u (%s) has exited", *pid, status.name);
         TRY(check_readable(&status));
         TRY_ALLOC(vector_push(&target->pidfds, -1));
         *vector_last(&target->pidfds) = open_pidfd((pid_t)*pid);
     }
     vector_for_each (tid, &target->options->tids) {
-        if (!read_task_status(*tid, &status) || is_dead(&status))
+        if (!read_task_status(*tid, &status) || task_is_dead(&status))
             return error_create(ERROR_FAILED, "no thread has the id %u; it may have exited", *tid);
         TRY(check_readable(&status));
     }
@@ -239,7 +234,7 @@ struct error *target_list(struct target *target)
 static bool task_runs(uint32_t tid)
 {
     struct task_status status;
-    return read_task_status(tid, &status) && !is_dead(&status);
+    return read_task_status(tid, &status) && !task_is_dead(&status);
 }
 
 bool target_has_ended(struct target *target)

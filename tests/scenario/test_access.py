@@ -86,6 +86,23 @@ class PerfBackEnd(Access):
         self.assertEqual(self.backend, "perf")
         self.assertNotIn("misses", self.said)
 
+    def test_a_set_user_id_program_is_named_as_the_cause(self):
+        if os.statvfs(self.dir).f_flag & os.ST_NOSUID:
+            self.skipTest("needs a folder in which set-user-ID works")
+        program = self.spinner()
+        self.record_as(AS_USER, "sh", "-c", '"$0" 100; true', program)
+        self.assertNotIn("set-user-ID", self.said)
+        os.chown(program, USER + 1, USER)
+        program.chmod(0o4755)
+        for command in ([program, 300], ["sh", "-c", '"$0" 1000; true', program]):
+            self.record_as(AS_USER, *command)
+            self.assertRegex(self.said, "spinner is set-user-ID.*stopped recording.*sudo before")
+            self.assertNotIn("account for", self.said)
+        self.assert_whole_spin(self.record_as([], program, 300))
+        self.assertNotIn("set-user-ID", self.said)
+        self.record_as([], "-e", "alloc", "sh", "-c", '"$0" 1000; true', program)
+        self.assertRegex(self.said, "spinner is set-user-ID.*probes.*-p")
+
     def test_it_attaches_to_the_users_own_process(self):
         process = self.spawn(*AS_USER, self.spinner(), 60000)
         wait_until(lambda: os.readlink(f"/proc/{process.pid}/exe").endswith("spinner"), "its start")

@@ -119,6 +119,23 @@ class Command(Running):
         self.assertGreater(under(stacks, "spin"), 0)
         self.assertEqual(self.recorded.stdout, "")
 
+    def test_a_duration_ends_the_commands_children_too_but_no_daemon(self):
+        self.write("script", """(sleep 600 & echo $! >daemon)
+            sh -c 'trap "" TERM; echo $$ >stubborn; exec sleep 600' &
+            sh -c 'trap "touch told; exit" TERM; sleep 600 & echo $! >grandchild; wait' &
+            wait""")
+        self.assertEqual(self.start("-d", "2", "sh", "script").wait(60), 0)
+
+        def runs(name):
+            pid = int((self.dir / name).read_text())
+            try:
+                return ") Z " not in Path(f"/proc/{pid}/stat").read_text()
+            except (FileNotFoundError, ProcessLookupError):
+                return False
+        self.assertEqual([runs(name) for name in ("daemon", "stubborn", "grandchild")],
+                         [True, False, False])
+        self.assertIn("told", self.names())
+
     def test_a_signal_to_wick_ends_the_command_and_gives_the_profile(self):
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             with self.subTest(number.name):
@@ -265,6 +282,22 @@ class Mishaps(Running):
         self.assertIn(f" {self.info(path)['events'][0]['samples']:,} samples", said)
         self.assertGreater(under(self.folded(path), "spin"), 0)
         self.assertEqual(stat.S_IMODE(path.stat().st_mode), 0o600)
+
+    def test_arguments_that_find_no_room_are_counted(self):
+        need_root()
+        script = ('read -r _; for i in $(seq 400); do /bin/true "$0" "file$i.c"; done; echo done; '
+                  "read -r _")
+        process = self.start("--backend", "bpf", "-F", "1", "sh", "-c", script, "x" * 60000,
+                             stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        wait_until((self.dir / "profile.wick").exists, "the recording to start")
+        process.send_signal(signal.SIGSTOP)
+        print(file=process.stdin, flush=True)
+        process.stdout.readline()
+        process.send_signal(signal.SIGCONT)
+        said = process.communicate("\n", 60)[1]
+        # The ring has 4 MiB at this rate.
+        self.assertAlmostEqual(int(re.search(r"the arguments of (\d+) programs were lost", said)[1]),
+                               400 - (4 << 20) // 61000, delta=10)
 
     def test_a_full_disk_is_said_and_what_was_written_is_kept(self):
         said = self.record_on_small_disk(f"-F 4999 -o disk/p.wick {spinner()} 600000")

@@ -3,7 +3,7 @@
 import re
 
 import guest
-from harness import share_of
+from harness import share_of, weight_of
 
 SPINNERS = ("left", "right", "late")
 CGROUPS = "/sys/fs/cgroup"
@@ -131,6 +131,17 @@ class TwoCpus(Targets):
                                      1)
         self.assertIn("CPU 7 is offline or does not exist",
                       self.sh("wick record -C 7", status=1).stderr)
+
+    def test_a_cpu_that_comes_back_is_sampled_again_and_only_once(self):
+        script = f"sh -c 'echo 0 >{CPU_1}; echo 1 >{CPU_1}; sleep 2; taskset 2 late 2000'"
+        for backend in BACKENDS:
+            for target in ("-a", "-F 99"):
+                with self.subTest(backend=backend, target=target):
+                    stacks = self.stacks_of(f"{target} --backend {backend} -- {script}")
+                    self.assert_whole(stacks, "late")
+                    self.assertAlmostEqual(weight_of(stacks, lambda stack: "late" in stack[1:]),
+                                           2 * 99, delta=80)
+                    self.assertIn("CPU 1 went offline", self.said)
 
     def test_a_cpu_that_goes_offline_is_said_and_the_rest_is_kept(self):
         self.addCleanup(self.sh, f"echo 1 >{CPU_1}")

@@ -35,6 +35,7 @@ static __always_inline void send_arguments(struct task_struct *task)
     struct message *message = bpf_dynptr_data(&copy.room, 0, sizeof(*message));
     if (!message) {
         bpf_ringbuf_discard_dynptr(&copy.room, BPF_RB_NO_WAKEUP);
+        __sync_fetch_and_add(&losses.arguments, 1);
         return;
     }
     message->time = bpf_ktime_get_ns();

@@ -74,6 +74,12 @@ struct meter {
     __u64 busy_until;
 };
 
+/* What was lost that is of no one event. */
+struct losses {
+    __u64 tasks;     /* new ones that could not be followed, for lack of kernel memory */
+    __u64 arguments; /* command lines for which the ring had no room */
+};
+
 enum following { FOLLOW_NOT, FOLLOW_NOW, FOLLOW_AFTER_EXEC };
 
 /* Kept with a task until the kernel frees it, so neither teardown nor pid reuse misleads. */

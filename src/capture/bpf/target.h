@@ -5,8 +5,7 @@
 
 const volatile struct settings settings;
 volatile struct controls controls;
-/* New tasks that could not be followed, for lack of kernel memory. */
-__u64 unfollowed;
+struct losses losses;
 
 struct {
     __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
@@ -70,7 +69,7 @@ static __always_inline struct task_state *follow(struct task_struct *task)
     struct task_state *state =
         bpf_task_storage_get(&tasks, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
     if (!state) {
-        __sync_fetch_and_add(&unfollowed, 1);
+        __sync_fetch_and_add(&losses.tasks, 1);
         return NULL;
     }
     state->pid = pid_of(task);
