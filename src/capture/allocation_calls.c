@@ -57,10 +57,9 @@ enum outcome { OUTCOME_OPEN, OUTCOME_GRANTED, OUTCOME_REFUSED };
 
 static enum outcome outcome_of(struct capture *capture, uint32_t tid, struct allocation_call *call)
 {
-    char path[64];
-    snprintf(path, sizeof(path), "/proc/%u/status", tid);
     uint64_t peak_kilobytes;
-    if (!proc_is_ours() || !read_keyed_number(path, "VmPeak:", 10, &peak_kilobytes)) {
+    if (!proc_is_ours() ||
+        !read_keyed_number(task_path(tid, "status").text, "VmPeak:", 10, &peak_kilobytes)) {
         /* Its last note may be on the way. */
         call->gone_at = call->gone_at ?: capture_now(capture);
         return capture->finished || call->gone_at < capture->time ? OUTCOME_GRANTED : OUTCOME_OPEN;

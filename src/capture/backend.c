@@ -15,11 +15,11 @@ enum {
     STORM_RATE = 20000, /* hits a second of one event, on all CPUs, that all get a stack */
 };
 
-static uint64_t message_ring_size(const struct capture *capture)
+static uint64_t message_ring_size(struct capture *capture)
 {
     bool busy = false;
-    for (size_t i = 0; i < capture->source_count; i++)
-        busy |= !capture->sources[i].timer || capture->sources[i].type->shared;
+    for_each_source (source, capture)
+        busy |= !source->timer || source->type->shared;
     /* A quarter of a second of typical samples. */
     uint64_t wanted = capture->target.cpus.count * capture->frequency * UINT64_C(800);
     uint64_t size = busy ? 32 << 20 : capture->frequency <= SYSTEM_FREQUENCY ? 4 << 20 : 16 << 20;
@@ -82,15 +82,13 @@ struct error *open_largest_rings(const u32_vector *cpus, uint64_t rate, struct r
 bool may_sample_kernel(void)
 {
     struct perf_event_attr attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
-    cleanup_close int fd = perf_open(&attr, 0, -1, 0);
-    return fd >= 0;
+    return !perf_try(&attr, 0, -1);
 }
 
 static struct error *open_perf(struct capture *capture, const struct error *refusal)
 {
     uint64_t rate = 0;
-    for (size_t i = 0; i < capture->source_count; i++) {
-        const struct source *source = &capture->sources[i];
+    for_each_source (source, capture) {
         if (source->type->needs_bpf && refusal)
             return error_create(refusal->code,
                                 "no permission or support to record %s: %s; use sudo, or see "
@@ -116,8 +114,7 @@ static bool announces_kernel_symbols(void)
 {
     struct perf_event_attr attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
     attr.ksymbol = 1;
-    cleanup_close int fd = perf_open(&attr, 0, -1, 0);
-    return fd >= 0;
+    return !perf_try(&attr, 0, -1);
 }
 
 /* Mappings, names, forks and exits come from the target alone, so wick learns nothing of others. */
@@ -163,9 +160,9 @@ struct error *open_backend(struct capture *capture)
     if (capture->programs)
         TRY(programs_adopt(capture->programs, &capture->target));
     TRY(open_clocks(capture));
-    for (size_t i = 0; i < capture->source_count; i++)
-        if (capture->sources[i].type->open)
-            TRY(capture->sources[i].type->open(capture, &capture->sources[i]));
+    for_each_source (source, capture)
+        if (source->type->open)
+            TRY(source->type->open(capture, source));
     if (refusal)
         say_what_is_missing(capture, refusal);
     return NULL;

@@ -31,8 +31,7 @@ const char *loader_cache_next(struct buffer *cache, const char *name, const char
 /* A file that can't be read, or is no binary, is passed over by all of these. */
 must_check struct error *search_file(struct binary_search *search, const char *path);
 must_check struct error *search_mapping(struct binary_search *search, const struct record *mapping);
-/* What running targets have mapped; or a command, the programs that it names, and their libraries.
- */
+/* What running targets have mapped; or a command, the programs it names, and their libraries. */
 must_check struct error *search_target(struct binary_search *search, struct target *target);
 /* The libraries with this name in LD_LIBRARY_PATH and on the system. */
 must_check struct error *search_libraries(struct binary_search *search, const char *name);

@@ -11,10 +11,6 @@ enum { DESCRIPTORS_TO_LOAD = 32, DESCRIPTORS_TO_RUN = 20 };
 /* A record is in its ring this long after its time, unless its writer was held up. */
 #define LATENESS (10 * MILLISECOND)
 
-#define for_each_source(source, capture)                                                           \
-    for (struct source * (source) = (capture)->sources;                                            \
-         (source) < (capture)->sources + (capture)->source_count; (source)++)
-
 uint64_t capture_now(const struct capture *capture)
 {
     return clock_now() - capture->clock_offset;
@@ -191,11 +187,12 @@ struct error *capture_start(struct capture *capture)
     snprintf(started, sizeof(started), "%llu", (unsigned long long)clock_read(CLOCK_REALTIME));
     profile_set_attribute(profile, ATTRIBUTE_STARTED, started);
     profile->start_time = profile->end_time = capture->time = capture_now(capture);
-    capture->cpu_time_before = read_cpu_time(capture);
+    start_cpu_time(capture);
     capture->started = true;
     set_recording(capture, true);
-    for_each_source(source, capture) if (source->type->start)
-        TRY(source->type->start(capture, source));
+    for_each_source (source, capture)
+        if (source->type->start)
+            TRY(source->type->start(capture, source));
     TRY(add_running_processes(capture));
     return capture->target.child.pid ? child_release(&capture->target.child) : NULL;
 }
@@ -212,8 +209,9 @@ static struct error *collect(struct capture *capture, uint64_t time)
         time = MIN(time, capture->trigger_time);
     capture->profile->end_time = capture->time = MAX(capture->time, time);
     TRY(ingest_advance(capture->ingest, capture->time));
-    for_each_source(source, capture) if (source->type->advance)
-        TRY(source->type->advance(capture, source, capture->time));
+    for_each_source (source, capture)
+        if (source->type->advance)
+            TRY(source->type->advance(capture, source, capture->time));
     storm_end_poll(&capture->storm, capture->time);
     return profile_check(capture->profile);
 }
@@ -230,16 +228,11 @@ struct error *capture_poll(struct capture *capture, struct capture_state *state)
     return NULL;
 }
 
-static void measure_cpu_time(struct capture *capture)
-{
-    uint64_t used = read_cpu_time(capture) - capture->cpu_time_before;
-    capture->cpu_time = used > INT64_MAX ? 0 : used;
-}
-
 static struct error *update_sources(struct capture *capture)
 {
-    for_each_source(source, capture) if (source->type->update)
-        TRY(source->type->update(capture, source));
+    for_each_source (source, capture)
+        if (source->type->update)
+            TRY(source->type->update(capture, source));
     TRY(update_cpus(capture));
     detachment_update(capture);
     update_accounts(capture);
@@ -300,8 +293,9 @@ void capture_destroy(struct capture *capture)
     close_all(&capture->exec_events);
     close_all(&capture->clocks);
     close_all(&capture->probe_events);
-    for_each_source(source, capture) if (source->type->destroy)
-        source->type->destroy(capture, source);
+    for_each_source (source, capture)
+        if (source->type->destroy)
+            source->type->destroy(capture, source);
     tracefs_destroy(capture->tracefs);
     storm_deinit(&capture->storm);
     map_deinit(&capture->tracing_frames);

@@ -1,7 +1,7 @@
 /*
  * One recording: a target, its events, and a back end that fills a profile. One thread calls all of
- * this but capture_signal. It is the thread that writes the profile, and it may compact it between
- * calls. No signal handler is installed and no signal's disposition is changed.
+ * this. It is the thread that writes the profile, and it may compact it between calls. No signal
+ * handler is installed and no signal's disposition is changed.
  */
 #pragma once
 
@@ -69,14 +69,15 @@ int capture_fd(const struct capture *capture);
 must_check struct error *capture_poll(struct capture *capture, struct capture_state *state);
 /*
  * Names new locations, and renews counters and problems. Call it before the profile is read. Waits
- * that are still going on are held back for a while, to learn their wakers, unless PRESENT is set.
+ * that are still going on are provisional for a while, to learn their wakers, unless PRESENT is
+ * set.
  */
 must_check struct error *capture_update(struct capture *capture, bool present);
 
 /* Stops sampling and completes the profile. A command that still runs is left running. */
 must_check struct error *capture_finish(struct capture *capture);
 
-/* Sends a signal to the command, if it still runs. Any thread may call this. */
+/* Sends a signal to the command, if it still runs. */
 void capture_signal(struct capture *capture, int signal);
 /* Sends a signal to the command and to every process below it, which are then waited for too. */
 void capture_dismiss(struct capture *capture, int signal);

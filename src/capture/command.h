@@ -4,15 +4,12 @@
 #include "capture/capture.h"
 #include "capture/descendants.h"
 
-#include <stdatomic.h>
-
 struct child {
     pid_t pid; /* 0 if there is none. It is reaped last of all, so the number stays its own. */
     int pidfd, channel;
     const char *name;
     char *path; /* of the file that it will run */
-    bool other_user;
-    atomic_bool ended;
+    bool other_user, ended;
     int status;        /* as a shell gives it; -1 if something else has reaped it */
     uint64_t cpu_time; /* once it has ended: its own, and that of the children that it waited for */
     descendant_list dismissed; /* those that were told to end with it */

@@ -28,11 +28,9 @@ static void report(struct capture *capture, const char *name)
 
 static bool runs_with_privileges(uint32_t pid)
 {
-    char path[64];
-    snprintf(path, sizeof(path), "/proc/%u/exe", pid);
     struct stat status;
-    return stat(path, &status) == 0 ? status.st_mode & (S_ISUID | S_ISGID)
-                                    : mappings_are_hidden(pid);
+    return stat(task_path(pid, "exe").text, &status) == 0 ? status.st_mode & (S_ISUID | S_ISGID)
+                                                          : mappings_are_hidden(pid);
 }
 
 /* The kernel reports that as an exit, though the task goes on. */

@@ -33,14 +33,13 @@ static void conclude(struct finding *finding, bool ok, const char *format, ...)
     finding->ok = ok;
 }
 
-/* 0, or why a timer can't be opened. It is never started. */
+/* 0, or why a timer can't be opened. */
 static int try_timer(int pid, int cpu)
 {
     struct perf_event_attr attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
     attr.exclude_kernel = 1;
     attr.sample_period = 1000000;
-    cleanup_close int fd = perf_open(&attr, pid, cpu, 0);
-    return fd < 0 ? errno : 0;
+    return perf_try(&attr, pid, cpu);
 }
 
 /* For something that perf_event_paranoid allows at LEVEL and below, and that was refused. */

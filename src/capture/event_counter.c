@@ -55,7 +55,8 @@ static const struct counter counters[] = {
 static const struct counter *find_counter(const char *name)
 {
     for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
-        if (string_equal(name, counters[i].name) || string_equal(name, counters[i].alias ?: " "))
+        if (string_equal(name, counters[i].name) ||
+            string_equal(name, counters[i].alias ?: counters[i].name))
             return &counters[i];
     return NULL;
 }
@@ -66,8 +67,7 @@ static int try_counter(const struct counter *counter)
     struct perf_event_attr attr = perf_attr(counter->type, counter->config);
     attr.exclude_kernel = 1;
     attr.sample_period = SECOND;
-    cleanup_close int fd = perf_open(&attr, 0, -1, 0);
-    return fd < 0 ? errno : 0;
+    return perf_try(&attr, 0, -1);
 }
 
 void append_available_counters(struct buffer *text)

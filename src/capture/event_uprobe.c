@@ -95,8 +95,7 @@ static struct error *no_such_binary(const char *name)
                         "cannot probe %s: it is not a 64-bit ELF file for this machine", name);
 }
 
-/* The target's own file of that name comes first: it may lie in a container, or be a private copy.
- */
+/* The target's own file of that name comes first: it may be a container's, or a private copy. */
 static struct error *look_up(struct lookup *lookup, const char *name)
 {
     cleanup(binary_search_deinit) struct binary_search search = {search_binary, lookup, name};

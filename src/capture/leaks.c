@@ -69,7 +69,7 @@ static struct error *add_block(struct leaks *leaks, uint32_t stack, uint32_t thr
     return NULL;
 }
 
-/* Accepts 0. */
+/* Accepts a block of 0. */
 static void drop_block(struct leaks *leaks, uint64_t block)
 {
     uint32_t place = (uint32_t)(block >> WEIGHT_BITS);

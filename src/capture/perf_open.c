@@ -37,6 +37,12 @@ int perf_open(const struct perf_event_attr *attr, int pid, int cpu, unsigned lon
     }
 }
 
+int perf_try(const struct perf_event_attr *attr, int pid, int cpu)
+{
+    cleanup_close int fd = perf_open(attr, pid, cpu, 0);
+    return fd < 0 ? errno : 0;
+}
+
 bool paranoia_forbids(long long level)
 {
     /* Levels above 2 are Debian's and Ubuntu's own, and CAP_PERFMON does not get past them. */

@@ -12,6 +12,8 @@ typedef VECTOR(int) fd_vector;
 struct perf_event_attr perf_attr(uint32_t type, uint64_t config);
 /* A descriptor, or -1 and errno. */
 int perf_open(const struct perf_event_attr *attr, int pid, int cpu, unsigned long flags);
+/* 0, or why that event can't be opened. It is never started. */
+int perf_try(const struct perf_event_attr *attr, int pid, int cpu);
 /* Whether kernel.perf_event_paranoid keeps this process from what it allows everyone at LEVEL. */
 bool paranoia_forbids(long long level);
 /* For a failed perf_open. WIDE says that a whole CPU was asked for. */

@@ -132,6 +132,10 @@ struct capture {
     bool wants_present;            /* in an update: nothing may be held back */
 };
 
+#define for_each_source(source, capture)                                                           \
+    for (struct source * (source) = (capture)->sources;                                            \
+         (source) < (capture)->sources + (capture)->source_count; (source)++)
+
 /* event_types.c */
 must_check struct error *add_sources(struct capture *capture);
 extern const struct event_type counter_events, wait_events, alloc_events, io_events,
@@ -199,9 +203,15 @@ must_check struct error *dispatch_batch(struct capture *capture, uint64_t due);
 void fetch_stack(struct capture *capture, uint32_t tid, uint64_t address, size_t size,
                  struct sample_record *sample);
 
-/* accounts.c: counters, and the problems that they show. */
+/* cpu_time.c */
 must_check struct error *open_clocks(struct capture *capture);
-uint64_t read_cpu_time(struct capture *capture);
+void start_cpu_time(struct capture *capture);
+/* Sets `capture->cpu_time`. */
+void measure_cpu_time(struct capture *capture);
+void compare_with_cpu_time(struct capture *capture, const struct source *source,
+                           struct event *event);
+
+/* accounts.c: counters, and the problems that they show. */
 void update_accounts(struct capture *capture);
 /* Sets a problem whose key is made of KEY and the source's name. */
 void set_problem(struct capture *capture, const struct source *source, const char *key,

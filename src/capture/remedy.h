@@ -7,8 +7,7 @@
 
 /* Sets kernel.NAME. */
 void remedy_by_setting(struct finding *finding, const char *name, long long value);
-/* WANTED has a bit for each capability. They come from sudo, setcap, or whoever runs a container.
- */
+/* WANTED has a bit for each capability. They come from sudo, setcap, or a container's options. */
 void remedy_by_capabilities(struct finding *finding, uint64_t wanted);
 /* Raises RLIMIT_MEMLOCK or RLIMIT_NOFILE for the calling shell. */
 void remedy_by_limit(struct finding *finding, int resource, uint64_t wanted);

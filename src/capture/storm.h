@@ -29,8 +29,7 @@ must_check struct error *storm_learn_site(struct storm *storm, uint64_t key, uin
                                           struct site_checks *checks);
 /* Makes a sample of a repeat, and gives its stack. */
 uint32_t storm_expand_repeat(struct storm *storm, const struct record *note, struct record *sample);
-/* Adds ROW to the INDEXth event, or its weight to a row of the same stack and about the same time.
- */
+/* Adds ROW to the INDEXth event, or its weight to a like row of about the same time. */
 void storm_add_row(struct storm *storm, size_t index, const struct sample *row);
 /* All up to TIME has been handled, and the profile may now be sorted or compacted. */
 void storm_end_poll(struct storm *storm, uint64_t time);

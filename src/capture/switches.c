@@ -90,10 +90,9 @@ struct error *switches_observe(struct switches *switches, struct capture *captur
 static bool read_registers(struct switches *switches, uint32_t tid,
                            struct user_registers *registers)
 {
-    char path[64];
-    snprintf(path, sizeof(path), "/proc/%u/syscall", tid);
     cleanup_buffer struct buffer text = {0};
-    cleanup(error_destroy_pointer) struct error *error = read_file(path, 4096, &text);
+    cleanup(error_destroy_pointer) struct error *error =
+        read_file(task_path(tid, "syscall").text, 4096, &text);
     switches->refused |= error && (error->number == EPERM || error->number == EACCES);
     *registers = (struct user_registers){.valid = 1U << STACK_POINTER};
     return proc_parse_syscall(buffer_string(&text), &registers->values[STACK_POINTER],

@@ -41,11 +41,16 @@ bool has_number(const u32_vector *numbers, uint32_t number)
     return false;
 }
 
+struct short_text task_path(uint32_t tid, const char *name)
+{
+    struct short_text path;
+    snprintf(path.text, sizeof(path.text), "/proc/%u/%s", tid, name);
+    return path;
+}
+
 bool mappings_are_hidden(uint32_t pid)
 {
-    char path[64];
-    snprintf(path, sizeof(path), "/proc/%u/maps", pid);
-    cleanup_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+    cleanup_close int fd = open(task_path(pid, "maps").text, O_RDONLY | O_CLOEXEC);
     return fd < 0 && (errno == EACCES || errno == EPERM);
 }
 

@@ -26,6 +26,8 @@ static inline bool process_has_exited(const struct task_status *status)
     return task_is_dead(status) && status->threads <= 1;
 }
 
+/* /proc/TID/NAME */
+struct short_text task_path(uint32_t tid, const char *name);
 /* Whether this process is refused a look at another's mappings. */
 bool mappings_are_hidden(uint32_t pid);
 /* The number after the first "KEY" that starts a line of a small file. */

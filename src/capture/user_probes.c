@@ -1,5 +1,6 @@
 #include "capture/user_probes.h"
 
+#include "base/file.h"
 #include "capture/system.h"
 #include "ingest/procfs.h"
 
@@ -23,7 +24,7 @@ struct error *user_probe_add(struct capture *capture, enum probe_kind kind,
         return NULL;
     /* The file that was read, whatever its path holds or has come to mean. */
     char place[64];
-    snprintf(place, sizeof(place), "/proc/self/fd/%d:0x%" PRIx64, binary->fd, offset);
+    snprintf(place, sizeof(place), "%s:0x%" PRIx64, descriptor_path(binary->fd).text, offset);
     struct error *error = tracefs_add_place(capture->tracefs, kind, place, probe);
     return error ? error_wrap(error, "cannot probe %s", binary->path) : NULL;
 }
@@ -38,8 +39,7 @@ static bool can_forbid_trading(void)
     struct perf_event_attr attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
     attr.inherit = 1;
     attr.sample_type |= PERF_SAMPLE_READ;
-    cleanup_close int fd = perf_open(&attr, 0, -1, 0);
-    return fd >= 0;
+    return !perf_try(&attr, 0, -1);
 }
 
 static struct perf_event_attr probe_attr(const struct user_probes *probes, uint32_t id,

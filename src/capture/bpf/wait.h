@@ -44,8 +44,7 @@ static __always_inline void end_wait(struct task_struct *task)
     state->missed = !send_note(&note, task);
 }
 
-/* Its arguments: whether this is a preemption, the task that leaves, the next, the former's state.
- */
+/* Arguments: whether this is a preemption, the task that leaves, the next, the former's state. */
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *arguments)
 {
