@@ -14,15 +14,49 @@ struct pattern {
     regex_t regex;
 };
 
-/* glibc knows \w and \s, but not \d. */
-static void translate(const char *expression, struct buffer *translated)
+/* What Perl's \LETTER stands for between brackets, or NULL. */
+static const char *class_of(char letter)
 {
-    for (const char *at = expression; *at; at++) {
-        if (at[0] == '\\' && at[1] == 'd')
-            buffer_append_string(translated, "[0-9]");
+    return letter == 'd'   ? "[:digit:]"
+           : letter == 's' ? "[:space:]"
+           : letter == 'w' ? "[:alnum:]_"
+                           : NULL;
+}
+
+/* Copies a list such as "[^]a[:upper:]\d]", and gives what follows it. */
+static const char *translate_list(const char *at, struct buffer *translated)
+{
+    size_t length = 1 + (at[1] == '^');
+    length += at[length] == ']';
+    buffer_append(translated, at, length);
+    for (at += length; *at && *at != ']'; at += length) {
+        const char *end =
+            at[0] == '[' && at[1] && strchr(":.=", at[1]) && at[2] ? strchr(at + 3, ']') : NULL;
+        length = end                                                   ? (size_t)(end - at) + 1
+                 : at[0] == '\\' && (at[1] == '\\' || class_of(at[1])) ? 2
+                                                                       : 1;
+        if (at[0] == '\\' && class_of(at[1]))
+            buffer_append_string(translated, class_of(at[1]));
         else
-            buffer_append(translated, at, at[0] == '\\' && at[1] ? 2 : 1);
-        at += at[0] == '\\' && at[1];
+            buffer_append(translated, at, length);
+    }
+    return at;
+}
+
+/* glibc knows \w and \s, but not in a list, and knows no \d. */
+static void translate(const char *at, struct buffer *translated)
+{
+    while (*at) {
+        if (*at == '[') {
+            at = translate_list(at, translated);
+            continue;
+        }
+        size_t length = at[0] == '\\' && at[1] ? 2 : 1;
+        if (length == 2 && (at[1] == 'd' || at[1] == 'D'))
+            buffer_append_string(translated, at[1] == 'd' ? "[0-9]" : "[^0-9]");
+        else
+            buffer_append(translated, at, length);
+        at += length;
     }
 }
 

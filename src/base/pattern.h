@@ -1,6 +1,6 @@
 /*
  * POSIX extended regular expressions, found anywhere in a name. A leading "(?i)" ignores case, and
- * \d, \w and \s work as in Perl.
+ * \d, \w and \s work as in Perl, also between brackets.
  */
 #pragma once
 

@@ -2,6 +2,7 @@
 #include "base/hash.h"
 #include "base/number.h"
 #include "base/pattern.h"
+#include "base/proc_text.h"
 #include "base/ranking.h"
 #include "base/string_table.h"
 #include "base/text.h"
@@ -90,6 +91,30 @@ TEST(times_and_lists_are_parsed)
     assert_error(parse_id_list("1-3", false, &ids), "'1-3' is not an id");
 }
 
+TEST(the_kernels_text_files_are_parsed)
+{
+    struct task_status status;
+    require(proc_parse_status("Name:\tPPid: 9\nState:\tS (sleeping)\nTgid:\t42\nPPid:\t1\n"
+                              "Uid:\t5\t6\t7\t8\nNStgid:\t42\t3\nThreads:\t2\n",
+                              &status));
+    assert_string_equal(status.name, "PPid: 9");
+    assert_true(status.state == 'S' && status.pid == 42 && status.parent == 1);
+    assert_true(status.uid == 5 && status.file_uid == 8 && status.inner_pid == 3);
+    assert_false(proc_parse_status("Name:\tx\nTgid:\t42\n", &status));
+
+    uint64_t value = 0;
+    require(proc_parse_stat("42 (a) S 9) R 7 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23",
+                            STAT_START_TICKS, &value));
+    assert_int_equal(value, 22);
+    require(proc_parse_stat("42 (a) S 9) R 7 5", STAT_PARENT, &value));
+    assert_int_equal(value, 7);
+
+    const char *rest = "cpu  9 9 9 9 9 9 9 9\ncpu3 1 1 1 20 300 1 1 4000 1 1\nintr 5\n";
+    uint32_t cpu;
+    require(proc_next_cpu(&rest, &cpu, &value));
+    assert_true(cpu == 3 && value == 4320 && !proc_next_cpu(&rest, &cpu, &value));
+}
+
 TEST(shares_never_round_to_all_or_nothing)
 {
     assert_string_equal(format_share(99999, 100000).text, "99.9%");
@@ -117,6 +142,23 @@ TEST(patterns_match_anywhere)
     assert_false(pattern_matches(pattern, "abd"));
     pattern_destroy(pattern);
     assert_error(pattern_create("f(", false, &pattern), "not a regular expression");
+}
+
+TEST(perls_classes_work_between_brackets_too)
+{
+    static const char *const cases[][3] = {
+        {"^[\\d]$", "7", "d"},          {"^[\\w:]+$", "a_1::b", "\\"},
+        {"^a[^\\s]b$", "asb", "a b"},   {"^[]\\d]+$", "]1", "d"},
+        {"^[[:upper:]\\d]$", "5", "d"}, {"^\\[\\d]$", "[1]", "1"},
+        {"^[\\\\d]+$", "\\d", "1"},     {"^\\D$", "x", "1"},
+        {"^[\\w-]+$", "a-b", "a.b"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        cleanup(pattern_destroy_pointer) struct pattern *pattern = NULL;
+        assert_ok(pattern_create(cases[i][0], false, &pattern));
+        assert_true(pattern_matches(pattern, cases[i][1]));
+        assert_false(pattern_matches(pattern, cases[i][2]));
+    }
 }
 
 TEST(patterns_agree_with_the_c_library)
@@ -171,6 +213,8 @@ int main(void)
         cmocka_unit_test(shares_never_round_to_all_or_nothing),
         cmocka_unit_test(names_stay_text),
         cmocka_unit_test(patterns_match_anywhere),
+        cmocka_unit_test(perls_classes_work_between_brackets_too),
+        cmocka_unit_test(the_kernels_text_files_are_parsed),
         cmocka_unit_test(patterns_agree_with_the_c_library),
         cmocka_unit_test(a_ranking_rises_and_keeps_ties_in_order),
     };
