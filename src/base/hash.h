@@ -74,8 +74,7 @@ uint64_t *map_find(const struct map *map, uint64_t key);
 must_check uint64_t *map_insert(struct map *map, uint64_t key);
 must_check bool map_set(struct map *map, uint64_t key, uint64_t value);
 bool map_remove(struct map *map, uint64_t key);
-/* The entry at or after *POSITION, which starts at 0, or NULL. The map must not change meanwhile.
- */
+/* The entry at or after *POSITION, which starts at 0, or NULL. Change no key meanwhile. */
 struct map_slot *map_next(const struct map *map, size_t *position);
 void map_deinit(struct map *map);
 

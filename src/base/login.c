@@ -1,5 +1,7 @@
 #include "base/login.h"
 
+#include "base/buffer.h"
+
 #include <grp.h>
 #include <pwd.h>
 

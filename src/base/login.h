@@ -1,7 +1,8 @@
 /* What a login would give a user, read from /etc alone: a static binary can't load NSS modules. */
 #pragma once
 
-#include "base/output.h"
+#include "base/error.h"
+#include "base/user.h"
 #include "base/vector.h"
 
 struct login {

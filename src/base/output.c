@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/hash.h"
-#include "base/number.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,24 +12,6 @@
 #include <sys/stat.h>
 
 enum { SPILL_SIZE = 256 << 10 };
-
-static bool id_from_environment(const char *name, uint64_t *id)
-{
-    const char *text = getenv(name);
-    if (!text)
-        return false;
-    cleanup(error_destroy_pointer) struct error *error = parse_unsigned(text, 0, INT32_MAX, id);
-    return !error;
-}
-
-struct identity identity_of_invoker(void)
-{
-    uint64_t uid = 0, gid = 0;
-    if (geteuid() != 0 || !id_from_environment("SUDO_UID", &uid) ||
-        !id_from_environment("SUDO_GID", &gid) || uid == 0)
-        return (struct identity){0};
-    return (struct identity){true, (uid_t)uid, (gid_t)gid};
-}
 
 static struct error *cannot_write(const struct output *output, int number)
 {
@@ -101,8 +82,7 @@ static struct error *open_temporary(struct output *output)
     if (output->fd < 0)
         return cannot_write(output, errno);
     output->temporary = TAKE(name);
-    /* A full disk shows now, before the work that the file is for. Not all file systems can tell.
-     */
+    /* A full disk shows now, before the work, where the file system can tell. */
     if (fallocate(output->fd, FALLOC_FL_KEEP_SIZE, 0, 1) != 0 &&
         (errno == ENOSPC || errno == EDQUOT))
         return cannot_write(output, errno);

@@ -6,18 +6,7 @@
 
 #include "base/buffer.h"
 #include "base/reporter.h"
-
-#include <sys/types.h>
-
-/* Whom wick acts for: under sudo, commands run as this user and new files belong to them. */
-struct identity {
-    bool differs; /* false: the process's own user, and the rest is unused */
-    uid_t uid;
-    gid_t gid;
-};
-
-/* The user that sudo was called by, if wick runs as root under it. */
-struct identity identity_of_invoker(void);
+#include "base/user.h"
 
 struct output_options {
     bool private;  /* mode 0600, as every recording is */

@@ -5,14 +5,6 @@
 
 #include <inttypes.h>
 
-static uint64_t duration_of(const struct profile *profile)
-{
-    uint64_t first, last;
-    if (profile->start_time && profile->end_time > profile->start_time)
-        return profile->end_time - profile->start_time;
-    return profile_time_span(profile, &first, &last) ? last - first : 0;
-}
-
 static struct error *append_json_event(const struct profile *profile, const struct event *event,
                                        struct buffer *text)
 {
@@ -56,7 +48,7 @@ static struct error *append_json(const struct profile *profile, struct buffer *t
     for (size_t i = 0; i < ARRAY_SIZE(attributes); i++)
         text_append_member(text, ", ", attributes[i], profile_attribute(profile, attributes[i]));
     buffer_printf(text, ", \"duration_ns\": %" PRIu64 ", \"truncated\": %s,\n \"events\": [",
-                  duration_of(profile), profile->truncated ? "true" : "false");
+                  profile_duration(profile), profile->truncated ? "true" : "false");
     vector_for_each (event, &profile->events) {
         buffer_append_string(text, event == profile->events.items ? "" : ",");
         TRY(append_json_event(profile, event, text));
@@ -83,8 +75,7 @@ static void append_row(struct buffer *text, const char *label, const char *value
 
 static void append_start(const struct profile *profile, struct buffer *text)
 {
-    const char *started = profile_attribute(profile, ATTRIBUTE_STARTED);
-    time_t seconds = started ? (time_t)(strtoull(started, NULL, 10) / SECOND) : 0;
+    time_t seconds = (time_t)(profile_start_date(profile) / SECOND);
     struct tm parts;
     char date[64];
     if (seconds && gmtime_r(&seconds, &parts) && strftime(date, sizeof(date), "%F %T UTC", &parts))
@@ -155,7 +146,7 @@ static struct error *append_text(const struct profile *profile, struct buffer *t
     append_row(text, "Machine", profile_attribute(profile, ATTRIBUTE_ARCHITECTURE));
     append_row(text, "Kernel", profile_attribute(profile, ATTRIBUTE_KERNEL));
     append_start(profile, text);
-    uint64_t duration = duration_of(profile);
+    uint64_t duration = profile_duration(profile);
     append_row(text, "Duration", duration ? format_duration((double)duration).text : NULL);
     TRY(append_tasks(profile, text));
     vector_for_each (event, &profile->events)

@@ -24,7 +24,7 @@ struct tick {
 
 struct reader {
     struct json_reader json;
-    struct json_span members[KEYS];
+    struct span members[KEYS];
     struct profile *profile;
     VECTOR(struct node) nodes;
     struct map indexes, parents; /* by a node's id: its place in `nodes`; its parent's id */
@@ -72,7 +72,7 @@ static uint32_t intern_call(struct reader *reader, const json_t *call, bool line
     return profile_intern_named(profile, 0, &frame, 1);
 }
 
-static struct error *add_node(struct reader *reader, struct json_span at, const json_t *object,
+static struct error *add_node(struct reader *reader, struct span at, const json_t *object,
                               uint32_t id)
 {
     const json_t *call = json_object_get(object, "callFrame");
@@ -93,7 +93,7 @@ static struct error *add_node(struct reader *reader, struct json_span at, const 
 static struct error *read_flat_nodes(struct reader *reader)
 {
     struct json_walk walk = json_elements(&reader->json, reader->members[NODES], "\"nodes\"");
-    for (struct json_span element; json_next(&reader->json, &walk, &element);) {
+    for (struct span element; json_next(&reader->json, &walk, &element);) {
         cleanup_json json_t *object = json_read_tree(&reader->json, element);
         uint32_t id = json_small_number(json_object_get(object, "id"));
         TRY(add_node(reader, element, object, id));
@@ -136,8 +136,7 @@ static struct error *read_nested_nodes(struct reader *reader)
 }
 
 /* Climbs to the nearest ancestor whose stack is known, and comes down again. */
-static struct error *find_stack(struct reader *reader, struct json_span at, uint64_t id,
-                                uint32_t *stack)
+static struct error *find_stack(struct reader *reader, struct span at, uint64_t id, uint32_t *stack)
 {
     const size_t most = LIMIT_STACK_DEPTH + 1; /* "(root)" is no frame */
     struct node known = {0};
@@ -171,7 +170,7 @@ static struct error *find_stack(struct reader *reader, struct json_span at, uint
 }
 
 /* In nanoseconds. The bound keeps sums and differences inside 64 bits. */
-static int64_t read_time(struct reader *reader, struct json_span number, int64_t base)
+static int64_t read_time(struct reader *reader, struct span number, int64_t base)
 {
     json_fixed time =
         base + json_read_fixed(&reader->json, number, MICROSECOND_DIGITS) / JSON_FIXED_ONE;
@@ -191,7 +190,7 @@ static void shift_times(struct reader *reader, int64_t last)
         ticks[i].time = i + 1 < reader->ticks.count ? ticks[i + 1].time : last;
 }
 
-static struct error *read_ticks(struct reader *reader, struct json_span times)
+static struct error *read_ticks(struct reader *reader, struct span times)
 {
     int64_t time = reader->start;
     struct json_reader *json = &reader->json;
@@ -200,7 +199,7 @@ static struct error *read_ticks(struct reader *reader, struct json_span times)
     struct json_walk time_walk = {times.start, times.start};
     if (json_present(times))
         time_walk = json_elements(json, times, "the list of times");
-    struct json_span sample, number;
+    struct span sample, number;
     while (json_next(json, &sample_walk, &sample)) {
         if (json_next(json, &time_walk, &number))
             time = read_time(reader, number, relative ? time : 0);
@@ -232,8 +231,7 @@ static struct error *add_timed_samples(struct reader *reader)
     vector_sort(&reader->ticks, compare_ticks);
     const struct tick *ticks = reader->ticks.items;
     int64_t start = reader->start;
-    /* The old layout's "startTime" is in seconds, often whole ones: take the mean interval instead.
-     */
+    /* The old layout's "startTime" is in seconds, often whole ones; the mean interval is finer. */
     if (!reader->has_start)
         start =
             ticks[0].time - (ticks[count - 1].time - ticks[0].time) / (int64_t)MAX(count - 1, 1);
@@ -273,7 +271,7 @@ static struct error *add_counted_samples(struct reader *reader)
 static struct error *read_cpuprofile(struct import *import)
 {
     cleanup(reader_deinit) struct reader reader = {.profile = import->profile};
-    struct json_span *members = reader.members;
+    struct span *members = reader.members;
     TRY(json_reader_init(import->input, "V8 .cpuprofile", &reader.json));
     json_members(&reader.json, reader.json.root, keys, members);
     /* The inspector's answer to Profiler.stop, saved as it came. */
@@ -281,7 +279,7 @@ static struct error *read_cpuprofile(struct import *import)
         json_members(&reader.json, members[WRAPPED], keys, members);
     TRY(json_present(members[HEAD]) ? read_nested_nodes(&reader) : read_flat_nodes(&reader));
 
-    struct json_span times = members[json_present(members[DELTAS]) ? DELTAS : TIMESTAMPS];
+    struct span times = members[json_present(members[DELTAS]) ? DELTAS : TIMESTAMPS];
     reader.has_start = json_present(members[DELTAS]);
     if (reader.has_start && json_present(members[START]))
         reader.start = read_time(&reader, members[START], 0);

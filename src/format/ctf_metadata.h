@@ -1,5 +1,4 @@
-/* The description of a CTF 1.8 trace, in the part of that language that `perf data convert` uses.
- */
+/* The description of a CTF 1.8 trace, in as much of that language as `perf data convert` uses. */
 #pragma once
 
 #include "base/error.h"

@@ -147,8 +147,7 @@ static struct error *decompress(struct decoder *decoder, struct decoder_flow *fl
     size_t before = flow->in_size + flow->out_size;
     enum outcome outcome = self->method->run(self, flow);
     TRY_ALLOC(outcome != OUT_OF_MEMORY);
-    /* Damage shows late, often only at the checksum, so no part of the output is known to be right.
-     */
+    /* Damage often shows only at the checksum, so no part of the output is known to be right. */
     if (outcome == DAMAGED)
         return error_create(ERROR_INPUT, "its compressed data is damaged; copy it again");
     bool stalled = outcome == GOING && flow->in_size + flow->out_size == before;

@@ -126,9 +126,3 @@ void track_append_title(struct buffer *title, const struct profile *profile,
     if (thread->tid)
         buffer_printf(title, "%s%u", thread->name ? " " : "thread ", thread->tid);
 }
-
-void module_append_build_id(struct buffer *text, const struct module *module)
-{
-    for (size_t i = 0; i < module->build_id_size; i++)
-        buffer_printf(text, "%02x", module->build_id[i]);
-}

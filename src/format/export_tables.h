@@ -53,5 +53,3 @@ const char *exported_function_file(const struct profile *profile,
 /* Appends a title for people: the thread, and the event unless that goes without saying. */
 void track_append_title(struct buffer *title, const struct profile *profile,
                         const struct track *track);
-
-void module_append_build_id(struct buffer *text, const struct module *module);

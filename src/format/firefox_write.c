@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "format/export.h"
 #include "format/export_tables.h"
+#include "object/search.h"
 
 enum { PROCESSED_VERSION = 70, GECKO_VERSION = 36, MILLISECOND_DIGITS = 6, RESOURCE_LIBRARY = 1 };
 
@@ -93,12 +94,6 @@ static void end_table(struct writer *writer)
     buffer_append_string(writer->out, "},");
 }
 
-static void write_member(struct writer *writer, const char *key, const char *text)
-{
-    buffer_printf(writer->out, ",\"%s\":", key);
-    text_append_json(writer->out, text);
-}
-
 static uint64_t sampling_interval(const struct profile *profile)
 {
     for (size_t i = 0; i < profile->events.count; i++) {
@@ -114,14 +109,13 @@ static uint64_t sampling_interval(const struct profile *profile)
 static void write_meta(struct writer *writer)
 {
     const char *target = profile_attribute(writer->profile, ATTRIBUTE_TARGET);
-    const char *started = profile_attribute(writer->profile, ATTRIBUTE_STARTED);
     struct buffer *out = writer->out;
     buffer_printf(out, "{\"meta\":{\"version\":%d,\"preprocessedProfileVersion\":%d,\"interval\":",
                   GECKO_VERSION, PROCESSED_VERSION);
     decimal_append(out, sampling_interval(writer->profile), MILLISECOND_DIGITS);
     buffer_append_string(out, ",\"startTime\":");
-    decimal_append(out, started ? strtoull(started, NULL, 10) : 0, MILLISECOND_DIGITS);
-    write_member(writer, "product", target ? target : "wick");
+    decimal_append(out, profile_start_date(writer->profile), MILLISECOND_DIGITS);
+    text_append_member(writer->out, ",", "product", target ? target : "wick");
     buffer_append_string(out, ",\"importedFrom\":\"wick\",\"processType\":0,\"stackwalk\":1,"
                               "\"symbolicated\":true,\"symbolicationNotSupported\":true,"
                               "\"usesOnlyOneStackType\":true,\"sourceCodeIsNotOnSearchfox\":true,"
@@ -147,14 +141,13 @@ static void write_library(struct writer *writer, uint32_t id)
     for (size_t i = 0; i < ARRAY_SIZE(guid_order); i++)
         buffer_printf(out, "%02X",
                       guid_order[i] < module->build_id_size ? module->build_id[guid_order[i]] : 0);
-    buffer_append_string(out, module->build_id_size ? "0\",\"codeId\":\"" : "0\",\"codeId\":");
-    module_append_build_id(out, module);
-    buffer_append_string(out, module->build_id_size ? "\"" : "null");
-    write_member(writer, "arch", architecture ? architecture : "");
-    write_member(writer, "name", profile_module_name(profile, id));
-    write_member(writer, "debugName", profile_module_name(profile, id));
-    write_member(writer, "path", profile_string(profile, module->path));
-    write_member(writer, "debugPath", profile_string(profile, module->path));
+    struct build_id_text code = format_build_id(module->build_id, module->build_id_size);
+    text_append_member(out, "0\",", "codeId", module->build_id_size ? code.text : NULL);
+    text_append_member(writer->out, ",", "arch", architecture ? architecture : "");
+    text_append_member(writer->out, ",", "name", profile_module_name(profile, id));
+    text_append_member(writer->out, ",", "debugName", profile_module_name(profile, id));
+    text_append_member(writer->out, ",", "path", profile_string(profile, module->path));
+    text_append_member(writer->out, ",", "debugPath", profile_string(profile, module->path));
     buffer_append_byte(out, '}');
 }
 
@@ -310,7 +303,10 @@ static void write_samples(struct writer *writer, const struct track *track)
     bool is_bytes = string_equal(event->unit, UNIT_BYTES);
     struct buffer *out = writer->out;
     begin_table(writer, "samples", track->samples.count);
-    write_member(writer, "weightType", is_time ? "tracing-ms" : is_bytes ? "bytes" : "samples");
+    text_append_member(writer->out, ",", "weightType",
+                       is_time    ? "tracing-ms"
+                       : is_bytes ? "bytes"
+                                  : "samples");
     for (size_t i = 0; i < track->samples.count; i++)
         add_cell(writer, (int64_t)writer->stacks.items[event->stacks[track->samples.items[i]]] - 1);
     write_column(writer, "stack", "null");
@@ -349,9 +345,10 @@ static struct error *write_track(struct writer *writer, const struct track *trac
     buffer_append_byte(writer->out, '"');
     buffer_clear(&writer->text);
     track_append_title(&writer->text, writer->profile, track);
-    write_member(writer, "name", buffer_string(&writer->text));
+    text_append_member(writer->out, ",", "name", buffer_string(&writer->text));
     if (thread->process_name)
-        write_member(writer, "processName", profile_string(writer->profile, thread->process_name));
+        text_append_member(writer->out, ",", "processName",
+                           profile_string(writer->profile, thread->process_name));
     buffer_append_string(writer->out,
                          ",\"processType\":\"default\",\"processStartupTime\":0,"
                          "\"processShutdownTime\":null,\"registerTime\":0,\"unregisterTime\":null,"
@@ -367,8 +364,7 @@ struct error *write_firefox(const struct profile *profile, struct output *output
     TRY(export_tables_init(profile, &writer.tables));
     TRY_ALLOC(vector_resize(&writer.libraries, profile->modules.count) &&
               vector_resize(&writer.stacks, profile->stacks.count));
-    if (!profile_time_span(profile, &writer.origin, &last))
-        writer.origin = 0;
+    profile_time_span(profile, &writer.origin, &last);
     write_meta(&writer);
     write_libraries(&writer);
     TRY(write_sources(&writer));

@@ -178,8 +178,7 @@ static struct error *intern_stack(struct folded *self, struct span text, uint32_
     return buffer_check(&self->previous);
 }
 
-/* "Results of run 12" reads as a stack, and is suspect if it comes first and no other is like it.
- */
+/* "Results of run 12" reads as a stack. It is suspect if it comes first and none is like it. */
 static void watch_for_title(struct folded *self, struct span stack)
 {
     if (self->past_title && !self->title_number)
@@ -202,10 +201,7 @@ static struct error *add_line(struct folded *self, struct span line)
     for (size_t column = columns; column--;) {
         enum number number = take_number(&text, &values[column]);
         if (number == TOO_LARGE)
-            return error_create(ERROR_INPUT,
-                                "line %" PRIu64 ": the weight does not fit in 64 bits; write the "
-                                "weights in a larger unit, or with fewer decimals",
-                                self->lines.number);
+            return line_too_heavy(&self->lines);
         if (number == NOT_A_NUMBER) {
             line_skip(&self->lines, line);
             return NULL;

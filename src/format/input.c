@@ -96,8 +96,7 @@ static struct error *read_source(struct input *input, size_t most, struct buffer
 static struct error *check_expansion(const struct input *input, const struct layer *layer)
 {
     const struct layer *source = &input->layers[0];
-    if (layer->produced <= LIMIT_EXPANSION_FREE_BYTES ||
-        layer->produced / LIMIT_EXPANSION <= source->produced - layer_size(source))
+    if (!expands_past_limit(source->produced - layer_size(source), layer->produced))
         return NULL;
     return error_create(ERROR_INPUT,
                         "it expands to more than %s times its compressed size, which is the limit; "

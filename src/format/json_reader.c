@@ -10,11 +10,6 @@ static bool is_space(char byte)
     return byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t';
 }
 
-static bool is_digit(char byte)
-{
-    return byte >= '0' && byte <= '9';
-}
-
 static const char *skip_space(const char *position, const char *end)
 {
     while (position < end && is_space(*position))
@@ -38,7 +33,7 @@ bool json_head_holds(const struct input_head *head, const char *text)
     return memmem(head->bytes, head->size, text, strlen(text));
 }
 
-void json_fail(struct json_reader *reader, struct json_span at, const char *format, ...)
+void json_fail(struct json_reader *reader, struct span at, const char *format, ...)
 {
     if (reader->error)
         return;
@@ -58,9 +53,9 @@ void json_fail(struct json_reader *reader, struct json_span at, const char *form
                                  reader->title, line, column, buffer_string(&fault));
 }
 
-static struct json_span fail_at(struct json_reader *reader, const char *position, const char *fault)
+static struct span fail_at(struct json_reader *reader, const char *position, const char *fault)
 {
-    struct json_span nothing = {position, position};
+    struct span nothing = {position, position};
     json_fail(reader, nothing, "%s", fault);
     return nothing;
 }
@@ -75,14 +70,14 @@ static const char *find_closing_quote(const char *position, const char *end)
 }
 
 /* Finds where the value at START ends. What lies inside is checked when it is read. */
-static struct json_span scan_value(struct json_reader *reader, const char *start, const char *end)
+static struct span scan_value(struct json_reader *reader, const char *start, const char *end)
 {
     const char *position = start;
     if (start < end && *start != '"' && *start != '[' && *start != '{') {
         while (position < end && *position != ',' && *position != ']' && *position != '}' &&
                !is_space(*position))
             position++;
-        return position > start ? (struct json_span){start, position}
+        return position > start ? (struct span){start, position}
                                 : fail_at(reader, start, "a value is missing");
     }
     for (size_t depth = 0; position < end; position++) {
@@ -93,12 +88,12 @@ static struct json_span scan_value(struct json_reader *reader, const char *start
         } else if (*position == ']' || *position == '}') {
             depth--;
         } else if ((*position == '[' || *position == '{') && ++depth > LIMIT_NESTING) {
-            json_fail(reader, (struct json_span){position, position},
+            json_fail(reader, (struct span){position, position},
                       "values are nested deeper than the limit of %u", LIMIT_NESTING);
             break;
         }
         if (!depth)
-            return (struct json_span){start, position + 1};
+            return (struct span){start, position + 1};
     }
     return fail_at(reader, end,
                    end == reader->document.end ? "the file is cut short" : "a value is missing");
@@ -111,7 +106,7 @@ struct error *json_reader_init(struct input *input, const char *title, struct js
     *reader = (struct json_reader){.title = title};
     TRY(input_peek_all(input, &bytes, &size));
     const char *end = bytes + size;
-    reader->document = (struct json_span){bytes, end};
+    reader->document = (struct span){bytes, end};
     reader->root = scan_value(reader, skip_space(bytes, end), end);
     /* Some editors and copies pad a file with NULs, or end it with a Ctrl-Z. */
     const char *rest = reader->root.end;
@@ -132,12 +127,12 @@ struct error *json_reader_check(struct json_reader *reader)
     return TAKE(reader->error);
 }
 
-static bool is_enclosed(struct json_span value, char opening, char closing)
+static bool is_enclosed(struct span value, char opening, char closing)
 {
     return value.end - value.start >= 2 && *value.start == opening && value.end[-1] == closing;
 }
 
-struct json_walk json_elements(struct json_reader *reader, struct json_span array, const char *key)
+struct json_walk json_elements(struct json_reader *reader, struct span array, const char *key)
 {
     if (is_enclosed(array, '[', ']'))
         return (struct json_walk){array.start + 1, array.end - 1};
@@ -145,10 +140,10 @@ struct json_walk json_elements(struct json_reader *reader, struct json_span arra
     return (struct json_walk){array.start, array.start};
 }
 
-bool json_next(struct json_reader *reader, struct json_walk *walk, struct json_span *element)
+bool json_next(struct json_reader *reader, struct json_walk *walk, struct span *element)
 {
     const char *position = skip_space(walk->position, walk->end);
-    *element = (struct json_span){position, position};
+    *element = (struct span){position, position};
     if (reader->error || position == walk->end)
         return false;
     if (walk->started && *position++ != ',')
@@ -159,36 +154,32 @@ bool json_next(struct json_reader *reader, struct json_walk *walk, struct json_s
     return !reader->error;
 }
 
-static bool span_equal(const char *start, const char *end, const char *text)
+bool json_is_text(struct span value, const char *text)
 {
-    return (size_t)(end - start) == strlen(text) && memcmp(start, text, strlen(text)) == 0;
+    return is_enclosed(value, '"', '"') &&
+           span_is((struct span){value.start + 1, value.end - 1}, text);
 }
 
-bool json_is_text(struct json_span value, const char *text)
-{
-    return is_enclosed(value, '"', '"') && span_equal(value.start + 1, value.end - 1, text);
-}
-
-void json_members(struct json_reader *reader, struct json_span object, const char *const *keys,
-                  struct json_span *values)
+void json_members(struct json_reader *reader, struct span object, const char *const *keys,
+                  struct span *values)
 {
     for (size_t i = 0; keys[i]; i++)
-        values[i] = (struct json_span){object.start, object.start};
+        values[i] = (struct span){object.start, object.start};
     if (!is_enclosed(object, '{', '}')) {
         json_fail(reader, object, "an object with \"%s\" is missing", keys[0]);
         return;
     }
     struct json_walk walk = {object.start + 1, object.end - 1};
-    for (struct json_span key; json_next(reader, &walk, &key);) {
+    for (struct span key; json_next(reader, &walk, &key);) {
         const char *colon = skip_space(key.end, walk.end);
         if (*key.start != '"' || *colon != ':') {
             fail_at(reader, key.start, "a quoted name and a colon are missing");
             return;
         }
-        struct json_span value = scan_value(reader, skip_space(colon + 1, walk.end), walk.end);
+        struct span value = scan_value(reader, skip_space(colon + 1, walk.end), walk.end);
         walk.position = value.end;
         for (size_t i = 0; keys[i]; i++) {
-            if (!json_is_text(key, keys[i]) || span_equal(value.start, value.end, "null"))
+            if (!json_is_text(key, keys[i]) || span_is(value, "null"))
                 continue;
             if (json_present(values[i]))
                 json_fail(reader, key, "\"%s\" is given twice", keys[i]);
@@ -232,7 +223,7 @@ static bool parse_scientific(const char *position, const char *end, struct scien
     return position == end;
 }
 
-json_fixed json_read_fixed(struct json_reader *reader, struct json_span number, int exponent)
+json_fixed json_read_fixed(struct json_reader *reader, struct span number, int exponent)
 {
     const json_fixed highest = UINT64_MAX * JSON_FIXED_ONE;
     bool negative = json_present(number) && *number.start == '-';
@@ -252,14 +243,10 @@ json_fixed json_read_fixed(struct json_reader *reader, struct json_span number, 
     return negative ? -read.digits : read.digits;
 }
 
-uint64_t json_read_index(struct json_reader *reader, struct json_span number)
+uint64_t json_read_index(struct json_reader *reader, struct span number)
 {
-    enum { SAFE_DIGITS = 19 };
-    uint64_t index = 0;
-    const char *position = number.start;
-    while (position < number.end && is_digit(*position) && position - number.start < SAFE_DIGITS)
-        index = index * 10 + (uint64_t)(*position++ - '0');
-    if (likely(position == number.end && json_present(number)))
+    uint64_t index;
+    if (likely(span_decimal(number, &index)))
         return index;
     json_fixed value = json_read_fixed(reader, number, 0);
     if (value < 0 || value % JSON_FIXED_ONE)
@@ -267,9 +254,9 @@ uint64_t json_read_index(struct json_reader *reader, struct json_span number)
     return (uint64_t)(value / JSON_FIXED_ONE);
 }
 
-json_t *json_read_tree(struct json_reader *reader, struct json_span value)
+json_t *json_read_tree(struct json_reader *reader, struct span value)
 {
-    size_t size = (size_t)(value.end - value.start);
+    size_t size = span_length(value);
     if (size > TREE_TEXT_LIMIT)
         json_fail(reader, value, "one value is longer than the limit of %s",
                   format_bytes(TREE_TEXT_LIMIT).text);

@@ -7,17 +7,13 @@
 #pragma once
 
 #include "format/import.h"
+#include "format/span.h"
 
 #include <jansson.h>
 
-/* One value's text. A member that is absent or null is empty, and lies at its object's start. */
-struct json_span {
-    const char *start, *end;
-};
-
 struct json_reader {
     const char *title; /* of the format, for messages */
-    struct json_span document, root;
+    struct span document, root;
     struct error *error;
 };
 
@@ -37,17 +33,18 @@ void json_reader_deinit(struct json_reader *reader);
 must_check struct error *json_reader_check(struct json_reader *reader);
 
 /* Remembers a fault at a value, unless there is one already. */
-void json_fail(struct json_reader *reader, struct json_span at, const char *format, ...)
+void json_fail(struct json_reader *reader, struct span at, const char *format, ...)
     printf_like(3, 4);
 
-static inline bool json_present(struct json_span value)
+/* A value is its text. A member that is absent or null is empty, and lies at its object's start. */
+static inline bool json_present(struct span value)
 {
-    return value.start != value.end;
+    return !span_empty(value);
 }
 
 /* Sets VALUES[I] to the member called KEYS[I]. KEYS ends with NULL. */
-void json_members(struct json_reader *reader, struct json_span object, const char *const *keys,
-                  struct json_span *values);
+void json_members(struct json_reader *reader, struct span object, const char *const *keys,
+                  struct span *values);
 
 /* What is left of an array's elements. */
 struct json_walk {
@@ -56,18 +53,18 @@ struct json_walk {
 };
 
 /* KEY names the array if it is missing or is something else. */
-struct json_walk json_elements(struct json_reader *reader, struct json_span array, const char *key);
-bool json_next(struct json_reader *reader, struct json_walk *walk, struct json_span *element);
+struct json_walk json_elements(struct json_reader *reader, struct span array, const char *key);
+bool json_next(struct json_reader *reader, struct json_walk *walk, struct span *element);
 
 /* The number times 10^EXPONENT, rounded. Its whole part must fit in 64 bits. */
-json_fixed json_read_fixed(struct json_reader *reader, struct json_span number, int exponent);
+json_fixed json_read_fixed(struct json_reader *reader, struct span number, int exponent);
 /* A whole number that is not negative. */
-uint64_t json_read_index(struct json_reader *reader, struct json_span number);
+uint64_t json_read_index(struct json_reader *reader, struct span number);
 /* Whether the value is the string TEXT, written without escapes. */
-bool json_is_text(struct json_span value, const char *text);
+bool json_is_text(struct span value, const char *text);
 
 /* A value as Jansson's tree, or NULL after a fault or if it is absent. */
-json_t *json_read_tree(struct json_reader *reader, struct json_span value);
+json_t *json_read_tree(struct json_reader *reader, struct span value);
 #define cleanup_json cleanup(json_decrefp)
 /* The id of a string in such a tree, or 0 for anything else. */
 uint32_t json_intern(struct profile *profile, const json_t *string);

@@ -14,8 +14,7 @@ void line_reader_deinit(struct line_reader *reader)
     buffer_deinit(&reader->carry);
 }
 
-/* Of a last line without its newline. Only perf's, with its module in brackets, is plainly whole.
- */
+/* Of a last line with no newline. Only perf's, with its module in brackets, is plainly whole. */
 static bool may_be_cut(struct span line)
 {
     return !span_empty(span_trim(line)) && !span_ends(line, ")") && !span_ends(line, "\r");
@@ -120,6 +119,14 @@ struct error *line_too_deep(const struct line_reader *reader)
                         "line %" PRIu64 ": a stack is deeper than the limit of %s frames; remove "
                         "that stack, or record fewer frames",
                         reader->number, format_count(LIMIT_STACK_DEPTH).text);
+}
+
+struct error *line_too_heavy(const struct line_reader *reader)
+{
+    return error_create(ERROR_INPUT,
+                        "line %" PRIu64 ": the weight does not fit in 64 bits; write the weights "
+                        "in a larger unit, or with fewer decimals",
+                        reader->number);
 }
 
 struct error *line_reader_finish(struct line_reader *reader)

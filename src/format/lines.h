@@ -46,6 +46,7 @@ void line_skip(struct line_reader *reader, struct span line);
 /* These name the last line given, or for line_too_long the one after it. */
 makes_error struct error *line_too_long(const struct line_reader *reader);
 makes_error struct error *line_too_deep(const struct line_reader *reader);
+makes_error struct error *line_too_heavy(const struct line_reader *reader);
 
 /* Gives the reader's or the profile's failure, or notes in the profile what was skipped or cut. */
 must_check struct error *line_reader_finish(struct line_reader *reader);

@@ -1,12 +1,12 @@
 #include "format/perf_recording.h"
 
-#include "base/file.h"
 #include "format/cut_chains.h"
-#include "object/elf.h"
+#include "symbol/kernel_names.h"
 
+#include <elf.h>
 #include <sys/utsname.h>
 
-enum { ROLE_GUEST = 1, NOTES_LIMIT = 1 << 16 };
+enum { ROLE_GUEST = 1 };
 
 unsigned perf_machine_named(const char *architecture)
 {
@@ -33,12 +33,8 @@ static void compare_with_this_machine(struct perf_recording *recording, struct p
     if (uname(&system) != 0)
         return;
     recording->same_host = string_equal(origin.host, system.nodename);
-    if (!string_equal(origin.release, system.release))
-        return;
-    cleanup_buffer struct buffer notes = {0};
-    error_destroy(read_file("/sys/kernel/notes", NOTES_LIMIT, &notes));
-    recording->kernel_build_id_size =
-        elf_build_id_in_notes(cursor_over(notes.data, notes.length), recording->kernel_build_id);
+    if (string_equal(origin.release, system.release))
+        recording->kernel_build_id_size = running_kernel_build_id(recording->kernel_build_id);
 }
 
 struct error *perf_recording_init(struct import *import, struct perf_origin origin,

@@ -92,7 +92,7 @@ static struct census take_census(const struct input_head *head)
     bool after_bare = false;
     for (size_t count = 0; count < LINES_TO_JUDGE && !span_empty(text);) {
         struct span line = span_take_line(&text);
-        struct perf_header header;
+        struct script_header header;
         enum perf_line_kind kind = perf_line_classify(line, &header);
         bool frame =
             (kind == PERF_LINE_FRAME || kind == PERF_LINE_LONE_FRAME) && !may_be_count(line);

@@ -79,7 +79,7 @@ static void fields_step(struct fields *fields, struct span text)
     fields->width = (size_t)(text.end - fields->before.end) + span_empty(fields->before);
 }
 
-static void read_period(struct fields *fields, struct perf_header *header)
+static void read_period(struct fields *fields, struct script_header *header)
 {
     struct span rest = fields->before, previous = span_take_last_word(&rest);
     uint32_t pid, tid;
@@ -108,7 +108,7 @@ static void skip_decorations(struct fields *fields, const char *line_end)
         fields_step(fields, fields->before);
 }
 
-static void read_task_fields(struct span text, const char *line_end, struct perf_header *header)
+static void read_task_fields(struct span text, const char *line_end, struct script_header *header)
 {
     struct fields fields;
     fields_step(&fields, span_trim_end(text));
@@ -193,12 +193,12 @@ static const char *find_frame(struct span text, struct span *frame)
 
 static bool has_module(struct span text)
 {
-    struct perf_frame frame;
-    return span_ends(text, ")") && perf_frame_parse(text, &frame) &&
+    struct script_frame frame;
+    return span_ends(text, ")") && script_frame_parse(text, &frame) &&
            (!span_empty(frame.module) || frame.inlined);
 }
 
-static void read_frame_field(struct span rest, struct perf_header *header)
+static void read_frame_field(struct span rest, struct script_header *header)
 {
     find_frame(rest, &header->frame);
     if (span_empty(header->frame) && has_module(rest))
@@ -206,7 +206,7 @@ static void read_frame_field(struct span rest, struct perf_header *header)
 }
 
 static enum perf_line_kind read_timed(struct span line, struct span time,
-                                      struct perf_header *header)
+                                      struct script_header *header)
 {
     header->fields = PERF_FIELD_TIME;
     read_task_fields((struct span){line.start, time.start}, line.end, header);
@@ -231,7 +231,7 @@ static enum perf_line_kind read_timed(struct span line, struct span time,
 }
 
 static enum perf_line_kind read_untimed(struct span line, struct span event,
-                                        struct perf_header *header)
+                                        struct script_header *header)
 {
     header->fields = PERF_FIELD_EVENT;
     header->event = (struct span){event.start, event.end - 1};
@@ -255,12 +255,12 @@ static bool is_extra(struct span line)
 
 /* A line with no time, and no event that follows a number. EVENT is a word that could be one. */
 static enum perf_line_kind classify_by_shape(struct span line, struct span event,
-                                             struct perf_header *header)
+                                             struct script_header *header)
 {
-    struct perf_source source;
+    struct script_source source;
     if (is_extra(line))
         return PERF_LINE_EXTRA;
-    if (span_starts(line, "  ") && !is_blank(line.start[2]) && perf_source_parse(line, &source))
+    if (span_starts(line, "  ") && !is_blank(line.start[2]) && script_source_parse(line, &source))
         return PERF_LINE_SOURCE;
     struct span rest = line, first = span_take_word(&rest);
     const char *fields_end = find_frame(rest, &header->frame);
@@ -293,7 +293,7 @@ static enum perf_line_kind classify_after_tab(struct span line)
     return span_is(second, "insn:") || span_is(second, "ilen:") ? PERF_LINE_EXTRA : PERF_LINE_FRAME;
 }
 
-enum perf_line_kind perf_line_classify(struct span line, struct perf_header *header)
+enum perf_line_kind perf_line_classify(struct span line, struct script_header *header)
 {
     if (span_empty(line))
         return PERF_LINE_BLANK;
@@ -302,7 +302,7 @@ enum perf_line_kind perf_line_classify(struct span line, struct perf_header *hea
     enum perf_line_kind kind = *line.start == '\t' ? classify_after_tab(line) : PERF_LINE_JUNK;
     if (kind != PERF_LINE_JUNK)
         return kind;
-    *header = (struct perf_header){0};
+    *header = (struct script_header){0};
     struct span rest = line, previous = {line.start, line.start}, event = {0};
     const char *padding = line.start; /* of the previous word */
     for (size_t index = 0; index < HEADER_WORDS && !span_empty(rest); index++) {
@@ -345,9 +345,9 @@ static const char *find_module(struct span text)
                                                                                            : NULL;
 }
 
-bool perf_frame_parse(struct span text, struct perf_frame *frame)
+bool script_frame_parse(struct span text, struct script_frame *frame)
 {
-    *frame = (struct perf_frame){0};
+    *frame = (struct script_frame){0};
     if (!span_hex(span_take_word(&text), &frame->address))
         return false;
     frame->inlined = span_drop_end(&text, " (inlined)");
@@ -366,12 +366,13 @@ bool perf_frame_parse(struct span text, struct perf_frame *frame)
     return true;
 }
 
-bool perf_source_parse(struct span line, struct perf_source *source)
+bool script_source_parse(struct span line, struct script_source *source)
 {
     /* In a sample without a call chain, the other fields follow on this line. */
     line = span_trim(line);
     line.end = extra_fields(line);
-    *source = (struct perf_source){.text = {line.start, first_of(line, (const char *[]){"  "}, 1)}};
+    *source =
+        (struct script_source){.text = {line.start, first_of(line, (const char *[]){"  "}, 1)}};
     source->inlined = span_drop_end(&source->text, " (inlined)");
     struct span place = source->text;
     const char *discriminator = span_search(place, " (discriminator ");

@@ -19,7 +19,7 @@ enum perf_line_kind {
     PERF_LINE_SOURCE,      /* the file and line of the frame above */
 };
 
-enum perf_header_fields {
+enum script_header_fields {
     PERF_FIELD_PID = 1,
     PERF_FIELD_TID = 2,
     PERF_FIELD_CPU = 4,
@@ -28,15 +28,15 @@ enum perf_header_fields {
     PERF_FIELD_EVENT = 32,
 };
 
-struct perf_header {
+struct script_header {
     struct span comm, event;
     struct span frame; /* of a sample without a call chain, from its address on; or empty */
     uint64_t time, period;
     uint32_t pid, tid, cpu;
-    unsigned fields; /* enum perf_header_fields */
+    unsigned fields; /* enum script_header_fields */
 };
 
-struct perf_frame {
+struct script_frame {
     uint64_t address;
     struct span symbol; /* without its offset; empty if the text has no such field */
     struct span module; /* likewise */
@@ -44,7 +44,7 @@ struct perf_frame {
     bool blank;         /* the symbol field is there, and empty */
 };
 
-struct perf_source {
+struct script_source {
     struct span text; /* all of it, but for the mark that sets `inlined` */
     struct span file; /* empty if perf knew none */
     uint32_t line;
@@ -52,6 +52,6 @@ struct perf_source {
 };
 
 /* HEADER is filled for the two kinds of header, and its `frame` for a lone frame. */
-enum perf_line_kind perf_line_classify(struct span line, struct perf_header *header);
-bool perf_frame_parse(struct span text, struct perf_frame *frame);
-bool perf_source_parse(struct span line, struct perf_source *source);
+enum perf_line_kind perf_line_classify(struct span line, struct script_header *header);
+bool script_frame_parse(struct span text, struct script_frame *frame);
+bool script_source_parse(struct span line, struct script_source *source);

@@ -1,6 +1,7 @@
 #include "format/perf_script_samples.h"
 
 #include "base/input_limits.h"
+#include "format/perf_recording.h"
 #include "model/eviction.h"
 
 enum { LONGEST_TRAILER = 32 };
@@ -23,8 +24,8 @@ struct perf_samples {
 
     /* The sample that is being read. Its frames come leaf first. */
     bool open, any_inlined;
-    bool frame_in_header;      /* its one frame is dropped if a call chain follows */
-    struct perf_header header; /* without its spans */
+    bool frame_in_header;        /* its one frame is dropped if a call chain follows */
+    struct script_header header; /* without its spans */
     struct buffer comm;
     bool java;
     size_t event;
@@ -170,8 +171,8 @@ static uint32_t name_with_source(struct perf_samples *self, uint32_t name, struc
 
 static struct error *take_source(struct perf_samples *self, struct span line)
 {
-    struct perf_source source;
-    perf_source_parse(line, &source);
+    struct script_source source;
+    script_source_parse(line, &source);
     vector_last(&self->notes)->inlined |= source.inlined;
     self->any_inlined |= source.inlined;
     uint32_t *location = vector_last(&self->locations);
@@ -248,7 +249,7 @@ static struct error *intern_path(struct perf_samples *self, uint32_t *result)
 
 static uint32_t intern_thread(struct perf_samples *self)
 {
-    const struct perf_header *header = &self->header;
+    const struct script_header *header = &self->header;
     if (!self->comm.length && !(header->fields & PERF_FIELD_TID))
         return 0;
     struct thread thread = {
@@ -274,7 +275,7 @@ static struct error *close_sample(struct perf_samples *self)
     }
     if (!self->thread)
         self->thread = intern_thread(self);
-    const struct perf_header *header = &self->header;
+    const struct script_header *header = &self->header;
     struct sample sample = {
         .time = header->time,
         .weight = header->fields & PERF_FIELD_PERIOD ? header->period : 1,
@@ -289,27 +290,21 @@ static struct error *close_sample(struct perf_samples *self)
     return NULL;
 }
 
-static const char *unit_of(const struct perf_header *header)
-{
-    if (!(header->fields & PERF_FIELD_PERIOD))
-        return UNIT_SAMPLES;
-    return span_starts(header->event, "cpu-clock") || span_starts(header->event, "task-clock") ||
-                   span_starts(header->event, "offcpu-time")
-               ? UNIT_NANOSECONDS
-               : UNIT_EVENTS;
-}
-
-static struct error *choose_event(struct perf_samples *self, const struct perf_header *header)
+static struct error *choose_event(struct perf_samples *self, const struct script_header *header)
 {
     struct profile *profile = self->profile;
-    struct span name = span_empty(header->event) ? span_of(unit_of(header)) : header->event;
+    bool has_period = header->fields & PERF_FIELD_PERIOD;
+    struct span name = header->event;
+    if (span_empty(name))
+        name = span_of(has_period ? UNIT_EVENTS : UNIT_SAMPLES);
     name.end = name.start + MIN(span_length(name), EVENT_TEXT_SIZE - 1);
     if (!profile->events.count || !span_is(name, profile->events.items[self->event].name)) {
         char text[EVENT_TEXT_SIZE];
         snprintf(text, sizeof(text), "%.*s", (int)span_length(name), name.start);
         ptrdiff_t found = profile_find_event(profile, text);
         if (found < 0)
-            TRY(profile_add_event(profile, text, unit_of(header), &self->event));
+            TRY(profile_add_event(profile, text, has_period ? perf_unit_of(text) : UNIT_SAMPLES,
+                                  &self->event));
         else
             self->event = (size_t)found;
     }
@@ -319,7 +314,7 @@ static struct error *choose_event(struct perf_samples *self, const struct perf_h
     return NULL;
 }
 
-static struct error *open_sample(struct perf_samples *self, const struct perf_header *header)
+static struct error *open_sample(struct perf_samples *self, const struct script_header *header)
 {
     TRY(close_sample(self));
     size_t length = span_length(header->comm);
@@ -341,7 +336,7 @@ static struct error *open_sample(struct perf_samples *self, const struct perf_he
 
 /* Whether the text's last line, which has no newline, lacks what the lines before it had. */
 static bool is_cut(const struct perf_samples *self, const struct perf_scanner *scanner,
-                   const struct perf_token *token, const struct perf_header *header)
+                   const struct perf_token *token, const struct script_header *header)
 {
     if (header && self->had_header && (self->had_chain || header->fields != self->header.fields))
         return true;
@@ -359,7 +354,7 @@ static struct error *take_frame(struct perf_samples *self, struct perf_scanner *
             line_skip(self->lines, perf_token_line(scanner, token));
             return NULL;
         }
-        TRY(open_sample(self, &(struct perf_header){0}));
+        TRY(open_sample(self, &(struct script_header){0}));
     }
     if (self->frame_in_header)
         self->locations.count = self->notes.count = 0;
@@ -369,7 +364,7 @@ static struct error *take_frame(struct perf_samples *self, struct perf_scanner *
 }
 
 static struct error *take_header(struct perf_samples *self, struct perf_scanner *scanner,
-                                 const struct perf_token *token, const struct perf_header *header)
+                                 const struct perf_token *token, const struct script_header *header)
 {
     bool after_chain = self->open && self->locations.count && !self->frame_in_header;
     if (token->kind == PERF_LINE_BARE_HEADER &&
@@ -407,7 +402,7 @@ static void take_record(struct perf_samples *self, struct span line)
 }
 
 static struct error *take_token(struct perf_samples *self, struct perf_scanner *scanner,
-                                const struct perf_token *token, const struct perf_header *header)
+                                const struct perf_token *token, const struct script_header *header)
 {
     switch (token->kind) {
     case PERF_LINE_FRAME:
@@ -456,7 +451,7 @@ struct error *perf_samples_add(struct perf_samples *samples, struct perf_scanner
     size_t headers = 0;
     vector_for_each (token, &scanner->tokens) {
         bool is_header = token->kind == PERF_LINE_HEADER || token->kind == PERF_LINE_BARE_HEADER;
-        const struct perf_header *header = is_header ? &scanner->headers.items[headers++] : NULL;
+        const struct script_header *header = is_header ? &scanner->headers.items[headers++] : NULL;
         samples->lines->number++;
         /* Blanks without a newline are what is left of a line's padding. */
         if (unlikely(unterminated) &&

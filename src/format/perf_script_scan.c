@@ -13,7 +13,7 @@ static bool is_unknown(struct span field)
 }
 
 static enum frame_kind kind_of(const struct perf_script_options *options,
-                               const struct perf_frame *frame)
+                               const struct script_frame *frame)
 {
     if (!is_unknown(frame->module))
         return printed_module_kind(frame->module);
@@ -23,7 +23,7 @@ static enum frame_kind kind_of(const struct perf_script_options *options,
 }
 
 static void append_unknown(const struct perf_script_options *options,
-                           const struct perf_frame *frame, struct buffer *name)
+                           const struct script_frame *frame, struct buffer *name)
 {
     struct span module = is_unknown(frame->module) ? span_of("unknown") : frame->module;
     const char *slash = span_find_last(module, '/');
@@ -70,7 +70,7 @@ static bool keep_text(struct perf_scanner *scanner, struct span text, struct spa
     return kept != NULL;
 }
 
-static bool add_symbol(struct perf_scanner *scanner, const struct perf_frame *frame,
+static bool add_symbol(struct perf_scanner *scanner, const struct script_frame *frame,
                        struct perf_symbol symbol)
 {
     cleanup_buffer struct buffer names = {0};
@@ -89,7 +89,7 @@ static bool add_symbol(struct perf_scanner *scanner, const struct perf_frame *fr
 }
 
 /* Gives 0 when memory runs out. */
-static uint32_t find_symbol(struct perf_scanner *scanner, const struct perf_frame *frame)
+static uint32_t find_symbol(struct perf_scanner *scanner, const struct script_frame *frame)
 {
     const struct perf_script_options *options = scanner->options;
     struct perf_symbol symbol = {
@@ -132,8 +132,8 @@ static bool recall(const struct perf_scanner *scanner, struct span text, uint64_
 static struct error *read_frame(struct perf_scanner *scanner, struct span text,
                                 struct perf_frame_token *token)
 {
-    struct perf_frame frame;
-    if (perf_frame_parse(text, &frame)) {
+    struct script_frame frame;
+    if (script_frame_parse(text, &frame)) {
         *token = (struct perf_frame_token){find_symbol(scanner, &frame), (uint32_t)frame.address};
         TRY_ALLOC(token->symbol);
     }
@@ -152,7 +152,7 @@ static struct error *scan_line(struct perf_scanner *scanner, struct span line, u
     token->kind = PERF_LINE_FRAME;
     if (may_be_frame(line) && recall(scanner, line, hash, &token->frame))
         return NULL;
-    struct perf_header header;
+    struct script_header header;
     token->kind = (uint8_t)perf_line_classify(line, &header);
     switch (token->kind) {
     case PERF_LINE_HEADER:
@@ -213,7 +213,6 @@ void perf_scanner_forget(struct perf_scanner *scanner)
     text_cache_deinit(&scanner->lines);
     text_cache_deinit(&scanner->symbol_keys);
     arena_deinit(&scanner->texts);
-    scanner->texts = (struct arena){0};
 }
 
 void perf_scanner_deinit(struct perf_scanner *scanner)

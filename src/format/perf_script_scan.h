@@ -37,8 +37,8 @@ struct perf_scanner {
     const struct perf_script_options *options;
     struct buffer chunk;
     VECTOR(struct perf_token) tokens;
-    VECTOR(struct perf_header) headers; /* one for each token that is a header, in order */
-    VECTOR(struct perf_symbol) symbols; /* 0 is blank */
+    VECTOR(struct script_header) headers; /* one for each token that is a header, in order */
+    VECTOR(struct perf_symbol) symbols;   /* 0 is blank */
 
     struct text_cache lines, symbol_keys;
     struct arena texts;

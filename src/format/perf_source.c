@@ -102,8 +102,7 @@ static struct error *unpack(struct perf_source *source, struct cursor packed)
         }
         source->unpacked_bytes += out.pos - window->end;
         window->end = out.pos;
-        if (source->unpacked_bytes > LIMIT_EXPANSION_FREE_BYTES &&
-            source->unpacked_bytes / LIMIT_EXPANSION > source->position)
+        if (expands_past_limit(source->position, source->unpacked_bytes))
             return error_create(ERROR_INPUT,
                                 "its compressed records expand more than the limit of %u times; "
                                 "record without -z",

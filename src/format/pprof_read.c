@@ -82,9 +82,8 @@ static unsigned take_scale(char *unit)
 
 static struct error *read_sample_type(struct reader *reader, struct cursor message)
 {
-    static const char *const times[] = {"nanoseconds", "microseconds", "milliseconds", "seconds"};
     struct profile *profile = reader->profile;
-    uint64_t fields[PPROF_TYPE_FIELDS], factor = 1;
+    uint64_t fields[PPROF_TYPE_FIELDS];
     uint32_t name_id = 0, unit_id = 0;
     if (!protobuf_read_numbers(message, fields, ARRAY_SIZE(fields)))
         return damaged(&message, "a sample type is malformed");
@@ -94,19 +93,14 @@ static struct error *read_sample_type(struct reader *reader, struct cursor messa
     char text[EVENT_TEXT_SIZE];
     snprintf(text, sizeof(text), "%s", unit_id ? profile_string(profile, unit_id) : "count");
     unsigned scale = take_scale(text);
-    const char *unit = text;
+    uint64_t factor = nanoseconds_in(text);
+    const char *unit = factor ? UNIT_NANOSECONDS : text;
     if (string_equal(name, UNIT_SAMPLES) && string_equal(unit, "count"))
         unit = UNIT_SAMPLES;
-    for (unsigned i = 0; i < ARRAY_SIZE(times); i++) {
-        if (string_equal(text, times[i])) {
-            unit = UNIT_NANOSECONDS;
-            factor = power_of_ten(3 * i);
-        }
-    }
     size_t index;
     TRY(profile_add_event(profile, name, unit, &index));
     profile->events.items[index].scale = scale;
-    TRY_ALLOC(vector_push(&reader->factors, factor));
+    TRY_ALLOC(vector_push(&reader->factors, MAX(factor, 1)));
     return NULL;
 }
 
@@ -394,8 +388,8 @@ static void describe_recording(struct reader *reader)
     vector_for_each (event, &profile->events) {
         event->flags |= reader->some_untimed ? EVENT_AGGREGATED : EVENT_TIMED;
         event->flags |= reader->some_without_cpu ? 0 : EVENT_HAS_CPU;
-        for (size_t i = 0; reader->some_untimed && i < event->count; i++)
-            event->times[i] = 0;
+        if (reader->some_untimed)
+            event_forget_times(event);
     }
     uint64_t fields[PPROF_FIELDS];
     if (!protobuf_read_numbers(reader->document, fields, ARRAY_SIZE(fields)) ||

@@ -4,6 +4,7 @@
 #include "format/export_tables.h"
 #include "format/pprof_schema.h"
 #include "format/protobuf.h"
+#include "object/search.h"
 
 #include <inttypes.h>
 #include <zlib.h>
@@ -139,9 +140,8 @@ static void write_mapping(struct writer *writer, uint32_t id, struct address_ran
     protobuf_append_number(row, PPROF_MAPPING_LIMIT, range.limit);
     protobuf_append_number(row, PPROF_MAPPING_OFFSET, range.start);
     append_string(writer, row, PPROF_MAPPING_FILE, profile_string(writer->profile, module->path));
-    buffer_clear(&writer->text);
-    module_append_build_id(&writer->text, module);
-    append_string(writer, row, PPROF_MAPPING_BUILD_ID, buffer_string(&writer->text));
+    append_string(writer, row, PPROF_MAPPING_BUILD_ID,
+                  format_build_id(module->build_id, module->build_id_size).text);
     /* These keep pprof from replacing the names with those of whatever file is at that path. */
     for (unsigned field = PPROF_MAPPING_HAS_FUNCTIONS; field <= PPROF_MAPPING_HAS_INLINES; field++)
         protobuf_append_number(row, field, 1);
@@ -208,12 +208,8 @@ static void write_summary(struct writer *writer)
 {
     const struct profile *profile = writer->profile;
     struct buffer *document = &writer->document;
-    const char *started = profile_attribute(profile, ATTRIBUTE_STARTED);
-    uint64_t first = profile->start_time, last = profile->end_time;
-    if (last > first || profile_time_span(profile, &first, &last))
-        protobuf_append_number(document, PPROF_DURATION, last - first);
-    if (started)
-        protobuf_append_number(document, PPROF_TIME, strtoull(started, NULL, 10));
+    protobuf_append_number(document, PPROF_DURATION, profile_duration(profile));
+    protobuf_append_number(document, PPROF_TIME, profile_start_date(profile));
     if (!profile->events.count)
         return;
     const struct event *event = &profile->events.items[0];

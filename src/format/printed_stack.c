@@ -4,8 +4,6 @@
 #include "format/printed_names.h"
 #include "model/eviction.h"
 
-#include <inttypes.h>
-
 enum { SHORTEST_ADDRESS = 4, MOST_FUNCTIONS = 64 };
 
 struct error *printed_stack_init(struct printed_stack *stack, struct import *import,
@@ -285,11 +283,7 @@ bool printed_weight(struct line_reader *lines, struct span text, uint64_t *weigh
             return false;
     if (!span_empty(text) && !span_decimal(text, weight)) {
         *weight = 0;
-        lines->error = error_first(lines->error,
-                                   error_create(ERROR_INPUT,
-                                                "line %" PRIu64 ": the weight does not fit in 64 "
-                                                "bits; write the weights in a larger unit",
-                                                lines->number));
+        lines->error = error_first(lines->error, line_too_heavy(lines));
     }
     return !span_empty(text);
 }

@@ -38,10 +38,10 @@ static void reader_deinit(struct reader *reader)
     vector_deinit(&reader->open);
 }
 
-static struct error *read_frames(struct reader *reader, struct json_span shared)
+static struct error *read_frames(struct reader *reader, struct span shared)
 {
     struct profile *profile = reader->profile;
-    struct json_span frames, element;
+    struct span frames, element;
     json_members(&reader->json, shared, (const char *[]){"frames", NULL}, &frames);
     struct json_walk walk = json_elements(&reader->json, frames, "\"frames\"");
     while (json_next(&reader->json, &walk, &element)) {
@@ -59,8 +59,7 @@ static struct error *read_frames(struct reader *reader, struct json_span shared)
     return json_reader_check(&reader->json);
 }
 
-static uint32_t push_frame(struct reader *reader, uint32_t stack, size_t depth,
-                           struct json_span index)
+static uint32_t push_frame(struct reader *reader, uint32_t stack, size_t depth, struct span index)
 {
     uint64_t frame = json_read_index(&reader->json, index);
     if (frame >= reader->locations.count)
@@ -75,8 +74,8 @@ static uint32_t push_frame(struct reader *reader, uint32_t stack, size_t depth,
 }
 
 /* What one sample loses to rounding the next one gains, so that the total stays true. */
-static void add_sample(struct reader *reader, struct json_span at, uint32_t stack,
-                       json_fixed weight, uint64_t time)
+static void add_sample(struct reader *reader, struct span at, uint32_t stack, json_fixed weight,
+                       uint64_t time)
 {
     if (reader->rounds && weight > 0) {
         json_fixed exact = weight + reader->owed;
@@ -95,17 +94,17 @@ static void add_sample(struct reader *reader, struct json_span at, uint32_t stac
         return;
     struct sample sample = {time, (uint64_t)weight, stack, reader->thread, CPU_UNKNOWN};
     profile_add_scaled_sample(reader->profile, reader->event, &sample, scale);
-    const struct json_span *document = &reader->json.document;
+    const struct span *document = &reader->json.document;
     reporter_progress(reader->reporter, "reading samples", (uint64_t)(at.start - document->start),
                       (uint64_t)(document->end - document->start));
 }
 
-static void read_sampled(struct reader *reader, struct json_span samples, struct json_span weights)
+static void read_sampled(struct reader *reader, struct span samples, struct span weights)
 {
     struct json_reader *json = &reader->json;
     struct json_walk sample_walk = json_elements(json, samples, "\"samples\"");
     struct json_walk weight_walk = json_elements(json, weights, "\"weights\"");
-    struct json_span sample, weight, index;
+    struct span sample, weight, index;
     while (json_next(json, &sample_walk, &sample)) {
         if (!json_next(json, &weight_walk, &weight))
             json_fail(json, weight, "there are fewer weights than samples");
@@ -120,12 +119,12 @@ static void read_sampled(struct reader *reader, struct json_span samples, struct
 }
 
 /* Each stretch between two events is a sample of the frames that are open, if any are. */
-static struct error *read_evented(struct reader *reader, struct json_span events)
+static struct error *read_evented(struct reader *reader, struct span events)
 {
     enum { TYPE, AT, FRAME, KEYS };
     struct json_reader *json = &reader->json;
     struct json_walk walk = json_elements(json, events, "\"events\"");
-    struct json_span event, members[KEYS];
+    struct span event, members[KEYS];
     json_fixed last = 0;
     for (bool first = true; json_next(json, &walk, &event); first = false) {
         json_members(json, event, (const char *[]){"type", "at", "frame", NULL}, members);
@@ -157,7 +156,7 @@ static struct error *read_evented(struct reader *reader, struct json_span events
     return NULL;
 }
 
-static const struct unit *find_unit(struct json_span name)
+static const struct unit *find_unit(struct span name)
 {
     static const struct unit units[] = {
         {"none", "samples", UNIT_SAMPLES, 0},
@@ -204,13 +203,13 @@ static struct error *choose_event_and_thread(struct reader *reader, const json_t
     return NULL;
 }
 
-static struct error *read_profile(struct reader *reader, struct json_span object, bool alone)
+static struct error *read_profile(struct reader *reader, struct span object, bool alone)
 {
     enum { TYPE, NAME, UNIT, SAMPLES, WEIGHTS, EVENTS, ORIGIN, KEYS };
     static const char *const keys[] = {"type",    "name",   "unit", "samples",
                                        "weights", "events", "wick", NULL};
     struct json_reader *json = &reader->json;
-    struct json_span members[KEYS];
+    struct span members[KEYS];
     json_members(json, object, keys, members);
     bool evented = json_is_text(members[TYPE], "evented");
     if (!evented && !json_is_text(members[TYPE], "sampled"))
@@ -232,10 +231,10 @@ static struct error *read_profile(struct reader *reader, struct json_span object
     return json_reader_check(json);
 }
 
-static struct error *read_profiles(struct reader *reader, struct json_span profiles)
+static struct error *read_profiles(struct reader *reader, struct span profiles)
 {
     struct json_walk walk = json_elements(&reader->json, profiles, "\"profiles\"");
-    struct json_span object, next;
+    struct span object, next;
     bool more = json_next(&reader->json, &walk, &next);
     if (!more)
         json_fail(&reader->json, profiles, "there is no profile");
@@ -245,8 +244,8 @@ static struct error *read_profiles(struct reader *reader, struct json_span profi
         TRY(read_profile(reader, object, first && !more));
     }
     vector_for_each (event, &reader->profile->events)
-        for (size_t i = 0; !(event->flags & EVENT_TIMED) && i < event->count; i++)
-            event->times[i] = 0;
+        if (!(event->flags & EVENT_TIMED))
+            event_forget_times(event);
     return json_reader_check(&reader->json);
 }
 
@@ -257,7 +256,7 @@ static struct error *read_speedscope(struct import *import)
         .profile = import->profile,
         .reporter = import->reporter,
     };
-    struct json_span members[KEYS];
+    struct span members[KEYS];
     TRY(json_reader_init(import->input, "speedscope file", &reader.json));
     json_members(&reader.json, reader.json.root, (const char *[]){"shared", "profiles", NULL},
                  members);

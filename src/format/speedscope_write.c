@@ -18,12 +18,6 @@ static void writer_deinit(struct writer *writer)
     buffer_deinit(&writer->title);
 }
 
-static void append_member(struct buffer *out, const char *key, const char *text)
-{
-    buffer_printf(out, ",\"%s\":", key);
-    text_append_json(out, text);
-}
-
 static void write_frames(struct writer *writer)
 {
     struct buffer *out = &writer->output->buffer;
@@ -33,7 +27,7 @@ static void write_frames(struct writer *writer)
         text_append_json(out, exported_function_name(writer->profile, function));
         const char *file = exported_function_file(writer->profile, function);
         if (*file)
-            append_member(out, "file", file);
+            text_append_member(out, ",", "file", file);
         buffer_append_byte(out, '}');
         output_spill(writer->output);
     }
@@ -70,10 +64,10 @@ static void write_origin(struct writer *writer, const struct track *track)
     const struct thread *thread = &profile->threads.items[track->thread];
     struct buffer *out = &writer->output->buffer;
     buffer_printf(out, ",\"wick\":{\"pid\":%u,\"tid\":%u", thread->pid, thread->tid);
-    append_member(out, "thread", profile_string(profile, thread->name));
-    append_member(out, "process", profile_string(profile, thread->process_name));
-    append_member(out, "event", event->name);
-    append_member(out, "unit", event->unit);
+    text_append_member(out, ",", "thread", profile_string(profile, thread->name));
+    text_append_member(out, ",", "process", profile_string(profile, thread->process_name));
+    text_append_member(out, ",", "event", event->name);
+    text_append_member(out, ",", "unit", event->unit);
     buffer_append_byte(out, '}');
 }
 
@@ -86,8 +80,8 @@ static struct error *write_track(struct writer *writer, const struct track *trac
     buffer_clear(&writer->title);
     track_append_title(&writer->title, writer->profile, track);
     buffer_append_string(out, "\n{\"type\":\"sampled\"");
-    append_member(out, "name", buffer_string(&writer->title));
-    append_member(out, "unit", known_unit ? event->unit : "none");
+    text_append_member(out, ",", "name", buffer_string(&writer->title));
+    text_append_member(out, ",", "unit", known_unit ? event->unit : "none");
     write_origin(writer, track);
     buffer_append_string(out, ",\"startValue\":0,\"endValue\":");
     decimal_append(out, track->weight, event->scale);
@@ -115,7 +109,7 @@ struct error *write_speedscope(const struct profile *profile, struct output *out
     buffer_append_string(out, "{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\""
                               ",\"exporter\":\"wick\",\"activeProfileIndex\":0");
     if (target)
-        append_member(out, "name", target);
+        text_append_member(out, ",", "name", target);
     write_frames(&writer);
     buffer_append_string(out, ",\n\"profiles\":[");
     for (size_t i = 0; i < writer.tables.tracks.count; i++) {

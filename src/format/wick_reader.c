@@ -62,8 +62,7 @@ static struct error *read_header(struct input *input)
 static struct error *count_expansion(struct reader *reader, size_t size)
 {
     reader->expanded += size;
-    if (reader->expanded <= LIMIT_EXPANSION_FREE_BYTES ||
-        reader->expanded / LIMIT_EXPANSION <= input_offset(reader->input))
+    if (!expands_past_limit(input_offset(reader->input), reader->expanded))
         return NULL;
     return error_create(ERROR_INPUT, "its blocks expand more than the limit of %u times",
                         LIMIT_EXPANSION);

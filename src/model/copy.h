@@ -12,6 +12,10 @@ must_check struct error *profile_snapshot(const struct profile *profile, struct 
  */
 must_check struct error *profile_merge(struct profile *destination, const struct profile *source);
 
+/* The format, times and flags. */
+void profile_copy_facts(struct profile *destination, const struct profile *source);
+void profile_copy_problems(struct profile *destination, const struct profile *source);
+
 /* Interns rows of one profile in another, each once. Failures are the destination's. */
 struct copier {
     struct profile *destination;

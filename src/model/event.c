@@ -24,6 +24,13 @@ void event_clear(struct event *event)
     event->revision++;
 }
 
+void event_forget_times(struct event *event)
+{
+    event->flags &= ~(unsigned)EVENT_TIMED;
+    for (size_t i = 0; i < event->count; i++)
+        event->times[i] = 0;
+}
+
 /* Applies the macro STATEMENT to each column. */
 #define FOR_EACH_COLUMN(event, STATEMENT)                                                          \
     do {                                                                                           \
@@ -123,17 +130,21 @@ void event_deinit(struct event *event)
     FOR_EACH_COLUMN(event, free);
 }
 
+uint64_t nanoseconds_in(const char *unit)
+{
+    static const char *const times[] = {UNIT_NANOSECONDS, "microseconds", "milliseconds",
+                                        "seconds"};
+    for (unsigned i = 0; i < ARRAY_SIZE(times); i++)
+        if (string_equal(unit, times[i]))
+            return power_of_ten(3 * i);
+    return 0;
+}
+
 struct short_text format_weight(double weight, const char *unit, unsigned scale)
 {
-    static const struct {
-        const char *unit;
-        double nanoseconds;
-    } times[] = {
-        {UNIT_NANOSECONDS, 1}, {"microseconds", 1e3}, {"milliseconds", 1e6}, {"seconds", 1e9}};
     double value = weight / (double)power_of_ten(scale);
-    for (size_t i = 0; i < ARRAY_SIZE(times); i++)
-        if (string_equal(unit, times[i].unit))
-            return format_duration(value * times[i].nanoseconds);
+    if (nanoseconds_in(unit))
+        return format_duration(value * (double)nanoseconds_in(unit));
     if (string_equal(unit, UNIT_BYTES))
         return format_bytes(value);
 

@@ -73,6 +73,8 @@ size_t event_search(const struct event *event, uint64_t time);
 
 /* Drops every sample, before a gauge's present state is added anew. */
 void event_clear(struct event *event);
+/* For an event that turns out to have samples without a time. */
+void event_forget_times(struct event *event);
 /* Drops the first COUNT samples. */
 void event_drop_front(struct event *event, size_t count);
 
@@ -81,5 +83,7 @@ must_check bool event_reserve(struct event *event, size_t count);
 must_check bool event_sort(struct event *event);
 void event_deinit(struct event *event);
 
+/* 0 unless it is a unit of time. */
+uint64_t nanoseconds_in(const char *unit);
 /* An amount in its true unit, for people: "1.23 s", "4.00 MiB", "1,234 samples", "12 cycles". */
 struct short_text format_weight(double weight, const char *unit, unsigned scale);

@@ -332,6 +332,19 @@ bool profile_time_span(const struct profile *profile, uint64_t *first, uint64_t 
     return found;
 }
 
+uint64_t profile_duration(const struct profile *profile)
+{
+    uint64_t first, last;
+    if (profile->start_time && profile->end_time > profile->start_time)
+        return profile->end_time - profile->start_time;
+    return profile_time_span(profile, &first, &last) ? last - first : 0;
+}
+
+uint64_t profile_start_date(const struct profile *profile)
+{
+    return strtoull(profile_attribute(profile, ATTRIBUTE_STARTED) ?: "", NULL, 10);
+}
+
 void profile_set_problem(struct profile *profile, const char *key, const char *what,
                          const char *fix)
 {

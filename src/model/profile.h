@@ -218,6 +218,10 @@ void profile_sort(struct profile *profile);
 
 /* The times of the first and last samples of the timed events. False if there are none. */
 bool profile_time_span(const struct profile *profile, uint64_t *first, uint64_t *last);
+/* How long the recording lasted, or else the span of its samples, or 0. */
+uint64_t profile_duration(const struct profile *profile);
+/* ATTRIBUTE_STARTED, or 0. */
+uint64_t profile_start_date(const struct profile *profile);
 
 /* Adds a problem, or replaces the one with this key. A NULL WHAT removes it. */
 void profile_set_problem(struct profile *profile, const char *key, const char *what,

@@ -52,7 +52,7 @@ static bool read_packing(const struct object *object, const struct elf_section *
     }
     packing->header_size = header.position;
     return !header.failed && packing->size <= SECTION_BYTES_MAX &&
-           packing->size <= MAX(section->size * LIMIT_EXPANSION, LIMIT_EXPANSION_FREE_BYTES) &&
+           !expands_past_limit(section->size, packing->size) &&
            (packing->compression == COMPRESSION_ZLIB || packing->compression == COMPRESSION_ZSTD);
 }
 

@@ -59,12 +59,17 @@ static const struct module *find_kernel_image(const struct profile *profile)
     return NULL;
 }
 
-static bool is_running(const struct module *image)
+size_t running_kernel_build_id(uint8_t *id)
 {
     cleanup_buffer struct buffer notes = {0};
     error_destroy(read_file("/sys/kernel/notes", NOTES_MAX, &notes));
+    return elf_build_id_in_notes(cursor_over(notes.data, notes.length), id);
+}
+
+static bool is_running(const struct module *image)
+{
     uint8_t id[OBJECT_BUILD_ID_MAX];
-    size_t size = elf_build_id_in_notes(cursor_over(notes.data, notes.length), id);
+    size_t size = running_kernel_build_id(id);
     return size && size <= image->build_id_size && memcmp(id, image->build_id, size) == 0;
 }
 

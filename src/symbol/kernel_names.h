@@ -20,6 +20,9 @@ struct kernel_names {
     struct buffer answer;
 };
 
+/* Gives its size, which is at most BUILD_ID_MAX, or 0. */
+size_t running_kernel_build_id(uint8_t *id);
+
 void kernel_names_deinit(struct kernel_names *names);
 
 must_check struct error *kernel_names_announce(struct kernel_names *names, uint64_t address,

@@ -117,12 +117,12 @@ static void paint_line(struct viewer *viewer, const struct source *view, int row
 /* Why the text may not be what was compiled, or NULL. */
 static const char *doubt(const struct viewer *viewer, const struct source *view)
 {
-    const char *started = profile_attribute(viewer->scene->profile, ATTRIBUTE_STARTED);
+    uint64_t started = profile_start_date(viewer->scene->profile);
     if (view->file.error)
         return view->file.error->message;
     if (view->file.path != view->file.named.data)
         return "this file was found under the working directory, and may not be the one compiled";
-    if (started && view->file.modified > strtoull(started, NULL, 10))
+    if (started && view->file.modified > started)
         return "this file has changed since the recording, so its lines may have moved";
     return vector_last(&view->lines.rows)->line > view->file.starts.count
                ? "this file is shorter than the one that was compiled"

@@ -1,5 +1,4 @@
-/* libFuzzer's way in. It keeps the command line for itself, so WICK_FUZZ_TARGET names the target.
- */
+/* libFuzzer keeps the command line for itself, so WICK_FUZZ_TARGET names the target. */
 #include "../fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -1,0 +1,85 @@
+/* Adding one profile to another. */
+#include "model/copy.h"
+
+/* Tools have different names for CPU time; other events join only under one name. */
+static ptrdiff_t find_partner(const struct profile *profile, size_t among,
+                              const struct event *event)
+{
+    ptrdiff_t index = profile_find_event(profile, event->name);
+    if (index >= 0 && (size_t)index < among)
+        return index;
+    for (size_t i = 0; i < among; i++)
+        if (event_is_cpu_time(event) && event_is_cpu_time(&profile->events.items[i]))
+            return (ptrdiff_t)i;
+    return -1;
+}
+
+static void join_counters(struct event *joined, const struct event *event)
+{
+    unsigned either = (joined->flags | event->flags) & (EVENT_AGGREGATED | EVENT_CHECKS_ROOT);
+    joined->flags = (joined->flags & event->flags) | either;
+    if (joined->period != event->period)
+        joined->period = 0;
+    if (joined->frequency != event->frequency)
+        joined->frequency = 0;
+    joined->lost += event->lost;
+    joined->throttled += event->throttled;
+    bool known = joined->cpu_time && event->cpu_time;
+    joined->cpu_time = known ? joined->cpu_time + event->cpu_time : 0;
+    joined->sampled_time = known ? joined->sampled_time + event->sampled_time : 0;
+}
+
+static struct error *merge_event(struct copier *copier, size_t source_index, size_t old_events,
+                                 bool *taken)
+{
+    struct profile *destination = copier->destination;
+    const struct event *event = &copier->source->events.items[source_index];
+    ptrdiff_t partner = find_partner(destination, old_events, event);
+    size_t index = (size_t)partner;
+    if (partner < 0 || taken[partner]) {
+        TRY(copier_event(copier, source_index, &index));
+    } else if (string_equal(destination->events.items[index].unit, event->unit)) {
+        taken[partner] = true;
+        join_counters(&destination->events.items[index], event);
+    } else {
+        return error_create(ERROR_INPUT,
+                            "the event %s counts %s here but %s in an earlier input; export them "
+                            "one at a time",
+                            event->name, event->unit, destination->events.items[index].unit);
+    }
+    for (size_t i = 0; i < event->count; i++) {
+        struct sample sample = event_sample(event, i);
+        sample.stack = copier_stack(copier, sample.stack);
+        sample.thread = copier_thread(copier, sample.thread);
+        profile_add_scaled_sample(destination, index, &sample, event->scale);
+    }
+    struct event *joined = &destination->events.items[index];
+    if (!(joined->flags & EVENT_TIMED))
+        event_forget_times(joined);
+    return profile_check(destination);
+}
+
+struct error *profile_merge(struct profile *destination, const struct profile *source)
+{
+    size_t old_events = destination->events.count;
+    if (old_events && destination->differential != source->differential)
+        return error_create(ERROR_INPUT, "a two-column differential profile can't be merged with "
+                                         "a plain one; export them one at a time");
+    cleanup(copier_deinit) struct copier copier = {0};
+    cleanup_free bool *taken = calloc(old_events + 1, sizeof(*taken));
+    TRY_ALLOC(taken);
+    TRY(copier_init(&copier, destination, source));
+    for (size_t i = 0; i < source->events.count; i++)
+        TRY(merge_event(&copier, i, old_events, taken));
+    if (!old_events) {
+        copier_description(&copier);
+    } else {
+        profile_copy_problems(destination, source);
+        destination->merged = true;
+        destination->owner = either_user(destination->owner, source->owner);
+        destination->truncated |= source->truncated;
+        destination->start_time = destination->end_time = 0;
+    }
+    profile_sort(destination);
+    return profile_check(destination);
+}
