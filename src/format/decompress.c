@@ -11,7 +11,7 @@
 /* A window of 2 GiB is the most that `zstd --long` writes; xz -9 needs 65 MiB. */
 enum { WINDOW_LOG = 31, GZIP_WRAPPER = 16 };
 
-enum outcome { GOING, MEMBER_ENDED, DAMAGED, OUT_OF_MEMORY };
+enum outcome { GOING, MEMBER_ENDED, DAMAGED, WINDOW_TOO_LARGE, OUT_OF_MEMORY };
 
 struct decompressor {
     struct decoder decoder;
@@ -75,6 +75,8 @@ static enum outcome zstd_run(struct decompressor *self, struct decoder_flow *flo
     ZSTD_outBuffer out = {flow->out, flow->out_size, 0};
     size_t status = ZSTD_decompressStream(self->zstd, &out, &in);
     decoder_flow_advance(flow, in.pos, out.pos);
+    if (ZSTD_getErrorCode(status) == ZSTD_error_frameParameter_windowTooLarge)
+        return WINDOW_TOO_LARGE;
     if (ZSTD_isError(status))
         return ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation ? OUT_OF_MEMORY : DAMAGED;
     return status ? GOING : MEMBER_ENDED;
@@ -105,6 +107,8 @@ static enum outcome xz_run(struct decompressor *self, struct decoder_flow *flow)
         return GOING;
     if (status == LZMA_STREAM_END)
         return MEMBER_ENDED;
+    if (status == LZMA_MEMLIMIT_ERROR)
+        return WINDOW_TOO_LARGE;
     return status == LZMA_MEM_ERROR ? OUT_OF_MEMORY : DAMAGED;
 }
 
@@ -147,6 +151,9 @@ static struct error *decompress(struct decoder *decoder, struct decoder_flow *fl
     size_t before = flow->in_size + flow->out_size;
     enum outcome outcome = self->method->run(self, flow);
     TRY_ALLOC(outcome != OUT_OF_MEMORY);
+    if (outcome == WINDOW_TOO_LARGE)
+        return error_create(ERROR_INPUT, "its compression needs a window past the limit of 2 GiB; "
+                                         "decompress it first, or copy it again if that fails");
     /* Damage often shows only at the checksum, so no part of the output is known to be right. */
     if (outcome == DAMAGED)
         return error_create(ERROR_INPUT, "its compressed data is damaged; copy it again");

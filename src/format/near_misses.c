@@ -2,6 +2,8 @@
 
 #include "format/lines.h"
 
+#define TOO_MANY_LAYERS "compressed more often than the limit of twice (unpack it first)"
+
 enum { QUOTED_BYTES = 60 };
 
 bool is_go_text(const struct input_head *head)
@@ -25,6 +27,9 @@ void describe_unknown_head(const struct input_head *head, struct buffer *found)
         {"<svg", "an SVG picture, not the profile that it was drawn from"},
         {"<!DOCTYPE", "a web page, not the profile that it was drawn from"},
         {"BZh", "compressed with bzip2 (unpack it first)"},
+        {"\x1f\x8b", TOO_MANY_LAYERS},
+        {"\x28\xb5\x2f\xfd", TOO_MANY_LAYERS},
+        {"\3757zXZ", TOO_MANY_LAYERS},
         {"PK\003\004", "a zip archive (unpack it first)"},
         {"{\"meta\":", "a Firefox Profiler file, which wick writes but does not read"},
         {"{\"type\": \"", "bpftrace's JSON output (run bpftrace without -f json)"},

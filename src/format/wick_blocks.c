@@ -125,7 +125,7 @@ static uint32_t take_stack(struct wick_decoder *decoder)
     /* Markers and root frames come on top of what an importer lets through. */
     uint32_t depth = decoder->depths.items[parent] + 1;
     if (depth > 2 * LIMIT_STACK_DEPTH)
-        decoder->profile->failure = "a stack is deeper than the limit of 100,000 frames";
+        decoder->profile->failure = "a stack is deeper than the limit of 200,000 frames";
     decoder->profile->out_of_memory |= !vector_push(&decoder->depths, depth);
     return profile_intern_stack(decoder->profile, parent_stack, location);
 }

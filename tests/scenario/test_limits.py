@@ -178,6 +178,15 @@ class Size(Bounded):
                     self.assert_refused(gzip.compress(bomb, 1) if "twice" in packer else bomb,
                                         "expands", megabytes=640)
 
+    def test_layers_and_windows_of_compression(self):
+        text = b"a;b 1\n"
+        for pack in (gzip.compress, lzma.compress, zstd):
+            self.assertEqual(self.folded(self.write("in", zstd(pack(text)))), {("a", "b"): 1})
+            self.assert_refused(zstd(zstd(pack(text))), "twice")
+        # A frame that declares a window of 4 GiB, and holds the text as it is.
+        block = (len(text) << 3 | 1).to_bytes(3, "little") + text
+        self.assert_refused(b"\x28\xb5\x2f\xfd\0" + bytes([(32 - 10) << 3]) + block, "2 GiB")
+
     def test_a_document_past_the_limit_is_refused_unread(self):
         for name in ("speedscope", "cpuprofile"):
             with open(self.write("in", DEEP[name](1)), "ab") as file:
