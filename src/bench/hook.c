@@ -1,6 +1,7 @@
 #include "bench/hook.h"
 
 #include "base/file.h"
+#include "base/output.h"
 #include "base/text.h"
 #include "bench/config.h"
 #include "bench/folders.h"
