@@ -44,7 +44,8 @@ def any_format(_):
 
 def command_line(_):
     lines = ["record -e alloc --alloc-interval=64k -F99 -p 1,2 -o a.svg -UK -- true 0,2-3",
-             "record -a -C 0-3 --rotate 1m -f folded -o - -d 2.5s", "report --group thread --to 5ms",
+             "record -a -C 0-3 --rotate 1m -f folded -o - -d 2.5s",
+             "report --group thread --to 5ms",
              "flamegraph --tit=x -no-hash --colors java --minwidth 0.5%", "profile --freq 49 -df 5",
              "bench compare --bench parse HEAD~1 --cache-size 1GiB", r"main_7 (?i)^MA.n_\d",
              r"abc ab*[\w-]?c$"]
@@ -142,7 +143,8 @@ def system_text(_):
     entries = [(1, 6, 0), (2, 4, 1000), (4, 4, 0), (8, 4, 100), (16, 4, 0), (32, 0, 0)]
     return [b"Name:\tapp\nState:\tS (sleeping)\nTgid:\t42\nPPid:\t1\nUid:\t0\t1\t2\t3\n"
             b"NStgid:\t42\t7\nThreads:\t3\n", b"42 (a) b) S 1" + b" 5" * 20 + b"\n",
-            b"7 0x1 0x2 0x3 0x4 0x5 0x6 0x7ffd0000 0x401000\n", b"monotonic   -5  250\n", b"1\n0\n42\n",
+            b"7 0x1 0x2 0x3 0x4 0x5 0x6 0x7ffd0000 0x401000\n", b"monotonic   -5  250\n",
+            b"1\n0\n42\n",
             b"cpu  2 0 2 8 0 0 0 0\ncpu0 1 0 1 4 1 0 0 1\nintr 5\n",
             b"0000000000000000 T vfs_read\nffffffffc0000000 t probe\t[module]\n",
             b"400000-401000 r-xp 00001000 fd:01 77     /bin/app\n7f00-8f00 rw-p 00000000 00:00 0\n",
