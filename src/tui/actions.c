@@ -3,6 +3,7 @@
 #include "tui/edits.h"
 #include "tui/feed.h"
 #include "tui/prompt.h"
+#include "tui/range.h"
 #include "tui/time_bar.h"
 
 #define FLAME IN_VIEW(VIEW_FLAME)

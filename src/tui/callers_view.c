@@ -1,6 +1,7 @@
 /* One function between its callers and its callees. */
 #include "query/calls.h"
 #include "tui/function_table.h"
+#include "tui/list.h"
 
 enum { HISTORY_LIMIT = 64, METER_WIDTH = 11 };
 

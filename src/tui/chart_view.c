@@ -1,5 +1,6 @@
 /* The flame chart: each thread's stacks in order of time, hanging from its name. */
 #include "tui/layout.h"
+#include "tui/list.h"
 #include "tui/paint.h"
 #include "tui/time_bar.h"
 

@@ -1,25 +1,9 @@
 /* The flame graph: alone, or two side by side. */
 #include "tui/edits.h"
 #include "tui/layout.h"
+#include "tui/list.h"
 #include "tui/paint.h"
-
-enum { SCROLL_ROWS = 3 };
-
-/* A frame with this share of all is part of the trunk. */
-#define TRUNK_SHARE 0.9
-
-/* Where the user is in a tree. The paths last; the nodes are found anew after each change. */
-struct place {
-    struct path selection, zoom;
-    struct path trail; /* the deepest frame of late, to go back up the same way */
-    u32_vector stops;  /* the depths of earlier zooms */
-    uint32_t selected, zoomed;
-    int scroll;  /* the depth of the row at the base */
-    bool reveal; /* scroll to the selection */
-    bool moved;  /* by the user */
-    uint64_t revision, shape;
-    bool reversed;
-};
+#include "tui/place.h"
 
 struct pane {
     struct layout layout;
@@ -42,41 +26,13 @@ static void deinit(void *state)
     for (size_t i = 0; i < 2; i++) {
         layout_deinit(&flame->panes[i].layout);
         matches_deinit(&flame->panes[i].matches);
-        path_deinit(&flame->places[i].selection);
-        path_deinit(&flame->places[i].zoom);
-        path_deinit(&flame->places[i].trail);
-        vector_deinit(&flame->places[i].stops);
+        place_deinit(&flame->places[i]);
     }
 }
 
 static struct place *place_of(const struct viewer *viewer, struct flame *flame, size_t pane)
 {
     return &flame->places[viewer->scene->whole ? pane : 0];
-}
-
-static void find_place(const struct viewer *viewer, struct place *place, const struct tree *tree)
-{
-    const struct query *query = &viewer->scene->query;
-    if (place->revision == viewer->weight_revision)
-        return;
-    if (place->reversed != query->options.reverse) {
-        path_set(&place->zoom, tree, 0);
-        path_set(&place->selection, tree, 0);
-        place->moved = false;
-    }
-    bool reshaped = place->shape != query->shape;
-    place->zoomed = path_find(&place->zoom, tree, reshaped);
-    place->selected = path_find(&place->selection, tree, reshaped);
-    if (!node_is_within(tree, place->selected, place->zoomed))
-        place->selected = place->zoomed;
-    if (reshaped) {
-        path_set(&place->zoom, tree, place->zoomed);
-        path_set(&place->selection, tree, place->selected);
-        place->reveal = true;
-    }
-    place->revision = viewer->weight_revision;
-    place->shape = query->shape;
-    place->reversed = query->options.reverse;
 }
 
 /* Brings the panes and places up to date with the scene. */
@@ -94,7 +50,7 @@ static void refresh(struct viewer *viewer, struct flame *flame)
             pane->layout.by_weight != viewer->by_weight)
             layout_reset(&pane->layout, tree, measure, viewer->by_weight);
         pane->revision = viewer->weight_revision;
-        find_place(viewer, place_of(viewer, flame, i), tree);
+        place_find(place_of(viewer, flame, i), tree, &scene->query, viewer->weight_revision);
     }
 }
 
@@ -127,11 +83,6 @@ static const struct matches *matches_in(struct viewer *viewer, struct pane *pane
     return &pane->matches;
 }
 
-static int depth_of(const struct tree *tree, uint32_t node)
-{
-    return (int)tree->nodes.items[node].depth;
-}
-
 static struct rectangle box_line(const struct viewer *viewer, const struct pane *pane,
                                  const struct place *place, const struct box *box)
 {
@@ -154,37 +105,18 @@ static const struct box *box_at(const struct viewer *viewer, struct flame *flame
     return NULL;
 }
 
-/* Where start-up code would fill the pane, the first sight is of where the graph branches. */
-static void skip_trunk(struct place *place, const struct tree *tree, int height)
-{
-    double least = TRUNK_SHARE * node_weight(tree, 0, MEASURE_BOTH);
-    uint32_t top = 0;
-    for (uint32_t child;
-         (child = heaviest_child(tree, top)) && node_weight(tree, child, MEASURE_BOTH) >= least;)
-        top = child;
-    bool skips = (int)tree->max_depth >= height && depth_of(tree, top) > height / 2;
-    place->selected = skips ? top : 0;
-    place->scroll = depth_of(tree, place->selected) - height / 4;
-    path_set(&place->selection, tree, place->selected);
-}
-
 /* Lays the pane out, and gives how many rows its boxes fill, from the root. */
 static int lay_out(struct viewer *viewer, struct pane *pane, struct place *place)
 {
     const struct tree *tree = pane->layout.tree;
-    if (!place->moved)
-        skip_trunk(place, tree, pane->area.height);
-    int depth = depth_of(tree, place->selected), height = pane->area.height;
-    int margin = height > 6 ? 2 : 0;
-    if (place->reveal)
-        place->scroll = CLAMP(place->scroll, depth + margin + 1 - height, depth - margin);
-    place->scroll = MAX(place->scroll, 0);
+    place_scroll(place, tree, pane->area.height);
     struct viewport viewport = {
         .zoomed = place->zoomed,
         .selected = place->selected,
         .width = pane->area.width,
         .weight = node_weight(tree, place->zoomed, MEASURE_BOTH),
-        .last_depth = (uint32_t)MAX(place->scroll + height, depth + 1),
+        .last_depth =
+            (uint32_t)MAX(place->scroll + pane->area.height, depth_of(tree, place->selected) + 1),
     };
     if (pane->layout.measure != MEASURE_BOTH)
         viewport.weight = MAX(node_weight(tree, place->zoomed, MEASURE_OLD),
@@ -318,77 +250,6 @@ static void draw(struct viewer *viewer, void *state, struct rectangle area)
     }
 }
 
-static void zoom_to(struct place *place, const struct tree *tree, uint32_t node)
-{
-    while (place->stops.count && (int)*vector_last(&place->stops) >= depth_of(tree, node))
-        place->stops.count--;
-    place->zoomed = node;
-    path_set(&place->zoom, tree, node);
-}
-
-/* A frame outside the zoom takes the zoom back as far as it must. */
-static void select_node(struct place *place, const struct tree *tree, uint32_t node)
-{
-    uint32_t zoomed = place->zoomed;
-    while (!node_is_within(tree, node, zoomed))
-        zoomed = tree->nodes.items[zoomed].parent;
-    if (zoomed != place->zoomed)
-        zoom_to(place, tree, zoomed);
-    place->selected = node;
-    place->reveal = true;
-    path_set(&place->selection, tree, node);
-    if (!node_is_within(tree, path_find(&place->trail, tree, false), node))
-        path_set(&place->trail, tree, node);
-}
-
-static void zoom_in(struct place *place, const struct tree *tree, int height)
-{
-    int depth = depth_of(tree, place->selected), before = depth_of(tree, place->zoomed);
-    if (depth > before && !vector_push(&place->stops, (uint32_t)before))
-        place->stops.count = 0;
-    zoom_to(place, tree, place->selected);
-    place->scroll = depth - height / 4;
-}
-
-static bool zoom_out(struct place *place, const struct tree *tree)
-{
-    uint32_t node = place->zoomed;
-    zoom_to(place, tree, node);
-    if (!node)
-        return false;
-    int depth = place->stops.count ? (int)*vector_last(&place->stops) : 0;
-    while (depth_of(tree, node) > depth)
-        node = tree->nodes.items[node].parent;
-    zoom_to(place, tree, node);
-    place->scroll = 0;
-    place->reveal = true;
-    return true;
-}
-
-/* The frame ROWS further from the root, or nearer to it. */
-static uint32_t climb(const struct place *place, const struct tree *tree, int rows)
-{
-    uint32_t node = place->selected, trail = path_find(&place->trail, tree, false);
-    int depth = MAX(depth_of(tree, node) + rows, 0);
-    if (node_is_within(tree, trail, node))
-        node = trail;
-    while (depth_of(tree, node) > depth)
-        node = tree->nodes.items[node].parent;
-    for (uint32_t child; depth_of(tree, node) < depth && (child = heaviest_child(tree, node));)
-        node = child;
-    return node;
-}
-
-/* Follows the weight from NODE, up to the frame that keeps more than it passes to any callee. */
-static uint32_t hottest_leaf(const struct tree *tree, uint32_t node)
-{
-    for (uint32_t child; (child = heaviest_child(tree, node)); node = child)
-        if ((double)tree->self[node] + (double)(tree->old_self ? tree->old_self[node] : 0) >
-            node_weight(tree, child, MEASURE_BOTH))
-            break;
-    return node;
-}
-
 static uint32_t neighbour(struct pane *pane, const struct place *place, int step)
 {
     const struct layout *layout = &pane->layout;
@@ -422,10 +283,10 @@ static uint32_t destination(struct viewer *viewer, struct pane *pane, struct pla
     switch (motion) {
     case MOVE_UP:
     case MOVE_DOWN:
-        return climb(place, tree, motion == MOVE_UP ? up : -up);
+        return place_climb(place, tree, motion == MOVE_UP ? up : -up);
     case MOVE_PAGE_UP:
     case MOVE_PAGE_DOWN:
-        return climb(place, tree, page * (motion == MOVE_PAGE_UP ? up : -up));
+        return place_climb(place, tree, page * (motion == MOVE_PAGE_UP ? up : -up));
     case MOVE_LEFT:
     case MOVE_RIGHT:
         return neighbour(pane, place, motion == MOVE_LEFT ? -1 : 1);
@@ -451,18 +312,18 @@ static bool move(struct viewer *viewer, void *state, enum motion motion)
     const struct tree *tree = pane->layout.tree;
     place->moved |= motion != MOVE_SORT && motion != MOVE_BACK;
     if (motion == MOVE_WHEEL_UP || motion == MOVE_WHEEL_DOWN) {
-        place->scroll += (motion == MOVE_WHEEL_UP) != viewer->icicle ? SCROLL_ROWS : -SCROLL_ROWS;
+        place->scroll += (motion == MOVE_WHEEL_UP) != viewer->icicle ? WHEEL_ROWS : -WHEEL_ROWS;
         return true;
     }
     flame->hovering = false;
     if (motion == MOVE_BACK)
-        return zoom_out(place, tree);
+        return place_zoom_out(place, tree);
     if (motion == MOVE_ENTER)
-        zoom_in(place, tree, pane->area.height);
+        place_zoom_in(place, tree, pane->area.height);
     else if (motion == MOVE_SORT)
         viewer->by_weight = !viewer->by_weight;
     else
-        select_node(place, tree, destination(viewer, pane, place, motion));
+        place_select(place, tree, destination(viewer, pane, place, motion));
     return true;
 }
 
@@ -480,8 +341,8 @@ static void point(struct viewer *viewer, void *state, const struct keystroke *st
     struct place *place = place_of(viewer, flame, index);
     viewer->on_second_pane = index;
     place->moved = true;
-    select_node(place, flame->panes[index].layout.tree, box->node);
-    zoom_in(place, flame->panes[index].layout.tree, flame->panes[index].area.height);
+    place_select(place, flame->panes[index].layout.tree, box->node);
+    place_zoom_in(place, flame->panes[index].layout.tree, flame->panes[index].area.height);
 }
 
 static bool subject(struct viewer *viewer, void *state, struct subject *subject)

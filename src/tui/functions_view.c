@@ -1,6 +1,7 @@
 /* The table of functions. A search narrows it. */
 #include "base/ranking.h"
 #include "tui/function_table.h"
+#include "tui/list.h"
 
 /* In a comparison, the first four are the change of self, old and new self, and that of total. */
 enum column { BY_SELF, BY_TOTAL, BY_NEW, BY_TOTAL_CHANGE, BY_NAME, BY_MODULE, COLUMN_COUNT };

@@ -1,6 +1,8 @@
 /* The heat map: a column for each second or so, which runs from top to bottom. */
 #include "base/clock.h"
+#include "tui/list.h"
 #include "tui/paint.h"
+#include "tui/range.h"
 #include "tui/time_bar.h"
 
 #include <math.h>

@@ -1,5 +1,6 @@
 /* Every key, from the action table, in as many columns as fit. */
 #include "tui/actions.h"
+#include "tui/list.h"
 #include "tui/paint.h"
 
 enum { COLUMN_WIDTH = 40, KEYS_WIDTH = 12, ENTRY_LIMIT = 128 };

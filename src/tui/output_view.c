@@ -1,4 +1,5 @@
 /* What the recorded command wrote: its last lines in a pane, or all that is kept. */
+#include "tui/list.h"
 #include "tui/paint.h"
 
 struct output_page {

@@ -53,19 +53,3 @@ struct short_text format_moment(const struct viewer *viewer, uint64_t time, uint
 struct short_text format_range(const struct viewer *viewer, struct time_range range);
 /* "name 1234" */
 struct short_text format_thread(const struct profile *profile, uint32_t thread);
-
-/* The current row of a list, and the first that is on the screen. */
-struct list {
-    int cursor, top, count;
-    struct rectangle area;
-};
-
-/* Sets the size, and scrolls to the cursor. */
-void list_place(struct list *list, struct rectangle area, size_t count);
-bool list_move(struct list *list, enum motion motion);
-/* For a list without a cursor. */
-bool list_scroll(struct list *list, enum motion motion);
-/* The row at a point of the screen, or -1. */
-int list_row_at(const struct list *list, int x, int y);
-/* Where a row is on the screen; empty if it is not. */
-struct rectangle list_line(const struct list *list, int row);

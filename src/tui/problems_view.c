@@ -1,4 +1,5 @@
 /* How far the profile can be trusted, and how to mend what falls short. */
+#include "tui/list.h"
 #include "tui/paint.h"
 
 /* Counts the rows of a page, and draws those that are in sight. */

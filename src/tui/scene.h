@@ -6,8 +6,6 @@
 #include "query/quality.h"
 #include "query/timeline.h"
 
-#include <pthread.h>
-
 /* A plain value, so that undo is a copy. What it points to lasts as long as the viewer. */
 struct query {
     uint64_t shape; /* differs between queries that differ in more than `range` and `slide` */
@@ -59,21 +57,3 @@ struct time_range scene_range(const struct scene *scene);
 const struct tree *scene_tree(const struct scene *scene);
 const struct tree *scene_graph(const struct scene *scene);
 must_check struct error *scene_function_rows(const struct scene *scene, function_rows *rows);
-
-/* Makes scenes on a thread of its own, so that keys are answered meanwhile. */
-struct builder {
-    int done; /* an eventfd that is readable once builder_finish would not wait */
-    bool busy;
-    uint64_t cost; /* the CPU time of the last scene */
-
-    pthread_t thread;
-    const struct profile *profile, *old_profile;
-    struct query query;
-    struct scene *scene;
-    struct error *error;
-};
-
-must_check struct error *builder_start(struct builder *builder, const struct profile *profile,
-                                       const struct profile *old_profile,
-                                       const struct query *query);
-must_check struct error *builder_finish(struct builder *builder, struct scene **result);

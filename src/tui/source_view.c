@@ -2,6 +2,7 @@
  */
 #include "query/lines.h"
 #include "tui/function_table.h"
+#include "tui/list.h"
 #include "tui/source_file.h"
 
 enum { SIDEWAYS_COLUMNS = 8 };

@@ -1,4 +1,4 @@
-/* The timeline above the graph, its lanes, and choosing a range of time. */
+/* The timeline above the graph, its lanes, and what the mouse does on them. */
 #pragma once
 
 #include "tui/state.h"
@@ -11,15 +11,7 @@ void time_bar_deinit(struct time_bar *bar);
 
 /* Round times under a row of columns that stand for SPAN. */
 void paint_time_axis(struct viewer *viewer, struct rectangle line, struct time_range span);
-/* The least of 1, 2, 5, 10, 20 and so on that is at least LEAST. */
-uint64_t round_step(uint64_t least);
 
-/* Actions. DIRECTION is -1 or 1. */
-void range_step(struct viewer *viewer, int direction);
-void range_scrub(struct viewer *viewer, int direction);
-void range_move_end(struct viewer *viewer, int direction);
-void range_widen(struct viewer *viewer, int direction);
-void range_clear(struct viewer *viewer, int unused);
-void range_toggle_baseline(struct viewer *viewer, int unused);
+/* Actions. */
 void lanes_toggle(struct viewer *viewer, int unused);
 void thread_step(struct viewer *viewer, int unused);
