@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/summary.h"
 #include "cli/view_flags.h"
+#include "query/waiting.h"
 
 #include <inttypes.h>
 

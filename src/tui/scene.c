@@ -1,4 +1,5 @@
 #include "tui/scene.h"
+#include "query/waiting.h"
 
 struct time_range scene_span(const struct scene *scene)
 {
