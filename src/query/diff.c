@@ -199,18 +199,13 @@ static void mark_nodes(const struct builder *builder, struct noise_test test)
             tree->nodes.items[id].flags |= NODE_SIGNIFICANT;
 }
 
-static uint64_t distance(uint64_t a, uint64_t b)
-{
-    return a > b ? a - b : b - a;
-}
-
 static int compare_changes(const void *first, const void *second, void *context)
 {
     const struct diff_function *a = first, *b = second;
     const struct tree *tree = context;
-    int order = COMPARE(distance(b->old_self, b->new_self), distance(a->old_self, a->new_self));
+    int order = COMPARE(DISTANCE(b->old_self, b->new_self), DISTANCE(a->old_self, a->new_self));
     if (!order)
-        order = COMPARE(distance(b->old_total, b->new_total), distance(a->old_total, a->new_total));
+        order = COMPARE(DISTANCE(b->old_total, b->new_total), DISTANCE(a->old_total, a->new_total));
     if (!order)
         order = COMPARE(b->new_self, a->new_self);
     return order ? order

@@ -231,11 +231,6 @@ static void add_samples(const struct view *view, size_t begin, size_t end, int s
     view->tree->samples += samples * (uint64_t)sign;
 }
 
-static size_t distance(size_t a, size_t b)
-{
-    return MAX(a, b) - MIN(a, b);
-}
-
 /* A range that has moved a little costs only the samples that entered it or left it. */
 static void weigh_slice(struct view *view, struct slice slice)
 {
@@ -243,7 +238,7 @@ static void weigh_slice(struct view *view, struct slice slice)
     struct slice old = view->slice;
     view->slice = slice;
     if (slice.cuts_waits || old.cuts_waits ||
-        distance(old.begin, slice.begin) + distance(old.end, slice.end) > slice.end - slice.begin) {
+        DISTANCE(old.begin, slice.begin) + DISTANCE(old.end, slice.end) > slice.end - slice.begin) {
         memset(tree->self, 0, tree->nodes.count * sizeof(*tree->self));
         tree->samples = 0;
         old.begin = old.end = slice.begin;

@@ -53,7 +53,7 @@ static void append_counted(struct buffer *text, const struct tree *tree, uint32_
         return;
     uint64_t old = tree->old_self[node], new = tree->self[node];
     buffer_append_string(text, old == new ? "; " : (new > old) != counting->negate ? "; +" : "; -");
-    append_percent(text, MAX(old, new) - MIN(old, new), whole);
+    append_percent(text, DISTANCE(old, new), whole);
 }
 
 static void append_change(struct buffer *text, const struct tree *tree, uint32_t node)

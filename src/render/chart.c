@@ -131,7 +131,7 @@ struct error *chart_create(const struct view *view, const struct view *old, stru
     /* The source's functions are distinct, so they keep their ids. */
     for (size_t id = 1; id < source->functions.count; id++)
         tree_intern_function(charter.tree, &source->functions.items[id]);
-    memcpy(charter.tree->unit, source->unit, sizeof(source->unit));
+    tree_describe_as(charter.tree, source);
     charter.tree->scale = MAX(source->scale, old ? old->tree->scale : 0);
 
     TRY(add_samples(&charter, view, old));

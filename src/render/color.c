@@ -112,6 +112,6 @@ struct rgb node_color(const struct tree *tree, uint32_t node)
     if (family != FAMILY_MORE && family != FAMILY_LESS)
         return family_shade(family, tree_function(tree, node)->name);
     uint64_t old = tree->old_total[node], new = tree->total[node];
-    double change = (double)(MAX(old, new) - MIN(old, new)) / (double)MAX(old, new);
+    double change = (double)DISTANCE(old, new) / (double)MAX(old, new);
     return family_at(family, change);
 }

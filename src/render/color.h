@@ -7,6 +7,12 @@ struct rgb {
     uint8_t red, green, blue;
 };
 
+/* 0xRRGGBB */
+static inline uint32_t rgb_pack(struct rgb color)
+{
+    return (uint32_t)color.red << 16 | (uint32_t)color.green << 8 | color.blue;
+}
+
 enum color_family {
     FAMILY_USER,
     FAMILY_LIBRARY,

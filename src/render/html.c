@@ -34,11 +34,10 @@ static void append_legend(struct buffer *json, const struct drawing *drawing)
     const char *separator = "";
     buffer_append_string(json, "\"legend\":[");
     for (enum color_family family = 0; family < FAMILY_COUNT; family++) {
-        struct rgb color = family_color(family);
         if (!(families & 1U << family))
             continue;
-        buffer_printf(json, "%s[\"%s\",\"#%02x%02x%02x\"]", separator, family_name(family),
-                      color.red, color.green, color.blue);
+        buffer_printf(json, "%s[\"%s\",\"#%06x\"]", separator, family_name(family),
+                      rgb_pack(family_color(family)));
         separator = ",";
     }
     buffer_append_string(json, "],");

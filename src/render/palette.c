@@ -142,8 +142,7 @@ static struct rgb shade(const struct palette_options *options, const char *name,
 
 static uint64_t own_change(const struct tree *tree, size_t node)
 {
-    return MAX(tree->self[node], tree->old_self[node]) -
-           MIN(tree->self[node], tree->old_self[node]);
+    return DISTANCE(tree->self[node], tree->old_self[node]);
 }
 
 static struct rgb change_shade(const struct palette_painter *painter, uint32_t node)

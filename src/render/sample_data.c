@@ -78,8 +78,7 @@ static int compare_rows(const void *left, const void *right)
     return COMPARE(pack_pair(a->node, a->thread), pack_pair(b->node, b->thread));
 }
 
-/* How many rows follow, then each one's step in nodes, its thread, and its weight or 0 for ditto.
- */
+/* The number of rows, then each one's step in nodes, its thread, and its weight or 0 for ditto. */
 static void append_tick(struct sample_writer *writer, struct row *rows, size_t count)
 {
     sort_array(rows, count, sizeof(*rows), compare_rows);

@@ -103,9 +103,8 @@ static void append_opening(struct buffer *svg, const struct svg_style *style, do
         append_notes(svg, style->notes);
     buffer_append_string(svg, "<defs><linearGradient id=\"background\" x2=\"0\" y2=\"1\">");
     for (int i = 0; i < 2; i++)
-        buffer_printf(svg, "<stop offset=\"%d\" stop-color=\"#%02x%02x%02x\"/>", i,
-                      style->background[i].red, style->background[i].green,
-                      style->background[i].blue);
+        buffer_printf(svg, "<stop offset=\"%d\" stop-color=\"#%06x\"/>", i,
+                      rgb_pack(style->background[i]));
     buffer_append_string(svg, "</linearGradient></defs>\n<style>\n");
     asset_append(svg, ASSET_SVG_STYLE);
     buffer_append_string(

@@ -1,5 +1,4 @@
-/* The SVG writer with every knob that flamegraph.pl has. write_svg is this with wick's own style.
- */
+/* The SVG writer with every knob that flamegraph.pl has. write_svg is this in wick's style. */
 #pragma once
 
 #include "base/output.h"

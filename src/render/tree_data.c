@@ -60,11 +60,6 @@ void data_append_member(struct buffer *json, const char *key, const char *text)
     buffer_append_byte(json, ',');
 }
 
-static uint32_t pack_color(struct rgb color)
-{
-    return (uint32_t)color.red << 16 | (uint32_t)color.green << 8 | color.blue;
-}
-
 /* The weight of children that are left out stays with their parent. */
 static struct weights own_weights(const struct drawing *drawing, uint32_t node)
 {
@@ -103,7 +98,7 @@ static void append_node(struct encoder *encoder, uint32_t id, uint64_t gap)
         encoder->functions.items[encoder->functions.count++] = node->function;
         state->place_plus_one = (uint32_t)encoder->functions.count;
     }
-    uint32_t color = pack_color(drawing_color(drawing, id));
+    uint32_t color = rgb_pack(drawing_color(drawing, id));
     struct weights own = own_weights(drawing, id);
 
     uint64_t head = (uint64_t)(encoder->next_depth - node->depth) * CLIMB_UNIT;
@@ -173,7 +168,7 @@ static void append_names(struct encoder *encoder)
 
 static uint32_t activity_color(const struct function *function, enum activity activity)
 {
-    return pack_color(family_shade(function_family(function, false, activity), function->name));
+    return rgb_pack(family_shade(function_family(function, false, activity), function->name));
 }
 
 static void append_details(struct encoder *encoder)

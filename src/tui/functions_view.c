@@ -36,7 +36,7 @@ static bool has_column(const struct scene *scene, enum column column)
 
 static uint64_t self_change(const struct function_row *row)
 {
-    return MAX(row->self, row->old_self) - MIN(row->self, row->old_self);
+    return DISTANCE(row->self, row->old_self);
 }
 
 static struct error *gather(struct table *table, const struct scene *scene)
@@ -68,7 +68,7 @@ static uint64_t key_of(const struct scene *scene, enum column column,
     case BY_NEW:
         return ~row->self;
     case BY_TOTAL_CHANGE:
-        return ~(MAX(row->total, row->old_total) - MIN(row->total, row->old_total));
+        return ~DISTANCE(row->total, row->old_total);
     case BY_NAME:
         return scene->name_ranks.items[row->function];
     case BY_MODULE:

@@ -190,7 +190,7 @@ struct short_text format_growth(uint64_t old, uint64_t new)
         snprintf(change.text, sizeof(change.text), "x%.0f", (double)new / (double)old);
     else
         snprintf(change.text, sizeof(change.text), "%c%s", new > old ? '+' : '-',
-                 format_share((double)(MAX(old, new) - MIN(old, new)), (double)old).text);
+                 format_share((double)DISTANCE(old, new), (double)old).text);
     return change;
 }
 
@@ -199,7 +199,7 @@ struct short_text format_difference(const struct tree *tree, uint64_t old, uint6
     struct short_text difference;
     const char *sign = new == old ? "" : new > old ? "+" : "-";
     snprintf(difference.text, sizeof(difference.text), "%s%s", sign,
-             tree_format_weight(tree, MAX(old, new) - MIN(old, new)).text);
+             tree_format_weight(tree, DISTANCE(old, new)).text);
     return difference;
 }
 

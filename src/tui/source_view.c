@@ -1,5 +1,4 @@
-/* A function's source, with each line's share. Without the file, only the lines that have weight.
- */
+/* A function's source, with each line's share. Without the file, only the lines with weight. */
 #include "query/lines.h"
 #include "tui/function_table.h"
 #include "tui/list.h"

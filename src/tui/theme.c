@@ -92,7 +92,7 @@ uint32_t theme_color(const struct theme *theme, enum color_family family, struct
     };
     if (!theme->rich)
         return COLOR_ANSI(nearest[family]);
-    return COLOR_RGB((uint32_t)shade.red << 16 | (uint32_t)shade.green << 8 | shade.blue);
+    return COLOR_RGB(rgb_pack(shade));
 }
 
 struct style style_on(struct style text, struct style ground)
