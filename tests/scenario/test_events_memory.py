@@ -3,7 +3,7 @@
 import json
 import subprocess
 
-from events import EventChecks, printed_amounts, under
+from events import OWN_NEW, EventChecks, printed_amounts, under
 from harness import (PROGRAMS, WICK, Scenario, cached_build, compile_program, need, need_root,
                      optimised_only, wait_until)
 
@@ -77,8 +77,8 @@ class Memory(EventChecks, Scenario):
         self.assertGreater(under(stacks, "main", "small"), 0)
         self.assertLess(under(stacks, "[truncated]"), under(stacks) / 100)
 
-    def check_failures(self, *prefix):
-        program = compile_program("failed_allocations.cc")
+    def check_failures(self, *prefix, flags=()):
+        program = compile_program("failed_allocations.cc", *flags)
         for events in (["-e", "alloc"], ["-e", "alloc", "-e", "leaks"]):
             allocated = self.record(*events, *prefix, program)
             self.assert_failures(allocated, self.recorded.stdout)
@@ -93,6 +93,10 @@ class Memory(EventChecks, Scenario):
         for library in ("libjemalloc.so.2", "libtcmalloc_minimal.so.4"):
             with self.subTest(library):
                 self.check_failures("env", f"LD_PRELOAD={library}")
+
+    @optimised_only
+    def test_an_own_new_that_calls_malloc_counts_once(self):
+        self.check_failures(flags=OWN_NEW)
 
     @optimised_only
     def test_a_new_whose_return_is_out_of_sight_is_reported(self):

@@ -1,7 +1,7 @@
 """Every event on every kernel; and what only a guest may do: kprobes, and the whole system."""
 
 import guest
-from events import EventChecks, on_cpu, printed_amounts, under
+from events import OWN_NEW, EventChecks, on_cpu, printed_amounts, under
 from harness import weight_of
 
 CHECKOUT = "uprobe:known_calls:shop::checkout"
@@ -12,9 +12,7 @@ SECOND = 10**9
 class Events(EventChecks, guest.GuestScenario):
     @classmethod
     def files(cls):
-        # A name with tcmalloc's prefix has wick take the C++ library's `new` for an allocator's own.
-        failing = guest.guest_program(cls.architecture, "failed_allocations.cc",
-                                      "-Wl,--defsym=tc_malloc=malloc")
+        failing = guest.guest_program(cls.architecture, "failed_allocations.cc", *OWN_NEW)
         return [failing, *(guest.guest_program(cls.architecture, source) for source in (
             "known_waits.c", "known_calls.cc", "known_allocations.cc", "on_terminal.c"))]
 

@@ -48,7 +48,7 @@ static __always_inline bool is_inner_call(const struct task_state *state, __u64 
         return false;
     if (sp == state->alloc_sp)
         return caller == state->alloc_caller && size == state->alloc_size;
-    return caller - state->alloc_pc < NEARBY;
+    return caller - state->alloc_reached < NEARBY;
 }
 
 /* Whether it was a sampled one. This must come first, since the address may be given out again. */
@@ -170,8 +170,10 @@ int on_allocate(__u64 *registers)
         count_trap(settings.alloc_source - 1);
     __u64 size = size_asked_for(shape, first, second, third), caller = return_address(registers);
     if (!state || shape == SHAPE_OLD || is_inner_call(state, pc, sp, caller, size)) {
-        if (state && shape != SHAPE_OLD && shape != SHAPE_NEW)
-            state->alloc_throws = 0;
+        if (state && shape != SHAPE_OLD && sp == state->alloc_sp) {
+            state->alloc_reached = pc;
+            state->alloc_throws = shape == SHAPE_NEW;
+        }
         /* A recorded thread's block may be freed by one that is not. */
         if (old)
             note_block(task, ALLOC_FREED, old);
@@ -180,7 +182,7 @@ int on_allocate(__u64 *registers)
     abandon_new(task, state, sp);
     end_doubt(task, state);
     end_move(task, state, false);
-    state->alloc_pc = pc;
+    state->alloc_reached = state->alloc_pc = pc;
     state->alloc_sp = sp;
     state->alloc_caller = caller;
     state->alloc_size = size;

@@ -96,6 +96,7 @@ struct task_state {
 
     /* The last call of the allocator that was not made by the allocator itself. */
     __u64 alloc_pc, alloc_sp, alloc_caller, alloc_size, alloc_result_at;
+    __u64 alloc_reached; /* the function that it has jumped to, or its own */
     __u64 alloc_moved;   /* the sampled block that it frees, unless it fails */
     __u64 alloc_doubted; /* the address space that must grow if it is granted, or 0 */
     __u8 alloc_sampled, alloc_running, alloc_throws;
