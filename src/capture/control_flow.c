@@ -120,7 +120,7 @@ static bool decode_arm(struct cursor *code, uint64_t address, struct control_flo
     else if ((word & 0x7e000000) == 0x36000000) /* tbz */
         flow->target = address + arm_distance(word, 5, 14);
     flow->length = code->position;
-    flow->returns = word == 0xd65f03c0;
+    flow->returns = (word & 0xfffffc1f) == 0xd65f0000;
     bool through_register = (word & 0xfe200000) == 0xd6000000; /* and is no call */
     flow->goes_on = !jumps && !through_register;
     return word != 0;

@@ -12,7 +12,8 @@ struct {
     __type(value, __u8);
 } blocks SEC(".maps");
 
-enum { NEARBY = 4096 };
+/* A call that is known to be running may go deep, as when it throws and catches within itself. */
+enum { NEARBY = 4096, DEEPEST_INNER_CALL = 64 << 10 };
 
 static __always_inline void note_block(struct task_struct *task, enum alloc_step step,
                                        __u64 address)
@@ -36,7 +37,8 @@ static __always_inline __u64 return_address(const __u64 *registers)
 static __always_inline bool is_inner_call(const struct task_state *state, __u64 pc, __u64 sp,
                                           __u64 caller, __u64 size)
 {
-    if (state->alloc_sp - sp > NEARBY || pc == state->alloc_pc)
+    if (state->alloc_sp - sp > (settings.leaks ? DEEPEST_INNER_CALL : NEARBY) ||
+        pc == state->alloc_pc)
         return false;
     /* Returns are probed for leaks, and that hides the caller, except in a call that may throw. */
     if (settings.leaks && state->alloc_throws)
