@@ -57,7 +57,7 @@ static unsigned skip_operands(struct cursor *code)
 }
 
 /* Reads the rest of an opcode that starts with FIRST: an escape, VEX, EVEX, or all of it. */
-static char read_form(struct cursor *code, unsigned first)
+static int read_form(struct cursor *code, unsigned first)
 {
     unsigned map = 1;
     if (first == 0xc4 || first == 0x62)
@@ -83,7 +83,7 @@ static bool decode_x86(struct cursor *code, uint64_t address, struct control_flo
         short_operands |= opcode == 0x66;
         wide = (opcode & 0xf8) == 0x48;
     }
-    char form = read_form(code, opcode);
+    int form = read_form(code, opcode);
     if (strchr("mBWt", form))
         extension = skip_operands(code);
     if (form == 't')

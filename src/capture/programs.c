@@ -73,7 +73,8 @@ static void choose(struct programs *programs, const struct target *target,
 {
     struct recorder_bpf *skeleton = programs->skeleton;
     struct bpf_program *program;
-    bpf_object__for_each_program(program, skeleton->obj) bpf_program__set_autoload(program, false);
+    bpf_object__for_each_program (program, skeleton->obj)
+        bpf_program__set_autoload(program, false);
     vector_for_each (name, names)
         bpf_program__set_autoload(program_named(programs, *name), true);
     bool tasks = target_is_tasks(target);
@@ -94,8 +95,7 @@ static void choose(struct programs *programs, const struct target *target,
 static struct error *attach_tracepoints(struct programs *programs)
 {
     struct bpf_program *program;
-    bpf_object__for_each_program(program, programs->skeleton->obj)
-    {
+    bpf_object__for_each_program (program, programs->skeleton->obj) {
         const char *section = bpf_program__section_name(program), *point = path_base(section);
         bool typed = starts_with(section, "tp_btf/");
         if (!bpf_program__autoload(program) || !(typed || starts_with(section, "raw_tp/")))

@@ -41,9 +41,10 @@ void provisional_accept(struct profile *profile)
     vector_for_each (samples, &profile->provisional)
         vector_for_each (sample, samples)
             length += MIN(sample->weight / MOST_SLICES, UINT64_MAX - length);
-    for (size_t index = 0; index < profile->provisional.count; index++) {
-        vector_for_each (sample, &profile->provisional.items[index])
+    vector_for_each (samples, &profile->provisional) {
+        size_t index = (size_t)(samples - profile->provisional.items);
+        vector_for_each (sample, samples)
             add_slices(profile, index, *sample, MAX(length, SHORTEST_SLICE));
-        provisional_clear(profile, index);
+        samples->count = 0;
     }
 }

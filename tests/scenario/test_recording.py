@@ -296,8 +296,8 @@ class Mishaps(Running):
         process.send_signal(signal.SIGCONT)
         said = process.communicate("\n", 60)[1]
         # The ring has 4 MiB at this rate.
-        self.assertAlmostEqual(int(re.search(r"the arguments of (\d+) programs were lost", said)[1]),
-                               400 - (4 << 20) // 61000, delta=10)
+        lost = int(re.search(r"the arguments of (\d+) programs were lost", said)[1])
+        self.assertAlmostEqual(lost, 400 - (4 << 20) // 61000, delta=10)
 
     def test_a_full_disk_is_said_and_what_was_written_is_kept(self):
         said = self.record_on_small_disk(f"-F 4999 -o disk/p.wick {spinner()} 600000")

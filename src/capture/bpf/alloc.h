@@ -12,6 +12,20 @@ struct {
     __type(value, __u8);
 } blocks SEC(".maps");
 
+struct doubt {
+    __u64 size;
+    __u32 pid, tid;
+};
+
+/* The last doubted call in each address space, for whichever task is the last to use that. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(max_entries, 1024);
+    __type(key, __u64);
+    __type(value, struct doubt);
+} doubts SEC(".maps");
+
 /* A call that is known to be running may go deep, as when it throws and catches within itself. */
 enum { NEARBY = 4096, DEEPEST_INNER_CALL = 64 << 10 };
 
@@ -102,7 +116,12 @@ static __always_inline void end_doubt(struct task_struct *task, struct task_stat
 {
     __u64 space = state->alloc_doubted;
     state->alloc_doubted = 0;
-    if (space && state->alloc_sampled)
+    if (!space)
+        return;
+    struct doubt *doubt = bpf_map_lookup_elem(&doubts, &space);
+    if (doubt && doubt->tid == state->tid)
+        bpf_map_delete_elem(&doubts, &space);
+    if (state->alloc_sampled)
         note_block(task, has_fitted(space, state->alloc_size) ? ALLOC_GRANTED : ALLOC_REFUSED, 0);
 }
 
@@ -148,6 +167,9 @@ static __always_inline void sample_call(__u64 *registers, struct task_struct *ta
     if (!request.weight)
         return;
     state->alloc_doubted = settings.leaks || has_fitted(space, size) ? 0 : space;
+    struct doubt doubt = {size, state->pid, state->tid};
+    if (state->alloc_doubted)
+        bpf_map_update_elem(&doubts, &space, &doubt, BPF_ANY);
     request.detail[0] = settings.leaks || state->alloc_doubted ? ALLOC_OPEN : ALLOC_CERTAIN;
     request.detail[1] = size;
     state->alloc_sampled = send_event(registers, task, &request, 0, bpf_ktime_get_ns());
@@ -228,9 +250,20 @@ int on_allocated(__u64 *registers)
 SEC("raw_tp/exit_mmap")
 int on_unmapped(__u64 *arguments)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
-    struct task_state *state = find_state(task);
-    if (state && state->alloc_doubted == arguments[0])
-        end_doubt(task, state);
+    __u64 space = arguments[0];
+    struct doubt *doubt = bpf_map_lookup_elem(&doubts, &space);
+    if (!doubt)
+        return 0;
+    struct message note = {
+        .time = bpf_ktime_get_ns(),
+        .size = sizeof(note),
+        .pid = doubt->pid,
+        .tid = doubt->tid,
+        .type = MESSAGE_NOTE,
+        .source = settings.alloc_source - 1,
+        .detail = {has_fitted(space, doubt->size) ? ALLOC_GRANTED : ALLOC_REFUSED}};
+    bpf_map_delete_elem(&doubts, &space);
+    if (bpf_ringbuf_output(&ring, &note, sizeof(note), BPF_RB_NO_WAKEUP))
+        count_loss(note.source, 0, 0);
     return 0;
 }
