@@ -8,8 +8,8 @@ import time
 from collections import namedtuple
 from pathlib import Path
 
-from harness import WICK, compile_program, need_root, wait_until
-from measure import cpu_seconds, peer, report
+from harness import WICK, compile_program, cpu_seconds, need_root, wait_until
+from measure import peer, report
 
 RUNS = 3
 Workload = namedtuple("Workload", "title command count unit events probe")

@@ -8,8 +8,8 @@ import statistics
 import subprocess
 import time
 
-from harness import WICK
-from measure import cost_of, cpu_seconds, median_costs, peer, report
+from harness import WICK, cpu_seconds
+from measure import cost_of, median_costs, peer, report
 
 SOURCE = """
 #include <regex>

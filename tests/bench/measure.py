@@ -8,6 +8,8 @@ import time
 from collections import namedtuple
 from pathlib import Path
 
+from harness import cpu_seconds
+
 Cost = namedtuple("Cost", "wall cpu memory")  # seconds, seconds, peak bytes
 
 
@@ -28,11 +30,6 @@ def words_of(command):
     """A string goes to the shell."""
     words = ["bash", "-o", "pipefail", "-c", command] if isinstance(command, str) else command
     return [str(word) for word in words]
-
-
-def cpu_seconds(pid):
-    """Of all of a process's threads, by the clock that clock_getcpuclockid gives."""
-    return time.clock_gettime(~pid << 3 | 2)
 
 
 def cost_of(command, alone=False, **options):

@@ -7,10 +7,10 @@ tests/fixtures/fuzz/TARGET.
 """
 
 import argparse
-import math
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -21,23 +21,29 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 
 import seeds  # noqa: E402
+from harness import cpu_seconds  # noqa: E402
 
 LIMITS = ["-timeout=60", "-rss_limit_mb=2048", "-report_slow_units=60"]
 # A compressed stream may reserve a window of 2 GiB, which it touches only as it fills it.
 LARGEST_ALLOCATION_MB = {"any_format": 2100}
 
 
-def fuzz_once(command, environment, log):
+def fuzz_once(command, environment, log, seconds):
     """Gives whether it ended well, its CPU seconds, and its output."""
     with open(log, "ab") as output:
         start = output.tell()
         process = subprocess.Popen(command, env=environment, stdout=output, stderr=output)
+        # libFuzzer's own limit goes by the clock, which says little on a busy machine.
+        while not os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT | os.WNOHANG):
+            if cpu_seconds(process.pid) >= seconds:
+                os.kill(process.pid, signal.SIGUSR1)
+            time.sleep(0.5)
         _, status, usage = os.wait4(process.pid, 0)
     return status == 0, usage.ru_utime + usage.ru_stime, log.read_bytes()[start:]
 
 
 def fuzz(target, fuzzer, folder, seconds, scratch):
-    """libFuzzer ends at a failure, and goes by the clock: it is started until the time is used."""
+    """A failure ends libFuzzer, so it is started again until the time is used."""
     corpus, findings = folder / "corpus" / target, folder / "findings" / target
     log = folder / "logs" / f"{target}.log"
     for path in (corpus, findings, log.parent):
@@ -51,8 +57,8 @@ def fuzz(target, fuzzer, folder, seconds, scratch):
     environment = {**seeds.environment(target), "TMPDIR": str(scratch),
                    "UBSAN_OPTIONS": "print_stacktrace=1"}
     started, cpu, executions, failures = time.monotonic(), 0, 0, 0
-    while (left := math.ceil(seconds - cpu)) > 0:
-        passed, used, output = fuzz_once([*command, f"-max_total_time={left}"], environment, log)
+    while cpu < seconds:
+        passed, used, output = fuzz_once(command, environment, log, seconds - cpu)
         cpu += used
         executions += sum(map(int, re.findall(rb"number_of_executed_units: (\d+)", output)))
         failures += not passed

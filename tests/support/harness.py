@@ -83,6 +83,11 @@ def spinner(function="spin", *flags):
                            name=f"spinner-{function}")
 
 
+def cpu_seconds(pid):
+    """Of all of a process's threads, by the clock that clock_getcpuclockid gives."""
+    return time.clock_gettime(~pid << 3 | 2)
+
+
 def parse_folded(text):
     """{(root, ..., leaf): weight}"""
     stacks = {}
