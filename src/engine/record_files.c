@@ -2,11 +2,6 @@
 
 #include "format/export.h"
 
-static bool is_native(const struct record_output *plan)
-{
-    return plan->exporter->write_samples == write_wick_file;
-}
-
 /* profile.wick becomes profile.0001.wick. */
 static char *numbered_path(const struct record_output *plan, unsigned number)
 {
@@ -55,7 +50,7 @@ struct error *record_files_rotate(struct record_files *files)
         struct record_file *file = &files->files[i];
         file->plan = &options->outputs[i];
         TRY(open_output(file->plan, options->rotate ? files->number : 0, &file->output));
-        if (is_native(file->plan) && !options->window)
+        if (exporter_is_native(file->plan->exporter) && !options->window)
             TRY(wick_writer_create(&file->output, &file->writer));
         files->all_streamed &= file->writer != NULL;
     }
@@ -113,11 +108,9 @@ static struct error *write_whole(const struct record_files *files, const struct 
                                  const struct profile *profile, struct output *output)
 {
     struct export_options options = {0};
-    if (!is_native(plan))
+    if (!exporter_is_native(plan->exporter))
         options = files->options->export;
     options.reporter = files->options->capture.reporter;
-    if (!options.picture.title)
-        options.picture.title = profile_attribute(profile, ATTRIBUTE_TARGET);
     return export_profile(plan->exporter, profile, &options, output);
 }
 

@@ -204,7 +204,6 @@ struct error *profile_filter(const struct profile *profile, const struct view_op
     }
     TRY_ALLOC(!filter.memo.failed);
     TRY(groups_check(&filter.groups));
-    TRY(groups_check(&filter.selection.root_marks));
     TRY(profile_check(copy));
     *result = TAKE(copy);
     return NULL;
@@ -225,5 +224,5 @@ struct error *profile_filter_keeps_any(const struct profile *profile,
     *any = false;
     for (size_t i = slice.begin; i < slice.end && !*any; i++)
         *any = slice_sample(&slice, i, &sample) && selection_keeps(&selection, event, i);
-    return groups_check(&selection.root_marks);
+    return NULL;
 }

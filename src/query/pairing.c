@@ -1,6 +1,6 @@
 #include "query/pairing.h"
 
-enum likeness { UNLIKE, SAME_UNIT, SAME_MEANING, SAME_NAME };
+enum likeness { UNLIKE, OTHER_MEANING, SAME_UNIT, SAME_MEANING, SAME_NAME };
 
 /* The length of an event's name without perf's modifiers, as in cycles:uP. */
 static size_t without_modifiers(const char *name)
@@ -42,9 +42,9 @@ static enum likeness likeness(const struct event *old, const struct event *new, 
     if (same_event(old->name, new->name))
         return SAME_NAME;
     const char *before = meaning_of(old), *after = meaning_of(new);
-    if (before && after)
-        return string_equal(before, after) ? SAME_MEANING : UNLIKE;
-    return is_bare_count(unit) ? UNLIKE : SAME_UNIT;
+    if (before && after && string_equal(before, after))
+        return SAME_MEANING;
+    return is_bare_count(unit) ? UNLIKE : before && after ? OTHER_MEANING : SAME_UNIT;
 }
 
 void pair_events(const struct profile *old, const struct profile *new, const char **old_name,
@@ -67,15 +67,8 @@ void pair_events(const struct profile *old, const struct profile *new, const cha
 struct error *check_pair(const struct view *old, const struct view *new)
 {
     const char *old_unit = old->tree->unit, *new_unit = new->tree->unit;
-    bool one_unit = string_equal(old_unit, new_unit);
-    if (one_unit && likeness(old->event, new->event, new_unit) != UNLIKE)
+    if (string_equal(old_unit, new_unit) && likeness(old->event, new->event, new_unit) != UNLIKE)
         return NULL;
-    if (one_unit && !is_bare_count(new_unit))
-        return error_create(ERROR_FAILED,
-                            "cannot compare the old profile's %s with the new one's %s, which is "
-                            "another thing; record the same event for both, or export both as "
-                            "folded text, which names none",
-                            old->event->name, new->event->name);
     bool samples = string_equal(old_unit, UNIT_SAMPLES) || string_equal(new_unit, UNIT_SAMPLES);
     return error_create(ERROR_FAILED,
                         "cannot compare different units: the old profile has %s in %s, the new "

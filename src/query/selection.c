@@ -98,12 +98,6 @@ static uint32_t marks_of(const struct selection *selection, const char *name)
     return marks;
 }
 
-/* Root frames are never hidden: the grouping says whether there are any. */
-static uint32_t mark_root(void *context, uint32_t parent_marks, const char *name)
-{
-    return parent_marks | (marks_of(context, name) & ~HIDDEN_MARK);
-}
-
 static struct error *mark_stacks(struct selection *selection, const uint32_t *name_marks)
 {
     const struct profile *profile = selection->profile;
@@ -119,8 +113,7 @@ static struct error *mark_stacks(struct selection *selection, const uint32_t *na
                 marks[id] |= name_marks[frames[i].name];
         marks[id] &= ~HIDDEN_MARK;
     }
-    return groups_init(&selection->root_marks, profile, selection->options->group, mark_root,
-                       selection);
+    return NULL;
 }
 
 static struct error *select_frames(struct selection *selection)
@@ -159,7 +152,6 @@ void selection_deinit(struct selection *selection)
         pattern_destroy(marker->pattern);
     vector_deinit(&selection->markers);
     free(selection->stack_marks);
-    groups_deinit(&selection->root_marks);
     free(selection->hidden_frames);
 }
 

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "base/pattern.h"
-#include "query/groups.h"
+#include "model/profile.h"
+#include "query/options.h"
 
 enum { MOST_FOCUS_PATTERNS = 30 };
 
@@ -20,24 +21,22 @@ struct selection {
     /* A mark is a bit that stands for a pattern of `focus`, or for all of `ignore` or of `hide`. */
     VECTOR(struct marker) markers;
     uint32_t wanted_marks;
-    uint32_t *stack_marks;    /* by stack: those of its frames; NULL keeps all */
-    struct groups root_marks; /* its ids are the marks of a sample's root frames */
-    bool *hidden_frames;      /* by frame; NULL hides none */
+    uint32_t *stack_marks; /* by stack: those of its frames; NULL keeps all */
+    bool *hidden_frames;   /* by frame; NULL hides none */
 };
 
-/* Call selection_deinit whatever this gives, and groups_check on `root_marks` at the end. */
+/* Call selection_deinit whatever this gives. */
 must_check struct error *selection_init(struct selection *selection, const struct profile *profile,
                                         const struct view_options *options);
 void selection_deinit(struct selection *selection);
 
-static inline bool selection_keeps(struct selection *selection, const struct event *event,
+static inline bool selection_keeps(const struct selection *selection, const struct event *event,
                                    size_t sample)
 {
     if (selection->kept_threads && !selection->kept_threads[event->threads[sample]])
         return false;
     return !selection->stack_marks ||
-           (selection->stack_marks[event->stacks[sample]] |
-            groups_root(&selection->root_marks, event, sample)) == selection->wanted_marks;
+           selection->stack_marks[event->stacks[sample]] == selection->wanted_marks;
 }
 
 /* A grouping takes the place of the one that a profile was exported with. */

@@ -173,8 +173,7 @@ static struct error *place_samples(struct view *view, const struct view_options 
             node ? node : add_label(&builder, 0, EMPTY_STACK_NAME, FRAME_MARKER);
     }
     TRY_ALLOC(!builder.memo.failed && !builder.name.failed && !view->tree->failed);
-    TRY(groups_check(&builder.groups));
-    return groups_check(&builder.selection.root_marks);
+    return groups_check(&builder.groups);
 }
 
 /* Replaces the nodes by those of the same paths, read from the leaf. */

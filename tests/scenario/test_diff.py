@@ -83,8 +83,8 @@ class Weights(DiffScenario):
         self.assertEqual(self.columns(profile("wall", "cpu"), profile("cpu-clock")), ["f 20 10"])
         self.assertIn("event cpu with the new one's time",
                       self.diff(profile("cpu"), profile("time")).stderr)
-        self.assertIn("cpu with the new one's off-cpu, which is another thing",
-                      self.diff(profile("cpu"), profile("off-cpu"), status=1).stderr)
+        self.assertIn("event cpu with the new one's off-cpu",
+                      self.diff(profile("cpu"), profile("off-cpu")).stderr)
 
 
 class Noise(DiffScenario):

@@ -86,25 +86,6 @@ TEST(a_filtered_profile_shows_what_the_view_does)
     }
 }
 
-TEST(patterns_find_root_frames_as_they_do_in_folded_text)
-{
-    static const char *const pattern[] = {"t_11|-12|cpu-1|f3"};
-    for (uint64_t round = 0, seed = 3; round < SEEDS; round++) {
-        cleanup_profile struct profile *profile = random_profile(round, 60), *reread = NULL;
-        cleanup_profile struct profile *filtered = NULL;
-        struct view_options options = {.group = (enum grouping)random_below(&seed, GROUP_TREE + 1)};
-        struct view_options patterns = {0};
-        cleanup_free char *text = folded_text(profile, options);
-        assert_ok(import_bytes(text, strlen(text), &reread));
-        *(round % 2 ? &patterns.focus : &patterns.ignore) = (struct string_list){pattern, 1};
-        options.focus = patterns.focus;
-        options.ignore = patterns.ignore;
-        assert_same_stacks(profile, options, reread, patterns);
-        assert_ok(profile_filter(profile, &options, &filtered));
-        assert_int_equal(filtered->events.items[0].total, total_of(reread, patterns));
-    }
-}
-
 TEST(root_frames_that_were_exported_are_not_given_again)
 {
     cleanup_profile struct profile *profile = random_profile(1, 60), *filtered = NULL;
@@ -253,7 +234,6 @@ int main(void)
         cmocka_unit_test(every_arrangement_keeps_the_total),
         cmocka_unit_test(opposite_filters_share_the_total),
         cmocka_unit_test(a_filtered_profile_shows_what_the_view_does),
-        cmocka_unit_test(patterns_find_root_frames_as_they_do_in_folded_text),
         cmocka_unit_test(root_frames_that_were_exported_are_not_given_again),
         cmocka_unit_test(a_range_of_time_leaves_a_gauge_out_and_says_so),
         cmocka_unit_test(a_recursive_function_counts_once_in_a_stack),
