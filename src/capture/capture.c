@@ -268,11 +268,6 @@ void capture_signal(struct capture *capture, int signal)
     child_signal(&capture->target.child, signal);
 }
 
-void capture_dismiss(struct capture *capture, int signal)
-{
-    child_dismiss(&capture->target.child, signal);
-}
-
 bool capture_wait_command(struct capture *capture, uint64_t timeout, int *status)
 {
     struct child *child = &capture->target.child;

@@ -79,8 +79,6 @@ must_check struct error *capture_finish(struct capture *capture);
 
 /* Sends a signal to the command, if it still runs. */
 void capture_signal(struct capture *capture, int signal);
-/* Sends a signal to the command and to every process below it, which are then waited for too. */
-void capture_dismiss(struct capture *capture, int signal);
 /*
  * Waits up to TIMEOUT nanoseconds for the command to end. If it has, gives true and its status as a
  * shell does: 128 + N for a signal, or -1 if it was reaped elsewhere. With no command, true and 0.

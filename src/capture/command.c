@@ -222,26 +222,15 @@ static bool has_ended(struct child *child)
     return true;
 }
 
-void child_dismiss(struct child *child, int signal)
-{
-    if (!child->pid)
-        return;
-    /* While they are still its children. If they can't be listed, it must end all the same. */
-    error_destroy(find_descendants(has_ended(child) ? 0 : (uint32_t)child->pid, &child->dismissed));
-    child_signal(child, signal);
-    signal_descendants(&child->dismissed, signal);
-}
-
 bool child_wait(struct child *child, uint64_t timeout)
 {
     uint64_t started = clock_now();
-    while (!has_ended(child) || signal_descendants(&child->dismissed, 0)) {
+    while (!has_ended(child)) {
         uint64_t waited = clock_now() - started;
         if (waited >= timeout)
             return false;
-        int pidfd = child->ended ? -1 : child->pidfd;
-        uint64_t nap = MIN(timeout - waited, pidfd < 0 ? 10 * MILLISECOND : SECOND);
-        poll(&(struct pollfd){pidfd, POLLIN, 0}, 1, (int)(nap / MILLISECOND) + 1);
+        uint64_t nap = MIN(timeout - waited, child->pidfd < 0 ? 10 * MILLISECOND : SECOND);
+        poll(&(struct pollfd){child->pidfd, POLLIN, 0}, 1, (int)(nap / MILLISECOND) + 1);
     }
     return true;
 }
@@ -250,12 +239,11 @@ void child_deinit(struct child *child)
 {
     if (child->pid) {
         if (!has_ended(child))
-            child_dismiss(child, SIGKILL);
+            kill(child->pid, SIGKILL);
         while (waitpid(child->pid, NULL, 0) < 0 && errno == EINTR)
             continue;
     }
     close_pointer(&child->pidfd);
     close_pointer(&child->channel);
     free(child->path);
-    vector_deinit(&child->dismissed);
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "capture/capture.h"
-#include "capture/descendants.h"
 
 struct child {
     pid_t pid; /* 0 if there is none. It is reaped last of all, so the number stays its own. */
@@ -12,7 +11,6 @@ struct child {
     bool other_user, ended;
     int status;        /* as a shell gives it; -1 if something else has reaped it */
     uint64_t cpu_time; /* once it has ended: its own, and that of the children that it waited for */
-    descendant_list dismissed; /* those that were told to end with it */
 };
 
 #define NO_CHILD ((struct child){.pidfd = -1, .channel = -1})
@@ -21,11 +19,9 @@ must_check struct error *child_fork(const struct capture_options *options, struc
 /* Returns once the command has replaced the child, or with the reason why it has not. */
 must_check struct error *child_release(struct child *child);
 void child_signal(struct child *child, int signal);
-/* The same, for it and for every process below it. */
-void child_dismiss(struct child *child, int signal);
-/* Whether it has ended, or does within TIMEOUT, and those that were dismissed with it too. */
+/* Whether it has ended, or does within TIMEOUT. */
 bool child_wait(struct child *child, uint64_t timeout);
-/* Kills it and those below it, if it still runs. */
+/* Kills it, if it still runs. */
 void child_deinit(struct child *child);
 
 /* The file that a shell would run for NAME, to free. */

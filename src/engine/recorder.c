@@ -256,7 +256,7 @@ static void dismiss_command(struct recorder *recorder)
         return;
     int signal = atomic_load(&recorder->channel->stop_signal);
     summary->command_stopped = !signal;
-    capture_dismiss(recorder->capture, signal ? signal : SIGTERM);
+    capture_signal(recorder->capture, signal ? signal : SIGTERM);
 }
 
 static void await_command(struct recorder *recorder)
@@ -264,7 +264,7 @@ static void await_command(struct recorder *recorder)
     int *status = &recorder->summary.command_status;
     if (capture_wait_command(recorder->capture, COMMAND_GRACE, status))
         return;
-    capture_dismiss(recorder->capture, SIGKILL);
+    capture_signal(recorder->capture, SIGKILL);
     if (!capture_wait_command(recorder->capture, COMMAND_GRACE, status))
         *status = 128 + SIGKILL;
 }

@@ -1,4 +1,5 @@
-/* An ELF file: its headers, symbols, PLT, MiniDebugInfo, Go table and DWARF. */
+/* An ELF file: its headers, symbols, PLT, MiniDebugInfo, Go table, DWARF and machine code. */
+#include "capture/exits.h"
 #include "fuzz.h"
 #include "symbol/code_file.h"
 #include "symbol/dwarf_reader.h"
@@ -25,6 +26,10 @@ void fuzz_elf_names(const uint8_t *data, size_t size)
             if (reader)
                 dwarf_reader_find(reader, address, &found);
         }
+        cleanup_vector u64_vector exits = {0};
+        if (section->flags & SHF_EXECINSTR)
+            succeeded(
+                find_exits(&(struct binary){.object = file.object}, section->address, &exits));
     }
     dwarf_reader_destroy(reader);
 }

@@ -119,22 +119,12 @@ class Command(Running):
         self.assertGreater(under(stacks, "spin"), 0)
         self.assertEqual(self.recorded.stdout, "")
 
-    def test_a_duration_ends_the_commands_children_too_but_no_daemon(self):
-        self.write("script", """(sleep 600 & echo $! >daemon)
-            sh -c 'trap "" TERM; echo $$ >stubborn; exec sleep 600' &
-            sh -c 'trap "touch told; exit" TERM; sleep 600 & echo $! >grandchild; wait' &
+    def test_a_duration_leaves_the_commands_children_alone(self):
+        self.write("script", """sh -c 'until [ -e go ]; do sleep 0.1; done; touch survived' &
             wait""")
-        self.assertEqual(self.start("-d", "2", "sh", "script").wait(60), 0)
-
-        def runs(name):
-            pid = int((self.dir / name).read_text())
-            try:
-                return ") Z " not in Path(f"/proc/{pid}/stat").read_text()
-            except (FileNotFoundError, ProcessLookupError):
-                return False
-        self.assertEqual([runs(name) for name in ("daemon", "stubborn", "grandchild")],
-                         [True, False, False])
-        self.assertIn("told", self.names())
+        self.assertEqual(self.start("-d", "1", "sh", "script").wait(60), 0)
+        self.write("go", "")
+        wait_until((self.dir / "survived").exists, "the child to go on")
 
     def test_a_signal_to_wick_ends_the_command_and_gives_the_profile(self):
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
