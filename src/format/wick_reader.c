@@ -136,7 +136,11 @@ static struct error *read_stream(struct import *import)
         TRY(read_block(&reader, &outcome));
         TRY(import_checkpoint(import));
     }
-    provisional_accept(import->profile);
+    /* What a whole file still held back is in the recording's next one. */
+    if (outcome != STREAM_ENDED)
+        provisional_accept(import->profile);
+    for (size_t event = 0; event < import->profile->events.count; event++)
+        provisional_clear(import->profile, event);
     return note_ending(import, outcome);
 }
 

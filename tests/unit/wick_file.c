@@ -148,6 +148,20 @@ TEST(provisional_samples_count_once_and_only_until_they_are_replaced)
     assert_folds_to(&output.buffer, (struct view_options){0}, "asleep 2000000000\n");
 }
 
+TEST(provisional_samples_do_not_count_in_a_file_that_has_its_end)
+{
+    cleanup_profile struct profile *profile = empty_profile();
+    cleanup_output struct output output = memory_output();
+    uint32_t running = profile_intern_marker(profile, "running", FRAME_MARKER);
+    struct sample sample = {3000, 1000, profile_intern_stack(profile, 0, running)};
+    profile_add_sample(profile, 0, &sample);
+    provisional_add(profile, 0, &sample);
+    assert_ok(write_wick_file(profile, &output));
+    assert_folds_to(&output.buffer, (struct view_options){0}, "running 1000\n");
+    output.buffer.length--;
+    assert_folds_to(&output.buffer, (struct view_options){0}, "running 2000\n");
+}
+
 static void append_block(struct buffer *file, uint64_t sequence, uint32_t type, const char *payload)
 {
     char stored[128];
@@ -186,6 +200,7 @@ int main(void)
         cmocka_unit_test(a_file_cut_or_changed_anywhere_gives_its_valid_part),
         cmocka_unit_test(later_names_gauges_and_problems_replace_earlier_ones),
         cmocka_unit_test(provisional_samples_count_once_and_only_until_they_are_replaced),
+        cmocka_unit_test(provisional_samples_do_not_count_in_a_file_that_has_its_end),
         cmocka_unit_test(unknown_blocks_are_skipped_and_newer_versions_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
