@@ -174,7 +174,7 @@ bool profile_filter_changes(const struct view_options *options)
 struct error *profile_filter(const struct profile *profile, const struct view_options *options,
                              struct profile **result)
 {
-    size_t chosen = view_default_event(profile);
+    size_t chosen = 0;
     uint64_t first_time, last_time;
     if (options->event)
         TRY(view_find_event(profile, options->event, &chosen));
@@ -193,10 +193,11 @@ struct error *profile_filter(const struct profile *profile, const struct view_op
     copy->differential &= !options->event;
     if (options->from || options->to)
         copy->start_time = copy->end_time = 0;
+    bool several = !options->event && profile->events.count > 1;
     for (size_t i = 0; i < profile->events.count; i++) {
-        if (i != chosen && options->event)
+        if (i != chosen && !several)
             continue;
-        if (i != chosen && profile->events.items[i].flags & EVENT_GAUGE &&
+        if (several && profile->events.items[i].flags & EVENT_GAUGE &&
             (options->from || options->to))
             note_left_out(copy, &profile->events.items[i]);
         else
@@ -218,6 +219,7 @@ struct error *profile_filter_keeps_any(const struct profile *profile,
     TRY(view_find_event(profile, options->event, &index));
     TRY(selection_init(&selection, profile, options));
     const struct event *event = &profile->events.items[index];
+    TRY(selection_check_event(&selection, event));
     profile_time_span(profile, &first_time, &last_time);
     struct slice slice = slice_of_options(event, options, first_time);
     struct sample sample;

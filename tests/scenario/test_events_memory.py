@@ -142,10 +142,13 @@ class Memory(EventChecks, Scenario):
                                                   "leaks", status=2).stderr)
 
     def test_a_range_of_time_says_that_it_leaves_leaks_out(self):
-        self.wick("record", "-e", "alloc", "-e", "leaks", "sh", "-c", "true")
-        said = self.wick("export", "profile.wick", "--to", "1s", "-o", "part.pb.gz").stderr
-        self.assertIn("left out leaks", said)
-        self.assertEqual([event["name"] for event in self.info("part.pb.gz")["events"]], ["alloc"])
+        for first, second in (("alloc", "leaks"), ("leaks", "alloc")):
+            self.wick("record", "-e", first, "-e", second, "sh", "-c", "true")
+            said = self.wick("export", "profile.wick", "--to", "1s", "-o", "part.pb.gz").stderr
+            self.assertIn("left out leaks", said)
+            self.assertNotIn("has none", said)
+            self.assertEqual([event["name"] for event in self.info("part.pb.gz")["events"]],
+                             ["alloc"])
 
     def test_a_leak_that_grows_is_more_than_noise(self):
         for blocks in (100, 500):
