@@ -99,7 +99,7 @@ struct error *rescue_samples(const struct ending *ending, struct error *failure)
     const struct record_options *options = ending->options;
     /* Whoever closes a pipe wants no more. Numbered files hold other times than the last. */
     if (!options->output_count || failure->number == EPIPE ||
-        (ending->summary->files_written && !options->rotate && !options->window))
+        (ending->summary->files_written && !options->rotate))
         return failure;
     uint64_t count = 0;
     bool part = false;

@@ -18,6 +18,7 @@ static const int watched[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2
 static struct {
     _Atomic(struct session *) session;
     atomic_int early_signal;
+    atomic_bool early_save;
     atomic_uint_fast64_t last_interrupt, stalled_since;
     bool has_command, streams, installed;
     struct sigaction earlier[ARRAY_SIZE(watched)];
@@ -47,6 +48,8 @@ static void handle(int signal, siginfo_t *origin, void *context)
     if (signal == SIGUSR1 || signal == SIGUSR2) {
         if (session)
             session_save(session);
+        else
+            atomic_store(&watch.early_save, true);
         return;
     }
     int saved = errno;
@@ -95,6 +98,8 @@ struct error *record_with_signals(const struct record_options *options, struct s
     }
     atomic_store(&watch.session, *session);
     install(true);
+    if (atomic_exchange(&watch.early_save, false))
+        session_save(*session);
     int signal = atomic_exchange(&watch.early_signal, 0);
     if (signal)
         session_stop(*session, signal);

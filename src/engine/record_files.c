@@ -140,7 +140,8 @@ struct error *record_files_save_copy(struct record_files *files, const struct pr
         cleanup_output struct output output = {0};
         TRY(open_output(plan, files->number, &output));
         TRY(write_whole(files, plan, profile, &output));
-        files->completed++;
+        /* A copy is no stand-in for the whole recording, but counts among numbered files. */
+        files->completed += files->options->rotate != 0;
         reporter_notice(files->options->capture.reporter, "saved %s", output.name);
     }
     return NULL;

@@ -309,6 +309,12 @@ class Mishaps(Running):
         self.assertIn("completed 1 other file", said)
         self.assertFalse(self.info("safe.wick")["truncated"] or os.listdir(self.dir / "rescued"))
 
+    def test_an_earlier_copy_is_not_taken_for_the_whole_recording(self):
+        command = ("sh -c 'kill -USR1 $PPID; until test -e disk/p.0001.svg; do sleep 0.1; done; "
+                   f"{spinner()} 50; cat /dev/zero > disk/filler'")
+        self.assert_rescued(self.record_on_small_disk(f"-o disk/p.svg {command}",
+                                                      "mount -o remount,size=1m disk"))
+
     def test_a_disk_that_is_full_at_the_start_keeps_the_command_from_running(self):
         for name in ("p.wick", "p.svg"):
             said = self.record_on_small_disk(f"-o disk/{name} touch ran", "cat /dev/zero > disk/x")
