@@ -80,7 +80,8 @@ static const char *explain(const struct shortfall *shortfall, const struct profi
         return "lower the rate with -F, or give wick more CPU time";
     case UNWIND_OTHER_STACK:
         buffer_printf(what, "in %s, where it moved to another stack, such as a signal stack", name);
-        return "build it with -fno-omit-frame-pointer, which leads from one stack to the other";
+        return "build it with -fno-omit-frame-pointer, which leads from one stack to the other; "
+               "for Go, use a current release";
     case UNWIND_NO_ROWS:
         buffer_printf(what, "in %s, at code that has no unwind tables", name);
         return "build it with -fasynchronous-unwind-tables (Rust: -C force-unwind-tables=yes; Zig: "

@@ -338,6 +338,10 @@ static bool step(struct walk *walk)
         return fail(walk, UNWIND_UNMAPPED);
     if (code->kind == CODE_UNREADABLE)
         return fail(walk, UNWIND_NO_FILE);
+    /* It has moved the stack pointer, and what lies there now is some earlier call's. */
+    if (code->row && (code->row->flags & (ROW_SWITCHES | ROW_FRAME_RECORD)) == ROW_SWITCHES &&
+        !walk->frame.interrupted)
+        return fail(walk, UNWIND_OTHER_STACK);
     if (code->row                      ? step_by_row(walk, code->row)
         : code->kind == CODE_GENERATED ? step_by_frame_pointer(walk, UNWIND_GENERATED)
                                        : step_without_row(walk))

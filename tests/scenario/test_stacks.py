@@ -210,6 +210,12 @@ class Runtimes(Stacks):
         program = build_with("runtimes/mixed.go", "go", "build", *flags, "-o", "{}",
                              env={"CGO_ENABLED": str(int(cgo)), "CC": "gcc"})
         stacks = self.stacks_of(program, annotate=True, options=options)
+        if int(self.command("go", "env", "GOVERSION").stdout.split(".")[1]) < 21:
+            # These keep no frame there, so they can have no caller but a wrong one.
+            frameless = {"runtime.systemstack", "runtime.asmcgocall"}
+            for stack in [stack for stack in stacks if frameless & set(stack[:-1])]:
+                self.assertTrue(stack[1] == "[truncated]" and stack[2] in frameless, stack)
+                del stacks[stack]
         roots = {f"runtime.{name}" for name in ("goexit", "mstart", "rt0_go", "mcall", "morestack")}
         check_roots(self, stacks, 0.99, lambda frame: frame.removesuffix(".abi0") in roots)
         callers = {stack[stack.index("main.leaf") - 1] for stack in stacks if "main.leaf" in stack}

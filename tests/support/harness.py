@@ -72,7 +72,8 @@ def compile_program(source, *flags, compiler=None, name=None):
 def build_with(source, *command, env=None):
     """tests/programs/SOURCE, built by COMMAND, which has {} for the output and gets SOURCE last."""
     path = PROGRAMS / source
-    return cached_build(path.stem, (command, env, path.read_bytes()), lambda made: subprocess.run(
+    key = (shutil.which(command[0]), command, env, path.read_bytes())
+    return cached_build(path.stem, key, lambda made: subprocess.run(
         [str(word).replace("{}", str(made)) for word in command] + [path], check=True,
         cwd=made.parent, env={**os.environ, **(env or {})}))
 
