@@ -10,6 +10,7 @@ import io
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -124,6 +125,10 @@ def main():
     if arguments.worker:
         return run_worker(arguments.folder, arguments.words, arguments.worker)
 
+    # nohup and a shell's & leave these ignored, which every program under test would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in (signal.SIGHUP, signal.SIGQUIT):
+        signal.signal(number, signal.SIG_DFL)
     counts = {"passed": 0, "failed": 0, "skipped": 0}
     with ThreadPoolExecutor(arguments.jobs) as pool:
         jobs = {pool.submit(timed, job): label for build in arguments.build
