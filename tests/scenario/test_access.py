@@ -182,7 +182,9 @@ class Capabilities(Access):
         deep = self.spinner("-DFRAME_BYTES=200000")
         self.assert_whole_spin(self.record_as(prefix, deep, 100))
         self.assertEqual(self.backend, "bpf")
-        self.assertEqual(len(self.said.splitlines()), 1, self.said)
+        # Kernel names take a third capability, which matters if enough samples fall there.
+        said = [line for line in self.said.splitlines() if "CAP_SYSLOG" not in line]
+        self.assertEqual(len(said), 1, said)
 
     @optimised_only  # the sanitizers can't work in a program that has file capabilities
     def test_the_doctors_command_mends_each_lack(self):

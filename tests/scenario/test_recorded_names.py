@@ -170,7 +170,7 @@ class UntrustedMaps(NamesScenario):
         self.write("secret", "1 ffffffffffff secret\n").chmod(0o600)
         stacks = self.record_with_map(*prefix, "sh", "-c", f'map=/tmp/perf-$$.map; {setup}; '
                                       'exec "$0" silent', self.share(jit()))
-        self.assertEqual(share_of(stacks, having("secret")), 0)
+        self.assertEqual(share_of(stacks, having("^secret(_|$)")), 0)  # not the kernel's secretmem
         return self.recorded.stderr
 
     def test_a_link(self):
