@@ -4,10 +4,6 @@
 
 static void read_as(const struct importer *importer, const uint8_t *data, size_t size)
 {
-    /* zstd may reserve more than these targets are allowed. any_format has the room, and tries it.
-     */
-    if (size >= 4 && memcmp(data, "\x28\xb5\x2f\xfd", 4) == 0)
-        return;
     importer->detect(&(struct input_head){(const char *)data, size, size % 2});
     exercise(import_bytes(data, size, importer), size);
 }
