@@ -99,37 +99,54 @@ static __always_inline __u64 end_of_memory(__u64 sp)
     return next + (tried - 1) * COPY_STEP;
 }
 
-/* One read fails whole on an absent page, so each page is read apart. An absent one gives zeros. */
-static long copy_page(__u32 index, void *argument)
+/* One read fails whole on an absent page, so no piece spans two. An absent one gives zeros. */
+static __always_inline long copy_piece(struct copy *copy, __u32 index, const __u64 step)
 {
-    struct copy *copy = argument;
-    __u64 page = (copy->start & -(__u64)COPY_STEP) + (__u64)index * COPY_STEP;
-    __u64 from = page < copy->start ? copy->start : page;
-    __u64 to = page + COPY_STEP < copy->end ? page + COPY_STEP : copy->end;
-    __u64 size = to - from, offset = copy->offset + (from - copy->start);
+    __u64 aligned = (copy->start & -step) + index * step;
+    __u64 from = aligned < copy->start ? copy->start : aligned;
+    __u64 to = aligned + step < copy->end ? aligned + step : copy->end;
+    void *slice = bpf_dynptr_data(&copy->room, copy->offset + (from - copy->start), step);
+    __u64 size = to - from;
     OPAQUE(size);
-    /* The verifier wants a slice of a constant size. A snug one wastes little of the ring. */
-#pragma unroll
-    for (__u64 room = COPY_SLACK; room <= COPY_STEP; room += COPY_SLACK) {
-        if (size > room)
-            continue;
-        void *slice = bpf_dynptr_data(&copy->room, offset, room);
-        if (slice)
-            bpf_probe_read_user(slice, size, (void *)from);
-        return !slice;
-    }
-    return 1;
+    if (!slice || size > step)
+        return 1;
+    bpf_probe_read_user(slice, size, (void *)from);
+    return 0;
 }
 
-/* The room must reach COPY_SLACK past the end of the copy. */
+static long copy_page(__u32 index, void *copy)
+{
+    return copy_piece(copy, index, COPY_STEP);
+}
+
+static long copy_scrap(__u32 index, void *copy)
+{
+    return copy_piece(copy, index, COPY_SLACK);
+}
+
+static __always_inline __u64 count_pieces(const struct copy *copy, const __u64 step)
+{
+    __u64 count = (copy->end - (copy->start & -step) + step - 1) / step;
+    /* The kernel looks at all 64 bits of a count, where clang would leave the upper ones unset. */
+    OPAQUE(count);
+    return count;
+}
+
+/*
+ * The room must reach COPY_SLACK past the end of the copy. The verifier wants slices of a constant
+ * size, so the end goes in small ones. A choice of sizes in one loop makes loading take 0.1 s more.
+ */
 static __always_inline void copy_user_memory(struct copy *copy)
 {
-    __u64 span = copy->end - (copy->start & -(__u64)COPY_STEP);
-    __u64 pages = (span + COPY_STEP - 1) / COPY_STEP;
-    /* The kernel looks at all 64 bits of the count, where clang would leave the upper ones unset.
-     */
-    OPAQUE(pages);
-    bpf_loop(pages, copy_page, copy, 0);
+    __u64 end = copy->end;
+    if (end - copy->start >= COPY_STEP) {
+        copy->end &= -(__u64)COPY_STEP;
+        bpf_loop(count_pieces(copy, COPY_STEP), copy_page, copy, 0);
+        copy->offset += copy->end - copy->start;
+        copy->start = copy->end;
+        copy->end = end;
+    }
+    bpf_loop(count_pieces(copy, COPY_SLACK), copy_scrap, copy, 0);
 }
 
 static long follow_frame(__u32 index, void *argument)
