@@ -36,19 +36,39 @@ static void load(struct kernel_namer *namer)
     restore_libbpf(printer);
 }
 
+static bool run_query(const struct kernel_namer *namer, struct name_query *query)
+{
+    LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = query, .ctx_size_in = sizeof(*query));
+    if (bpf_prog_test_run_opts(bpf_program__fd(namer->skeleton->progs.name_address), &run) != 0)
+        return false;
+    query->name[sizeof(query->name) - 1] = '\0';
+    return query->name[0];
+}
+
+/* A system call without arguments has one wrapper for both ABIs, and the kernel gives either name.
+ */
+static bool prefer_native_wrapper(const struct kernel_namer *namer, struct name_query *found)
+{
+    static const char foreign[] = "__ia32_sys_";
+    if (!starts_with(found->name, foreign))
+        return true;
+    struct name_query native = {0};
+    snprintf(native.name, sizeof(native.name), "__x64_sys_%s", found->name + strlen(foreign));
+    struct name_query answer = native;
+    if (!run_query(namer, &answer))
+        return false;
+    if (string_equal(answer.name, found->name))
+        *found = native;
+    return true;
+}
+
 bool kernel_namer_ask(void *context, uint64_t address, struct buffer *name)
 {
     struct kernel_namer *namer = context;
     if (!namer->tried)
         load(namer);
     struct name_query query = {.address = address};
-    LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &query, .ctx_size_in = sizeof(query));
-    if (!namer->skeleton ||
-        bpf_prog_test_run_opts(bpf_program__fd(namer->skeleton->progs.name_address), &run) != 0)
-        return false;
-    query.name[sizeof(query.name) - 1] = '\0';
-    /* The kernel gives any one of a function's names, and this one would be misleading. */
-    if (!query.name[0] || starts_with(query.name, "__ia32_"))
+    if (!namer->skeleton || !run_query(namer, &query) || !prefer_native_wrapper(namer, &query))
         return false;
     if (!starts_with(query.name, "0x"))
         buffer_append(name, query.name, strcspn(query.name, " "));

@@ -102,6 +102,17 @@ class Programs(NamesScenario):
         stacks = self.record("--", "perl", "-MTime::HiRes=time", "-e", "time for 1..3e6")
         self.assertGreater(share_of(stacks, having("clock_gettime|gettimeofday")), 0.05)
 
+    def test_a_system_call_with_two_names_gets_the_native_one_without_reading_kallsyms(self):
+        need_root()
+        # Names are looked up twice a second. The shell prints how much wick has read.
+        stacks = self.record("--backend", "bpf", "--", "sh", "-c", """
+            grep rchar /proc/$PPID/io; perl -e 'getppid while times < 0.3'
+            sleep 1.5; grep rchar /proc/$PPID/io""")
+        self.assertGreater(share_of(stacks, having("_sys_getppid$")), 0)
+        self.assertEqual(share_of(stacks, having("^__ia32_")), 0)
+        before, after = map(int, self.recorded.stdout.split()[1::2])
+        self.assertLess(after - before, len(Path("/proc/kallsyms").read_bytes()))
+
     def test_the_remedy_for_a_packaged_library_is_its_debug_package(self):
         need("dpkg")
         self.write("noise", os.urandom(1 << 20))
