@@ -128,6 +128,9 @@ static struct error *prepare(struct capture *capture)
     TRY(add_sources(capture));
     TRY(create_ingest(capture));
     TRY(open_backend(capture));
+    /* Now, while it takes no time from the target. */
+    if (capture->programs && !options->user_only)
+        kernel_namer_load(&capture->kernel_namer);
     TRY(reserve_descriptors(DESCRIPTORS_TO_RUN));
     TRY(create_drain(capture));
     return set_attributes(capture);

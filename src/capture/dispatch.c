@@ -300,18 +300,15 @@ static void find_trigger(struct capture *capture)
 /* The CPUs share one ring, so all but a few of its messages are in order of time already. */
 static struct error *dispatch_messages(struct capture *capture, uint64_t due)
 {
-    /* For each message, the earliest time from it onwards. */
-    cleanup_vector u64_vector earliest = {0};
-    const struct message *message;
-    for (size_t offset = 0; (message = next_message(&capture->batch, &offset));)
-        TRY_ALLOC(vector_push(&earliest, message->time));
-    for (size_t i = earliest.count; i > 1; i--)
-        earliest.items[i - 2] = MIN(earliest.items[i - 2], earliest.items[i - 1]);
-    size_t offset = 0;
-    vector_for_each (time, &earliest) {
-        message = next_message(&capture->batch, &offset);
+    /* Each message's time becomes the earliest from it onwards. */
+    uint64_t *earliest = (void *)capture->batch.times.data;
+    size_t count = capture->batch.times.length / sizeof(*earliest), offset = 0;
+    for (size_t i = count; i > 1; i--)
+        earliest[i - 2] = MIN(earliest[i - 2], earliest[i - 1]);
+    for (size_t i = 0; i < count; i++) {
+        const struct message *message = next_message(&capture->batch, &offset);
         prefetch_next_message(message, message->size);
-        TRY(dispatch_message(capture, message, message->time <= MIN(*time, due)));
+        TRY(dispatch_message(capture, message, message->time <= MIN(earliest[i], due)));
     }
     return NULL;
 }

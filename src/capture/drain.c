@@ -36,8 +36,10 @@ static int copy_message(void *context, void *data, size_t size)
 {
     struct drain *drain = context;
     struct buffer *out = &drain->pending.messages;
-    prefetch_next_message(data, size);
-    buffer_append(out, data, MIN(size, ((const struct message *)data)->size));
+    const struct message *message = data;
+    prefetch_next_message(message, size);
+    buffer_append(&drain->pending.times, &message->time, sizeof(message->time));
+    buffer_append(out, message, MIN(size, message->size));
     buffer_append(out, "\0\0\0\0\0\0\0", -out->length % 8);
     /* libbpf would go on for as long as the kernel keeps up with it. */
     return out->length > drain->round_limit ? -1 : 0;
@@ -156,6 +158,7 @@ struct error *drain_take(struct drain *drain, struct batch *batch)
     if (batch->messages.capacity + batch->records.capacity > KEPT_CAPACITY)
         batch_deinit(batch);
     buffer_clear(&batch->messages);
+    buffer_clear(&batch->times);
     buffer_clear(&batch->records);
     wakeup_clear(drain->ready);
     pthread_mutex_lock(&drain->lock);
@@ -165,12 +168,14 @@ struct error *drain_take(struct drain *drain, struct batch *batch)
     pthread_mutex_unlock(&drain->lock);
     *batch = full;
     TRY(buffer_check(&batch->messages));
+    TRY(buffer_check(&batch->times));
     return buffer_check(&batch->records);
 }
 
 void batch_deinit(struct batch *batch)
 {
     buffer_deinit(&batch->messages);
+    buffer_deinit(&batch->times);
     buffer_deinit(&batch->records);
     *batch = (struct batch){0};
 }

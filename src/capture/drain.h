@@ -8,6 +8,7 @@
 
 struct batch {
     struct buffer messages; /* from eBPF programs; each starts at a multiple of 8 */
+    struct buffer times;    /* theirs, as 64-bit numbers, to be compared without fetching them */
     struct buffer records;  /* from perf_event rings */
 };
 

@@ -26,8 +26,10 @@ static bool may_see_addresses(void)
     return false;
 }
 
-static void load(struct kernel_namer *namer)
+void kernel_namer_load(struct kernel_namer *namer)
 {
+    if (namer->tried)
+        return;
     namer->tried = true;
     if (!may_load_programs() || !may_see_addresses())
         return;
@@ -65,8 +67,7 @@ static bool prefer_native_wrapper(const struct kernel_namer *namer, struct name_
 bool kernel_namer_ask(void *context, uint64_t address, struct buffer *name)
 {
     struct kernel_namer *namer = context;
-    if (!namer->tried)
-        load(namer);
+    kernel_namer_load(namer);
     struct name_query query = {.address = address};
     if (!namer->skeleton || !run_query(namer, &query) || !prefer_native_wrapper(namer, &query))
         return false;

@@ -10,8 +10,8 @@
 enum {
     BOUNDED_DWARF_BUDGET = 32 << 20,
     DWARF_BUDGET = 512 << 20,
-    /* With one CPU, DWARF waits about a hundred times the nanoseconds that loading it takes. */
-    DELAY_PER_DWARF_BYTE = 1500,
+    /* With one CPU, DWARF waits about 400 times the nanoseconds that loading it takes. */
+    DELAY_PER_DWARF_BYTE = 6000,
 };
 
 static size_t dwarf_budget(const struct symbolizer *symbolizer)

@@ -111,7 +111,7 @@ class Programs(NamesScenario):
         self.assertGreater(share_of(stacks, having("_sys_getppid$")), 0)
         self.assertEqual(share_of(stacks, having("^__ia32_")), 0)
         before, after = map(int, self.recorded.stdout.split()[1::2])
-        self.assertLess(after - before, len(Path("/proc/kallsyms").read_bytes()))
+        self.assertLess(after - before, len(Path("/proc/kallsyms").read_bytes()) / 2)
 
     def test_the_remedy_for_a_packaged_library_is_its_debug_package(self):
         need("dpkg")
