@@ -99,18 +99,22 @@ static __always_inline __u64 end_of_memory(__u64 sp)
     return next + (tried - 1) * COPY_STEP;
 }
 
-/* One read fails whole on an absent page, so no piece spans two. An absent one gives zeros. */
+/* The verifier wants a constant SLICE_SIZE. An absent page fails the read, and zeroes all SIZE. */
+static __always_inline bool read_range(struct copy *copy, __u64 from, __u64 size,
+                                       const __u64 slice_size)
+{
+    void *slice = bpf_dynptr_data(&copy->room, copy->offset + (from - copy->start), slice_size);
+    OPAQUE(size);
+    return slice && size <= slice_size && !bpf_probe_read_user(slice, size, (void *)from);
+}
+
+/* No piece spans two pages. */
 static __always_inline long copy_piece(struct copy *copy, __u32 index, const __u64 step)
 {
     __u64 aligned = (copy->start & -step) + index * step;
     __u64 from = aligned < copy->start ? copy->start : aligned;
     __u64 to = aligned + step < copy->end ? aligned + step : copy->end;
-    void *slice = bpf_dynptr_data(&copy->room, copy->offset + (from - copy->start), step);
-    __u64 size = to - from;
-    OPAQUE(size);
-    if (!slice || size > step)
-        return 1;
-    bpf_probe_read_user(slice, size, (void *)from);
+    read_range(copy, from, to - from, step);
     return 0;
 }
 
@@ -133,9 +137,21 @@ static __always_inline __u64 count_pieces(const struct copy *copy, const __u64 s
 }
 
 /*
- * The room must reach COPY_SLACK past the end of the copy. The verifier wants slices of a constant
- * size, so the end goes in small ones. A choice of sizes in one loop makes loading take 0.1 s more.
+ * Each read waits for memory anew, so one is much quicker than several. False if it failed. Each
+ * size has a read of its own: one that sees slices of several sizes takes 0.1 s more to verify.
  */
+static __always_inline bool copy_at_once(struct copy *copy)
+{
+    __u64 size = copy->end - copy->start;
+    bool copied = false;
+#pragma unroll
+    for (__u64 step = COPY_SLACK; step <= COPY_STEP; step += COPY_SLACK)
+        if (size <= step && size > step - COPY_SLACK)
+            copied = read_range(copy, copy->start, size, step);
+    return copied;
+}
+
+/* The room must reach COPY_SLACK past the end of the copy, for the last slice. */
 static __always_inline void copy_user_memory(struct copy *copy)
 {
     __u64 end = copy->end;
@@ -146,7 +162,8 @@ static __always_inline void copy_user_memory(struct copy *copy)
         copy->start = copy->end;
         copy->end = end;
     }
-    bpf_loop(count_pieces(copy, COPY_SLACK), copy_scrap, copy, 0);
+    if (!copy_at_once(copy))
+        bpf_loop(count_pieces(copy, COPY_SLACK), copy_scrap, copy, 0);
 }
 
 static long follow_frame(__u32 index, void *argument)
