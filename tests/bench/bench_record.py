@@ -7,6 +7,7 @@ import os
 import statistics
 import subprocess
 import time
+from typing import NamedTuple
 
 from harness import WICK, cpu_seconds
 from measure import cost_of, median_costs, peer, report
@@ -21,11 +22,19 @@ for i in range(int(sys.argv[1])):
     text = json.dumps([{"k": j} for j in range(2000)])
     json.loads(text), re.findall(r"\\d+", text), zlib.compress(text.encode())
 """
-# Runs a command, and leaves in the file `times` when it began and ended.
-TIMED = ["bash", "-c", 'began=$EPOCHREALTIME; "$@"; echo $began $EPOCHREALTIME > times', "bash"]
+# Runs a command, and leaves in the file `times` its wall and CPU seconds, and when it ended.
+TIMED = ["bash", "-c", 'TIMEFORMAT="%R %U %S"; { time "$@"; } 2> times; echo $EPOCHREALTIME >> times',
+         "bash"]
 COMPILE = ["g++", "-O2", "-c", "regex.cc"]
 PERF_OPTIONS = ["-q", "--no-buildid-cache", "-e", "cpu-clock"]
-PAIRS = 41
+PAIRS = int(os.environ.get("WICK_PAIRS", 41))
+
+
+class Times(NamedTuple):
+    """A workload's seconds."""
+    wall: float
+    cpu: float
+    aftermath: float  # from its exit to the recorder's
 
 
 def python(rounds):
@@ -33,11 +42,10 @@ def python(rounds):
 
 
 def run_timed(scratch, recorder, workload):
-    """Seconds that the workload took, and seconds from its exit to the recorder's."""
     cost_of([*recorder, "--", *TIMED, *workload], cwd=scratch, env={**os.environ, "LC_ALL": "C"})
     finished = time.time()
-    began, ended = map(float, (scratch / "times").read_text().split())
-    return ended - began, finished - ended
+    wall, user, system, ended = map(float, (scratch / "times").read_text().split())
+    return Times(wall, user + system, finished - ended)
 
 
 def cpu_event(scratch):
@@ -64,19 +72,24 @@ def median_interval(values):
 def measure_shared_core(scratch, perf, name, workload):
     pinned = ["taskset", "-c", max(os.sched_getaffinity(0))]
     recorders = {"ours": [*pinned, WICK, "record", "-F", 9999],
-                 "theirs": [*pinned, perf, "record", *PERF_OPTIONS, "-g", "-F", 9999]}
-    ratios, events = [], []
+                 # These two flags save perf a second, after the workload has ended.
+                 "theirs": [*pinned, perf, "record", *PERF_OPTIONS, "-B", "--no-bpf-event", "-g",
+                            "-F", 9999]}
+    ratios, waits, events = [], [], []
     for pair in range(PAIRS):
         # They take turns at going first, so that a machine's drift favours neither.
-        times = {whose: run_timed(scratch, recorders[whose], workload)[0]
+        times = {whose: run_timed(scratch, recorders[whose], workload)
                  for whose in sorted(recorders, reverse=pair % 2)}
-        ratios.append(times["ours"] / times["theirs"])
+        ratios.append(times["ours"].wall / times["theirs"].wall)
+        waits.append(times["ours"].wall / times["ours"].cpu - 1)
         events.append(cpu_event(scratch))
     low, high = median_interval(ratios)
     samples, whole, lost = (sum(event[key] for event in events)
                             for key in ("samples", "complete", "lost"))
     report(f"{name} on one core at 9,999 Hz, over perf record -g", statistics.median(ratios), "",
            f"median of {PAIRS} pairs; 95% interval {low:.3f} to {high:.3f}", at_most=1.05)
+    report("its wait for the core, as a share of its CPU time", 100 * statistics.median(waits), "%",
+           "a busy host hardly blurs this part")
     report("its lost samples", lost, "", f"of {samples:,}; {whole / samples:.1%} whole", at_most=0)
 
 
@@ -97,7 +110,7 @@ def measure_own_cpu(scratch):
 
 def measure_compile(scratch, perf):
     recorder = [WICK, "record", "-o", "profile.wick", "-o", "profile.svg"]
-    ours = statistics.median(run_timed(scratch, recorder, COMPILE)[1] for _ in range(3))
+    ours = statistics.median(run_timed(scratch, recorder, COMPILE).aftermath for _ in range(3))
     run_timed(scratch, [perf, "record", *PERF_OPTIONS, "-F", 999, "--call-graph", "dwarf"], COMPILE)
     theirs, = median_costs([perf, "script", "--no-inline"], cwd=scratch, runs=3)
     report("g++'s exit to an SVG, as a share of perf script's time", ours / theirs.wall, "",
