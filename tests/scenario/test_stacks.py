@@ -116,6 +116,14 @@ class CutStacks(Stacks):
         program = compile_program("known_shares.c", "-fno-omit-frame-pointer", *NO_TABLES)
         check_known_shares(self, self.stacks_of(program, 400, rate=4999))
 
+    def test_an_absent_page_below_a_short_stack_does_not_cut_it(self):
+        need_root()
+        # Where the page ends differs with each run.
+        stacks = self.stacks_of("sh", "-c", '"$0" && "$0" && "$0"',
+                                compile_program("page_edge.c", "-Wl,-z,now"))
+        callers = {stack[-2] for stack in stacks if stack[-1] == "at_the_edge"}
+        self.assertEqual(callers, {"main"})
+
     def test_other_stacks_never_give_a_wrong_caller(self):
         check_other_stacks(self, self.stacks_of(compile_program("other_stacks.c"), 50))
 
