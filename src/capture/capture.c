@@ -90,8 +90,13 @@ static struct error *create_drain(struct capture *capture)
         .samples = &capture->sample_rings,
         .tasks = &capture->task_rings,
         .limit = capture->target.kind == TARGET_SYSTEM ? 16 << 20 : 48 << 20,
+        /* At such rates the programs wake wick, each time that an eighth of the ring has filled. */
+        .usual = capture->programs && capture->frequency > 2 * TASK_FREQUENCY
+                     ? MIN(capture->settings.ring_size / 8, 2 << 20)
+                     : 0,
         .tick = capture->poll_interval,
     };
+    batch_prepare(&capture->batch, options.usual);
     TRY(drain_create(&options, &capture->drain));
     vector_for_each (fd, &capture->target.pidfds)
         TRY(drain_watch(capture->drain, *fd));
@@ -308,6 +313,7 @@ void capture_destroy(struct capture *capture)
     vector_deinit(&capture->program_names);
     vector_deinit(&capture->cpu_events);
     map_deinit(&capture->cpu_incarnations);
+    map_deinit(&capture->slow_until);
     map_deinit(&capture->source_by_id);
     map_deinit(&capture->known_processes);
     map_deinit(&capture->own_threads);

@@ -141,7 +141,10 @@ static struct error *dispatch_sample(struct capture *capture, const struct sampl
             restore_return_address(capture, message, &registers, sample);
         }
     }
-    return push_sample(capture, &capture->sources[message->head.source], record, next);
+    struct source *source = &capture->sources[message->head.source];
+    for (uint64_t left = periods_of_sample(capture, source, record); left; left--)
+        TRY(push_sample(capture, source, record, next));
+    return NULL;
 }
 
 static struct error *dispatch_message(struct capture *capture, const struct message *message,
@@ -193,6 +196,7 @@ static struct error *push_task_record(struct capture *capture, const struct reco
 {
     bool named = record->type == RECORD_NAME;
     detachment_observe(capture, record);
+    hasten_timers(capture, record->cpu);
     if (named && capture->target.kind == TARGET_SELF && is_own_thread_name(record->name.text))
         TRY_ALLOC(map_set(&capture->own_threads, record->tid, 0));
     if (record->type == RECORD_FORK && record->pid == record->tid)

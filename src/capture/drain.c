@@ -121,6 +121,7 @@ struct error *drain_create(const struct drain_options *options, struct drain **r
     struct drain *drain = calloc(1, sizeof(*drain));
     TRY_ALLOC(drain);
     drain->options = *options;
+    batch_prepare(&drain->pending, options->usual);
     pthread_mutex_init(&drain->lock, NULL);
     struct error *error = start_drain(drain);
     if (error)
@@ -170,6 +171,12 @@ struct error *drain_take(struct drain *drain, struct batch *batch)
     TRY(buffer_check(&batch->messages));
     TRY(buffer_check(&batch->times));
     return buffer_check(&batch->records);
+}
+
+void batch_prepare(struct batch *batch, size_t bytes)
+{
+    char *data = bytes ? array_create_dense(bytes, 1) : NULL;
+    batch->messages = (struct buffer){.data = data, .capacity = data ? bytes : 0};
 }
 
 void batch_deinit(struct batch *batch)

@@ -27,6 +27,7 @@ struct drain_options {
     int message_ring; /* an eBPF ring buffer, or -1 */
     struct ring_set *samples, *tasks;
     size_t limit;  /* with this many bytes waiting, the rings are left to fill */
+    size_t usual;  /* bytes of messages in a batch */
     uint64_t tick; /* not 0: ask to be polled this often */
 };
 
@@ -41,4 +42,6 @@ int drain_fd(const struct drain *drain);
 must_check struct error *drain_watch(struct drain *drain, int fd);
 /* Replaces BATCH with all that was written before this call. */
 must_check struct error *drain_take(struct drain *drain, struct batch *batch);
+/* Gives an empty batch its memory now, so that touching it takes no time from the target later. */
+void batch_prepare(struct batch *batch, size_t bytes);
 void batch_deinit(struct batch *batch);

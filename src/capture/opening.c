@@ -37,6 +37,7 @@ struct error *open_events(struct capture *capture, struct perf_request request,
     }
     vector_for_each (cpu, perf_cpus_of(target, request.scope)) {
         struct cpu_event event = {request, source, *cpu};
+        TRY(slow_timer_if_unused(capture, &event));
         TRY(open_cpu_event(capture, &event));
         TRY_ALLOC(vector_push(&capture->cpu_events, event));
     }

@@ -109,6 +109,7 @@ struct capture {
     fd_vector probe_events; /* never enabled: that they are open arms their probes */
     VECTOR(struct cpu_event) cpu_events;
     struct map cpu_incarnations; /* by CPU; see hotplug.c */
+    struct map slow_until;       /* by CPU; see slow_timers.c */
     struct tracefs *tracefs;
     struct map tracing_frames; /* by kernel address: whether it is in the machinery of tracing */
     bool sees_kernel;
@@ -192,6 +193,13 @@ must_check struct error *open_cpu_event(struct capture *capture, struct cpu_even
 /* hotplug.c */
 must_check struct error *watch_cpus(struct capture *capture);
 must_check struct error *update_cpus(struct capture *capture);
+
+/* slow_timers.c */
+must_check struct error *slow_timer_if_unused(struct capture *capture, struct cpu_event *event);
+void hasten_timers(struct capture *capture, uint32_t cpu);
+/* How many samples this one stands for. */
+uint64_t periods_of_sample(struct capture *capture, const struct source *source,
+                           const struct record *sample);
 
 /* detachment.c: reports programs that the kernel refuses to record. */
 void detachment_observe(struct capture *capture, const struct record *record);

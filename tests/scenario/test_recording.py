@@ -143,6 +143,20 @@ class Command(Running):
         wait_until(lambda: ") S " in Path(f"/proc/{sleeper.pid}/stat").read_text(), "its sleep")
         self.assertIn("-e wall", self.wick("record", "-p", sleeper.pid, "-d", "700ms").stderr)
 
+    @optimised_only
+    def test_a_command_that_leaves_wicks_cpu_is_sampled_in_full(self):
+        need_root()
+        cpus = os.sched_getaffinity(0)
+        moves_itself = f"""if True:
+            import os, time
+            os.sched_setaffinity(0, [{max(cpus)}])
+            while time.process_time() < 0.6: sum(range(9999))"""
+        for command in (["/usr/bin/python3", "-c", moves_itself],
+                        ["taskset", "-c", max(cpus), spinner(), 600]):
+            self.command("taskset", "-c", min(cpus), WICK, "record", "-F", 4999, "--", *command)
+            event, = self.info("profile.wick")["events"]
+            self.assertAlmostEqual(event["weight"] / event["cpu_time_ns"], 1, delta=0.1)
+
     def test_with_no_terminal_it_prints_the_report(self):
         done = self.wick("--", spinner(), 200)
         self.assertRegex(done.stdout, r"\d+\.\d% +spin\b")
