@@ -26,6 +26,7 @@ struct error *slow_timer_if_unused(struct capture *capture, struct cpu_event *ev
         sched_getaffinity(0, sizeof(usable), &usable) != 0 || CPU_ISSET(event->cpu, &usable))
         return NULL;
     TRY_ALLOC(map_set(&capture->slow_until, event->cpu, STILL_SLOW));
+    programs_controls(capture->programs)->slow_cpus[event->cpu % MOST_CPUS] = true;
     event->request.attr.sample_period *= slowness;
     return NULL;
 }
@@ -35,13 +36,15 @@ void hasten_timers(struct capture *capture, uint32_t cpu)
     uint64_t *until = map_find(&capture->slow_until, cpu);
     if (!until || *until != STILL_SLOW)
         return;
+    /* First, or a delay in between would multiply samples that were taken at the full rate. */
+    *until = capture_now(capture);
+    programs_controls(capture->programs)->slow_cpus[cpu % MOST_CPUS] = false;
     vector_for_each (event, &capture->cpu_events) {
         if (event->cpu != cpu || slowness_of(event->source) == 1)
             continue;
         event->request.attr.sample_period = event->source->attr.sample_period;
         ioctl(event->fd, PERF_EVENT_IOC_PERIOD, &event->request.attr.sample_period);
     }
-    *until = capture_now(capture);
 }
 
 uint64_t periods_of_sample(struct capture *capture, const struct source *source,

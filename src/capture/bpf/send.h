@@ -41,6 +41,7 @@ static __always_inline __u64 wakeup_flags(__u32 source, __u64 backlog, __u64 siz
 {
     __u64 unit = settings.ring_size / 8;
     bool wake = settings.sources[source % MOST_SOURCES].urgent ||
+                controls.slow_cpus[bpf_get_smp_processor_id() % MOST_CPUS] ||
                 backlog / unit != (backlog + size + 2 * BPF_RINGBUF_HDR_SZ) / unit;
     return wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 }

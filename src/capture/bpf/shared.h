@@ -62,6 +62,7 @@ struct controls {
     __u64 alloc_interval;
     /* 1 + enum alloc_shape, or 0, by where in its page a function starts. */
     __u8 shapes[SMALLEST_PAGE];
+    __u8 slow_cpus[MOST_CPUS]; /* their timers run slowly, until wick hears of the target there */
 };
 
 /* The accounts of one quantity on one CPU. */
