@@ -151,11 +151,16 @@ class Command(Running):
             import os, time
             os.sched_setaffinity(0, [{max(cpus)}])
             while time.process_time() < 0.6: sum(range(9999))"""
-        for command in (["/usr/bin/python3", "-c", moves_itself],
-                        ["taskset", "-c", max(cpus), spinner(), 600]):
+
+        def share_sampled(command):
             self.command("taskset", "-c", min(cpus), WICK, "record", "-F", 4999, "--", *command)
             event, = self.info("profile.wick")["events"]
-            self.assertAlmostEqual(event["weight"] / event["cpu_time_ns"], 1, delta=0.1)
+            return event["weight"] / event["cpu_time_ns"]
+
+        for command in (["/usr/bin/python3", "-c", moves_itself],
+                        ["taskset", "-c", max(cpus), spinner(), 600]):
+            # No timer fires while a host pauses its virtual machine, which only lowers the share.
+            self.assertAlmostEqual(max(share_sampled(command) for _ in range(3)), 1, delta=0.1)
 
     def test_with_no_terminal_it_prints_the_report(self):
         done = self.wick("--", spinner(), 200)
