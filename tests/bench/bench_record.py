@@ -23,8 +23,8 @@ for i in range(int(sys.argv[1])):
     json.loads(text), re.findall(r"\\d+", text), zlib.compress(text.encode())
 """
 # Runs a command, and leaves in the file `times` its wall and CPU seconds, and when it ended.
-TIMED = ["bash", "-c", 'TIMEFORMAT="%R %U %S"; { time "$@"; } 2> times; echo $EPOCHREALTIME >> times',
-         "bash"]
+TIMED = ["bash", "-c",
+         'TIMEFORMAT="%R %U %S"; { time "$@"; } 2> times; echo $EPOCHREALTIME >> times', "bash"]
 COMPILE = ["g++", "-O2", "-c", "regex.cc"]
 PERF_OPTIONS = ["-q", "--no-buildid-cache", "-e", "cpu-clock"]
 PAIRS = int(os.environ.get("WICK_PAIRS", 41))

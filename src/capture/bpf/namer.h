@@ -4,6 +4,6 @@
 #include <linux/types.h>
 
 struct name_query {
-    __u64 address; /* or 0, for the address of `name` */
+    __u64 address;  /* or 0, for the address of `name` */
     char name[384]; /* "function", "function [module]", or the address in hexadecimal */
 };
