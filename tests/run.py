@@ -15,7 +15,9 @@ import subprocess
 import sys
 import time
 import unittest
+from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import partial
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parent
@@ -29,15 +31,17 @@ SANITIZER_OPTIONS = {
     "TSAN_OPTIONS": "halt_on_error=1:exitcode=99",
 }
 
+Job = namedtuple("Job", "label run alone", defaults=[False])
+
 
 def cases_of(suite):
     for item in suite:
         yield from cases_of(item) if isinstance(item, unittest.TestSuite) else [item]
 
 
-def is_optimised_only(case):
-    method = getattr(case, case._testMethodName)
-    return getattr(case, "optimised_only", False) or getattr(method, "optimised_only", False)
+def is_marked(case, mark):
+    """Whether the test or its class has the harness's decorator of that name."""
+    return hasattr(case, mark) or hasattr(getattr(case, case._testMethodName), mark)
 
 
 def run_worker(folder, names, results):
@@ -82,7 +86,7 @@ def run_unit(program, environment):
 
 
 def plan(folder, build, words):
-    """Yield (label, function) for each job on this build."""
+    """Yield a Job for each class and each unit program of this build."""
     options = json.loads((build / "meson-info/intro-buildoptions.json").read_text())
     sanitized = any(o["name"] == "b_sanitize" and o["value"] != "none" for o in options)
     environment = {**os.environ, **SANITIZER_OPTIONS, "WICK": str(build / "wick"),
@@ -97,21 +101,29 @@ def plan(folder, build, words):
     classes = {}
     loader = unittest.TestLoader()
     for case in cases_of(loader.discover(str(TESTS / folder))):
-        if wanted(case.id()) and not (sanitized and is_optimised_only(case)):
-            classes.setdefault(type(case), []).append(case.id())
+        if wanted(case.id()) and not (sanitized and is_marked(case, "optimised_only")):
+            classes.setdefault((type(case), is_marked(case, "alone")), []).append(case.id())
     if loader.errors:
-        yield label, lambda: [["import", "failed", error] for error in loader.errors]
-    for names in classes.values():
-        yield label, lambda names=names: run_scenarios(folder, names, build, environment)
+        yield Job(label, lambda: [["import", "failed", error] for error in loader.errors])
+    for (_, alone), names in classes.items():
+        yield Job(label, partial(run_scenarios, folder, names, build, environment), alone)
     for source in sorted((TESTS / "unit").glob("*.c")) if folder == "scenario" else []:
         program = build / f"unit-{source.stem}"
         if wanted(program.name):
-            yield label, lambda program=program: run_unit(program, environment)
+            yield Job(label, partial(run_unit, program, environment))
 
 
 def timed(job):
     started = time.monotonic()
-    return job(), time.monotonic() - started
+    return job.label, job.run(), time.monotonic() - started
+
+
+def run_jobs(jobs, at_once):
+    """Yield (label, rows, seconds) as each ends. Those that must be alone come last."""
+    with ThreadPoolExecutor(at_once) as pool:
+        for future in as_completed([pool.submit(timed, job) for job in jobs if not job.alone]):
+            yield future.result()
+    yield from (timed(job) for job in jobs if job.alone)
 
 
 def main():
@@ -130,20 +142,18 @@ def main():
     for number in (signal.SIGHUP, signal.SIGQUIT):
         signal.signal(number, signal.SIG_DFL)
     counts = {"passed": 0, "failed": 0, "skipped": 0}
-    with ThreadPoolExecutor(arguments.jobs) as pool:
-        jobs = {pool.submit(timed, job): label for build in arguments.build
-                for label, job in plan(arguments.folder, build.resolve(), arguments.words)}
-        for job in as_completed(jobs):
-            rows, seconds = job.result()
-            for name, outcome, detail in rows:
-                if outcome == "skipped" and os.environ.get("WICK_NO_SKIP"):
-                    outcome = "skipped" if detail == harness.NO_CORPUS else "failed"
-                counts[outcome] += 1
-                if outcome != "passed":
-                    print(f"{outcome.upper()} {name}{jobs[job]}: {detail}")
-            passed = sum(outcome == "passed" for _, outcome, _ in rows)
-            group = rows[0][0].rsplit(".", 1)[0]
-            print(f"{seconds:5.1f} s  {passed}/{len(rows)}  {group}{jobs[job]}", flush=True)
+    jobs = [job for build in arguments.build
+            for job in plan(arguments.folder, build.resolve(), arguments.words)]
+    for label, rows, seconds in run_jobs(jobs, arguments.jobs):
+        for name, outcome, detail in rows:
+            if outcome == "skipped" and os.environ.get("WICK_NO_SKIP"):
+                outcome = "skipped" if detail == harness.NO_CORPUS else "failed"
+            counts[outcome] += 1
+            if outcome != "passed":
+                print(f"{outcome.upper()} {name}{label}: {detail}")
+        passed = sum(outcome == "passed" for _, outcome, _ in rows)
+        group = rows[0][0].rsplit(".", 1)[0]
+        print(f"{seconds:5.1f} s  {passed}/{len(rows)}  {group}{label}", flush=True)
     skipped = f", {counts['skipped']} skipped" if counts["skipped"] else ""
     print(f"{counts['passed']} passed, {counts['failed']} failed{skipped}")
     return 1 if counts["failed"] or not counts["passed"] else 0

@@ -5,7 +5,7 @@ import os
 import re
 
 from exact_paths import check_roots, entry_frame
-from harness import (WICK, Scenario, compile_program, need_root, optimised_only, share_of,
+from harness import (WICK, Scenario, alone, compile_program, need_root, optimised_only, share_of,
                      wait_until, weight_of)
 
 # The kernel shares locked memory out by user, so these tests have one to themselves.
@@ -274,6 +274,7 @@ class Containers(Access):
 
 @optimised_only
 class ShortProcesses(Access):
+    @alone
     def test_a_loop_of_thousands_gets_its_due_samples(self):
         """The shell's own account of its time is the judge."""
         loop = "for ((i = 0; i < 2000; i++)); do /bin/true; done; times"

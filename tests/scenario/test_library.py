@@ -6,8 +6,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from harness import (NOBODY, PROGRAMS, ROOT, Scenario, compile_program, need_root, optimised_only,
-                     share_of, weight_of)
+from harness import (NOBODY, PROGRAMS, ROOT, Scenario, alone, compile_program, need_root,
+                     optimised_only, share_of, weight_of)
 from installed import install
 
 EXAMPLES = ROOT / "examples/library"
@@ -129,11 +129,13 @@ class Library(Scenario):
         self.assertAlmostEqual(info["events"][0]["cpu_time_ns"], 300e6, delta=45e6)
         return info["backend"], done.stdout
 
+    @alone
     def test_a_region_without_root(self):
         backend, notices = self.record_regions(*UNPRIVILEGED, backend=0)
         self.assertEqual(backend, "perf")
         self.assertIn("perf_event", notices)
 
+    @alone
     def test_a_region_with_ebpf(self):
         need_root()
         self.assertEqual(self.record_regions(backend=1), ("bpf", ""))

@@ -11,8 +11,8 @@ import xml.etree.ElementTree as ElementTree
 from pathlib import Path
 
 from events import under
-from harness import (WICK, Scenario, need_root, optimised_only, parse_folded, spinner, wait_until,
-                     weight_of)
+from harness import (WICK, Scenario, alone, need_root, optimised_only, parse_folded, spinner,
+                     wait_until, weight_of)
 from terminal import TerminalScenario
 
 
@@ -144,6 +144,7 @@ class Command(Running):
         self.assertIn("-e wall", self.wick("record", "-p", sleeper.pid, "-d", "700ms").stderr)
 
     @optimised_only
+    @alone
     def test_a_command_that_leaves_wicks_cpu_is_sampled_in_full(self):
         need_root()
         cpus = os.sched_getaffinity(0)

@@ -5,7 +5,7 @@ import shutil
 
 from exact_paths import (check_hard_places, check_known_shares, check_other_stacks, check_roots,
                          entry_frame, own_paths)
-from harness import (PROGRAMS, ROOT, WICK, Scenario, build_with, compile_program, need,
+from harness import (PROGRAMS, ROOT, WICK, Scenario, alone, build_with, compile_program, need,
                      need_root, optimised_only, share_of, weight_of)
 
 LLD = "-fuse-ld=lld"
@@ -34,6 +34,7 @@ class ExactPaths(Stacks):
         check_hard_places(self, stacks)
         return stacks
 
+    @alone
     def test_known_times_show_within_three_points(self):
         need_root()
         check_known_shares(self, self.stacks_of(compile_program("known_shares.c"), 800, rate=2999))
@@ -111,6 +112,7 @@ class CutStacks(Stacks):
         self.assertIn("came faster than wick read them", problem["what"])
         self.assertIn("-F", problem["fix"])
 
+    @alone
     def test_frame_pointers_stand_in_for_tables(self):
         need_root()
         program = compile_program("known_shares.c", "-fno-omit-frame-pointer", *NO_TABLES)

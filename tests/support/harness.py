@@ -29,6 +29,16 @@ def optimised_only(test):
     return test
 
 
+def alone(test):
+    """For a test that judges samples by a CPU clock: no other test runs beside it.
+
+    A thread's clock leaves out the work of preempting it, which samples do see. Beside a test that
+    wakes tasks thousands of times a second, that work is a tenth of its time.
+    """
+    test.alone = True
+    return test
+
+
 def need(*programs):
     """Skip, visibly, unless these heavy extras are installed."""
     for program in programs:
