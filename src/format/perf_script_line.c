@@ -8,6 +8,7 @@ enum {
     ID_WIDTH = 6,
     PERIOD_WIDTH = 11,
     ADDRESS_WIDTH = 17,
+    COLUMN_WIDTH = 16, /* of a name, a weight or an address, without such a space */
     HIGHEST_PID = 1 << 22,
     HEADER_WORDS = 16, /* a name has at most 8, and 7 fields can follow it */
     LONGEST_BARE_NAME = 32,
@@ -79,11 +80,17 @@ static void fields_step(struct fields *fields, struct span text)
     fields->width = (size_t)(text.end - fields->before.end) + span_empty(fields->before);
 }
 
+/* Without call chains perf pads a name, which tells one such as "1234" from an id or a period. */
+static bool is_padded_name(const struct fields *fields)
+{
+    return span_empty(fields->before) && span_length(fields->text) == COLUMN_WIDTH;
+}
+
 static void read_period(struct fields *fields, struct script_header *header)
 {
     struct span rest = fields->before, previous = span_take_last_word(&rest);
     uint32_t pid, tid;
-    if (!span_decimal(fields->word, &header->period))
+    if (is_padded_name(fields) || !span_decimal(fields->word, &header->period))
         return;
     if (fields->width >= PERIOD_WIDTH || header->period > HIGHEST_PID ||
         read_id_pair(previous, &pid, &tid) || read_cpu(previous, &pid)) {
@@ -125,7 +132,8 @@ static void read_task_fields(struct span text, const char *line_end, struct scri
                            (header->fields & ~(unsigned)PERF_FIELD_CPU) == PERF_FIELD_EVENT;
     if (read_id_pair(fields.word, &header->pid, &header->tid))
         header->fields |= PERF_FIELD_PID | PERF_FIELD_TID;
-    else if ((padded || may_be_unpadded) && read_id(fields.word, &header->tid))
+    else if ((padded || may_be_unpadded) && !is_padded_name(&fields) &&
+             read_id(fields.word, &header->tid))
         header->fields |= PERF_FIELD_TID;
     header->comm = span_trim(header->fields & PERF_FIELD_TID ? fields.before : fields.text);
 }
@@ -153,6 +161,28 @@ static const char *extra_fields(struct span text)
     return text.end;
 }
 
+static bool is_page_size(struct span word)
+{
+    return span_is(word, "N/A") ||
+           ((span_drop_end(&word, "K") || span_drop_end(&word, "M") || span_drop_end(&word, "G")) &&
+            span_length(word) <= 3 && all_of(word, "0123456789"));
+}
+
+/* Drops the last fields of a line, which have no label: a physical address, then two page sizes. */
+static struct span without_memory_fields(struct span text)
+{
+    text = span_trim_end(text);
+    struct span before = text, word = span_take_last_word(&before);
+    for (int sizes = 0; sizes < 2 && !span_empty(before) && is_page_size(word); sizes++) {
+        text = before;
+        word = span_take_last_word(&before);
+    }
+    uint64_t address;
+    bool padded =
+        !span_empty(before) && word.end - before.end == COLUMN_WIDTH && word.start - before.end > 1;
+    return padded && span_hex(word, &address) ? before : text;
+}
+
 /* Drops what follows the module of a frame that shares its line with other fields. */
 static struct span up_to_module(struct span frame)
 {
@@ -163,7 +193,7 @@ static struct span up_to_module(struct span frame)
         if (*at == ')' && depth && --depth == 0 && (at + 1 == frame.end || at[1] != '/'))
             return (struct span){frame.start, at + 1};
     }
-    return span_trim_end(frame);
+    return without_memory_fields(frame);
 }
 
 /*
@@ -253,14 +283,39 @@ static bool is_extra(struct span line)
     return span_empty(span_trim((struct span){line.start, extra_fields(line)}));
 }
 
+/* Two spaces also pad a header that starts with an id of 3 digits, or a name of 14 letters. */
+static bool is_source(struct span line)
+{
+    struct script_source source;
+    if (!span_starts(line, "  ") || is_blank(line.start[2]) || !script_source_parse(line, &source))
+        return false;
+    struct span frame;
+    find_frame(line, &frame);
+    return span_empty(frame);
+}
+
+/* Whether a line's first word is a data address. A task's name is padded the same. */
+static bool is_data_address(struct span line)
+{
+    struct span rest = line, first = span_take_word(&rest), next = span_take_word(&rest);
+    uint64_t address;
+    if (first.end - line.start != COLUMN_WIDTH || !span_hex(first, &address) ||
+        (!is_digit(*first.start) && address <= UINT32_MAX))
+        return false;
+    /* The fields that only a name can have after it. */
+    bool is_id = is_numeric_field(next) && next.end - first.end < COLUMN_WIDTH;
+    bool is_mode = span_length(next) == 1 && span_starts(rest, "     ") && all_of(next, "KU");
+    bool is_far_frame = next.end - first.end == ADDRESS_WIDTH + 1 && span_hex(next, &address);
+    return !is_id && !is_mode && !is_far_frame && !span_ends(next, ":");
+}
+
 /* A line with no time, and no event that follows a number. EVENT is a word that could be one. */
 static enum perf_line_kind classify_by_shape(struct span line, struct span event,
                                              struct script_header *header)
 {
-    struct script_source source;
     if (is_extra(line))
         return PERF_LINE_EXTRA;
-    if (span_starts(line, "  ") && !is_blank(line.start[2]) && script_source_parse(line, &source))
+    if (is_source(line))
         return PERF_LINE_SOURCE;
     struct span rest = line, first = span_take_word(&rest);
     const char *fields_end = find_frame(rest, &header->frame);
@@ -273,14 +328,17 @@ static enum perf_line_kind classify_by_shape(struct span line, struct span event
         if (first.end - line.start > ADDRESS_WIDTH || has_module(line))
             return PERF_LINE_FRAME;
     }
-    /* A data address with no field before it; a task's name can be padded the same. */
-    if (first.end - line.start == ADDRESS_WIDTH - 1 && span_hex(first, &address) &&
-        (is_digit(*first.start) || address > UINT32_MAX))
+    if (is_data_address(line))
         fields_end = line.start;
     if (event.start && event.start < fields_end)
         return read_untimed(line, event, header);
     read_task_fields((struct span){line.start, fields_end}, line.end, header);
     return span_length(header->comm) > LONGEST_BARE_NAME ? PERF_LINE_JUNK : PERF_LINE_BARE_HEADER;
+}
+
+static bool is_instruction_label(struct span word)
+{
+    return span_is(word, "insn:") || span_is(word, "ilen:");
 }
 
 static enum perf_line_kind classify_after_tab(struct span line)
@@ -289,8 +347,7 @@ static enum perf_line_kind classify_after_tab(struct span line)
     uint64_t address;
     if (!span_hex(first, &address))
         return is_extra(line) || span_ends(line, ":") ? PERF_LINE_EXTRA : PERF_LINE_JUNK;
-    struct span second = span_take_word(&rest);
-    return span_is(second, "insn:") || span_is(second, "ilen:") ? PERF_LINE_EXTRA : PERF_LINE_FRAME;
+    return is_instruction_label(span_take_word(&rest)) ? PERF_LINE_EXTRA : PERF_LINE_FRAME;
 }
 
 enum perf_line_kind perf_line_classify(struct span line, struct script_header *header)
@@ -312,6 +369,8 @@ enum perf_line_kind perf_line_classify(struct span line, struct script_header *h
         if (span_ends(word, ":") && span_length(word) > 1 && *word.start != '[') {
             if (read_time(word, &header->time))
                 return read_timed(line, word, header);
+            if (is_instruction_label(word))
+                break;
             if (index >= 2 && is_numeric_field(previous) && previous.end - padding < ADDRESS_WIDTH)
                 return read_untimed(line, word, header);
             event = event.start ? event : word;
@@ -370,7 +429,7 @@ bool script_source_parse(struct span line, struct script_source *source)
 {
     /* In a sample without a call chain, the other fields follow on this line. */
     line = span_trim(line);
-    line.end = extra_fields(line);
+    line = without_memory_fields((struct span){line.start, extra_fields(line)});
     *source =
         (struct script_source){.text = {line.start, first_of(line, (const char *[]){"  "}, 1)}};
     source->inlined = span_drop_end(&source->text, " (inlined)");
@@ -385,10 +444,10 @@ bool script_source_parse(struct span line, struct script_source *source)
             source->file = (struct span){place.start, colon};
         return true;
     }
-    /* Without debug information: "libc.so.6[27249]", or "main+18" */
+    /* Without debug information: "libc.so.6[27249]", or "main+18"; but "373 [001]" has a CPU. */
     const char *plus = span_find_last(place, '+');
     return span_ends(place, ":?") ||
            (plus && span_decimal((struct span){plus + 1, place.end}, &number)) ||
-           (bracket && span_drop_end(&place, "]") &&
-            span_hex((struct span){bracket + 1, place.end}, &number));
+           (bracket && bracket > place.start && !is_blank(bracket[-1]) &&
+            span_drop_end(&place, "]") && span_hex((struct span){bracket + 1, place.end}, &number));
 }

@@ -296,6 +296,34 @@ class PerfScript(TextScenario):
                     self.assert_reads(perf_sample(header, "f+0x1 (/a)"),
                                       f"{comm.replace(' ', '_')};f 300\n")
 
+    def test_a_header_that_is_padded_like_a_source_line(self):
+        for source in ("", "  main.c:7\n", "  libc.so.6[27249]\n"):
+            for ids in ("{0:5}", "{0:5}/{1:<5}"):
+                headers = [f"{ids.format(pid, 12345)} [001] " for pid in (7, 73, 373, 3730, 37300)]
+                with self.subTest(source=source, ids=ids):
+                    self.assert_reads("".join(f"{header} {0x1040:16x} f\n{source}"
+                                              for header in headers), "f 5\n")
+                    self.assert_reads("".join(f"{header}\n\t{0x1040:16x} f\n{source}\n"
+                                              for header in headers), "f 5\n")
+
+    def test_padded_names_without_a_time(self):
+        for comm in ("kworker/u16:12", "fourteen-ch+12", "deadbeefcafe12", "1234"):
+            for fields in ("", "  373 ", "[001] ", "U     ", "cpu-clock: ", "5.000001: "):
+                with self.subTest(comm=comm, fields=fields):
+                    self.assert_reads("".join(f"{name:>16} {fields} {0x1040:16x} f\n  main.c:7\n"
+                                              for name in ("sh", comm, comm)),
+                                      "".join(sorted([f"{comm};f 2\n", "sh;f 1\n"])))
+
+    def test_the_fields_after_a_frame_are_no_part_of_it(self):
+        for fields in (f"{0:16x}", f"{0x1a2b3c000:16x} 4K", " N/A", " 2M 4K",
+                       " ilen: 2 insn: eb fe"):
+            for frame in ("f", "f+0x1", "f (/a)", "f\n  main.c:7"):
+                with self.subTest(fields=fields, frame=frame):
+                    self.assert_reads(f"{'sh':>16} {812:5}  {0x1040:16x} {frame}{fields}\n" * 2,
+                                      "sh;f 2\n")
+            with self.subTest(fields=fields, frame="in a chain"):
+                self.assert_reads(f"sh   812 \n\t{0x1040:16x} f\n{fields}\n" * 2, "sh;f 2\n")
+
     def test_names_and_kinds(self):
         self.assert_reads(
             perf_sample("java 1 1.0: cycles:", "xdp+0x1 (/lib/modules/6/mlx5.ko.xz)",
@@ -350,12 +378,15 @@ class RealPerf(TextScenario):
         program = shutil.copy(compile_program("inlined_spin.c", "-g"), self.dir / "spin 2 go")
         done = self.command("perf", "record", "-q", "-N", "-B", "--no-bpf-event", "-e", "cpu-clock",
                             "-c", "1000000", "-d", "-W", "--sample-cpu", "--phys-data", "-I",
-                            *options, "-o", "perf.data", "--", program, "100", status=None)
+                            "--data-page-size", *options, "-o", "perf.data", "--", program, "100",
+                            status=None)
         if done.returncode:
             self.skipTest("perf may not record here")
 
     def script(self, *options):
-        return self.command("perf", "script", "-i", "perf.data", *options).stdout
+        # perf may write to an addr2line that has already given up on a stray frame's mapping.
+        return self.command("env", "--ignore-signal=PIPE", "perf", "script", "-i", "perf.data",
+                            *options).stdout
 
     def check_fields(self):
         """Whatever the fields, each sample has the name, leaf and weight that they show."""
@@ -363,8 +394,9 @@ class RealPerf(TextScenario):
         self.assertGreater(weight_of(full, lambda stack: stack[-1] == "outer"), 0)
         generator = random.Random(2)
         optional = ["comm", "pid", "tid", "cpu", "misc", "time", "period", "event", "addr", "dso",
-                    "symoff", "srcline", "insn", "iregs", "phys_addr", "weight"]
-        choices = [[], optional] + [[field] for field in optional[:9]]
+                    "symoff", "srcline", "insn", "insnlen", "iregs", "phys_addr", "weight",
+                    "data_page_size"]
+        choices = [[], optional] + [[field] for field in optional]
         choices += [generator.sample(optional, generator.randrange(2, 12)) for _ in range(14)]
         for fields in choices:
             with self.subTest(",".join(fields)):
