@@ -283,17 +283,6 @@ static bool is_extra(struct span line)
     return span_empty(span_trim((struct span){line.start, extra_fields(line)}));
 }
 
-/* Two spaces also pad a header that starts with an id of 3 digits, or a name of 14 letters. */
-static bool is_source(struct span line)
-{
-    struct script_source source;
-    if (!span_starts(line, "  ") || is_blank(line.start[2]) || !script_source_parse(line, &source))
-        return false;
-    struct span frame;
-    find_frame(line, &frame);
-    return span_empty(frame);
-}
-
 /* Whether a line's first word is a data address. A task's name is padded the same. */
 static bool is_data_address(struct span line)
 {
@@ -315,10 +304,13 @@ static enum perf_line_kind classify_by_shape(struct span line, struct span event
 {
     if (is_extra(line))
         return PERF_LINE_EXTRA;
-    if (is_source(line))
-        return PERF_LINE_SOURCE;
     struct span rest = line, first = span_take_word(&rest);
     const char *fields_end = find_frame(rest, &header->frame);
+    /* Two spaces also pad a header that starts with an id of 3 digits, or a name of 14 letters. */
+    struct script_source source;
+    if (span_empty(header->frame) && span_starts(line, "  ") && !is_blank(line.start[2]) &&
+        script_source_parse(line, &source))
+        return PERF_LINE_SOURCE;
     uint64_t address;
     if (span_empty(header->frame) && span_hex(first, &address)) {
         if (first.end - line.start == ADDRESS_WIDTH) {
