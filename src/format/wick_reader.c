@@ -101,6 +101,14 @@ static struct error *read_block(struct reader *reader, enum outcome *outcome)
     return NULL;
 }
 
+/* A cut can part samples from the State that follows them. */
+static void extend_to_last_sample(struct profile *profile)
+{
+    vector_for_each (event, &profile->events)
+        for (size_t i = 0; profile->start_time && i < event->count; i++)
+            profile->end_time = MAX(profile->end_time, event->times[i]);
+}
+
 static struct error *note_ending(struct import *import, enum outcome outcome)
 {
     cleanup_buffer struct buffer what = {0};
@@ -137,8 +145,10 @@ static struct error *read_stream(struct import *import)
         TRY(import_checkpoint(import));
     }
     /* What a whole file still held back is in the recording's next one. */
-    if (outcome != STREAM_ENDED)
+    if (outcome != STREAM_ENDED) {
         provisional_accept(import->profile);
+        extend_to_last_sample(import->profile);
+    }
     for (size_t event = 0; event < import->profile->events.count; event++)
         provisional_clear(import->profile, event);
     return note_ending(import, outcome);

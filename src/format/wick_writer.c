@@ -147,27 +147,29 @@ static void put_thread(struct wick_writer *writer, const struct profile *profile
         put(writer, fields[i]);
 }
 
-static void put_event(struct wick_writer *writer, const struct event *event)
+static void put_event(struct wick_writer *writer, const struct event *event, bool with_times)
 {
-    const uint64_t fields[] = {event->flags,     event->scale,       event->period,
-                               event->frequency, event->lost,        event->throttled,
-                               event->cpu_time,  event->sampled_time};
+    const uint64_t fields[] = {event->flags,     event->scale, event->period,
+                               event->frequency, event->lost,  event->throttled};
     put_text(writer, event->name);
     put_text(writer, event->unit);
     for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
         put(writer, fields[i]);
+    put(writer, with_times ? event->cpu_time : 0);
+    put(writer, with_times ? event->sampled_time : 0);
 }
 
-static struct error *write_state(struct wick_writer *writer, const struct profile *profile)
+static struct error *write_state(struct wick_writer *writer, const struct profile *profile,
+                                 bool with_times)
 {
     put(writer, (profile->truncated ? STATE_TRUNCATED : 0U) |
                     (profile->merged ? STATE_MERGED : 0U) |
                     (profile->differential ? STATE_DIFFERENTIAL : 0U));
     put(writer, profile->start_time);
-    put(writer, profile->end_time);
+    put(writer, with_times ? profile->end_time : profile->start_time);
     put(writer, profile->events.count);
     vector_for_each (event, &profile->events)
-        put_event(writer, event);
+        put_event(writer, event, with_times);
     put(writer, profile->attributes.count);
     vector_for_each (attribute, &profile->attributes) {
         put_text(writer, profile_string(profile, attribute->key));
@@ -272,12 +274,14 @@ struct error *wick_writer_update(struct wick_writer *writer, const struct profil
         TRY(end_block(writer, BLOCK_RESET));
     }
     writer->epoch = profile->epoch;
+    /* Events go ahead of their samples, and times behind them, so a cut file claims no more. */
+    if (writer->events.count < profile->events.count)
+        TRY(write_state(writer, profile, false));
     TRY_ALLOC(vector_resize(&writer->events, profile->events.count));
-    TRY(write_state(writer, profile));
     TRY(write_definitions(writer, profile));
     for (size_t i = 0; i < profile->events.count; i++)
         TRY(write_samples(writer, profile, i));
-    return NULL;
+    return write_state(writer, profile, true);
 }
 
 struct error *wick_writer_end(struct wick_writer *writer)

@@ -87,6 +87,36 @@ TEST(a_file_cut_or_changed_anywhere_gives_its_valid_part)
     assert_int_equal(most, ROUNDS * PER_ROUND);
 }
 
+TEST(a_cut_file_claims_just_the_time_that_it_holds)
+{
+    enum { START = 5000, PERIOD = 1000 };
+    cleanup_profile struct profile *profile = empty_profile();
+    cleanup_output struct output output = memory_output();
+    cleanup(wick_writer_destroy_pointer) struct wick_writer *writer = NULL;
+    assert_ok(wick_writer_create(&output, &writer));
+    struct event *event = &profile->events.items[0];
+    profile->start_time = profile->end_time = START;
+    for (uint64_t round = 0, seed = 5; round < ROUNDS; round++) {
+        for (uint64_t i = 0; i < PER_ROUND; i++)
+            add_random_sample(profile, &seed, profile->end_time += PERIOD);
+        event->cpu_time = event->sampled_time = event->count * PERIOD;
+        assert_ok(wick_writer_update(writer, profile));
+    }
+    uint64_t claimed = 0;
+    for (size_t size = WICK_HEADER_SIZE; size <= output.buffer.length; size++) {
+        cleanup_profile struct profile *read = NULL;
+        cleanup(error_destroy_pointer) struct error *error =
+            import_bytes(output.buffer.data, size, &read);
+        if (error)
+            continue;
+        uint64_t held = read->events.items[0].count * PERIOD;
+        assert_int_equal(profile_duration(read), held);
+        claimed = read->events.items[0].sampled_time;
+        assert_true(claimed <= held && claimed == read->events.items[0].cpu_time);
+    }
+    assert_int_equal(claimed, ROUNDS * PER_ROUND * PERIOD);
+}
+
 TEST(later_names_gauges_and_problems_replace_earlier_ones)
 {
     cleanup_profile struct profile *profile = empty_profile(), *read = NULL;
@@ -138,13 +168,21 @@ TEST(provisional_samples_count_once_and_only_until_they_are_replaced)
     assert_folds_to(&output.buffer, (struct view_options){0}, "asleep 2000000000\n");
     assert_folds_to(&output.buffer, (struct view_options){.to = 500000000}, "asleep 500000000\n");
 
+    size_t before_waking = output.buffer.length;
     uint32_t woken = profile_intern_marker(profile, "woken", FRAME_WAIT);
     wait.stack = profile_intern_stack(profile, 0, woken);
     provisional_clear(profile, 0);
     profile_add_sample(profile, 0, &wait);
     assert_ok(wick_writer_update(writer, profile));
     assert_folds_to(&output.buffer, (struct view_options){0}, "woken 2000000000\n");
-    output.buffer.length--;
+    while (output.buffer.length-- > before_waking) {
+        cleanup_profile struct profile *read = NULL;
+        assert_ok(import_bytes(output.buffer.data, output.buffer.length, &read));
+        cleanup_free char *text = folded_text(read, (struct view_options){0});
+        if (!string_equal(text, "woken 2000000000\n"))
+            assert_string_equal(text, "asleep 2000000000\n");
+    }
+    output.buffer.length = before_waking + 1;
     assert_folds_to(&output.buffer, (struct view_options){0}, "asleep 2000000000\n");
 }
 
@@ -182,8 +220,8 @@ TEST(unknown_blocks_are_skipped_and_newer_versions_refused)
     cleanup(wick_writer_destroy_pointer) struct wick_writer *writer = NULL;
     assert_ok(wick_writer_create(&output, &writer));
     assert_ok(wick_writer_update(writer, profile));
-    append_block(&output.buffer, 1, 999, "from the future");
-    append_block(&output.buffer, 2, BLOCK_END, "");
+    append_block(&output.buffer, 2, 999, "from the future");
+    append_block(&output.buffer, 3, BLOCK_END, "");
     assert_ok(import_bytes(output.buffer.data, output.buffer.length, &read));
     assert_false(read->truncated);
 
@@ -198,6 +236,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_stream_is_whole_even_if_its_writer_forgets),
         cmocka_unit_test(a_file_cut_or_changed_anywhere_gives_its_valid_part),
+        cmocka_unit_test(a_cut_file_claims_just_the_time_that_it_holds),
         cmocka_unit_test(later_names_gauges_and_problems_replace_earlier_ones),
         cmocka_unit_test(provisional_samples_count_once_and_only_until_they_are_replaced),
         cmocka_unit_test(provisional_samples_do_not_count_in_a_file_that_has_its_end),
