@@ -2,12 +2,12 @@
 
 #include "base/file.h"
 #include "bench/folders.h"
+#include "bench/gitlinks.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#define GITLINK "160000 commit "
 #define CMAKE_CACHE "CMakeCache.txt"
 
 enum { FILE_LIMIT = 1 << 30, MOST_PARTS = 4096, TWENTY_YEARS = 20 * 365 * 24 * 3600 };
@@ -156,11 +156,10 @@ static struct error *submodule_name(const struct source *source, const struct so
     error_destroy(error);
     *name = path;
     for_each_entry (setting, &settings) {
-        const char *end = strstr(setting, ".path\n"), *start = setting + strlen("submodule.");
-        if (end && end > start && string_equal(end + strlen(".path\n"), path) &&
-            !memmem(start, (size_t)(end - start), "..", 2))
-            TRY_ALLOC(*name = arena_copy_text(&source->repository->arena, start,
-                                              (size_t)(end - start)));
+        size_t length;
+        const char *found = gitlink_name(setting, path, &length);
+        if (found)
+            TRY_ALLOC(*name = arena_copy_text(&source->repository->arena, found, length));
     }
     return NULL;
 }
@@ -195,15 +194,13 @@ static struct error *find_clone(struct source *source, const struct source_part 
     return NULL;
 }
 
-/* LINK is "ID\tPATH". */
 static struct error *add_submodule(struct source *source, const struct source_part *holder,
-                                   const char *link)
+                                   const struct gitlink *link)
 {
-    size_t id_length = strcspn(link, "\t");
-    const char *path = link + id_length + 1;
+    const char *path = link->path;
     struct source_part part = {
         .path = repository_printf(source->repository, "%s%s/", holder->path, path),
-        .commit = arena_copy_text(&source->repository->arena, link, id_length),
+        .commit = arena_copy_text(&source->repository->arena, link->commit, link->commit_length),
     };
     TRY_ALLOC(part.path && part.commit);
     TRY(find_clone(source, holder, path, &part));
@@ -249,9 +246,10 @@ struct error *source_gather(struct source *source, const struct revision *revisi
         TRY(place_of(source, &holder, &place));
         TRY(git_run(repository, &place, GIT_WORDS("ls-tree", "-r", "-d", "-z", holder.tree), NULL,
                     &folders));
+        struct gitlink link;
         for_each_entry (entry, &folders)
-            if (starts_with(entry, GITLINK))
-                TRY(add_submodule(source, &holder, entry + strlen(GITLINK)));
+            if (gitlink_parse(entry, &link))
+                TRY(add_submodule(source, &holder, &link));
     }
     return NULL;
 }

@@ -150,6 +150,7 @@ def system_text(_):
             b"400000-401000 r-xp 00001000 fd:01 77     /bin/app\n7f00-8f00 rw-p 00000000 00:00 0\n",
             b"glibc-ld.so.cache1.1\0\0libc.so.6\0/lib/libc.so.6\0/lib/libc-2.31.so\0",
             b"\2\0\0\0" + b"".join(struct.pack("<HHI", *entry) for entry in entries),
+            b"160000 commit " + b"0123456789" * 4 + b"\tlib", b"submodule.a.b.path\nlib",
             b"commit " + b"0123456789" * 4 + b"\n:Subject\ncommit 12\n:\n"]
 
 

@@ -1,6 +1,6 @@
-/* The input is read as each file of /proc, as ld.so.cache, as an ACL, and as git's list of commits.
- */
+/* The input is read as each file of /proc, as ld.so.cache, as an ACL, and as git's listings. */
 #include "base/proc_text.h"
+#include "bench/gitlinks.h"
 #include "bench/repository.h"
 #include "capture/binaries.h"
 #include "fuzz.h"
@@ -66,6 +66,17 @@ static void read_commits(const char *text)
     arena_deinit(&repository.arena);
 }
 
+static void read_submodules(const char *text)
+{
+    struct gitlink link;
+    if (gitlink_parse(text, &link))
+        PROMISE(link.commit + link.commit_length + 1 == link.path);
+    size_t length;
+    const char *name = gitlink_name(text, "lib", &length);
+    if (name)
+        PROMISE(length && length < strlen(name) && !memmem(name, length, "..", 2));
+}
+
 void fuzz_system_text(const uint8_t *data, size_t size)
 {
     cleanup_free char *text = copy_as_text(data, size);
@@ -74,4 +85,5 @@ void fuzz_system_text(const uint8_t *data, size_t size)
     read_loader_cache(data, size);
     read_access_list(data, size);
     read_commits(text);
+    read_submodules(text);
 }
