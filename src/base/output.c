@@ -169,3 +169,13 @@ void output_deinit(struct output *output)
     buffer_deinit(&output->buffer);
     *output = (struct output){0};
 }
+
+void output_remove(struct output *output)
+{
+    struct stat ours, there;
+    if (output->path && output->directory >= 0 && fstat(output->fd, &ours) == 0 &&
+        fstatat(output->directory, path_base(output->path), &there, AT_SYMLINK_NOFOLLOW) == 0 &&
+        ours.st_dev == there.st_dev && ours.st_ino == there.st_ino)
+        unlinkat(output->directory, path_base(output->path), 0);
+    output_deinit(output);
+}

@@ -38,4 +38,6 @@ must_check struct error *output_flush(struct output *output);
 must_check struct error *output_commit(struct output *output);
 /* Closes the file, and removes it if it was never committed. Accepts a zeroed output. */
 void output_deinit(struct output *output);
+/* Like output_deinit, but also removes a committed file, unless another has taken its path. */
+void output_remove(struct output *output);
 #define cleanup_output cleanup(output_deinit)

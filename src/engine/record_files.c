@@ -40,6 +40,22 @@ static void close_file(struct record_file *file)
     output_deinit(&file->output);
 }
 
+/* A window is kept off the disk on purpose, and a pipe or a device has no place beside it. */
+static void open_safety_copy(struct record_files *files)
+{
+    const struct record_options *options = files->options;
+    const char *beside = NULL;
+    for (size_t i = 0; i < options->output_count; i++) {
+        const struct record_file *file = &files->files[i];
+        if (file->writer)
+            return;
+        if (!beside && file->output.temporary)
+            beside = file->output.path;
+    }
+    if (beside && !options->window)
+        safety_copy_open(&files->safety_copy, beside, options->capture.reporter);
+}
+
 struct error *record_files_rotate(struct record_files *files)
 {
     const struct record_options *options = files->options;
@@ -54,6 +70,7 @@ struct error *record_files_rotate(struct record_files *files)
             TRY(wick_writer_create(&file->output, &file->writer));
         files->all_streamed &= file->writer != NULL;
     }
+    open_safety_copy(files);
     return NULL;
 }
 
@@ -69,6 +86,7 @@ void record_files_deinit(struct record_files *files)
     for (size_t i = 0; files->files && i < files->options->output_count; i++)
         close_file(&files->files[i]);
     free(TAKE(files->files));
+    safety_copy_remove(&files->safety_copy);
 }
 
 static struct error *flush_file(struct record_files *files, struct record_file *file,
@@ -100,6 +118,7 @@ static struct error *flush_streams(struct record_files *files, struct profile *p
 
 struct error *record_files_flush(struct record_files *files, struct profile *profile)
 {
+    safety_copy_update(&files->safety_copy, profile);
     return flush_streams(files, profile, false);
 }
 
@@ -127,6 +146,7 @@ struct error *record_files_complete(struct record_files *files, struct profile *
         error = error_first(error, failure);
         close_file(file);
     }
+    safety_copy_remove(&files->safety_copy);
     return error;
 }
 

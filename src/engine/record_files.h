@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "engine/safety_copy.h"
 #include "engine/session.h"
-#include "format/wick_file.h"
 
 struct record_file {
     const struct record_output *plan;
@@ -19,6 +19,7 @@ struct record_files {
     unsigned number; /* of the last numbered set */
     size_t completed;
     bool all_streamed;
+    struct safety_copy safety_copy; /* while none is streamed */
 };
 
 /* Makes sure that each can be written. What stands at their paths stays, for now. */

@@ -277,6 +277,35 @@ class Mishaps(Running):
         self.assertIn("ends early", self.wick("report", "profile.wick").stderr)
         self.assertLessEqual(set(self.names()), {"profile.wick", "profile.wick.old"})
 
+    def test_a_killed_recording_of_a_picture_leaves_its_samples(self):
+        left = ["p.svg.unfinished.wick", "p.svg.unfinished-2.wick"]
+        (self.dir / "p.svg").write_text("old\n")
+        for name in left:
+            process = self.start("-o", "p.svg", spinner(), 600000)
+            self.await_samples(20, path=name)
+            process.kill()
+            process.wait()
+            self.end_group(process.pid)
+        self.assertEqual((self.dir / "p.svg").read_text(), "old\n")
+        self.wick("record", "--backend", self.backend, "-o", "p.svg", spinner(), 50)
+        self.assertEqual(set(self.names()), {"p.svg", *left})
+        for name in left:
+            self.assertTrue(self.info(name)["truncated"])
+            self.assertGreaterEqual(under(self.folded(name), "spin"), 20)
+            self.assertEqual(stat.S_IMODE((self.dir / name).stat().st_mode), 0o600)
+
+    def test_a_file_that_took_the_place_of_the_safety_copy_is_not_removed(self):
+        copy = "p.svg.unfinished.wick"
+        self.wick("record", "--backend", self.backend, "-o", "p.svg", "sh", "-c",
+                  f"until rm {copy}; do sleep 0.1; done; echo mine > {copy}")
+        self.assertEqual((self.dir / copy).read_text(), "mine\n")
+
+    def test_a_safety_copy_that_cannot_be_written_costs_only_a_notice(self):
+        name = "p" * 250 + ".svg"
+        said = self.wick("record", "--backend", self.backend, "-o", name, spinner(), 50).stderr
+        self.assertIn("if wick is killed, this recording will be lost: cannot write", said)
+        self.assertEqual(self.names(), [name])
+
     def record_on_small_disk(self, arguments, before="true"):
         """Record with 12 KB of room in disk/, whose files are then copied to kept/."""
         need_root()
