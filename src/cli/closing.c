@@ -94,6 +94,16 @@ static bool write_recording(const struct profile *profile, const char *path)
     return !error;
 }
 
+static char *folder_of_first_file(const struct record_options *options)
+{
+    for (size_t i = 0; i < options->output_count; i++) {
+        const char *path = options->outputs[i].path, *base = path_base(path);
+        if (!string_equal(path, "-") && !starts_with(path, "/dev/"))
+            return base > path ? strndup(path, (size_t)(base - path) - 1) : strdup(".");
+    }
+    return NULL;
+}
+
 struct error *rescue_samples(const struct ending *ending, struct error *failure)
 {
     const struct record_options *options = ending->options;
@@ -109,9 +119,10 @@ struct error *rescue_samples(const struct ending *ending, struct error *failure)
         if (event->expired)
             event->cpu_time = event->sampled_time = 0;
     }
-    /* /tmp is often on the disk that has just filled up. */
-    const char *folders[] = {getenv("TMPDIR") ?: "/tmp", "/dev/shm"};
-    for (size_t i = 0; count && i < ARRAY_SIZE(folders); i++) {
+    /* /tmp is often on the disk that has just filled up. A recording is smaller than a picture. */
+    cleanup_free char *beside = folder_of_first_file(options);
+    const char *folders[] = {getenv("TMPDIR") ?: "/tmp", "/dev/shm", beside};
+    for (size_t i = 0; count && i < ARRAY_SIZE(folders) && folders[i]; i++) {
         cleanup_free char *path =
             string_printf("%s/wick-%lld-%d.wick", folders[i], (long long)time(NULL), getpid());
         if (path && write_recording(ending->profile, path))

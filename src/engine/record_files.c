@@ -2,6 +2,8 @@
 
 #include "format/export.h"
 
+#include <errno.h>
+
 /* profile.wick becomes profile.0001.wick. */
 static char *numbered_path(const struct record_output *plan, unsigned number)
 {
@@ -47,10 +49,11 @@ static void open_safety_copy(struct record_files *files)
     const char *beside = NULL;
     for (size_t i = 0; i < options->output_count; i++) {
         const struct record_file *file = &files->files[i];
+        if (!file->output.temporary)
+            continue;
         if (file->writer)
             return;
-        if (!beside && file->output.temporary)
-            beside = file->output.path;
+        beside = beside ?: file->output.path;
     }
     if (beside && !options->window)
         safety_copy_open(&files->safety_copy, beside, options->capture.reporter);
@@ -65,7 +68,8 @@ struct error *record_files_rotate(struct record_files *files)
     for (size_t i = 0; i < options->output_count; i++) {
         struct record_file *file = &files->files[i];
         file->plan = &options->outputs[i];
-        TRY(open_output(file->plan, options->rotate ? files->number : 0, &file->output));
+        file->number = options->rotate ? files->number : 0;
+        TRY(open_output(file->plan, file->number, &file->output));
         if (exporter_is_native(file->plan->exporter) && !options->window)
             TRY(wick_writer_create(&file->output, &file->writer));
         files->all_streamed &= file->writer != NULL;
@@ -133,6 +137,21 @@ static struct error *write_whole(const struct record_files *files, const struct 
     return export_profile(plan->exporter, profile, &options, output);
 }
 
+/* The safety copy may hold the very room that the file needs. */
+static struct error *complete_file(struct record_files *files, struct record_file *file,
+                                   const struct profile *profile)
+{
+    struct error *error = write_whole(files, file->plan, profile, &file->output);
+    if (!error || (error->number != ENOSPC && error->number != EDQUOT) || !file->output.temporary ||
+        !files->safety_copy.writer)
+        return error;
+    error_destroy(error);
+    close_file(file);
+    safety_copy_remove(&files->safety_copy);
+    TRY(open_output(file->plan, file->number, &file->output));
+    return write_whole(files, file->plan, profile, &file->output);
+}
+
 struct error *record_files_complete(struct record_files *files, struct profile *profile)
 {
     struct error *error = flush_streams(files, profile, true);
@@ -141,7 +160,7 @@ struct error *record_files_complete(struct record_files *files, struct profile *
         struct record_file *file = &files->files[i];
         if (!file->output.name)
             continue;
-        struct error *failure = write_whole(files, file->plan, profile, &file->output);
+        struct error *failure = complete_file(files, file, profile);
         files->completed += !failure;
         error = error_first(error, failure);
         close_file(file);

@@ -9,6 +9,7 @@
 
 struct record_file {
     const struct record_output *plan;
+    unsigned number; /* in its name, or 0 */
     struct output output;
     struct wick_writer *writer; /* if it is streamed */
 };
@@ -19,7 +20,7 @@ struct record_files {
     unsigned number; /* of the last numbered set */
     size_t completed;
     bool all_streamed;
-    struct safety_copy safety_copy; /* while none is streamed */
+    struct safety_copy safety_copy; /* while none is streamed to a disk */
 };
 
 /* Makes sure that each can be written. What stands at their paths stays, for now. */

@@ -289,8 +289,10 @@ static void forget_definitions(struct wick_decoder *decoder)
 struct error *wick_decoder_apply(struct wick_decoder *decoder, uint32_t type, const void *payload,
                                  size_t size)
 {
-    size_t event;
     decoder->cursor = cursor_over(payload, size);
+    if (decoder->clearing)
+        event_clear(&decoder->profile->events.items[decoder->event_to_clear]);
+    decoder->clearing = false;
     switch (type) {
     case BLOCK_STRINGS:
         return read_rows(decoder, TABLE_STRINGS, take_text);
@@ -312,8 +314,7 @@ struct error *wick_decoder_apply(struct wick_decoder *decoder, uint32_t type, co
         read_renamings(decoder);
         break;
     case BLOCK_CLEAR:
-        if (take_event_index(decoder, &event))
-            event_clear(&decoder->profile->events.items[event]);
+        decoder->clearing = take_event_index(decoder, &decoder->event_to_clear);
         break;
     case BLOCK_RESET:
         forget_definitions(decoder);

@@ -12,6 +12,9 @@ struct wick_decoder {
     VECTOR(struct frame) frames;
     sample_vector samples;
     struct cursor cursor;
+    /* A Clear waits for the next block, so that a cut never leaves a gauge falsely empty. */
+    bool clearing;
+    size_t event_to_clear;
 };
 
 /* Call wick_decoder_deinit whatever this gives. */

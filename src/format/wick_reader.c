@@ -101,12 +101,16 @@ static struct error *read_block(struct reader *reader, enum outcome *outcome)
     return NULL;
 }
 
-/* A cut can part samples from the State that follows them. */
+/* A cut can part samples from the State that follows them; the one before is of a shorter time. */
 static void extend_to_last_sample(struct profile *profile)
 {
+    uint64_t stated_end = profile->end_time;
     vector_for_each (event, &profile->events)
         for (size_t i = 0; profile->start_time && i < event->count; i++)
             profile->end_time = MAX(profile->end_time, event->times[i]);
+    vector_for_each (event, &profile->events)
+        if (profile->end_time > stated_end)
+            event->cpu_time = event->sampled_time = 0;
 }
 
 static struct error *note_ending(struct import *import, enum outcome outcome)

@@ -280,8 +280,9 @@ class Mishaps(Running):
     def test_a_killed_recording_of_a_picture_leaves_its_samples(self):
         left = ["p.svg.unfinished.wick", "p.svg.unfinished-2.wick"]
         (self.dir / "p.svg").write_text("old\n")
-        for name in left:
-            process = self.start("-o", "p.svg", spinner(), 600000)
+        for name, more in zip(left, ([], ["-o", "-"])):
+            process = self.start(*more, "-o", "p.svg", spinner(), 600000,
+                                 stdout=subprocess.DEVNULL)
             self.await_samples(20, path=name)
             process.kill()
             process.wait()
@@ -306,13 +307,13 @@ class Mishaps(Running):
         self.assertIn("if wick is killed, this recording will be lost: cannot write", said)
         self.assertEqual(self.names(), [name])
 
-    def record_on_small_disk(self, arguments, before="true"):
+    def record_on_small_disk(self, arguments, before="true", status=125):
         """Record with 12 KB of room in disk/, whose files are then copied to kept/."""
         need_root()
         script = (f"rm -rf rescued kept; mkdir -p disk rescued; mount -t tmpfs -o size=12k x disk; "
                   f"{before}; {WICK} record --backend {self.backend} {arguments}; status=$?; "
                   "cp -r disk kept; exit $status")
-        return self.command("unshare", "--mount", "sh", "-c", script, status=125,
+        return self.command("unshare", "--mount", "sh", "-c", script, status=status,
                             env={"TMPDIR": "rescued"}).stderr
 
     def assert_rescued(self, said):
@@ -357,6 +358,23 @@ class Mishaps(Running):
         said = self.record_on_small_disk(f"-o disk/p.svg -o safe.wick {command}")
         self.assertIn("completed 1 other file", said)
         self.assertFalse(self.info("safe.wick")["truncated"] or os.listdir(self.dir / "rescued"))
+
+    def test_the_safety_copy_gives_its_room_to_the_output(self):
+        command = (f"sh -c '{spinner()} 50; "
+                   "until fallocate -n -l 512k disk/p.svg.unfinished.wick; do sleep 0.1; done; "
+                   "cat /dev/zero > disk/filler; true'")
+        said = self.record_on_small_disk(f"-o disk/p.svg {command}",
+                                         "mount -o remount,size=1m disk", status=0)
+        self.assertIn("wrote disk/p.svg", said)
+        self.assertEqual(sorted(os.listdir(self.dir / "kept")), ["filler", "p.svg"])
+        self.assertIn("spin", (self.dir / "kept/p.svg").read_text())
+
+    def test_samples_stay_beside_a_picture_that_does_not_fit_if_no_other_place_takes_them(self):
+        said = self.record_on_small_disk(f"-o disk/p.svg {spinner()} 50",
+                                         "rmdir rescued; mount -t tmpfs -o ro x /dev/shm")
+        path, = self.dir.glob("kept/*")
+        self.assertIn(f"the whole recording is saved in disk/{path.name}", said)
+        self.assertGreater(under(self.folded(path), "spin"), 0)
 
     def test_an_earlier_copy_is_not_taken_for_the_whole_recording(self):
         command = ("sh -c 'kill -USR1 $PPID; until test -e disk/p.0001.svg; do sleep 0.1; done; "

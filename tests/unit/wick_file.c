@@ -112,7 +112,8 @@ TEST(a_cut_file_claims_just_the_time_that_it_holds)
         uint64_t held = read->events.items[0].count * PERIOD;
         assert_int_equal(profile_duration(read), held);
         claimed = read->events.items[0].sampled_time;
-        assert_true(claimed <= held && claimed == read->events.items[0].cpu_time);
+        assert_true(claimed == held || !claimed);
+        assert_int_equal(read->events.items[0].cpu_time, claimed);
     }
     assert_int_equal(claimed, ROUNDS * PER_ROUND * PERIOD);
 }
@@ -151,6 +152,29 @@ static void assert_folds_to(const struct buffer *stream, struct view_options opt
     assert_ok(import_bytes(stream->data, stream->length, &read));
     cleanup_free char *text = folded_text(read, options);
     assert_string_equal(text, expected);
+}
+
+TEST(a_cut_leaves_a_gauge_in_a_state_that_it_had)
+{
+    cleanup_profile struct profile *profile = empty_profile();
+    cleanup_output struct output output = memory_output();
+    cleanup(wick_writer_destroy_pointer) struct wick_writer *writer = NULL;
+    assert_ok(wick_writer_create(&output, &writer));
+    uint32_t held = profile_intern_marker(profile, "held", FRAME_MARKER);
+    struct sample sample = {.weight = 7, .stack = profile_intern_stack(profile, 0, held)};
+    size_t first_end = 0;
+    for (int round = 0; round < ROUNDS; round++) {
+        event_clear(&profile->events.items[0]);
+        profile_add_sample(profile, 0, &sample);
+        assert_ok(wick_writer_update(writer, profile));
+        first_end = first_end ?: output.buffer.length;
+    }
+    for (struct buffer cut = output.buffer; cut.length >= first_end; cut.length--)
+        assert_folds_to(&cut, (struct view_options){0}, "held 7\n");
+
+    event_clear(&profile->events.items[0]);
+    assert_ok(wick_writer_update(writer, profile));
+    assert_folds_to(&output.buffer, (struct view_options){0}, "");
 }
 
 TEST(provisional_samples_count_once_and_only_until_they_are_replaced)
@@ -238,6 +262,7 @@ int main(void)
         cmocka_unit_test(a_file_cut_or_changed_anywhere_gives_its_valid_part),
         cmocka_unit_test(a_cut_file_claims_just_the_time_that_it_holds),
         cmocka_unit_test(later_names_gauges_and_problems_replace_earlier_ones),
+        cmocka_unit_test(a_cut_leaves_a_gauge_in_a_state_that_it_had),
         cmocka_unit_test(provisional_samples_count_once_and_only_until_they_are_replaced),
         cmocka_unit_test(provisional_samples_do_not_count_in_a_file_that_has_its_end),
         cmocka_unit_test(unknown_blocks_are_skipped_and_newer_versions_refused),
