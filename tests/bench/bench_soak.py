@@ -12,7 +12,7 @@ import time
 import unittest
 from contextlib import closing
 
-from guest import Guest, guest_program
+from guest import PARALLEL, Guest, guest_program
 from harness import ROOT
 from measure import report
 
@@ -59,7 +59,7 @@ def run(scratch):
     subprocess.run([ROOT / "tools/prepare-guests", "x86_64"], cwd=ROOT, check=True)
     programs = [guest_program("x86_64", name) for name in ("hard_places.c", "on_terminal.c")]
     sizes = []
-    with closing(Guest("6.1-x86_64", programs)) as guest:
+    with closing(Guest("6.1-x86_64", programs, cpus=PARALLEL)) as guest:
         guest.run(CHURN)
         started = time.monotonic()
         for reading in range(1, READINGS + 1):

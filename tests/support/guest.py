@@ -31,7 +31,12 @@ TIMEOUT = 600
 # An idle guest whose clock counts instructions may sleep through its timer, until some input comes.
 NUDGE_SECONDS = 2
 # One CPU whose clock counts its instructions, at 8 ns each: no load on the host can bend its times.
-STEADY = ["-smp", "1", "-icount", "shift=3"]
+STEADY = ["-accel", "tcg", "-smp", "1", "-icount", "shift=3"]
+# Two CPUs in real time, which take turns on one thread of the host.
+TAKING_TURNS = ["-accel", "tcg,thread=single", "-smp", "2"]
+# With a thread for each, QEMU 7.2 can keep running the breakpoint that the kernel puts in its own
+# code for a moment to switch a probe on or off. The guest then hangs, so tests do without this.
+PARALLEL = ["-accel", "tcg,thread=multi", "-smp", "2"]
 
 
 def guest_program(architecture, source, *flags, name=None):
@@ -43,7 +48,7 @@ def guest_program(architecture, source, *flags, name=None):
 
 
 class Guest:
-    def __init__(self, name, files=(), memory=768, steady=False):
+    def __init__(self, name, files=(), memory=768, cpus=TAKING_TURNS):
         """FILES is paths to put in /bin, or a dict from paths in the guest to paths here."""
         self.architecture = name.split("-")[1]
         self.folder = Path(tempfile.mkdtemp(prefix="wick-guest-"))
@@ -54,8 +59,7 @@ class Guest:
         modules = {f"/lib/{module.name}": module for module in kernel.rglob("*.ko*")}
         machine, console = MACHINES[self.architecture]
         self.qemu = subprocess.Popen(
-            [f"qemu-system-{self.architecture}", "-accel", "tcg", *machine, "-m", str(memory),
-             *(STEADY if steady else ["-smp", "2"]),
+            [f"qemu-system-{self.architecture}", *cpus, *machine, "-m", str(memory),
              "-nic", "none", "-display", "none", "-monitor", "none", "-serial", "stdio",
              "-no-reboot", "-kernel", next(kernel.glob("boot/vmlinuz-*")),
              "-initrd", self.make_initramfs({**modules, **files}),
@@ -101,6 +105,8 @@ class Guest:
                 continue
             more = os.read(self.qemu.stdout.fileno(), 1 << 16) if ready else b""
             if not more:
+                # Or each later test would wait for it just as long.
+                self.qemu.kill()
                 raise AssertionError(f"the guest {'ended' if ready else 'timed out'}:\n"
                                      + self.console[-4000:].decode(errors="replace"))
             self.console += more
@@ -123,7 +129,7 @@ class GuestScenario(Scenario):
     """Tests that share one boot. Make a class for each guest with @in_guests."""
 
     guest_name = None
-    steady = False  # see STEADY; otherwise there are two CPUs, in real time
+    cpus = TAKING_TURNS
 
     @classmethod
     def files(cls):
@@ -133,7 +139,7 @@ class GuestScenario(Scenario):
     @classmethod
     def setUpClass(cls):
         cls.architecture = cls.guest_name.split("-")[1]
-        cls.guest = Guest(cls.guest_name, cls.files(), steady=cls.steady)
+        cls.guest = Guest(cls.guest_name, cls.files(), cpus=cls.cpus)
         cls.addClassCleanup(cls.guest.close)
 
     def sh(self, script, status=0, user=None, binary=False):

@@ -11,7 +11,7 @@ IN_KERNEL = "dd if=/dev/zero of=/dev/null bs=64k count=3000"
 
 @guest.in_guests()
 class Permissions(guest.GuestScenario):
-    steady = True
+    cpus = guest.STEADY
 
     @classmethod
     def files(cls):

@@ -20,7 +20,7 @@ class StaticFile(Scenario):
 
 @guest.in_guests()
 class BareMachine(guest.GuestScenario):
-    steady = True
+    cpus = guest.STEADY
 
     @classmethod
     def files(cls):

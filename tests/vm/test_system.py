@@ -37,7 +37,7 @@ class Targets(guest.GuestScenario):
 
 @guest.in_guests()
 class WholeSystem(Targets):
-    steady = True
+    cpus = guest.STEADY
 
     def test_processes_that_ran_before_and_that_start_meanwhile(self):
         self.start("left 600000")

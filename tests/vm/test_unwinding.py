@@ -44,7 +44,7 @@ def arm_libraries():
 
 
 class Unwinding(guest.GuestScenario):
-    steady = True
+    cpus = guest.STEADY
     programs = {"hard_places": ("hard_places.c",), "known_shares": ("known_shares.c",),
                 "other_stacks": ("other_stacks.c",)}
 
