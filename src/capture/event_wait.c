@@ -247,7 +247,9 @@ static struct error *begin_wait(struct waits *waits, struct waiter *waiter, uint
 static struct error *end_wait(struct waits *waits, struct waiter *waiter, const struct record *note,
                               uint32_t thread)
 {
-    uint64_t began = note->note.detail[1], woken = note->note.detail[2];
+    const uint64_t *detail = note->note.detail;
+    bool late = detail[0] == WAIT_ENDED;
+    uint64_t began = late ? 0 : detail[1], ended = late ? detail[1] : note->time, woken = detail[2];
     /* Its beginning was lost, or the thread was waiting for a CPU as the recording began. */
     if (!waiter->waiting && began)
         TRY(begin_wait(waits, waiter, began, woken ? WAIT_ASLEEP : WAIT_FOR_CPU, thread));
@@ -255,11 +257,11 @@ static struct error *end_wait(struct waits *waits, struct waiter *waiter, const 
         return NULL;
     bool slept = waiter->reason == WAIT_ASLEEP || waiter->reason == WAIT_FOR_DISK;
     if (slept)
-        place_wait(waits, waiter, woken ? MIN(woken, note->time) : note->time, waiter->reason,
+        place_wait(waits, waiter, woken ? MIN(woken, ended) : ended, waiter->reason,
                    woken ? note->note.text : NULL);
-    place_wait(waits, waiter, note->time, WAIT_FOR_CPU, NULL);
+    place_wait(waits, waiter, ended, WAIT_FOR_CPU, NULL);
     waiter->waiting = false;
-    if (waits->capture->programs || !waiter->has_stack || note->time - waiter->began >= BRIEF)
+    if (waits->capture->programs || !waiter->has_stack || ended - waiter->began >= BRIEF)
         return NULL;
     return places_set(&waits->places, &waiter->brief, stack_at(waits, waiter->wait), 0);
 }
@@ -334,6 +336,8 @@ static struct error *handle(struct capture *capture, struct source *source,
         if (waiter)
             waiter->exited_at = record->time;
         return NULL;
+    case WAIT_ENDED:
+        return waiter ? end_wait(waits, waiter, record, thread) : NULL;
     case WAIT_PEEKED:
         if (!waiter || !waiter->waiting || waiter->began != detail[1])
             return NULL;

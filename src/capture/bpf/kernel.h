@@ -65,8 +65,13 @@ struct thread_struct {
 #endif
 };
 
+struct sched_entity {
+    __u64 sum_exec_runtime;
+};
+
 struct task_struct {
     unsigned int __state, flags;
+    struct sched_entity se;
     int pid, tgid, exit_state;
     struct mm_struct *mm;
     struct task_struct *group_leader;

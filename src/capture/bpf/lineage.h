@@ -18,7 +18,7 @@ int on_fork(__u64 *arguments)
     struct task_struct *child = (struct task_struct *)arguments[1];
     state = follow(child);
     if (state && settings.wait_source && controls.recording) {
-        state->left_at = bpf_ktime_get_ns();
+        mark_departure(child, state);
         note_wait(child, WAIT_BEGINS, WAIT_TO_START);
     }
     return 0;
@@ -65,8 +65,10 @@ int on_exec(__u64 *arguments)
         state->tid = state->pid = pid_of(task);
         state->has_called = 1;
         state->alloc_running = state->alloc_doubted = state->alloc_moved = 0;
-        if (settings.wait_source && (first || renumbered))
+        if (settings.wait_source && (first || renumbered)) {
+            mark_arrival(task, state, bpf_ktime_get_ns());
             note_wait(task, WAIT_RUNNING, 0);
+        }
     }
     if (in_scope(task) && tid_of(task))
         send_arguments(task);

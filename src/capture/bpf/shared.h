@@ -88,7 +88,9 @@ struct task_state {
     __u32 following; /* enum following */
     __u32 pid, tid;  /* for the last moments, when the task has none */
 
-    __u64 left_at, woken_at;
+    __u64 left_at, arrived_at; /* its last switch that was seen; the other is 0 */
+    __u64 run_time;            /* by the scheduler's account, at that switch */
+    __u64 woken_at;
     char waker[TASK_NAME_SIZE];
     __u32 missed; /* wick has not been told of a switch */
 
@@ -147,6 +149,7 @@ enum wait_step {
     WAIT_TICK,      /* a timer found the thread on a CPU */
     WAIT_BEGINS,    /* detail[1]: enum wait_reason */
     WAIT_ENDS,      /* detail[1]: when it began; detail[2]: when it was woken, by `name` */
+    WAIT_ENDED,     /* the same, but it was noticed late, and detail[1] is when it ended */
     WAIT_RUNNING,   /* the thread is on a CPU as its recording starts */
     WAIT_TASK_ENDS, /* it, or the thread in detail[1], is recorded no further */
     WAIT_MISSED,    /* what it has done since its last message is not known */

@@ -103,13 +103,18 @@ static __always_inline bool is_wick(struct task_struct *task)
     return settings.scope != SCOPE_TASKS && pid_of(task) == settings.own_pid;
 }
 
+/* NULL unless TASK has been met, and is being recorded. */
+static __always_inline struct task_state *followed_state(struct task_struct *task)
+{
+    struct task_state *state = find_state(task);
+    return state && state->following == FOLLOW_NOW && controls.recording ? state : NULL;
+}
+
 /* The state of the current task, or NULL if it is not recorded. */
 static __always_inline struct task_state *recorded_state(struct task_struct *task)
 {
-    if (settings.scope == SCOPE_TASKS) {
-        struct task_state *state = find_state(task);
-        return state && state->following == FOLLOW_NOW && controls.recording ? state : NULL;
-    }
+    if (settings.scope == SCOPE_TASKS)
+        return followed_state(task);
     if (!in_scope(task) || !task->pid || is_wick(task))
         return NULL;
     return find_state(task) ?: follow(task);

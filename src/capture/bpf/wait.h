@@ -1,4 +1,10 @@
-/* Time off the CPU. Every switch is reported, so totals are exact even where stacks are not. */
+/*
+ * Time off the CPU. Every switch is reported, so totals are exact even where stacks are not.
+ *
+ * A kernel may leave a tracepoint's programs out at some switches, and count that nowhere. A task
+ * is then found on a CPU without having arrived, or arrives without having left. The time that the
+ * scheduler has charged it since tells when that switch was.
+ */
 #pragma once
 
 #include "capture/bpf/storm.h"
@@ -30,18 +36,60 @@ static __always_inline enum wait_reason reason_of(__u32 task_state)
     return disk ? WAIT_FOR_DISK : WAIT_ASLEEP;
 }
 
-static __always_inline void end_wait(struct task_struct *task)
+static __always_inline void mark_departure(struct task_struct *task, struct task_state *state)
 {
-    struct task_state *state = find_state(task);
-    if (!state || state->following != FOLLOW_NOW || !state->left_at || !controls.recording)
-        return;
+    state->run_time = task->se.sum_exec_runtime;
+    state->arrived_at = 0;
+    state->left_at = bpf_ktime_get_ns();
+}
+
+static __always_inline void mark_arrival(struct task_struct *task, struct task_state *state,
+                                         __u64 now)
+{
+    state->run_time = task->se.sum_exec_runtime;
+    state->arrived_at = now;
+    state->left_at = state->woken_at = 0;
+}
+
+/* Since the last switch that was seen, which was at most SPAN ago. */
+static __always_inline __u64 time_run(struct task_struct *task, struct task_state *state,
+                                      __u64 span)
+{
+    __u64 charged = task->se.sum_exec_runtime - state->run_time;
+    return charged < span ? charged : span;
+}
+
+static __always_inline void end_wait(struct task_struct *task, struct task_state *state,
+                                     enum wait_step step, __u64 detail, __u64 now)
+{
     if (!own_up(task, state))
         return;
     struct message note = {.source = settings.wait_source - 1,
-                           .detail = {WAIT_ENDS, state->left_at, state->woken_at}};
+                           .detail = {step, detail, state->woken_at}};
     __builtin_memcpy(note.name, state->waker, TASK_NAME_SIZE);
-    state->left_at = state->woken_at = 0;
+    mark_arrival(task, state, now);
     state->missed = !send_note(&note, task);
+}
+
+static __always_inline void arrive(struct task_struct *task)
+{
+    struct task_state *state = followed_state(task);
+    if (!state || !(state->left_at | state->arrived_at))
+        return;
+    __u64 now = bpf_ktime_get_ns();
+    __u64 began =
+        state->left_at ?: state->arrived_at + time_run(task, state, now - state->arrived_at);
+    end_wait(task, state, WAIT_ENDS, began, now);
+}
+
+/* TASK is on this CPU. The scheduler charges it at its own ticks, and when it leaves. */
+static __always_inline void check_arrival(struct task_struct *task, struct task_state *state)
+{
+    if (!state || !state->left_at)
+        return;
+    __u64 now = bpf_ktime_get_ns(), ran = time_run(task, state, now - state->left_at);
+    if (ran)
+        end_wait(task, state, WAIT_ENDED, now - ran, now);
 }
 
 /* Arguments: whether this is a preemption, the task that leaves, the next, the former's state. */
@@ -50,11 +98,12 @@ int on_switch(__u64 *arguments)
 {
     struct task_struct *task = (struct task_struct *)arguments[1];
     __u32 task_state = (__u8)arguments[0] ? 0 : arguments[3];
-    end_wait((struct task_struct *)arguments[2]);
+    arrive((struct task_struct *)arguments[2]);
     struct task_state *state = recorded_state(task);
     if (!state)
         return 0;
-    state->left_at = bpf_ktime_get_ns();
+    check_arrival(task, state);
+    mark_departure(task, state);
     if (!own_up(task, state))
         return 0;
     if (task_state & TASK_DEAD || !on_chosen_cpu()) {
@@ -97,9 +146,23 @@ static __always_inline int count_interrupt(bool entering)
         return count_interrupt(false);                                                             \
     }
 
-INTERRUPT_HOOKS(timer, "hrtimer_expire_entry", "hrtimer_expire_exit")
 INTERRUPT_HOOKS(device, "irq_handler_entry", "irq_handler_exit")
 INTERRUPT_HOOKS(softirq, "softirq_entry", "softirq_exit")
+
+SEC("raw_tp/hrtimer_expire_entry")
+int enter_timer(void)
+{
+    return count_interrupt(true);
+}
+
+/* The scheduler's tick is such a timer, so this finds a task that runs on and on. */
+SEC("raw_tp/hrtimer_expire_exit")
+int leave_timer(void)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    check_arrival(task, followed_state(task));
+    return count_interrupt(false);
+}
 
 /* This runs in the waker. */
 SEC("tp_btf/sched_waking")
@@ -129,7 +192,7 @@ int find_waiting(struct bpf_iter__task *context)
     struct task_state *state = settings.scope == SCOPE_SYSTEM ? follow(task) : find_state(task);
     if (!state || state->following != FOLLOW_NOW || state->left_at)
         return 0;
-    state->left_at = bpf_ktime_get_ns();
+    mark_departure(task, state);
     __u32 task_state = task->__state;
     if (!task_state) {
         note_wait(task, WAIT_RUNNING, 0);
