@@ -80,6 +80,9 @@ def run_unit(program, environment):
                           stderr=subprocess.STDOUT, errors="replace")
     rows = [[f"{program.name}.{name}", "passed", ""]
             for name in re.findall(r"^\[ +OK \] (.*)$", done.stdout, re.M)]
+    # cmocka names each skipped test twice.
+    rows += [[f"{program.name}.{name}", "skipped", "needs root, or a feature of the kernel"]
+             for name in sorted(set(re.findall(r"^\[ +SKIPPED \] (\w+)$", done.stdout, re.M)))]
     if done.returncode != 0 or not rows:
         rows.append([program.name, "failed", re.sub(r"(?m)^\[ +OK \].*\n", "", done.stdout)])
     return rows
