@@ -51,6 +51,14 @@ class Events(EventChecks, guest.GuestScenario):
                 self.assert_amounts(stacks, {"on_pipe": duration, "asleep_already": duration}, 0.15)
                 self.assertEqual(under(stacks, "kthreadd") > 0, target == "-a")
 
+    def test_a_task_that_leaves_the_cgroup_is_counted_until_then(self):
+        self.make_cgroup("visited")
+        visit = ("echo $$ >/sys/fs/cgroup/visited/cgroup.procs; sleep 0.5; "
+                 "echo $$ >/sys/fs/cgroup/cgroup.procs; sleep 5; true")
+        stacks = self.record(f"-e wall -F 199 --cgroup visited -- sh -c '{visit}'")
+        self.assertGreater(under(stacks, "sh", "[sleeping]"), 0.45 * SECOND)
+        self.assertLess(under(stacks, "sh"), self.guest_info()["duration_ns"] - 4 * SECOND)
+
     def test_waits_without_root(self):
         self.sh("sysctl kernel.perf_event_paranoid=2")
         done = self.sh("wick record -e wall -F 199 -o /tmp/own.wick known_waits mixed 500",

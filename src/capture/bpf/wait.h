@@ -92,6 +92,13 @@ static __always_inline void check_arrival(struct task_struct *task, struct task_
         end_wait(task, state, WAIT_ENDED, now - ran, now);
 }
 
+/* The state of a task that is outside the recorded cgroup, if it is still being counted. */
+static __always_inline struct task_state *moved_out(struct task_struct *task)
+{
+    struct task_state *state = settings.scope == SCOPE_CGROUP ? followed_state(task) : NULL;
+    return state && state->left_at | state->arrived_at ? state : NULL;
+}
+
 /* Arguments: whether this is a preemption, the task that leaves, the next, the former's state. */
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *arguments)
@@ -99,14 +106,14 @@ int on_switch(__u64 *arguments)
     struct task_struct *task = (struct task_struct *)arguments[1];
     __u32 task_state = (__u8)arguments[0] ? 0 : arguments[3];
     arrive((struct task_struct *)arguments[2]);
-    struct task_state *state = recorded_state(task);
+    struct task_state *recorded = recorded_state(task), *state = recorded ?: moved_out(task);
     if (!state)
         return 0;
     check_arrival(task, state);
     mark_departure(task, state);
     if (!own_up(task, state))
         return 0;
-    if (task_state & TASK_DEAD || !on_chosen_cpu()) {
+    if (!recorded || task_state & TASK_DEAD || !on_chosen_cpu()) {
         state->left_at = 0;
         note_wait(task, WAIT_TASK_ENDS, 0);
         return 0;
