@@ -1,5 +1,6 @@
 """io, counters, tracepoints, user probes and triggers. Kernel probes are in tests/vm."""
 
+import re
 import shutil
 import signal
 import subprocess
@@ -157,20 +158,22 @@ class Probes(Probed):
                 self.assertRegex(done.stderr, advice)
 
     def test_no_probe_outlives_wick(self):
-        def probes_of(process):
-            return f"wick_{process.pid}_" in self.command(
-                "unshare", "-m", "sh", "-c",
-                "mount -t tracefs none /sys/kernel/tracing; cat /sys/kernel/tracing/uprobe_events"
-            ).stdout
+        def in_tracefs(script):
+            return self.command("unshare", "-m", "sh", "-ec", "mount -t tracefs none "
+                                f"/sys/kernel/tracing; cd /sys/kernel/tracing; {script}").stdout
         target = self.spawn("cat", stdin=subprocess.PIPE)
         for ending in ("terminate", "kill"):
             recorder = self.spawn(WICK, "record", "-e", "uprobe:libc:getppid", "-o", ending,
                                   "-p", target.pid)
             wait_until((self.dir / ending).exists, "the recording to start")
-            self.assertTrue(probes_of(recorder))
+            # The list may skip a line while another test's probes are being removed.
+            probe = wait_until(lambda: re.search(rf"wick_{recorder.pid}_\w+/\w+",
+                                                 in_tracefs("cat uprobe_events")), "the probe")[0]
+            look = f"if [ -e events/{probe}/id ]; then echo there; fi"
+            self.assertTrue(in_tracefs(look))
             getattr(recorder, ending)()
             recorder.wait()
-            wait_until(lambda: not probes_of(recorder), "the probe to go")
+            wait_until(lambda: not in_tracefs(look), "the probe to go")
 
 
 class Trigger(Probed):
