@@ -99,12 +99,23 @@ static __always_inline struct task_state *moved_out(struct task_struct *task)
     return state && state->left_at | state->arrived_at ? state : NULL;
 }
 
+/* The depth of interrupt handlers on this CPU: the task that one interrupts has woken nobody. */
+static __always_inline __u64 *interrupt_depth(void)
+{
+    struct meter *meter = meter_of(settings.wait_source - 1, 1);
+    return meter ? &meter->hits : NULL;
+}
+
 /* Arguments: whether this is a preemption, the task that leaves, the next, the former's state. */
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *arguments)
 {
     struct task_struct *task = (struct task_struct *)arguments[1];
     __u32 task_state = (__u8)arguments[0] ? 0 : arguments[3];
+    /* No handler is running now, though an exit's program is skipped if it interrupts itself. */
+    __u64 *depth = interrupt_depth();
+    if (depth)
+        *depth = 0;
     arrive((struct task_struct *)arguments[2]);
     struct task_state *recorded = recorded_state(task), *state = recorded ?: moved_out(task);
     if (!state)
@@ -125,13 +136,6 @@ int on_switch(__u64 *arguments)
     if (!send_event(arguments, task, &request, reason, state->left_at))
         state->missed = !note_wait(task, WAIT_BEGINS, reason);
     return 0;
-}
-
-/* The depth of interrupt handlers on this CPU: the task that one interrupts has woken nobody. */
-static __always_inline __u64 *interrupt_depth(void)
-{
-    struct meter *meter = meter_of(settings.wait_source - 1, 1);
-    return meter ? &meter->hits : NULL;
 }
 
 static __always_inline int count_interrupt(bool entering)
