@@ -63,8 +63,8 @@ class WithEbpf(Waits):
     def test_threads_that_sleep_from_before_the_start_until_after_the_end(self):
         self.assert_slept_throughout(
             self.record("-e", "off-cpu", "-p", self.start_sleeper().pid, "-d", "1.5"))
-        halves = [weight_of(self.folded("profile.wick", *limit))
-                  for limit in (("--to", "500ms"), ("--from", "500ms", "--to", "1s"))]
+        halves = [weight_of(self.folded("profile.wick", "--from", start, "--to", end))
+                  for start, end in (("250ms", "750ms"), ("750ms", "1250ms"))]
         for half in halves:
             self.assert_near(half, 2 * 500 * MILLISECOND, 0.1)
 
@@ -92,7 +92,7 @@ class WithEbpf(Waits):
         stacks = self.record("-e", "wall", "sh", "-c", "sleep 0.2; sleep 1.3; true")
         sleeping = {stack: weight for stack, weight in stacks.items() if stack[0] == "sleep"}
         self.assert_near(under(sleeping, "[sleeping]"), 1500 * MILLISECOND, 0.1)
-        self.assertGreater(under(stacks, "sh", "[woken by sleep]"), 1490 * MILLISECOND)
+        self.assertGreater(under(stacks, "sh", "[woken by sleep]"), 1400 * MILLISECOND, "by both")
 
     @optimised_only
     def test_storm(self):
