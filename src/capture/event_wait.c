@@ -23,7 +23,9 @@ struct waiter {
     uint64_t began;    /* the present wait */
     uint64_t since;    /* the time before this is accounted for */
     uint64_t unplaced; /* running time that no tick has taken yet */
-    uint64_t exited_at;
+    uint64_t exited_at, ends_at;
+    uint64_t absent_at; /* the last roll call of the cgroup, if that missed it */
+    uint32_t pid;
     /* Places: of the last wait, the last tick, and the last brief wait that had a stack. */
     uint32_t wait, tick, brief;
 };
@@ -233,6 +235,35 @@ static void end_task(struct waits *waits, uint32_t tid, uint64_t time)
     free(waiter);
 }
 
+/* Ends the threads that have an `ends_at`; a map can't lose keys while it is walked. */
+static struct error *end_marked_tasks(struct waits *waits)
+{
+    cleanup_vector u32_vector marked = {0};
+    size_t position = 0;
+    for (const struct map_slot *slot; (slot = map_next(&waits->waiters, &position));) {
+        const struct waiter *waiter = map_value_pointer(slot->value);
+        if (waiter->ends_at)
+            TRY_ALLOC(vector_push(&marked, (uint32_t)slot->key));
+    }
+    vector_for_each (tid, &marked) {
+        const struct waiter *waiter = map_get_pointer(&waits->waiters, *tid);
+        end_task(waits, *tid, waiter->ends_at);
+    }
+    return NULL;
+}
+
+/* Without eBPF, nothing else ends the id that a thread had before exec gave it the process's. */
+static struct error *end_process(struct waits *waits, uint32_t pid, uint64_t time)
+{
+    size_t position = 0;
+    for (const struct map_slot *slot; (slot = map_next(&waits->waiters, &position));) {
+        struct waiter *waiter = map_value_pointer(slot->value);
+        if (waiter->pid == pid)
+            waiter->ends_at = time;
+    }
+    return end_marked_tasks(waits);
+}
+
 static struct error *begin_wait(struct waits *waits, struct waiter *waiter, uint64_t time,
                                 enum wait_reason reason, uint32_t thread)
 {
@@ -285,11 +316,12 @@ static struct error *take_tick(struct waits *waits, struct waiter *waiter,
 }
 
 /* NULL when memory runs out. */
-static struct waiter *add_waiter(struct waits *waits, uint32_t tid, uint64_t time)
+static struct waiter *add_waiter(struct waits *waits, const struct record *record, uint64_t time)
 {
     cleanup_free struct waiter *waiter = calloc(1, sizeof(*waiter));
-    if (!waiter || !map_set_pointer(&waits->waiters, tid, waiter))
+    if (!waiter || !map_set_pointer(&waits->waiters, record->tid, waiter))
         return NULL;
+    waiter->pid = record->pid;
     waiter->since = time;
     return TAKE(waiter);
 }
@@ -317,7 +349,6 @@ static struct error *take_state(struct waits *waits, struct waiter *waiter,
 static struct error *handle(struct capture *capture, struct source *source,
                             const struct record *record, uint32_t stack, uint32_t thread)
 {
-    (void)capture;
     struct waits *waits = source->state;
     const uint64_t *detail =
         record->type == RECORD_SAMPLE ? record->sample.detail : record->note.detail;
@@ -338,6 +369,10 @@ static struct error *handle(struct capture *capture, struct source *source,
         return NULL;
     case WAIT_ENDED:
         return waiter ? end_wait(waits, waiter, record, thread) : NULL;
+    case WAIT_REPLACED:
+        if (!waiter)
+            TRY(end_process(waits, record->pid, record->time));
+        return NULL;
     case WAIT_PEEKED:
         if (!waiter || !waiter->waiting || waiter->began != detail[1])
             return NULL;
@@ -346,19 +381,42 @@ static struct error *handle(struct capture *capture, struct source *source,
     if (!record->tid)
         return NULL;
     if (!waiter) {
+        /* An event on a whole CPU also reports the last switches of a thread that has exited. */
+        if (!capture->programs && ingest_task_has_exited(capture->ingest, record->tid))
+            return NULL;
         uint64_t began = detail[0] == WAIT_ENDS ? detail[1] : 0;
-        TRY_ALLOC(waiter = add_waiter(waits, record->tid, began ?: record->time));
+        TRY_ALLOC(waiter = add_waiter(waits, record, began ?: record->time));
         TRY(places_set(&waits->places, &waiter->wait, 0, thread));
     }
     return detail[0] == WAIT_ENDS ? end_wait(waits, waiter, record, thread)
                                   : take_state(waits, waiter, record, detail, stack, thread);
 }
 
+/* One roll call may miss a thread as it moves within the cgroup, so it takes two. */
+static struct error *end_absent_tasks(struct waits *waits)
+{
+    uint64_t time;
+    TRY(switches_call_roll(&waits->switches, waits->capture, &time));
+    if (!time)
+        return NULL;
+    size_t position = 0;
+    for (const struct map_slot *slot; (slot = map_next(&waits->waiters, &position));) {
+        struct waiter *waiter = map_value_pointer(slot->value);
+        bool absent = !map_find(&waits->switches.members, slot->key);
+        waiter->ends_at = absent ? waiter->absent_at : 0;
+        waiter->absent_at = absent ? time : 0;
+    }
+    return end_marked_tasks(waits);
+}
+
 static struct error *advance(struct capture *capture, struct source *source, uint64_t time)
 {
     (void)time;
     struct waits *waits = source->state;
-    return capture->finished ? NULL : switches_peek(&waits->switches, capture, source);
+    if (capture->finished || capture->programs)
+        return NULL;
+    TRY(end_absent_tasks(waits));
+    return switches_peek(&waits->switches, capture, source);
 }
 
 /* Ends the threads that have exited, if their last switch may have been lost. */
@@ -367,18 +425,15 @@ static struct error *end_silent_tasks(struct waits *waits)
     struct capture *capture = waits->capture;
     if (!capture->programs || !programs_read_meter(capture->programs, waits->source->index, 0).lost)
         return NULL;
-    cleanup_vector u32_vector ended = {0};
     size_t position = 0;
     for (const struct map_slot *slot; (slot = map_next(&waits->waiters, &position));) {
         struct waiter *waiter = map_value_pointer(slot->value);
         if (waiter->exited_at) {
             place_lost_time(waits, waiter, waiter->exited_at);
-            TRY_ALLOC(vector_push(&ended, (uint32_t)slot->key));
+            waiter->ends_at = waiter->exited_at;
         }
     }
-    vector_for_each (tid, &ended)
-        end_task(waits, *tid, 0);
-    return NULL;
+    return end_marked_tasks(waits);
 }
 
 /* What is held back: waits for their wakers, and running time for a tick. */

@@ -6,11 +6,14 @@
 #include <errno.h>
 
 enum { PEEKS_PER_POLL = 64, PEEKED_STACK = 128 << 10 };
+/* A cgroup with many below it is listed less often, to stay within a hundredth of a CPU. */
+enum { ROLL_CALL_INTERVAL = 100 * MILLISECOND, ROLL_CALL_REST = 100 };
 enum { STACK_POINTER = THIS_MACHINE == EM_X86_64 ? 7 : 31 }; /* by DWARF's numbering */
 
 void switches_deinit(struct switches *switches)
 {
     map_deinit(&switches->sleepers);
+    map_deinit(&switches->members);
 }
 
 struct error *switches_open(struct capture *capture, struct source *source)
@@ -80,8 +83,10 @@ struct error *switches_observe(struct switches *switches, struct capture *captur
     }
     if (decoded->kind != PERF_KIND_RECORD)
         return NULL;
-    if (record->type == RECORD_NAME && record->name.exec)
+    if (record->type == RECORD_NAME && record->name.exec) {
+        TRY(source_push_note(capture, source, record, WAIT_REPLACED, 0));
         return source_push_note(capture, source, record, WAIT_RUNNING, 0);
+    }
     return record->type == RECORD_EXIT
                ? source_push_note(capture, source, record, WAIT_TASK_ENDS, 0)
                : NULL;
@@ -133,6 +138,24 @@ struct error *switches_peek(struct switches *switches, struct capture *capture,
         map_remove(&switches->sleepers, chosen[i].key);
         TRY(peek(switches, capture, source, chosen[i].key, chosen[i].value));
     }
+    return NULL;
+}
+
+struct error *switches_call_roll(struct switches *switches, struct capture *capture, uint64_t *time)
+{
+    *time = 0;
+    if (capture->target.kind != TARGET_CGROUP || capture->time < switches->next_roll_call)
+        return NULL;
+    uint64_t began = capture_now(capture), used = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    cleanup_vector u32_vector tids = {0};
+    bool whole;
+    TRY(target_list_cgroup_threads(&capture->target, &tids, &whole));
+    map_deinit(&switches->members);
+    vector_for_each (tid, &tids)
+        TRY_ALLOC(map_set(&switches->members, *tid, 0));
+    used = clock_read(CLOCK_THREAD_CPUTIME_ID) - used;
+    switches->next_roll_call = began + MAX((uint64_t)ROLL_CALL_INTERVAL, used * ROLL_CALL_REST);
+    *time = whole ? began : 0;
     return NULL;
 }
 

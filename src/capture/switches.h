@@ -13,6 +13,8 @@
 struct switches {
     struct map sleepers; /* by pid and tid: when a sleep began that has not been looked at */
     bool refused;        /* wick may not look */
+    struct map members;  /* the threads in the recorded cgroup, as of the last roll call */
+    uint64_t next_roll_call;
 };
 
 void switches_deinit(struct switches *switches);
@@ -25,6 +27,12 @@ must_check struct error *switches_observe(struct switches *switches, struct capt
                                           struct source *source, const struct perf_record *record);
 must_check struct error *switches_peek(struct switches *switches, struct capture *capture,
                                        struct source *source);
+/*
+ * No record tells that a thread has left a cgroup. Now and then this renews `members`, and sets
+ * *TIME to when it began; otherwise to 0.
+ */
+must_check struct error *switches_call_roll(struct switches *switches, struct capture *capture,
+                                            uint64_t *time);
 /* Sets the problem that says what is approximate. */
 void switches_explain(const struct switches *switches, struct capture *capture,
                       struct source *source);

@@ -150,29 +150,47 @@ void target_deinit(struct target *target)
     free(target->cgroup_path);
 }
 
-static struct error *add_cgroup_members(const char *path, u32_vector *pids)
+/* A cgroup may be removed at any time, which takes no member with it. */
+static bool is_removal(int number)
+{
+    return number == ENOENT || number == ENODEV;
+}
+
+static struct error *add_cgroup_members(const char *path, u32_vector *ids, bool *whole)
 {
     cleanup_buffer struct buffer list = {0};
-    /* A cgroup may be removed at any time, and a threaded one has no such list. */
-    error_destroy(read_file(path, SIZE_MAX, &list));
-    uint32_t pid;
-    for (const char *rest = buffer_string(&list); proc_next_pid(&rest, &pid);)
-        TRY_ALLOC(vector_push(pids, pid));
+    cleanup(error_destroy_pointer) struct error *error = read_file(path, SIZE_MAX, &list);
+    *whole &= !error || is_removal(error->number);
+    uint32_t id;
+    for (const char *rest = buffer_string(&list); proc_next_pid(&rest, &id);)
+        TRY_ALLOC(vector_push(ids, id));
     return NULL;
 }
 
-static struct error *list_cgroup(struct target *target)
+/* Appends what the files called NAME list, in the cgroup and below it. */
+static struct error *list_cgroup(const struct target *target, const char *name, u32_vector *ids,
+                                 bool *whole)
 {
     FTS *walk = fts_open((char *[]){target->cgroup_path, NULL},
                          FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL);
     if (!walk)
         return error_from_errno(errno, "cannot list %s", target->cgroup_path);
     struct error *error = NULL;
-    for (FTSENT *entry; !error && (entry = fts_read(walk));)
-        if (string_equal(entry->fts_name, "cgroup.procs"))
-            error = add_cgroup_members(entry->fts_path, &target->processes);
+    *whole = true;
+    for (FTSENT *entry; !error && (entry = fts_read(walk));) {
+        if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR || entry->fts_info == FTS_NS)
+            *whole &= is_removal(entry->fts_errno);
+        else if (entry->fts_info != FTS_D && entry->fts_info != FTS_DP &&
+                 string_equal(entry->fts_name, name))
+            error = add_cgroup_members(entry->fts_path, ids, whole);
+    }
     fts_close(walk);
     return error;
+}
+
+struct error *target_list_cgroup_threads(const struct target *target, u32_vector *tids, bool *whole)
+{
+    return list_cgroup(target, target->cgroup_v2 ? "cgroup.threads" : "tasks", tids, whole);
 }
 
 static struct error *list_self(struct target *target)
@@ -225,7 +243,8 @@ struct error *target_list(struct target *target)
     case TARGET_SELF:
         return list_self(target);
     case TARGET_CGROUP:
-        return list_cgroup(target);
+        /* A threaded cgroup has no list of processes. */
+        return list_cgroup(target, "cgroup.procs", &target->processes, &(bool){0});
     default:
         return list_numbers("/proc", &target->processes);
     }

@@ -32,6 +32,9 @@ static inline bool target_is_tasks(const struct target *target)
 
 /* Renews `processes`, `threads` and `siblings`. */
 must_check struct error *target_list(struct target *target);
+/* Of a cgroup and those below it. *WHOLE is false if some could not be read. */
+must_check struct error *target_list_cgroup_threads(const struct target *target, u32_vector *tids,
+                                                    bool *whole);
 bool target_has_ended(struct target *target);
 /* For the profile's attribute. It holds none of the command's arguments. */
 void target_describe(const struct target *target, struct buffer *text);

@@ -205,6 +205,12 @@ bool ingest_awaits_jit(const struct ingest *ingest, uint64_t time)
     return ingest->last_jit_map_time > time;
 }
 
+bool ingest_task_has_exited(const struct ingest *ingest, uint32_t tid)
+{
+    const struct task *task = map_get_pointer(&ingest->tasks.tasks, tid);
+    return task && task->exited;
+}
+
 struct error *ingest_advance(struct ingest *ingest, uint64_t time)
 {
     for (struct queued_record *item; (item = record_queue_pop(&ingest->queue, time));) {

@@ -51,6 +51,8 @@ must_check struct error *ingest_advance(struct ingest *ingest, uint64_t time);
 must_check struct error *ingest_handle(struct ingest *ingest, const struct record *record);
 /* Whether JIT code was mapped after TIME. Its process must be looked at before it has gone. */
 bool ingest_awaits_jit(const struct ingest *ingest, uint64_t time);
+/* Whether the task's exit is among the records that have been handled, and is recent. */
+bool ingest_task_has_exited(const struct ingest *ingest, uint32_t tid);
 size_t ingest_queued_bytes(const struct ingest *ingest);
 
 /* Learns a running process's threads, names, parent, command line and mappings from /proc. */

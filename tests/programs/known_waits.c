@@ -111,6 +111,12 @@ FRAME void *asleep_already(void *argument)
     return argument;
 }
 
+static void *become_sleep(void *seconds)
+{
+    execlp("sleep", "sleep", seconds, NULL);
+    exit(1);
+}
+
 static void keep_to_one_cpu(void)
 {
     cpu_set_t cpus;
@@ -143,6 +149,8 @@ int main(int argc, char **argv)
         keep_to_one_cpu();
         pthread_create(&other, NULL, compete, NULL);
         TIMED(computing);
+    } else if (!strcmp(argv[1], "replaced")) {
+        pthread_create(&other, NULL, become_sleep, argv[2]);
     } else {
         pthread_create(&other, NULL, asleep_already, NULL);
         on_pipe();

@@ -30,6 +30,11 @@ class Waits(EventChecks, Scenario):
         self.assert_near(under(stacks, "main", "on_pipe", "[sleeping]"), duration, 0.1)
         self.assert_near(under(stacks, "asleep_already", "[sleeping]"), duration, 0.1)
 
+    def assert_exec_ends_a_thread(self, program):
+        stacks = self.record("-e", "wall", program, "replaced", 2)
+        self.assert_near(under(stacks, "sleep", "[sleeping]"), 2000 * MILLISECOND, 0.1)
+        self.assertLess(under(stacks, "known_waits"), 1000 * MILLISECOND)
+
 
 class WithEbpf(Waits):
     def setUp(self):
@@ -94,6 +99,9 @@ class WithEbpf(Waits):
         self.assert_near(under(sleeping, "[sleeping]"), 1500 * MILLISECOND, 0.1)
         self.assertGreater(under(stacks, "sh", "[woken by sleep]"), 1400 * MILLISECOND, "by both")
 
+    def test_a_thread_that_calls_exec_is_not_counted_twice(self):
+        self.assert_exec_ends_a_thread(self.program)
+
     @optimised_only
     def test_storm(self):
         stacks = self.record("-e", "wall", self.program, "storm", 100000)
@@ -121,6 +129,9 @@ class WithoutRoot(Waits):
     def test_threads_that_were_asleep_already(self):
         self.assert_slept_throughout(super().record(
             "--backend", "perf", "-e", "off-cpu", "-p", self.start_sleeper().pid, "-d", "1"))
+
+    def test_a_thread_that_calls_exec_is_not_counted_twice(self):
+        self.assert_exec_ends_a_thread(self.share(self.program))
 
     def test_a_stack_that_needs_the_frame_pointer_is_cut_and_explained(self):
         program = compile_program("known_waits.c", "-O0", "-fno-omit-frame-pointer")

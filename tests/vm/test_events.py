@@ -16,8 +16,8 @@ class Events(EventChecks, guest.GuestScenario):
         return [failing, *(guest.guest_program(cls.architecture, source) for source in (
             "known_waits.c", "known_calls.cc", "known_allocations.cc", "on_terminal.c"))]
 
-    def record(self, arguments):
-        self.recorded = self.sh(f"wick record --backend bpf {arguments}")
+    def record(self, arguments, backend="bpf"):
+        self.recorded = self.sh(f"wick record --backend {backend} {arguments}")
         return self.guest_folded()
 
     def make_cgroup(self, name):
@@ -55,9 +55,22 @@ class Events(EventChecks, guest.GuestScenario):
         self.make_cgroup("visited")
         visit = ("echo $$ >/sys/fs/cgroup/visited/cgroup.procs; sleep 0.5; "
                  "echo $$ >/sys/fs/cgroup/cgroup.procs; sleep 5; true")
-        stacks = self.record(f"-e wall -F 199 --cgroup visited -- sh -c '{visit}'")
-        self.assertGreater(under(stacks, "sh", "[sleeping]"), 0.45 * SECOND)
-        self.assertLess(under(stacks, "sh"), self.guest_info()["duration_ns"] - 4 * SECOND)
+        for backend in ("bpf", "perf"):
+            with self.subTest(backend):
+                stacks = self.record(f"-e wall -F 199 --cgroup visited -- sh -c '{visit}'", backend)
+                self.assertGreater(under(stacks, "sh", "[sleeping]"), 0.45 * SECOND)
+                self.assertLess(under(stacks, "sh"), self.guest_info()["duration_ns"] - 3 * SECOND)
+
+    def test_a_process_that_has_exited_does_not_sleep(self):
+        self.make_cgroup("mortal")
+        unreaped = "echo $$ >/sys/fs/cgroup/mortal/cgroup.procs; /bin/cat /dev/null & exec sleep 4"
+        for backend in ("bpf", "perf"):
+            for target in ("--cgroup mortal", "-a"):
+                with self.subTest(backend=backend, target=target):
+                    stacks = self.record(f"-e wall -F 99 {target} -- sh -c '{unreaped}'", backend)
+                    self.assertGreater(under(stacks, "cat"), 0)
+                    self.assertLess(under(stacks, "cat", "[sleeping]"), SECOND)
+                    self.assertGreater(under(stacks, "sleep", "[sleeping]"), 3.5 * SECOND)
 
     def test_waits_without_root(self):
         self.sh("sysctl kernel.perf_event_paranoid=2")

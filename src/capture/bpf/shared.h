@@ -155,6 +155,7 @@ enum wait_step {
     WAIT_MISSED,    /* what it has done since its last message is not known */
     WAIT_EXITING,   /* WAIT_TASK_ENDS should follow soon */
     WAIT_PEEKED,    /* the stack of a wait that is going on */
+    WAIT_REPLACED,  /* by exec, which leaves a process this one thread */
 };
 enum wait_reason { WAIT_FOR_CPU, WAIT_ASLEEP, WAIT_FOR_DISK, WAIT_TO_START };
 
