@@ -24,7 +24,7 @@ struct waiter {
     uint64_t since;    /* the time before this is accounted for */
     uint64_t unplaced; /* running time that no tick has taken yet */
     uint64_t exited_at, ends_at;
-    uint64_t absent_at; /* the last roll call of the cgroup, if that missed it */
+    uint64_t absent_at; /* the last roll call, if that missed it */
     uint32_t pid;
     /* Places: of the last wait, the last tick, and the last brief wait that had a stack. */
     uint32_t wait, tick, brief;
@@ -392,17 +392,17 @@ static struct error *handle(struct capture *capture, struct source *source,
                                   : take_state(waits, waiter, record, detail, stack, thread);
 }
 
-/* One roll call may miss a thread as it moves within the cgroup, so it takes two. */
+/* One roll call may miss a thread as it moves within a cgroup, so it takes two. */
 static struct error *end_absent_tasks(struct waits *waits)
 {
     uint64_t time;
-    TRY(switches_call_roll(&waits->switches, waits->capture, &time));
+    TRY(switches_call_roll(&waits->switches, waits->capture, waits->waiters.count, &time));
     if (!time)
         return NULL;
     size_t position = 0;
     for (const struct map_slot *slot; (slot = map_next(&waits->waiters, &position));) {
         struct waiter *waiter = map_value_pointer(slot->value);
-        bool absent = !map_find(&waits->switches.members, slot->key);
+        bool absent = !switches_is_present(&waits->switches, waits->capture, (uint32_t)slot->key);
         waiter->ends_at = absent ? waiter->absent_at : 0;
         waiter->absent_at = absent ? time : 0;
     }

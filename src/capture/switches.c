@@ -2,11 +2,13 @@
 
 #include "base/file.h"
 #include "capture/system.h"
+#include "ingest/procfs.h"
 
 #include <errno.h>
 
 enum { PEEKS_PER_POLL = 64, PEEKED_STACK = 128 << 10 };
-/* A cgroup with many below it is listed less often, to stay within a hundredth of a CPU. */
+/* With many cgroups or threads the roll is called less often, to stay within a hundredth of a CPU.
+ */
 enum { ROLL_CALL_INTERVAL = 100 * MILLISECOND, ROLL_CALL_REST = 100 };
 enum { STACK_POINTER = THIS_MACHINE == EM_X86_64 ? 7 : 31 }; /* by DWARF's numbering */
 
@@ -41,7 +43,9 @@ struct error *switches_find_waiting(struct switches *switches, struct capture *c
                                     struct source *source)
 {
     struct target *target = &capture->target;
-    if (!target_is_tasks(target)) {
+    if (target->kind == TARGET_CGROUP) {
+        TRY(target_list_cgroup_threads(target, &target->threads, &(bool){0}));
+    } else if (target->kind == TARGET_SYSTEM) {
         TRY(target_list(target));
         vector_for_each (pid, &target->processes)
             TRY(list_threads(*pid, &target->threads));
@@ -85,7 +89,10 @@ struct error *switches_observe(struct switches *switches, struct capture *captur
         return NULL;
     if (record->type == RECORD_NAME && record->name.exec) {
         TRY(source_push_note(capture, source, record, WAIT_REPLACED, 0));
-        return source_push_note(capture, source, record, WAIT_RUNNING, 0);
+        /* An exec is reported even of other threads' children, and on other CPUs. */
+        bool followed =
+            capture->target.follows_children && has_number(&capture->target.cpus, record->cpu);
+        return followed ? source_push_note(capture, source, record, WAIT_RUNNING, 0) : NULL;
     }
     return record->type == RECORD_EXIT
                ? source_push_note(capture, source, record, WAIT_TASK_ENDS, 0)
@@ -141,22 +148,31 @@ struct error *switches_peek(struct switches *switches, struct capture *capture,
     return NULL;
 }
 
-struct error *switches_call_roll(struct switches *switches, struct capture *capture, uint64_t *time)
+struct error *switches_call_roll(struct switches *switches, struct capture *capture, size_t count,
+                                 uint64_t *time)
 {
     *time = 0;
-    if (capture->target.kind != TARGET_CGROUP || capture->time < switches->next_roll_call)
+    if (capture->time < switches->next_roll_call)
         return NULL;
     uint64_t began = capture_now(capture), used = clock_read(CLOCK_THREAD_CPUTIME_ID);
     cleanup_vector u32_vector tids = {0};
-    bool whole;
-    TRY(target_list_cgroup_threads(&capture->target, &tids, &whole));
+    bool whole = true;
+    if (capture->target.kind == TARGET_CGROUP)
+        TRY(target_list_cgroup_threads(&capture->target, &tids, &whole));
     map_deinit(&switches->members);
     vector_for_each (tid, &tids)
         TRY_ALLOC(map_set(&switches->members, *tid, 0));
-    used = clock_read(CLOCK_THREAD_CPUTIME_ID) - used;
+    used = clock_read(CLOCK_THREAD_CPUTIME_ID) - used + count * MICROSECOND;
     switches->next_roll_call = began + MAX((uint64_t)ROLL_CALL_INTERVAL, used * ROLL_CALL_REST);
     *time = whole ? began : 0;
     return NULL;
+}
+
+bool switches_is_present(const struct switches *switches, const struct capture *capture,
+                         uint32_t tid)
+{
+    return capture->target.kind == TARGET_CGROUP ? map_find(&switches->members, tid) != NULL
+                                                 : procfs_task_exists(tid);
 }
 
 void switches_explain(const struct switches *switches, struct capture *capture,

@@ -28,11 +28,13 @@ must_check struct error *switches_observe(struct switches *switches, struct capt
 must_check struct error *switches_peek(struct switches *switches, struct capture *capture,
                                        struct source *source);
 /*
- * No record tells that a thread has left a cgroup. Now and then this renews `members`, and sets
- * *TIME to when it began; otherwise to 0.
+ * No record tells that a thread has left a cgroup, and that of an exit may be lost. When it is time
+ * to ask which of COUNT threads are present, this sets *TIME to now; otherwise to 0.
  */
 must_check struct error *switches_call_roll(struct switches *switches, struct capture *capture,
-                                            uint64_t *time);
+                                            size_t count, uint64_t *time);
+bool switches_is_present(const struct switches *switches, const struct capture *capture,
+                         uint32_t tid);
 /* Sets the problem that says what is approximate. */
 void switches_explain(const struct switches *switches, struct capture *capture,
                       struct source *source);

@@ -171,7 +171,9 @@ static struct error *add_cgroup_members(const char *path, u32_vector *ids, bool 
 static struct error *list_cgroup(const struct target *target, const char *name, u32_vector *ids,
                                  bool *whole)
 {
-    FTS *walk = fts_open((char *[]){target->cgroup_path, NULL},
+    /* By its descriptor, since it may be renamed. */
+    struct descriptor_path root = descriptor_path(target->cgroup);
+    FTS *walk = fts_open((char *[]){root.text, NULL},
                          FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL);
     if (!walk)
         return error_from_errno(errno, "cannot list %s", target->cgroup_path);
@@ -191,6 +193,23 @@ static struct error *list_cgroup(const struct target *target, const char *name, 
 struct error *target_list_cgroup_threads(const struct target *target, u32_vector *tids, bool *whole)
 {
     return list_cgroup(target, target->cgroup_v2 ? "cgroup.threads" : "tasks", tids, whole);
+}
+
+static struct error *list_cgroup_processes(struct target *target)
+{
+    bool whole = false;
+    TRY(list_cgroup(target, "cgroup.procs", &target->processes, &whole));
+    if (whole)
+        return NULL;
+    /* A threaded cgroup lists only its threads. */
+    cleanup_vector u32_vector tids = {0};
+    TRY(target_list_cgroup_threads(target, &tids, &whole));
+    vector_for_each (tid, &tids) {
+        struct task_status status;
+        if (read_task_status(*tid, &status) && !has_number(&target->processes, status.pid))
+            TRY_ALLOC(vector_push(&target->processes, status.pid));
+    }
+    return NULL;
 }
 
 static struct error *list_self(struct target *target)
@@ -243,8 +262,7 @@ struct error *target_list(struct target *target)
     case TARGET_SELF:
         return list_self(target);
     case TARGET_CGROUP:
-        /* A threaded cgroup has no list of processes. */
-        return list_cgroup(target, "cgroup.procs", &target->processes, &(bool){0});
+        return list_cgroup_processes(target);
     default:
         return list_numbers("/proc", &target->processes);
     }

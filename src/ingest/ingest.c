@@ -159,6 +159,7 @@ static struct error *handle(struct ingest *ingest, const struct record *record,
     case RECORD_SAMPLE:
         return handle_sample(ingest, record);
     case RECORD_MAP:
+        task_set_revive(&ingest->tasks, record);
         return handle_map(ingest, record, file);
     case RECORD_NAME:
         return task_set_name(&ingest->tasks, record);

@@ -61,6 +61,12 @@ static void mark_exited(struct task_set *set, struct task *task)
     task->exited = true;
 }
 
+static void revive(struct task *task)
+{
+    task->process->running_count += task->exited;
+    task->exited = false;
+}
+
 /* The caller takes it out of `tasks`. */
 static void free_task(struct task_set *set, struct task *task)
 {
@@ -237,8 +243,7 @@ struct error *task_set_name(struct task_set *set, const struct record *record)
     struct process *process = task->process;
     if (record->name.exec) {
         /* A thread that calls exec takes the place of the main thread, which has exited. */
-        process->running_count += task->exited;
-        task->exited = false;
+        revive(task);
         task->stack_top = 0;
         end_jit(set, process);
         drop_program(set, process);
@@ -275,6 +280,13 @@ void task_set_exit(struct task_set *set, const struct record *record)
         return;
     task->last_seen = record->time;
     mark_exited(set, task);
+}
+
+void task_set_revive(struct task_set *set, const struct record *record)
+{
+    struct task *task = map_get_pointer(&set->tasks, record->tid);
+    if (task && task->process->pid == record->pid)
+        revive(task);
 }
 
 static bool has_gone(struct task_set *set, struct task *task, uint64_t time)

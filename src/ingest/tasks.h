@@ -61,6 +61,8 @@ must_check struct error *task_set_fork(struct task_set *set, const struct record
 must_check struct error *task_set_name(struct task_set *set, const struct record *record);
 must_check struct error *task_set_arguments(struct task_set *set, const struct record *record);
 void task_set_exit(struct task_set *set, const struct record *record);
+/* The kernel reports the exec of a set-user-ID program as an exit too. Its mappings then follow. */
+void task_set_revive(struct task_set *set, const struct record *record);
 
 /* Frees the tasks that ended well before TIME. Cheap, since it acts only now and then. */
 must_check struct error *task_set_sweep(struct task_set *set, uint64_t time);

@@ -1,6 +1,7 @@
 """off-cpu and wall, on programs that time themselves."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 
@@ -132,6 +133,33 @@ class WithoutRoot(Waits):
 
     def test_a_thread_that_calls_exec_is_not_counted_twice(self):
         self.assert_exec_ends_a_thread(self.share(self.program))
+
+    def test_an_exec_outside_the_target_is_not_counted(self):
+        parent = self.spawn("sh", "-c", "while sleep 0.3; do :; done")
+        stacks = super().record("--backend", "perf", "-e", "wall", "-t", parent.pid, "-d", "1.5")
+        self.assertGreater(under(stacks, "sh"), 1000 * MILLISECOND)
+        self.assertEqual(under(stacks, "sleep"), 0)
+
+    def test_an_exec_on_another_cpu_is_not_counted(self):
+        recorded, *others = sorted(os.sched_getaffinity(0))
+        if not others:
+            self.skipTest("needs two CPUs")
+        parent = self.spawn("taskset", "-c", recorded, "sh", "-c",
+                            f"while taskset -c {others[0]} sleep 0.3; do :; done")
+        stacks = super().record("--backend", "perf", "-e", "wall", "-C", recorded,
+                                "-p", parent.pid, "-d", "1.5")
+        self.assertGreater(under(stacks, "taskset"), 0)
+        self.assertEqual(under(stacks, "sleep"), 0)
+
+    def test_a_thread_whose_exit_is_lost_is_not_counted_to_the_end(self):
+        overflow = ('"$0" asleep 0 & sleep 0.3; kill -STOP $PPID; '
+                    'for i in $(seq 1500); do /bin/true; done; '
+                    'kill $!; wait; kill -CONT $PPID; sleep 3')
+        stacks = self.record("-e", "wall", "taskset", "-c", min(os.sched_getaffinity(0)),
+                             "sh", "-c", overflow, self.share(self.program))
+        info = self.info("profile.wick")
+        self.assert_problem(info, "records of tasks")
+        self.assertLess(under(stacks, "known_waits") / 2, info["duration_ns"] - 1500 * MILLISECOND)
 
     def test_a_stack_that_needs_the_frame_pointer_is_cut_and_explained(self):
         program = compile_program("known_waits.c", "-O0", "-fno-omit-frame-pointer")

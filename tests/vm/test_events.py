@@ -72,6 +72,23 @@ class Events(EventChecks, guest.GuestScenario):
                     self.assertLess(under(stacks, "cat", "[sleeping]"), SECOND)
                     self.assertGreater(under(stacks, "sleep", "[sleeping]"), 3.5 * SECOND)
 
+    def test_a_set_user_id_program_sleeps_though_it_is_reported_to_exit(self):
+        self.sh("mkdir /tmp/set-id && cp $(which known_waits) /tmp/set-id && "
+                "chown 1234 /tmp/set-id/known_waits && chmod u+s /tmp/set-id/known_waits")
+        stacks = self.record("-e wall -F 99 -a -- /tmp/set-id/known_waits mixed 300", "perf")
+        self.assert_near(under(stacks, "known_waits"),
+                         printed_amounts(self.recorded.stdout)["main"], 0.2)
+
+    def test_sleepers_in_a_threaded_cgroup(self):
+        self.make_cgroup("threaded")
+        self.sh("cd /sys/fs/cgroup/threaded && mkdir part && echo threaded >part/cgroup.type")
+        self.start_sleeper("echo $$ >/sys/fs/cgroup/threaded/part/cgroup.procs;")
+        for backend in ("bpf", "perf"):
+            with self.subTest(backend):
+                stacks = self.record("-e off-cpu -d 4 --cgroup threaded/part", backend)
+                self.assert_near(under(stacks, "known_waits", "[sleeping]"),
+                                 2 * self.guest_info()["duration_ns"], 0.15)
+
     def test_waits_without_root(self):
         self.sh("sysctl kernel.perf_event_paranoid=2")
         done = self.sh("wick record -e wall -F 199 -o /tmp/own.wick known_waits mixed 500",
