@@ -19,8 +19,11 @@ SMALL = ["-O2", "-shared", "-fPIC", "-nostdlib", "-Wl,-z,noseparate-code", "-Wl,
 
 
 def run(*command, stdin=b"", **options):
-    return subprocess.run([str(word) for word in command], input=stdin, capture_output=True,
-                          check=True, **options).stdout
+    done = subprocess.run([str(word) for word in command], input=stdin, capture_output=True,
+                          **options)
+    if done.returncode:
+        raise RuntimeError(f"{done.args} failed:\n{done.stderr.decode(errors='replace')}")
+    return done.stdout
 
 
 def fixtures(*patterns):
@@ -103,7 +106,9 @@ def go_table(scratch):
 
 
 def for_aarch64(*flags):
-    return library("--target=aarch64-linux-gnu", "-fuse-ld=lld", *flags, compiler="clang")
+    # By itself clang finds these headers only beside a cross gcc, which is a heavy extra.
+    headers = ["-nostdlibinc", "-isystem", "/usr/aarch64-linux-gnu/include"]
+    return library("--target=aarch64-linux-gnu", *headers, "-fuse-ld=lld", *flags, compiler="clang")
 
 
 def elf_names(scratch):
