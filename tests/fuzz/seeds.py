@@ -8,22 +8,13 @@ import lzma
 import os
 import shutil
 import struct
-import subprocess
 
 import perf_file as pf
-from harness import FIXTURES, PROGRAMS, WICK, cached_build
+from harness import FIXTURES, PROGRAMS, WICK, cached_build, run
 
 FINDINGS = FIXTURES / "fuzz"
 SMALL = ["-O2", "-shared", "-fPIC", "-nostdlib", "-Wl,-z,noseparate-code", "-Wl,--build-id",
          "-Wl,-z,max-page-size=16", "-Wl,-z,norelro"]
-
-
-def run(*command, stdin=b"", **options):
-    done = subprocess.run([str(word) for word in command], input=stdin, capture_output=True,
-                          **options)
-    if done.returncode:
-        raise RuntimeError(f"{done.args} failed:\n{done.stderr.decode(errors='replace')}")
-    return done.stdout
 
 
 def fixtures(*patterns):

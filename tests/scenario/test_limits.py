@@ -8,7 +8,7 @@ import subprocess
 import perf_file as pf
 from addresses import AddressScenario, functions
 from bounded import bounded
-from harness import Scenario, optimised_only
+from harness import Scenario, optimised_only, run
 from pictures import BrowserScenario
 from pprof_file import PprofFile
 from terminal import TerminalScenario
@@ -60,7 +60,7 @@ DEEP = {
 
 
 def zstd(data):
-    return subprocess.run(["zstd"], input=data, capture_output=True, check=True).stdout
+    return run("zstd", stdin=data)
 
 
 class Bounded(Scenario):

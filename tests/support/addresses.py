@@ -3,11 +3,10 @@
 import gzip
 import re
 import struct
-import subprocess
 from collections import namedtuple
 from pathlib import Path
 
-from harness import Scenario
+from harness import Scenario, run
 from pprof_file import message
 
 Frame = namedtuple("Frame", "name file line")
@@ -39,7 +38,7 @@ def first(fields, key):
 
 
 def output(*command):
-    return subprocess.run([*map(str, command)], capture_output=True, text=True, check=True).stdout
+    return run(*command).decode()
 
 
 def build_id(path):

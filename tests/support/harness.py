@@ -56,6 +56,15 @@ def need_corpus():
         raise unittest.SkipTest(NO_CORPUS)
 
 
+def run(*command, stdin=b"", **options):
+    """The bytes that a tool prints. Its messages are shown only if it fails."""
+    done = subprocess.run([str(word) for word in command], input=stdin, capture_output=True,
+                          **options)
+    if done.returncode:
+        raise RuntimeError(f"{done.args} failed:\n{done.stderr.decode(errors='replace')}")
+    return done.stdout
+
+
 def cached_build(name, key, make, under="test-programs"):
     """The path that make(path) fills, made once for each key, and safe between parallel tests."""
     folder = ROOT / "build" / under / hashlib.sha256(repr(key).encode()).hexdigest()[:16]
