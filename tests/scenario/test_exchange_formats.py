@@ -425,7 +425,8 @@ class Cpuprofile(Exchange):
         need("node")
         script = self.write("main.js", """
             function spin() {
-                while (process.cpuUsage().user < 400000) for (let i = 0; i < 1e6; i++);
+                const started = process.cpuUsage();
+                while (process.cpuUsage(started).user < 400000) for (let i = 0; i < 1e6; i++);
             }
             (function outer() { spin(); })();""")
         self.command("node", "--cpu-prof", "--cpu-prof-name=in", script)

@@ -10,9 +10,12 @@ from harness import (NOBODY, PROGRAMS, Scenario, cached_build, compile_program, 
                      optimised_only, share_of, wait_until)
 
 CHAIN = ("main", "outer", "middle", "inner")
+# Starting node takes 0.4 s of CPU on some machines, so the loop is sized by what it took here.
 HOT_SCRIPT = """
 function churn(seed) { for (let i = 0; i < 1e5; i++) seed = (seed * 31 + i) | 0; return seed; }
-while (process.cpuUsage().user < 600000) churn(1);
+function spent() { const usage = process.cpuUsage(); return usage.user + usage.system; }
+const end = 600000 + 5 * spent();
+while (spent() < end) churn(1);
 """
 
 

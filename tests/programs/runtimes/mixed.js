@@ -10,6 +10,7 @@ function work(round) {
   return fibonacci(24) + copy.map((item) => item.name).join().replace(/n(\d)5/g, '$1').length;
 }
 
-for (let round = 0; process.cpuUsage().user < 700000; round++) {
+const started = process.cpuUsage();
+for (let round = 0; process.cpuUsage(started).user < 700000; round++) {
   work(round);
 }
