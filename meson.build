@@ -36,8 +36,9 @@ settings.set_quoted('WICK_VERSION', meson.project_version())
 configure_file(output: 'version.h', configuration: settings)
 includes = include_directories('.', 'src', 'include')
 
-# Every .c file in a folder of src/ is built; `./dev` notices new ones. An eBPF program
-# src/capture/bpf/NAME.bpf.c becomes the skeleton "NAME.skel.h", and a script or style in
+# Every .c file in a room of src/, or one folder below, is built;
+# `./dev` notices new ones. An eBPF program
+# src/capture/bpf/kernel/NAME.bpf.c becomes the skeleton "NAME.skel.h", and a script or style in
 # a folder's assets/ becomes the bytes "FILE.inc".
 generated = []
 
@@ -45,7 +46,7 @@ bpf_compiler = find_program('clang', 'clang-14', native: true)
 bpftool = find_program('bpftool', '/usr/sbin/bpftool', native: true)
 bpf_architecture = {'x86_64': 'x86', 'aarch64': 'arm64'}[host_machine.cpu_family()]
 system_headers = '/usr/include/@0@-linux-gnu'.format(build_machine.cpu_family())
-foreach source : run_command(list_files, 'src/capture/bpf/*.bpf.c', check: true).stdout().split()
+foreach source : run_command(list_files, 'src/capture/bpf/kernel/*.bpf.c', check: true).stdout().split()
   name = fs.name(source).split('.')[0]
   object = custom_target(name + '.bpf.o', input: source, output: name + '.bpf.o',
     depfile: name + '.bpf.d',
@@ -70,19 +71,21 @@ endforeach
 engine_sources = []
 foreach folder : ['base', 'model', 'object', 'unwind', 'symbol', 'ingest', 'capture', 'query',
                   'format', 'render', 'engine']
-  engine_sources += run_command(list_files, 'src/@0@/*.c'.format(folder), check: true).stdout().split()
+  engine_sources += run_command(list_files, 'src/@0@/*.c'.format(folder),
+    'src/@0@/*/*.c'.format(folder), check: true).stdout().split()
 endforeach
 engine = static_library('wick-engine', engine_sources, generated, pic: not static,
   include_directories: includes, dependencies: libraries)
 
-front_sources = run_command(list_files, 'src/term/*.c', 'src/tui/*.c', 'src/bench/*.c',
-  check: true).stdout().split()
+front_sources = run_command(list_files, 'src/term/*.c', 'src/tui/*.c', 'src/tui/*/*.c',
+  'src/bench/*.c', 'src/bench/*/*.c', check: true).stdout().split()
 front = static_library('wick-front', front_sources, include_directories: includes, dependencies: libraries)
 
 internals = declare_dependency(link_whole: [front, engine], include_directories: includes,
   dependencies: libraries)
 
-cli_sources = run_command(list_files, 'src/cli/*.c', check: true).stdout().split()
+cli_sources = run_command(list_files, 'src/cli/*.c', 'src/cli/*/*.c',
+  check: true).stdout().split()
 # The fuzzer links this too, with a main of its own.
 commands = static_library('wick-commands', cli_sources, generated, pic: not static,
   include_directories: includes, dependencies: libraries)

@@ -1,9 +1,9 @@
 /* Benchmarks across git commits: what `wick bench` asks, and what it gets. */
 #pragma once
 
+#include "bench/checkout/repository.h"
 #include "bench/race.h"
-#include "bench/repository.h"
-#include "query/diff.h"
+#include "query/diff/diff.h"
 
 #define DEFAULT_TOLERANCE 0.05
 

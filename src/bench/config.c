@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "bench/json_text.h"
-#include "format/input.h"
+#include "format/stream/input.h"
 
 #include <jansson.h>
 

@@ -1,6 +1,6 @@
 #include "bench/runner.h"
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "bench/supervisor.h"
 
 #include <errno.h>

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/login.h"
+#include "base/os/login.h"
 #include "bench/cost.h"
 
 #include <signal.h>

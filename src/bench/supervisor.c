@@ -1,8 +1,8 @@
 #include "bench/supervisor.h"
 
 #include "base/clock.h"
-#include "base/file.h"
-#include "base/proc.h"
+#include "base/os/file.h"
+#include "base/os/proc.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 #include "bench/workbench.h"
 
 #include "base/clock.h"
-#include "base/file.h"
-#include "bench/build_key.h"
+#include "base/os/file.h"
+#include "bench/checkout/build_key.h"
 
 #include <sys/stat.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bench/bench.h"
-#include "bench/cache.h"
+#include "bench/checkout/cache.h"
 
 struct workbench {
     const struct bench_options *options;

@@ -2,7 +2,7 @@
 #include "capture/backend.h"
 #include "base/clock.h"
 #include "capture/recording.h"
-#include "capture/system.h"
+#include "capture/target/system.h"
 
 #include <errno.h>
 

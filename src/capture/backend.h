@@ -1,7 +1,7 @@
 /* What the perf_event back end can have of this kernel. */
 #pragma once
 
-#include "capture/rings.h"
+#include "capture/perf/rings.h"
 
 /* A record holds 64 KB in all, and its call chains and registers need room too. */
 enum { LARGEST_STACK_COPY = 60 << 10 };

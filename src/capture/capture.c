@@ -1,6 +1,6 @@
 #include "base/clock.h"
 #include "capture/recording.h"
-#include "capture/system.h"
+#include "capture/target/system.h"
 #include "model/eviction.h"
 
 #include <linux/capability.h>
@@ -79,7 +79,7 @@ static struct error *create_ingest(struct capture *capture)
     TRY_ALLOC(vector_resize(&capture->last_threads, MOST_SOURCES * METERS_PER_SOURCE));
     TRY(profile_hold(capture->profile, TABLE_STACKS, &capture->last_stacks));
     TRY(profile_hold(capture->profile, TABLE_THREADS, &capture->last_threads));
-    TRY(places_init(&capture->storm.places, capture->profile));
+    TRY(handles_init(&capture->storm.places, capture->profile));
     return ingest_create(capture->profile, &ingest, &capture->ingest);
 }
 

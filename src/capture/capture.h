@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/output.h"
+#include "base/os/output.h"
 #include "symbol/symbolizer.h"
 
 #include <signal.h>

@@ -1,8 +1,8 @@
 /* The CPU time that the target really used, and how the samples compare with it. */
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/os/file.h"
 #include "capture/recording.h"
-#include "capture/system.h"
+#include "capture/target/system.h"
 
 #include <limits.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 /* From the bytes of the rings to ingest's records. */
-#include "base/file.h"
+#include "base/os/file.h"
 #include "capture/recording.h"
-#include "capture/system.h"
+#include "capture/target/system.h"
 
 #include <sys/uio.h>
 

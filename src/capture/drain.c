@@ -1,9 +1,9 @@
 #include "capture/drain.h"
 
 #include "base/clock.h"
-#include "base/thread.h"
-#include "capture/bpf/shared.h"
-#include "capture/silence.h"
+#include "base/os/thread.h"
+#include "capture/bpf/kernel/shared.h"
+#include "capture/bpf/libbpf_log.h"
 
 #include <bpf/libbpf.h>
 #include <errno.h>
@@ -99,9 +99,9 @@ static struct error *start_drain(struct drain *drain)
     if (drain->epoll < 0 || drain->ready < 0 || drain->stop < 0)
         return error_from_errno(errno, "cannot wait for samples");
     if (options->message_ring >= 0) {
-        libbpf_print_fn_t printer = silence_libbpf();
+        libbpf_print_fn_t printer = libbpf_log_mute();
         drain->messages = ring_buffer__new(options->message_ring, copy_message, drain, NULL);
-        restore_libbpf(printer);
+        libbpf_log_restore(printer);
         if (!drain->messages)
             return error_from_errno(errno, "cannot map the eBPF ring buffer");
     }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "capture/rings.h"
+#include "capture/perf/rings.h"
 
 struct batch {
     struct buffer messages; /* from eBPF programs; each starts at a multiple of 8 */

@@ -1,6 +1,6 @@
 /* CPUs that come and go. One that goes offline takes the events of the whole CPU along for good. */
 #include "capture/recording.h"
-#include "capture/system.h"
+#include "capture/target/system.h"
 
 #include <sys/ioctl.h>
 #include <sys/stat.h>

@@ -4,12 +4,12 @@
  */
 #pragma once
 
+#include "capture/bpf/kernel_namer.h"
+#include "capture/bpf/programs.h"
 #include "capture/drain.h"
-#include "capture/kernel_namer.h"
-#include "capture/perf_open.h"
-#include "capture/programs.h"
+#include "capture/perf/perf_open.h"
+#include "capture/probe/tracefs.h"
 #include "capture/storm.h"
-#include "capture/tracefs.h"
 #include "ingest/ingest.h"
 #include "ingest/perf_record.h"
 

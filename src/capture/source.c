@@ -1,7 +1,7 @@
 /* The parts that event types are made of. */
 #include "base/clock.h"
 #include "capture/recording.h"
-#include "capture/system.h"
+#include "capture/target/system.h"
 
 #include <errno.h>
 

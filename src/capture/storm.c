@@ -7,7 +7,7 @@
 
 void storm_deinit(struct storm *storm)
 {
-    places_deinit(&storm->places);
+    handles_deinit(&storm->places);
     map_deinit(&storm->sites);
     map_deinit(&storm->older_sites);
     map_deinit(&storm->open_rows);
@@ -29,7 +29,7 @@ struct error *storm_learn_site(struct storm *storm, uint64_t key, uint32_t stack
         TRY_ALLOC(site = map_insert(&storm->sites, key));
     }
     uint32_t place = (uint32_t)*site;
-    TRY(places_set(&storm->places, &place, stack, 0));
+    TRY(handles_set(&storm->places, &place, stack, 0));
     *site = place;
     return NULL;
 }
@@ -72,7 +72,7 @@ void storm_end_poll(struct storm *storm, uint64_t time)
     storm->next_turn = time + (UINT64_C(2) << SITE_LIFETIME_BITS);
     size_t position = 0;
     for (const struct map_slot *site; (site = map_next(&storm->older_sites, &position));)
-        places_release(&storm->places, &(uint32_t){(uint32_t)site->value});
+        handles_release(&storm->places, &(uint32_t){(uint32_t)site->value});
     map_deinit(&storm->older_sites);
     storm->older_sites = storm->sites;
     storm->sites = (struct map){0};

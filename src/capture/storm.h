@@ -4,14 +4,14 @@
  */
 #pragma once
 
-#include "capture/places.h"
 #include "ingest/record.h"
+#include "model/handles.h"
 
 /* In a note's role: it is a repeat, and has its weight in this detail. */
 enum { ROLE_REPEAT = 1 << 8, DETAIL_REPEAT_WEIGHT = 3 };
 
 struct storm {
-    struct places places;
+    struct handles places;
     struct map sites, older_sites; /* places, by key */
     uint64_t next_turn;
     struct map open_rows; /* that more weight may be added to, until the poll ends */

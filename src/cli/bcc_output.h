@@ -1,7 +1,7 @@
 /* The two output formats of bcc's profile. */
 #pragma once
 
-#include "base/output.h"
+#include "base/os/output.h"
 #include "model/profile.h"
 
 struct bcc_style {

@@ -2,7 +2,7 @@
 #include "cli/bcc_output.h"
 #include "cli/command.h"
 #include "cli/console.h"
-#include "cli/signals.h"
+#include "cli/record/signals.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* `wick collapse`, which stands in for stackcollapse-perf.pl. */
 #include "cli/collapse_inline.h"
 #include "cli/view_flags.h"
-#include "format/perf_script.h"
+#include "format/perf_script/perf_script_read.h"
 #include "model/copy.h"
 #include "query/view.h"
 

@@ -1,7 +1,7 @@
 #include "cli/console.h"
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/os/file.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "query/filter.h"

@@ -1,8 +1,8 @@
 #include "cli/diff_text.h"
 
 #include "base/text.h"
-#include "bench/report.h"
-#include "bench/words.h"
+#include "bench/report/report.h"
+#include "bench/report/words.h"
 #include "render/label.h"
 
 enum { NAME_WIDTH = 100 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "query/diff.h"
+#include "query/diff/diff.h"
 
 void append_diff_text(const struct diff *diff, size_t limit, bool ascii, struct buffer *text);
 void append_diff_json(const struct diff *diff, size_t limit, struct buffer *text);

@@ -1,7 +1,7 @@
 /* The stand-in for difffolded.pl. */
 #include "cli/view_flags.h"
 #include "format/export.h"
-#include "query/overlay.h"
+#include "query/diff/overlay.h"
 #include "query/view.h"
 
 struct side {

@@ -1,8 +1,8 @@
 #include "base/text.h"
-#include "capture/diagnosis.h"
+#include "capture/doctor/diagnosis.h"
 #include "cli/console.h"
-#include "cli/help.h"
-#include "cli/summary.h"
+#include "cli/help/help.h"
+#include "cli/record/summary.h"
 
 #include <sys/utsname.h>
 

@@ -1,10 +1,10 @@
 /* The stand-in for flamegraph.pl. */
 #include "base/clock.h"
 #include "cli/view_flags.h"
-#include "format/input.h"
-#include "query/overlay.h"
+#include "format/stream/input.h"
+#include "query/diff/overlay.h"
 #include "render/chart.h"
-#include "render/palette.h"
+#include "render/color/palette.h"
 #include "render/svg.h"
 
 #include <ctype.h>

@@ -1,8 +1,8 @@
 #include "base/clock.h"
 #include "base/text.h"
-#include "cli/summary.h"
+#include "cli/record/summary.h"
 #include "cli/view_flags.h"
-#include "query/waiting.h"
+#include "query/table/waiting.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,5 @@
 #include "cli/console.h"
-#include "cli/help.h"
+#include "cli/help/help.h"
 #include "cli/parse.h"
 
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* `wick` with no command's name: records what follows --, or opens the files that it is given. */
-#include "cli/help.h"
-#include "cli/record_flags.h"
-#include "cli/recording.h"
+#include "cli/help/help.h"
+#include "cli/record/record_flags.h"
+#include "cli/record/recording.h"
 #include "cli/view.h"
 #include "version.h"
 

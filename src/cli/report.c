@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "cli/view_flags.h"
-#include "query/functions.h"
-#include "query/waiting.h"
+#include "query/table/functions.h"
+#include "query/table/waiting.h"
 #include "render/label.h"
 
 enum { DEFAULT_FUNCTIONS = 20, HOT_PATHS = 5, PATH_FRAMES = 12, NAME_WIDTH = 100 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/profile.h"
-#include "query/diff.h"
+#include "query/diff/diff.h"
 #include "wick.h"
 
 /* Public errors and profiles are the engine's own, under names that keep their members private. */

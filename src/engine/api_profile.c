@@ -2,7 +2,7 @@
 #include "engine/api.h"
 #include "engine/export.h"
 #include "engine/load.h"
-#include "query/quality.h"
+#include "query/table/quality.h"
 
 static struct error *load(const char *path, const struct wick_load_options *options,
                           wick_profile **profile)

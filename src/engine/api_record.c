@@ -1,5 +1,5 @@
 /* The public API's recordings. */
-#include "base/thread.h"
+#include "base/os/thread.h"
 #include "engine/api.h"
 #include "engine/session.h"
 

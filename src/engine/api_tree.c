@@ -1,6 +1,6 @@
 /* The public API's queries: view options, trees and diffs. */
 #include "engine/api.h"
-#include "query/functions.h"
+#include "query/table/functions.h"
 #include "query/view.h"
 
 struct wick_tree {

@@ -1,7 +1,7 @@
 #include "engine/channel.h"
 
 #include "base/clock.h"
-#include "base/thread.h"
+#include "base/os/thread.h"
 #include "model/copy.h"
 
 #include <errno.h>

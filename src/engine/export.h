@@ -1,7 +1,7 @@
 /* Writing a profile in any output format. A new one is one file and one row in export.c. */
 #pragma once
 
-#include "query/diff.h"
+#include "query/diff/diff.h"
 #include "render/picture.h"
 
 struct export_options {

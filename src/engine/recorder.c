@@ -1,7 +1,7 @@
 #include "engine/recorder.h"
 
 #include "base/clock.h"
-#include "base/thread.h"
+#include "base/os/thread.h"
 
 #include <poll.h>
 #include <signal.h>

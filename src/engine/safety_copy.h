@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "format/wick_file.h"
+#include "format/wick/wick_file.h"
 
 struct safety_copy {
     const struct reporter *reporter;

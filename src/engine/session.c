@@ -1,6 +1,6 @@
 #include "engine/session.h"
 
-#include "base/thread.h"
+#include "base/os/thread.h"
 #include "engine/follower.h"
 #include "engine/recorder.h"
 

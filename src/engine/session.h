@@ -7,7 +7,7 @@
 #include "capture/capture.h"
 #include "engine/export.h"
 #include "engine/load.h"
-#include "query/quality.h"
+#include "query/table/quality.h"
 
 struct record_output {
     const char *path;

@@ -1,6 +1,6 @@
 #include "format/code_names.h"
 
-#include "format/printed_names.h"
+#include "format/text/printed_names.h"
 
 enum frame_kind kind_of_module_path(const char *path)
 {

@@ -1,6 +1,6 @@
 #include "format/cut_chains.h"
 
-#include "query/quality.h"
+#include "query/table/quality.h"
 
 enum { LEAST_STACKS = 10, LEAST_PERCENT = 10 };
 

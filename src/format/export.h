@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/output.h"
+#include "base/os/output.h"
 #include "query/tree.h"
 
 /* Two columns for a differential tree. Equal lines are one only if the tree was made `by_name`. */

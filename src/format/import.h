@@ -1,7 +1,7 @@
 /* Reading a profile of any format. A new format is one file and one row in registry.c. */
 #pragma once
 
-#include "format/input.h"
+#include "format/stream/input.h"
 #include "symbol/symbolizer.h"
 
 struct import {

@@ -1,6 +1,6 @@
 #include "format/near_misses.h"
 
-#include "format/lines.h"
+#include "format/stream/lines.h"
 
 #define TOO_MANY_LAYERS "compressed more often than the limit of twice (unpack it first)"
 

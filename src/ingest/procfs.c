@@ -1,7 +1,7 @@
 #include "ingest/procfs.h"
 
-#include "base/file.h"
-#include "base/proc.h"
+#include "base/os/file.h"
+#include "base/os/proc.h"
 #include "model/event.h"
 
 #include <errno.h>

@@ -9,8 +9,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/os/user.h"
 #include "base/string_table.h"
-#include "base/user.h"
 #include "model/event.h"
 
 enum { BUILD_ID_MAX = 32 };

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/os/user.h"
 #include "base/reporter.h"
-#include "base/user.h"
 
 struct object;
 

@@ -1,8 +1,8 @@
 #include "object/permission.h"
 
-#include "base/file.h"
-#include "base/login.h"
-#include "base/user.h"
+#include "base/os/file.h"
+#include "base/os/login.h"
+#include "base/os/user.h"
 
 #include <errno.h>
 #include <linux/posix_acl.h>

@@ -1,7 +1,7 @@
 #include "object/untrusted.h"
 
-#include "base/file.h"
 #include "base/number.h"
+#include "base/os/file.h"
 #include "object/permission.h"
 
 #include <errno.h>

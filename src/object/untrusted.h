@@ -7,7 +7,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/user.h"
+#include "base/os/user.h"
 
 #include <sys/stat.h>
 

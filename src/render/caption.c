@@ -1,6 +1,6 @@
 #include "render/caption.h"
 
-#include "query/diff.h"
+#include "query/diff/diff.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 #include "render/chart.h"
 
-#include "query/overlay.h"
+#include "query/diff/overlay.h"
 
 /* A frame of the last stack, which the next may go on with. */
 struct open_frame {

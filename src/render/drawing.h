@@ -1,7 +1,7 @@
 /* Where a tree's frames stand and what colour they have: what the SVG and the page share. */
 #pragma once
 
-#include "render/color.h"
+#include "render/color/color.h"
 
 struct painter {
     /* DRAWN is false for a frame that shows only after zooming. */

@@ -2,7 +2,7 @@
 #include "render/picture.h"
 
 #include "base/text.h"
-#include "query/diff.h"
+#include "query/diff/diff.h"
 #include "render/assets.h"
 #include "render/caption.h"
 #include "render/sample_data.h"

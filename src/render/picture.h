@@ -1,7 +1,7 @@
 /* Flame graphs as files. These append to the output and leave the commit to the caller. */
 #pragma once
 
-#include "base/output.h"
+#include "base/os/output.h"
 #include "query/options.h"
 #include "query/tree.h"
 

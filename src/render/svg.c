@@ -1,7 +1,7 @@
 #include "render/svg.h"
 
+#include "base/os/thread.h"
 #include "base/text.h"
-#include "base/thread.h"
 #include "render/assets.h"
 #include "render/label.h"
 #include "render/picture.h"

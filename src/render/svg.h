@@ -1,7 +1,7 @@
 /* The SVG writer with every knob that flamegraph.pl has. write_svg is this in wick's style. */
 #pragma once
 
-#include "base/output.h"
+#include "base/os/output.h"
 #include "render/caption.h"
 #include "render/drawing.h"
 #include "render/name_attributes.h"

@@ -1,5 +1,5 @@
 /* What would give a module the names that it lacks. */
-#include "symbol/package.h"
+#include "symbol/fetch/package.h"
 #include "symbol/state.h"
 
 #define DPKG_INFO "/var/lib/dpkg/info"

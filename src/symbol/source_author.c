@@ -2,7 +2,7 @@
 
 #include "object/untrusted.h"
 #include "symbol/code_file.h"
-#include "symbol/dwarf_reader.h"
+#include "symbol/dwarf/dwarf_reader.h"
 
 static bool has_frame_in(const struct profile *profile, const struct location *location,
                          uint32_t source)

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "symbol/code_file.h"
-#include "symbol/download.h"
-#include "symbol/dwarf_workers.h"
-#include "symbol/jit_names.h"
-#include "symbol/kernel_names.h"
+#include "symbol/dwarf/dwarf_workers.h"
+#include "symbol/fetch/download.h"
+#include "symbol/jit/jit_names.h"
+#include "symbol/kernel/kernel_names.h"
 
 /* A location of a known module, in a form that outlasts compaction. */
 struct place {

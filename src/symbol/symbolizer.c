@@ -1,5 +1,5 @@
 #include "base/clock.h"
-#include "base/thread.h"
+#include "base/os/thread.h"
 #include "symbol/state.h"
 
 #include <poll.h>

@@ -1,7 +1,7 @@
 #include "term/terminal.h"
 
 #include "base/clock.h"
-#include "base/thread.h"
+#include "base/os/thread.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 #include "tui/builder.h"
 
 #include "base/clock.h"
-#include "base/thread.h"
+#include "base/os/thread.h"
 
 static void *build(void *argument)
 {

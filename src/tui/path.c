@@ -1,6 +1,6 @@
 #include "tui/path.h"
 
-#include "tui/layout.h"
+#include "tui/draw/layout.h"
 
 struct step {
     uint8_t kind;

@@ -1,6 +1,6 @@
 #include "tui/place.h"
 
-#include "tui/layout.h"
+#include "tui/draw/layout.h"
 
 /* A frame with this share of all is part of the trunk. */
 #define TRUNK_SHARE 0.9

@@ -1,5 +1,5 @@
 #include "tui/scene.h"
-#include "query/waiting.h"
+#include "query/table/waiting.h"
 
 struct time_range scene_span(const struct scene *scene)
 {

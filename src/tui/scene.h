@@ -1,10 +1,10 @@
 /* What the user asks of a profile, and the trees that answer. Nothing here draws. */
 #pragma once
 
-#include "query/diff.h"
-#include "query/functions.h"
-#include "query/quality.h"
-#include "query/timeline.h"
+#include "query/diff/diff.h"
+#include "query/table/functions.h"
+#include "query/table/quality.h"
+#include "query/table/timeline.h"
 
 /* A plain value, so that undo is a copy. What it points to lasts as long as the viewer. */
 struct query {

@@ -1,7 +1,7 @@
 #include "tui/state.h"
 
+#include "tui/draw/time_bar.h"
 #include "tui/feed.h"
-#include "tui/time_bar.h"
 
 #include <errno.h>
 #include <sys/eventfd.h>

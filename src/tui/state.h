@@ -5,12 +5,12 @@
 #include "term/grid.h"
 #include "term/keys.h"
 #include "tui/builder.h"
+#include "tui/draw/theme.h"
+#include "tui/input/search.h"
 #include "tui/output_log.h"
 #include "tui/path.h"
-#include "tui/search.h"
-#include "tui/theme.h"
+#include "tui/view/views.h"
 #include "tui/viewer.h"
-#include "tui/views.h"
 
 /* Where snapshots come from. See feed.h. */
 struct feed {

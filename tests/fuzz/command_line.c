@@ -2,9 +2,9 @@
 #include "base/number.h"
 #include "base/pattern.h"
 #include "bench/config.h"
-#include "cli/help.h"
+#include "cli/help/help.h"
 #include "cli/parse.h"
-#include "cli/record_flags.h"
+#include "cli/record/record_flags.h"
 #include "fuzz.h"
 
 enum { MOST_WORDS = 32, LONGEST_WORD = 64, LONGEST_PATTERN = 12 };

@@ -1,5 +1,5 @@
 /* A CTF folder. The input is its metadata, a NUL, and a stream, of which a second CPU has half. */
-#include "base/file.h"
+#include "base/os/file.h"
 #include "fuzz.h"
 
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 /* An ELF file: its headers, symbols, PLT, MiniDebugInfo, Go table, DWARF and machine code. */
-#include "capture/exits.h"
+#include "capture/probe/exits.h"
 #include "fuzz.h"
 #include "symbol/code_file.h"
-#include "symbol/dwarf_reader.h"
+#include "symbol/dwarf/dwarf_reader.h"
 
 enum { SECTIONS = 32, ADDRESSES_PER_SECTION = 8 };
 

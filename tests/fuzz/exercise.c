@@ -1,7 +1,7 @@
 /* Whatever an importer accepts must be fit for every query, exporter and view. */
 #include "engine/export.h"
 #include "fuzz.h"
-#include "query/quality.h"
+#include "query/table/quality.h"
 
 #include <sys/mman.h>
 

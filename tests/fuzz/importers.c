@@ -1,5 +1,5 @@
 /* The importers that take their bytes as they are. */
-#include "format/perf_script.h"
+#include "format/perf_script/perf_script_read.h"
 #include "fuzz.h"
 
 static void read_as(const struct importer *importer, const uint8_t *data, size_t size)

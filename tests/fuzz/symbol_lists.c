@@ -1,7 +1,7 @@
 /* The input is read as a perf map, as a jitdump and as kallsyms. */
 #include "fuzz.h"
-#include "symbol/jit_map.h"
-#include "symbol/kallsyms.h"
+#include "symbol/jit/jit_map.h"
+#include "symbol/kernel/kallsyms.h"
 
 static void read_jit_map(const uint8_t *data, size_t size)
 {

@@ -1,8 +1,8 @@
 /* The input is read as each file of /proc, as ld.so.cache, as an ACL, and as git's listings. */
-#include "base/proc_text.h"
-#include "bench/gitlinks.h"
-#include "bench/repository.h"
-#include "capture/binaries.h"
+#include "base/os/proc_text.h"
+#include "bench/checkout/gitlinks.h"
+#include "bench/checkout/repository.h"
+#include "capture/probe/binaries.h"
 #include "fuzz.h"
 #include "object/permission.h"
 

@@ -5,7 +5,7 @@
 #include "engine/load.h"
 #include "fuzz.h"
 #include "tui/feed.h"
-#include "tui/prompt.h"
+#include "tui/input/prompt.h"
 
 #include <poll.h>
 

@@ -2,7 +2,7 @@
  * A .wick stream. The input is its blocks, each as a byte of type, two of size and a plain payload;
  * they are framed here with true checksums, so that changes reach the decoder.
  */
-#include "format/wick_file.h"
+#include "format/wick/wick_file.h"
 #include "base/cursor.h"
 #include "fuzz.h"
 

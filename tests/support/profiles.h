@@ -1,7 +1,7 @@
 /* Made-up profiles for unit tests, and ways to look at them. */
 #pragma once
 
-#include "base/output.h"
+#include "base/os/output.h"
 #include "query/view.h"
 #include "support/unit.h"
 

@@ -1,6 +1,6 @@
 #include "bench/config.h"
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "support/unit.h"
 
 #define ONE "\"benchmarks\": {\"a\": {\"run\": \"x\"}}"

@@ -1,6 +1,6 @@
 /* A probe in the middle of an instruction would corrupt its program, so objdump is the judge. */
-#include "capture/control_flow.h"
-#include "capture/system.h"
+#include "capture/probe/control_flow.h"
+#include "capture/target/system.h"
 #include "support/unit.h"
 
 #include <dlfcn.h>

@@ -1,5 +1,5 @@
 /* A file of each format, cut at each byte and with each byte changed. */
-#include "base/file.h"
+#include "base/os/file.h"
 #include "support/profiles.h"
 
 #include <lzma.h>

@@ -1,5 +1,5 @@
 /* What a diff needs a real model for: rates, flags, builds and ranges. */
-#include "query/diff.h"
+#include "query/diff/diff.h"
 
 #include "base/clock.h"
 #include "support/unit.h"

@@ -4,7 +4,7 @@
  */
 #include "base/clock.h"
 #include "capture/recording.h"
-#include "capture/system.h"
+#include "capture/target/system.h"
 #include "support/unit.h"
 
 #include <pthread.h>

@@ -1,4 +1,4 @@
-#include "base/file.h"
+#include "base/os/file.h"
 #include "object/elf.h"
 #include "object/untrusted.h"
 #include "support/unit.h"

@@ -1,6 +1,6 @@
 #include "base/input_limits.h"
 #include "query/filter.h"
-#include "query/functions.h"
+#include "query/table/functions.h"
 #include "support/profiles.h"
 
 enum { SEEDS = 150 };

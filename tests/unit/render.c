@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "render/color.h"
+#include "render/color/color.h"
 #include "render/label.h"
 #include "support/unit.h"
 

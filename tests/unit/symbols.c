@@ -1,7 +1,7 @@
-#include "base/file.h"
+#include "base/os/file.h"
 #include "model/eviction.h"
 #include "support/unit.h"
-#include "symbol/jit_map.h"
+#include "symbol/jit/jit_map.h"
 #include "symbol/state.h"
 
 #include <sys/auxv.h>

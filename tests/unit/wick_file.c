@@ -1,4 +1,4 @@
-#include "format/wick_file.h"
+#include "format/wick/wick_file.h"
 #include "format/export.h"
 #include "model/eviction.h"
 #include "model/provisional.h"

@@ -28,7 +28,7 @@ class BareMachine(guest.GuestScenario):
                                     name="spinner")]
 
     def test_every_ebpf_program_loads(self):
-        sources = "".join(path.read_text() for path in (ROOT / "src/capture/bpf").iterdir())
+        sources = "".join(path.read_text() for path in (ROOT / "src/capture/bpf/kernel").iterdir())
         programs = set(re.findall(r'^SEC\(".*"\)\nint (\w+)', sources, re.M))
         self.assertIn("on_counter", programs)
         pid = self.start("spinner 600000")

@@ -1,6 +1,6 @@
 /* fuzz-replay TARGET FILE...: runs a fuzz target on files, with any compiler. */
 #include "../fuzz.h"
-#include "base/file.h"
+#include "base/os/file.h"
 
 int main(int argc, char **argv)
 {

@@ -1,0 +1,16 @@
+/* What a login would give a user, read from /etc alone: a static binary can't load NSS modules. */
+#pragma once
+
+#include "base/error.h"
+#include "base/os/user.h"
+#include "base/vector.h"
+
+struct login {
+    VECTOR(gid_t) groups;
+    /* This process's, with the user's own HOME, USER and LOGNAME. Empty for an unlisted user. */
+    VECTOR(char *) environment;
+    char *variables[3];
+};
+
+must_check struct error *login_init(struct login *login, const struct identity *user);
+void login_deinit(struct login *login);

@@ -1,9 +1,0 @@
-/* What a build is known by in the cache: all that is likely to change its outcome. */
-#pragma once
-
-#include "bench/cache.h"
-#include "bench/source.h"
-
-/* COMMAND builds SOURCE, in FOLDER of the checkout; or is NULL. */
-must_check struct error *build_key_of(const struct source *source, const char *command,
-                                      const char *folder, struct cache_key *key);

@@ -1,0 +1,82 @@
+#include "capture/probe/exits.h"
+
+#include "capture/probe/control_flow.h"
+#include "symbol/plt.h"
+#include "unwind/table.h"
+
+enum { MOST_INSTRUCTIONS = 20000, MOST_EXITS = 64 };
+
+struct exit_search {
+    struct object *object;
+    struct unwind_table *table;
+    struct plt plt;
+    struct buffer callee; /* the name that a stub leads to */
+    u64_vector ahead;
+    struct map seen;
+};
+
+static void exit_search_deinit(struct exit_search *search)
+{
+    unwind_table_destroy(search->table);
+    plt_deinit(&search->plt);
+    buffer_deinit(&search->callee);
+    vector_deinit(&search->ahead);
+    map_deinit(&search->seen);
+}
+
+static struct error *follow_if_callee(void *context, const struct elf_function *function)
+{
+    struct exit_search *search = context;
+    if (!function->indirect && string_equal(function->name, buffer_string(&search->callee)))
+        TRY_ALLOC(vector_push(&search->ahead, function->address));
+    return NULL;
+}
+
+static struct error *follow_jump(struct exit_search *search, uint64_t target)
+{
+    struct plt_target stub;
+    if (!plt_find(&search->plt, search->object, target, &stub)) {
+        TRY_ALLOC(vector_push(&search->ahead, target));
+        return NULL;
+    }
+    buffer_clear(&search->callee);
+    return stub.name_offset &&
+                   object_append_string(search->object, stub.name_offset, &search->callee)
+               ? elf_for_each_function(search->object, ".dynsym", follow_if_callee, search)
+               : NULL;
+}
+
+/* What follows a call that never returns need not be code. */
+static bool in_one_function(struct exit_search *search, uint64_t first, uint64_t second)
+{
+    uint64_t starts[2];
+    return unwind_table_function_start(search->table, first, &starts[0]) &&
+           unwind_table_function_start(search->table, second, &starts[1]) && starts[0] == starts[1];
+}
+
+static struct error *visit(struct exit_search *search, uint64_t address, u64_vector *exits)
+{
+    uint8_t code[LONGEST_CODE];
+    struct control_flow flow;
+    if (map_find(&search->seen, address) ||
+        !object_read(search->object, address, code, sizeof(code)) ||
+        !decode_control_flow(object_machine(search->object), code, address, &flow))
+        return NULL;
+    TRY_ALLOC(map_set(&search->seen, address, 0));
+    if (flow.returns)
+        TRY_ALLOC(vector_push(exits, address));
+    if (flow.goes_on && in_one_function(search, address, address + flow.length))
+        TRY_ALLOC(vector_push(&search->ahead, address + flow.length));
+    return flow.target ? follow_jump(search, flow.target) : NULL;
+}
+
+struct error *find_exits(const struct binary *binary, uint64_t function, u64_vector *exits)
+{
+    cleanup(exit_search_deinit) struct exit_search search = {binary->object};
+    TRY(unwind_table_create(binary->object, &search.table));
+    TRY_ALLOC(vector_push(&search.ahead, function));
+    size_t most = exits->count + MOST_EXITS;
+    while (search.ahead.count && search.seen.count < MOST_INSTRUCTIONS && exits->count < most)
+        TRY(visit(&search, search.ahead.items[--search.ahead.count], exits));
+    return NULL;
+}

@@ -1,0 +1,167 @@
+#include "capture/probe/user_probes.h"
+
+#include "base/os/file.h"
+#include "capture/target/system.h"
+#include "ingest/procfs.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+void user_probes_deinit(struct user_probes *probes)
+{
+    size_t position = 0;
+    for (const struct map_slot *cover; (cover = map_next(&probes->covers, &position));)
+        close((int)cover->value);
+    map_deinit(&probes->covers);
+    vector_deinit(&probes->ids);
+}
+
+struct error *user_probe_add(struct capture *capture, enum probe_kind kind,
+                             const struct binary *binary, uint64_t address, struct probe *probe)
+{
+    uint64_t offset, left;
+    if (!elf_address_to_offset(binary->object, address, &offset, &left))
+        return NULL;
+    /* The file that was read, whatever its path holds or has come to mean. */
+    char place[64];
+    snprintf(place, sizeof(place), "%s:0x%" PRIx64, descriptor_path(binary->fd).text, offset);
+    struct error *error = tracefs_add_place(capture->tracefs, kind, place, probe);
+    return error ? error_wrap(error, "cannot probe %s", binary->path) : NULL;
+}
+
+/*
+ * Relatives with the same inherited events trade them at a context switch. One that then exits
+ * closes the other's event, and the kernel takes the other's breakpoints out. Since Linux 6.12 an
+ * event that asks for PERF_SAMPLE_READ is never traded; before, it can't be inherited.
+ */
+static bool can_forbid_trading(void)
+{
+    struct perf_event_attr attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+    attr.inherit = 1;
+    attr.sample_type |= PERF_SAMPLE_READ;
+    return !perf_try(&attr, 0, -1);
+}
+
+static struct perf_event_attr probe_attr(const struct user_probes *probes, uint32_t id,
+                                         bool inherit)
+{
+    struct perf_event_attr attr = perf_attr(PERF_TYPE_TRACEPOINT, id);
+    attr.inherit = inherit;
+    attr.sample_type |= inherit && probes->never_traded ? PERF_SAMPLE_READ : 0;
+    return attr;
+}
+
+static struct error *refusal(int number)
+{
+    enum { KERNEL_ENOTSUPP = 524 };
+    if (number == KERNEL_ENOTSUPP || number == EOPNOTSUPP || number == ENOEXEC)
+        return error_create(ERROR_UNSUPPORTED, "the kernel can't put a probe on the first "
+                                               "instruction of that function; try a caller");
+    return perf_refusal(number, "a probe", false);
+}
+
+static struct error *open_on_thread(struct capture *capture, const struct perf_event_attr *attr,
+                                    uint32_t tid)
+{
+    int fd = perf_open(attr, (int)tid, -1, 0);
+    if (fd < 0)
+        return errno == ESRCH ? NULL : refusal(errno);
+    return keep_fd(&capture->probe_events, fd);
+}
+
+/*
+ * The first event is for the program, and is not inherited: a child's copy would take the program
+ * along when it exits.
+ */
+static struct error *open_on_target(struct user_probes *probes, struct capture *capture,
+                                    uint32_t id)
+{
+    const struct target *target = &capture->target;
+    struct perf_event_attr own = probe_attr(probes, id, false);
+    if (target->kind == TARGET_SYSTEM) {
+        probes->never_traded = true;
+        int fd = perf_open(&own, -1, (int)target->cpus.items[0], 0);
+        return fd < 0 ? refusal(errno) : keep_fd(&capture->probe_events, fd);
+    }
+    probes->never_traded = can_forbid_trading();
+    probes->joinable = target->kind == TARGET_CGROUP;
+    struct perf_event_attr inherited = probe_attr(probes, id, target->follows_children);
+    cleanup_vector u32_vector members = {0};
+    for (size_t i = 0; target->kind == TARGET_CGROUP && i < target->processes.count; i++)
+        TRY(list_threads(target->processes.items[i], &members));
+    size_t first = capture->probe_events.count;
+    vector_for_each (tid, target->kind == TARGET_CGROUP ? &members : &target->threads) {
+        if (capture->probe_events.count == first)
+            TRY(open_on_thread(capture, &own, *tid));
+        TRY(open_on_thread(capture, &inherited, *tid));
+    }
+    /* Processes may yet join an empty cgroup. */
+    if (capture->probe_events.count == first && target->kind == TARGET_CGROUP)
+        return open_on_thread(capture, &own, (uint32_t)getpid());
+    return NULL;
+}
+
+struct error *user_probes_open(struct user_probes *probes, struct capture *capture,
+                               const struct probe *probe, const char *program, uint64_t cookie)
+{
+    size_t first = capture->probe_events.count;
+    if (probe->id)
+        TRY(open_on_target(probes, capture, probe->id));
+    if (capture->probe_events.count == first)
+        return NULL;
+    TRY_ALLOC(vector_push(&probes->ids, probe->id));
+    /* A program runs for every hit of the probe, whichever of its events it is attached to. */
+    return capture->programs ? programs_attach(capture->programs, program,
+                                               capture->probe_events.items[first], cookie)
+                             : NULL;
+}
+
+static struct error *open_cover(struct user_probes *probes, uint32_t pid, uint32_t id, bool inherit)
+{
+    uint64_t key = pack_pair(pid, 2 * id + inherit);
+    if (map_find(&probes->covers, key))
+        return NULL;
+    struct perf_event_attr attr = probe_attr(probes, id, inherit);
+    cleanup_close int fd = perf_open(&attr, (int)pid, -1, 0);
+    if (fd < 0)
+        return errno == ESRCH ? NULL : refusal(errno);
+    TRY_ALLOC(map_set(&probes->covers, key, (uint64_t)fd));
+    take_fd(&fd);
+    return NULL;
+}
+
+struct error *user_probes_cover(struct user_probes *probes, uint32_t pid)
+{
+    vector_for_each (id, &probes->ids) {
+        TRY(open_cover(probes, pid, *id, false));
+        if (probes->joinable)
+            TRY(open_cover(probes, pid, *id, true));
+    }
+    return NULL;
+}
+
+struct error *user_probes_observe(struct user_probes *probes, const struct perf_record *decoded)
+{
+    const struct record *record = &decoded->record;
+    if ((probes->never_traded && !probes->joinable) || decoded->kind != PERF_KIND_RECORD ||
+        record->pid != record->tid || !record->pid)
+        return NULL;
+    if (record->type == RECORD_FORK && probes->joinable && record->fork.parent_pid)
+        TRY(user_probes_cover(probes, record->fork.parent_pid));
+    bool is_new = record->type == RECORD_FORK || (record->type == RECORD_NAME && record->name.exec);
+    return is_new ? user_probes_cover(probes, record->pid) : NULL;
+}
+
+struct error *user_probes_update(struct user_probes *probes)
+{
+    cleanup_vector u64_vector ended = {0};
+    size_t position = 0;
+    for (const struct map_slot *cover; (cover = map_next(&probes->covers, &position));)
+        if (!procfs_task_exists((uint32_t)(cover->key >> 32)))
+            TRY_ALLOC(vector_push(&ended, cover->key));
+    vector_for_each (key, &ended) {
+        close((int)*map_find(&probes->covers, *key));
+        map_remove(&probes->covers, *key);
+    }
+    return NULL;
+}

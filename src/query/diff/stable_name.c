@@ -1,0 +1,89 @@
+#include "query/diff/stable_name.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+
+/* An address with more digits than this lies where the loader randomises. */
+enum { FIXED_ADDRESS_DIGITS = 8 };
+
+struct span {
+    const char *start, *end;
+};
+
+static const char *skip(const char *at, const char *end, const char *set)
+{
+    while (at < end && *at && strchr(set, *at))
+        at++;
+    return at;
+}
+
+/* The digits after a marker that stands at AT; or an empty span. */
+static struct span find_counter(const char *at, const char *end)
+{
+    static const char *const markers[] = {"__anon_",  "__struct_", "__enum_",
+                                          "__union_", "__opaque_", "$$Lambda$"};
+    for (size_t i = 0; (*at == '_' || *at == '$') && i < ARRAY_SIZE(markers); i++)
+        if (starts_with(at, markers[i]) && at + strlen(markers[i]) < end)
+            return (struct span){at + strlen(markers[i]),
+                                 skip(at + strlen(markers[i]), end, "0123456789")};
+    return (struct span){at, at};
+}
+
+static struct span find_address(const char *at, const char *end)
+{
+    if (starts_with(at, "0x") && at + 2 < end) {
+        struct span digits = {at + 2, skip(at + 2, end, "0123456789abcdef")};
+        if (digits.end - digits.start > FIXED_ADDRESS_DIGITS)
+            return digits;
+    }
+    return (struct span){at, at};
+}
+
+/* As in "JS:*parse /src/a.js:1:15" and "py::parse:/src/a.py", but not in Go's "net/http.Get". */
+static struct span find_folders(const char *name, const char *end)
+{
+    const char *last = memrchr(name, '/', (size_t)(end - name));
+    if (last && memchr(last, '.', (size_t)(end - last)))
+        for (const char *at = name + 1; at <= last; at++)
+            if (*at == '/' && strchr(" :(", at[-1]))
+                return (struct span){at, last + 1};
+    return (struct span){end, end};
+}
+
+/* ":12" or ":12:5" after a file's ending, at the end of the name or of its last bracket. */
+static struct span find_lines(const char *name, const char *end)
+{
+    const char *dot = memrchr(name, '.', (size_t)(end - name));
+    const char *at = dot ? dot + 1 : end, *last = end - (end > name && end[-1] == ')');
+    while (at < last && isalnum((uint8_t)*at))
+        at++;
+    if (at + 1 < last && *at == ':' && skip(at, last, ":0123456789") == last)
+        return (struct span){at, last};
+    return (struct span){end, end};
+}
+
+void append_stable_name(struct buffer *stable, const char *name, size_t length,
+                        enum looseness looseness)
+{
+    const char *end = name + length;
+    struct span none = {end, end};
+    struct span folders = looseness >= WITHOUT_PLACES ? find_folders(name, end) : none;
+    struct span lines = looseness >= WITHOUT_LINES ? find_lines(name, end) : none;
+    for (const char *at = name; at < end;) {
+        if (at == folders.start || at == lines.start) {
+            at = at == folders.start ? folders.end : lines.end;
+            continue;
+        }
+        struct span number = find_counter(at, end);
+        if (number.start == number.end && looseness >= WITHOUT_PLACES)
+            number = find_address(at, end);
+        if (number.start == number.end) {
+            buffer_append_byte(stable, *at++);
+            continue;
+        }
+        buffer_append(stable, at, (size_t)(number.start - at));
+        buffer_append_byte(stable, '*');
+        at = number.end;
+    }
+}
