@@ -29,6 +29,12 @@ def optimised_only(test):
     return test
 
 
+def slow(test):
+    """For a test or class that takes too long for `./dev test`. `.ci/run` runs it."""
+    test.slow = True
+    return test
+
+
 def alone(test):
     """For a test that judges samples by a CPU clock: no other test runs beside it.
 
