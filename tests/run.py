@@ -1,8 +1,10 @@
 #!/usr/bin/env python3
 """Run the unit and scenario tests against one or more builds, and count them.
 
-Usage: run.py --build DIR [--build DIR] [--folder scenario] [--jobs N] [WORD...]
-Only tests whose name holds one of the words are run.
+Usage: run.py --build DIR [--build DIR] [--folder scenario] [--jobs N] [--speed quick|slow]
+              [WORD...]
+Only tests whose name holds one of the words are run. With no word, --speed chooses by the mark
+@slow. Classes run side by side: N at once, or else one for each core and more while cores are idle.
 """
 
 import argparse
@@ -16,7 +18,7 @@ import sys
 import time
 import unittest
 from collections import namedtuple
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
 
@@ -31,7 +33,10 @@ SANITIZER_OPTIONS = {
     "TSAN_OPTIONS": "halt_on_error=1:exitcode=99",
 }
 
-Job = namedtuple("Job", "label run alone", defaults=[False])
+# A core must have been idle for this share of so many seconds before a further class is started.
+IDLE_SHARE, IDLE_SECONDS = 0.7, 0.25
+
+Job = namedtuple("Job", "name run test_count alone", defaults=[0, False])
 
 
 def cases_of(suite):
@@ -88,8 +93,8 @@ def run_unit(program, environment):
     return rows
 
 
-def plan(folder, build, words):
-    """Yield a Job for each class and each unit program of this build."""
+def plan(folder, build, words, speed, left_out):
+    """Yield a Job for each class and each unit program. LEFT_OUT gets the slow tests that wait."""
     options = json.loads((build / "meson-info/intro-buildoptions.json").read_text())
     sanitized = any(o["name"] == "b_sanitize" and o["value"] != "none" for o in options)
     environment = {**os.environ, **SANITIZER_OPTIONS, "WICK": str(build / "wick"),
@@ -104,36 +109,78 @@ def plan(folder, build, words):
     classes = {}
     loader = unittest.TestLoader()
     for case in cases_of(loader.discover(str(TESTS / folder))):
-        if wanted(case.id()) and not (sanitized and is_marked(case, "optimised_only")):
-            classes.setdefault((type(case), is_marked(case, "alone")), []).append(case.id())
+        if not wanted(case.id()) or (sanitized and is_marked(case, "optimised_only")):
+            continue
+        if speed in (None, "slow" if is_marked(case, "slow") else "quick"):
+            key = (case.id().rsplit(".", 1)[0], is_marked(case, "alone"))
+            classes.setdefault(key, []).append(case.id())
+        elif speed == "quick":
+            left_out.append(case.id())
     if loader.errors:
-        yield Job(label, lambda: [["import", "failed", error] for error in loader.errors])
-    for (_, alone), names in classes.items():
-        yield Job(label, partial(run_scenarios, folder, names, build, environment), alone)
-    for source in sorted((TESTS / "unit").glob("*.c")) if folder == "scenario" else []:
+        yield Job("import", lambda: [["import", "failed", error] for error in loader.errors])
+    for (group, alone), names in classes.items():
+        yield Job(group + " alone" * alone + label,
+                  partial(run_scenarios, folder, names, build, environment), len(names), alone)
+    for source in sorted((TESTS / "unit").glob("*.c")):
         program = build / f"unit-{source.stem}"
-        if wanted(program.name):
-            yield Job(label, partial(run_unit, program, environment))
+        if folder == "scenario" and speed != "slow" and wanted(program.name):
+            yield Job(program.name + label, partial(run_unit, program, environment))
 
 
 def timed(job):
     started = time.monotonic()
-    return job.label, job.run(), time.monotonic() - started
+    return job, job.run(), time.monotonic() - started
 
 
-def run_jobs(jobs, at_once):
-    """Yield (label, rows, seconds) as each ends. Those that must be alone come last."""
-    with ThreadPoolExecutor(at_once) as pool:
-        for future in as_completed([pool.submit(timed, job) for job in jobs if not job.alone]):
-            yield future.result()
+def idle_seconds():
+    """Of the cores that this process may use, added up."""
+    cores = {f"cpu{number}" for number in os.sched_getaffinity(0)}
+    rows = map(str.split, Path("/proc/stat").read_text().splitlines())
+    return sum(int(row[4]) for row in rows if row[0] in cores) / os.sysconf("SC_CLK_TCK")
+
+
+def run_jobs(jobs, least, most):
+    """Yield (job, rows, seconds) as each ends. Those that must be alone come last.
+
+    Between LEAST and MOST run at once: classes that sleep or wait leave room for further ones.
+    """
+    waiting, running, room = [job for job in jobs if not job.alone], set(), least
+    with ThreadPoolExecutor(most) as pool:
+        while waiting or running:
+            while waiting and len(running) < room:
+                running.add(pool.submit(timed, waiting.pop(0)))
+            before = idle_seconds()
+            ended, running = wait(running, IDLE_SECONDS, FIRST_COMPLETED)
+            idle = idle_seconds() - before > IDLE_SHARE * IDLE_SECONDS
+            room = max(least, min(most, len(running) + idle))
+            yield from (future.result() for future in ended)
     yield from (timed(job) for job in jobs if job.alone)
+
+
+def run_longest_first(jobs, at_once, record):
+    """The file RECORD keeps each job's time for the next run. With none, a test is a second."""
+    try:
+        times = json.loads(record.read_text())
+    except (OSError, ValueError):
+        times = {}
+
+    def key(job):
+        return f"{job.name} {job.test_count}"
+
+    jobs = sorted(jobs, key=lambda job: -times.get(key(job), job.test_count))
+    cores = len(os.sched_getaffinity(0))
+    for job, rows, seconds in run_jobs(jobs, at_once or cores, at_once or 2 * cores):
+        times[key(job)] = round(seconds, 1)
+        yield job, rows, seconds
+    record.write_text(json.dumps(times))
 
 
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--build", action="append", type=Path, default=[])
     parser.add_argument("--folder", default="scenario")
-    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--jobs", type=int)
+    parser.add_argument("--speed", choices=("quick", "slow"))
     parser.add_argument("--worker")
     parser.add_argument("words", nargs="*")
     arguments = parser.parse_args()
@@ -145,18 +192,21 @@ def main():
     for number in (signal.SIGHUP, signal.SIGQUIT):
         signal.signal(number, signal.SIG_DFL)
     counts = {"passed": 0, "failed": 0, "skipped": 0}
+    speed, left_out = None if arguments.words else arguments.speed, []
     jobs = [job for build in arguments.build
-            for job in plan(arguments.folder, build.resolve(), arguments.words)]
-    for label, rows, seconds in run_jobs(jobs, arguments.jobs):
+            for job in plan(arguments.folder, build.resolve(), arguments.words, speed, left_out)]
+    for job, rows, seconds in run_longest_first(jobs, arguments.jobs,
+                                                arguments.build[0] / "test-times.json"):
         for name, outcome, detail in rows:
             if outcome == "skipped" and os.environ.get("WICK_NO_SKIP"):
                 outcome = "skipped" if detail == harness.NO_CORPUS else "failed"
             counts[outcome] += 1
             if outcome != "passed":
-                print(f"{outcome.upper()} {name}{label}: {detail}")
+                print(f"{outcome.upper()} {name}: {detail}")
         passed = sum(outcome == "passed" for _, outcome, _ in rows)
-        group = rows[0][0].rsplit(".", 1)[0]
-        print(f"{seconds:5.1f} s  {passed}/{len(rows)}  {group}{label}", flush=True)
+        print(f"{seconds:5.1f} s  {passed}/{len(rows)}  {job.name}", flush=True)
+    if left_out:
+        print(f"{len(left_out)} slow tests were left out; `./dev test-slow` runs them")
     skipped = f", {counts['skipped']} skipped" if counts["skipped"] else ""
     print(f"{counts['passed']} passed, {counts['failed']} failed{skipped}")
     return 1 if counts["failed"] or not counts["passed"] else 0

@@ -6,7 +6,7 @@ import re
 
 from exact_paths import check_roots, entry_frame
 from harness import (WICK, Scenario, alone, compile_program, need_root, optimised_only, share_of,
-                     wait_until, weight_of)
+                     slow, wait_until, weight_of)
 
 # The kernel shares locked memory out by user, so these tests have one to themselves.
 USER = 200000 + os.getpid()
@@ -145,6 +145,7 @@ class Refusals(Access):
         for name in ("sampling", "ebpf", "kernel-frames", "whole-system"):
             self.assertIn("seccomp", checks[name]["fix"])
 
+    @slow
     @optimised_only
     def test_every_descriptor_limit_gives_a_true_profile_or_says_so(self):
         outcomes = set()

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import xml.etree.ElementTree as ElementTree
 
-from harness import FIXTURES, WICK, has_ended, need_root, optimised_only, wait_until
+from harness import FIXTURES, WICK, has_ended, need_root, optimised_only, slow, wait_until
 from repositories import BenchScenario, Repository
 
 QUICK = ("--no-profile", "--budget", "1ms")
@@ -42,6 +42,7 @@ class Compare(BenchScenario):
         self.assertRegex((self.dir / "pr.md").read_text(),
                          r"(?s)\*\*\d+% slower .*\| `parse` \| .* → .*\| `hash` \| new, ")
 
+    @slow
     @optimised_only
     def test_without_root_or_wick_json_from_a_subfolder(self):
         self.repository.commit_stages("-DPARSE=300 -DEMIT=20")
@@ -295,6 +296,7 @@ class Hook(BenchScenario):
         (self.repository.path / name).chmod(0o755)
         return self.repository.path / name
 
+    @slow
     @optimised_only
     def test_it_checks_what_is_staged(self):
         repository = self.repository
@@ -335,6 +337,7 @@ class Hook(BenchScenario):
 
 
 class History(BenchScenario):
+    @slow
     @optimised_only
     def test_the_step_its_function_and_a_broken_commit_are_named(self):
         repository = self.repository
@@ -367,6 +370,7 @@ class History(BenchScenario):
         self.assertEqual(text.count("Step at"), 1)
         self.assertRegex(text, r"more memory .*: Change 24\n +or at a commit since")
 
+    @slow
     @optimised_only
     def test_most_rounds_go_to_what_looks_like_a_step(self):
         log = self.write("log", "")

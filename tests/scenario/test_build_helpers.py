@@ -5,7 +5,7 @@ import os
 import shutil
 import xml.etree.ElementTree as ElementTree
 
-from harness import ROOT, WICK, need, optimised_only, share_of
+from harness import ROOT, WICK, need, optimised_only, share_of, slow
 from repositories import BenchScenario
 
 BRIEFLY = ("--no-profile", "--budget", "1ms")
@@ -88,6 +88,7 @@ class Meson(Example):
         self.assertIn('"flame" has "outpt"', self.build("ninja", "-C", "build", status=1).stdout)
 
 
+@slow
 @optimised_only
 class CMake(Example):
     name = "cmake"
@@ -129,6 +130,7 @@ class CMake(Example):
         self.assertEqual(result["functions"][0]["name"], "is_prime")
 
 
+@slow
 @optimised_only
 class Cargo(Example):
     name = "cargo"
@@ -159,6 +161,7 @@ class Cargo(Example):
             profiles, key=lambda path: self.info(path)["events"][0]["samples"]))
 
 
+@slow
 @optimised_only
 class Zig(Example):
     """One test, since Zig takes seconds to compile the build script of each new copy."""

@@ -5,7 +5,7 @@ import subprocess
 
 from events import OWN_NEW, EventChecks, printed_amounts, under
 from harness import (PROGRAMS, WICK, Scenario, cached_build, compile_program, need, need_root,
-                     optimised_only, wait_until)
+                     optimised_only, slow, wait_until)
 
 
 class Memory(EventChecks, Scenario):
@@ -28,18 +28,22 @@ class Memory(EventChecks, Scenario):
     def test_glibc(self):
         self.check(self.program)
 
+    @slow
     @optimised_only
     def test_static_program(self):
         self.check(compile_program("known_allocations.cc", "-static"))
 
+    @slow
     @optimised_only
     def test_jemalloc(self):
         self.check(compile_program("known_allocations.cc", "-l:libjemalloc.so.2"))
 
+    @slow
     @optimised_only
     def test_tcmalloc_in_a_grandchild(self):
         self.check("sh", "-c", f"env LD_PRELOAD=libtcmalloc_minimal.so.4 {self.program}; true")
 
+    @slow
     @optimised_only
     def test_rust(self):
         need("rustc")
@@ -53,6 +57,7 @@ class Memory(EventChecks, Scenario):
                             {"known_allocations::kept": 3_000_000,
                              "known_allocations::dropped": 0}, 0.15)
 
+    @slow
     @optimised_only
     def test_the_interval_sets_how_many_stacks_are_taken(self):
         allocated = self.record("-e", "alloc", "--alloc-interval", "4k", self.program, 150000)
@@ -61,6 +66,7 @@ class Memory(EventChecks, Scenario):
         self.assert_near(info["events"][0]["samples"], 150000 * 128 / 4096, 0.1)
         self.assert_problem(info, "slows the target badly")
 
+    @slow
     @optimised_only
     def test_storm(self):
         allocated = self.record("-e", "alloc", "-e", "leaks", self.program, 200000)
@@ -71,6 +77,7 @@ class Memory(EventChecks, Scenario):
         self.assert_amounts(self.folded("profile.wick", "--event", "leaks"),
                             printed_amounts(self.recorded.stdout, 2), 0.15)
 
+    @slow
     @optimised_only
     def test_probes_do_not_cut_the_stacks_of_a_timer(self):
         stacks = self.record("-e", "cpu", "-e", "leaks", self.program, 30000)
@@ -88,16 +95,19 @@ class Memory(EventChecks, Scenario):
     def test_what_is_refused_does_not_count(self):
         self.check_failures()
 
+    @slow
     @optimised_only
     def test_an_allocators_own_new_can_throw(self):
         for library in ("libjemalloc.so.2", "libtcmalloc_minimal.so.4"):
             with self.subTest(library):
                 self.check_failures("env", f"LD_PRELOAD={library}")
 
+    @slow
     @optimised_only
     def test_an_own_new_that_calls_malloc_counts_once(self):
         self.check_failures(flags=OWN_NEW)
 
+    @slow
     @optimised_only
     def test_a_new_whose_return_is_out_of_sight_is_reported(self):
         self.write("own.cc", """#include <cstddef>
@@ -173,6 +183,7 @@ class Memory(EventChecks, Scenario):
         self.assert_amounts(self.folded("profile.wick"),
                             printed_amounts((self.dir / "amounts").read_text(), 2), 0.15)
 
+    @slow
     @optimised_only
     def test_an_allocator_that_is_met_late_is_probed_and_reported(self):
         program = compile_program("known_calls.cc", "-static")

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 from events import EventChecks, printed_amounts, under
-from harness import (WICK, Scenario, compile_program, need_root, optimised_only, wait_until,
+from harness import (WICK, Scenario, compile_program, need_root, optimised_only, slow, wait_until,
                      weight_of)
 
 GETPPID = "tracepoint:syscalls:sys_enter_getppid"
@@ -51,6 +51,7 @@ class InputAndOutput(Probed):
     def test_a_call_that_began_before_the_recording(self):
         self.assertEqual(under(self.record_when_told("io", self.program, "calls", 0), "sh"), 5)
 
+    @slow
     @optimised_only
     def test_storm(self):
         stacks = self.record("-e", "io", self.program, "io", 300000)
@@ -59,6 +60,7 @@ class InputAndOutput(Probed):
                          weight_of(self.record("-e", "io", self.program, "io", 0)))
 
 
+@slow
 @optimised_only
 class StormWhileWickIsStopped(Probed):
     def test_hits_are_thinned_by_weight(self):
@@ -137,6 +139,7 @@ class Probes(Probed):
         self.assert_calls(self.record_when_told(f"uprobe:{self.program}:shop::checkout",
                                                 self.program, "calls", 100), 100)
 
+    @slow
     @optimised_only
     def test_storm_is_exact_and_warned_of(self):
         self.assert_calls(self.record("-e", CHECKOUT, self.program, "calls", 30000), 30000)

@@ -6,8 +6,8 @@ import subprocess
 from pathlib import Path
 
 from events import EventChecks, on_cpu, printed_amounts, under
-from harness import (WICK, Scenario, compile_program, need_root, optimised_only, wait_until,
-                     weight_of)
+from harness import (WICK, Scenario, alone, compile_program, need_root, optimised_only, slow,
+                     wait_until, weight_of)
 
 MILLISECOND = 10**6
 
@@ -103,7 +103,9 @@ class WithEbpf(Waits):
     def test_a_thread_that_calls_exec_is_not_counted_twice(self):
         self.assert_exec_ends_a_thread(self.program)
 
+    @slow
     @optimised_only
+    @alone  # switches are thinned only while they come fast by the clock
     def test_storm(self):
         stacks = self.record("-e", "wall", self.program, "storm", 100000)
         self.assert_amounts(stacks, printed_amounts(self.recorded.stdout), 0.05)
@@ -151,6 +153,7 @@ class WithoutRoot(Waits):
         self.assertGreater(under(stacks, "taskset"), 0)
         self.assertEqual(under(stacks, "sleep"), 0)
 
+    @slow
     def test_a_thread_whose_exit_is_lost_is_not_counted_to_the_end(self):
         overflow = ('"$0" asleep 0 & sleep 0.3; kill -STOP $PPID; '
                     'for i in $(seq 1500); do /bin/true; done; '

@@ -12,7 +12,7 @@ from decimal import Decimal
 import perf_file as pf
 from browser import Browser
 from harness import (CORPUS, FIXTURES, ROOT, Scenario, compile_program, need, need_corpus,
-                     optimised_only, parse_folded, share_of, wait_until, weight_of)
+                     optimised_only, parse_folded, share_of, slow, wait_until, weight_of)
 from pprof_file import PprofFile
 
 SPEEDSCOPE = ROOT / "build/extras/node_modules/speedscope/dist/release/index.html"
@@ -261,6 +261,7 @@ class Pprof(Exchange):
         self.assertIn("limit of 100000", self.refusal(profile([0] * 100001, [1])))
         self.assertIn("cut short", self.refusal(profile([0], [1])[:-2]))
 
+    @slow
     @optimised_only
     def test_go_tool_pprof_reads_what_wick_writes(self):
         need("go")
@@ -353,6 +354,7 @@ class Speedscope(Exchange):
             with self.subTest(message):
                 self.assertIn(message, self.refusal(content))
 
+    @slow
     @optimised_only
     def test_the_real_app_shows_what_wick_writes(self):
         if not SPEEDSCOPE.exists():

@@ -5,7 +5,7 @@ import random
 import re
 
 from browser import DOWN, ENTER, ESCAPE, RIGHT, UP
-from harness import Scenario, optimised_only
+from harness import Scenario, optimised_only, slow
 from pictures import AWKWARD_NAMES, BrowserScenario, perf_script
 
 ROW_HEIGHT = 19
@@ -29,6 +29,7 @@ class File(Scenario):
         self.assertIn('"threads":[[7,8,"worker"]]', page)
 
 
+@slow
 @optimised_only
 class InBrowser(BrowserScenario):
     def show(self, text, *options):

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from harness import (NOBODY, PROGRAMS, ROOT, Scenario, alone, compile_program, need_root,
-                     optimised_only, share_of, weight_of)
+                     optimised_only, share_of, slow, weight_of)
 from installed import install
 
 EXAMPLES = ROOT / "examples/library"
@@ -91,6 +91,7 @@ class Library(Scenario):
         self.assertIn("[libwick.so.0]", self.command("readelf", "-d", "region").stdout)
         self.run_examples()
 
+    @slow
     def test_the_examples_as_cxx_linked_statically(self):
         for source in EXAMPLES.glob("*.c"):
             self.command("g++", "-O2", *STRICT, "-static", "-o", source.stem, "-x", "c++", source,

@@ -8,7 +8,7 @@ import subprocess
 import perf_file as pf
 from addresses import AddressScenario, functions
 from bounded import bounded
-from harness import Scenario, optimised_only, run
+from harness import Scenario, optimised_only, run, slow
 from pictures import BrowserScenario
 from pprof_file import PprofFile
 from terminal import TerminalScenario
@@ -83,6 +83,7 @@ class Depth(Bounded, TerminalScenario):
                 self.assertEqual(stack.count("f"), DEPTH)
                 self.assert_refused(make(DEPTH + 1), "100000")
 
+    @slow
     def test_every_exporter_and_query_takes_the_deepest_stack(self):
         deep = self.write("deep", perf_script(DEPTH) + perf_script(1))
         for kind in OUTPUTS:
@@ -108,6 +109,7 @@ class Depth(Bounded, TerminalScenario):
             terminal.expect(without="working")
         terminal.quit()
 
+    @slow
     def test_a_chain_of_processes(self):
         made = pf.PerfFile()
         forks = [made.sideband(7, made.pack("IIIIQ", pid + 1, pid, pid + 1, pid, pid), pid, pid)
@@ -124,6 +126,7 @@ class Depth(Bounded, TerminalScenario):
         self.assert_refused(made.bytes(), "inlined")
 
 
+@slow
 @optimised_only
 class DepthInBrowser(BrowserScenario):
     def test_the_page_takes_the_deepest_stack(self):
@@ -166,6 +169,7 @@ class Size(Bounded):
         self.write("wick.json", '{"benchmarks": ' + "[" * 500_000)
         self.assertIn("wick.json", self.run_bounded("bench", "run", status=1).stderr)
 
+    @slow
     def test_compressed_input_that_expands_without_end(self):
         starts = {"text": (b"a;b 1\n" * 20_000, b"#" * 1023 + b"\n"),
                   "JSON": (speedscope(1)[:-1].encode(), b" "), "pprof": (pprof(1), b"\x48\x01")}

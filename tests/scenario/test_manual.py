@@ -10,7 +10,7 @@ import shutil
 import unittest
 from pathlib import Path
 
-from harness import PROGRAMS, ROOT, WICK, need_root, optimised_only, share_of
+from harness import PROGRAMS, ROOT, WICK, need_root, optimised_only, share_of, slow
 from repositories import BenchScenario
 
 MANUAL = (ROOT / "docs/manual.md").read_text()
@@ -70,6 +70,7 @@ class Pages(unittest.TestCase):
                                                for heading in headings])
 
 
+@slow
 @optimised_only
 class Manual(BenchScenario):
     def setUp(self):

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 from harness import (NOBODY, PROGRAMS, Scenario, cached_build, compile_program, need, need_root,
-                     optimised_only, share_of, wait_until)
+                     optimised_only, share_of, slow, wait_until)
 
 CHAIN = ("main", "outer", "middle", "inner")
 # Starting node takes 0.4 s of CPU on some machines, so the loop is sized by what it took here.
@@ -216,6 +216,7 @@ class UntrustedMaps(NamesScenario):
         self.record_after("cp secret $map; touch -d '1 hour ago' $map")
 
 
+@slow
 @optimised_only
 class Runtimes(NamesScenario):
     def test_node(self):

@@ -11,7 +11,7 @@ import xml.etree.ElementTree as ElementTree
 from pathlib import Path
 
 from events import under
-from harness import (WICK, Scenario, alone, need_root, optimised_only, parse_folded, spinner,
+from harness import (WICK, Scenario, alone, need_root, optimised_only, parse_folded, slow, spinner,
                      wait_until, weight_of)
 from terminal import TerminalScenario
 
@@ -143,6 +143,7 @@ class Command(Running):
         wait_until(lambda: ") S " in Path(f"/proc/{sleeper.pid}/stat").read_text(), "its sleep")
         self.assertIn("-e wall", self.wick("record", "-p", sleeper.pid, "-d", "700ms").stderr)
 
+    @slow
     @optimised_only
     @alone
     def test_a_command_that_leaves_wicks_cpu_is_sampled_in_full(self):
@@ -422,5 +423,6 @@ class Mishaps(Running):
         self.assertGreater(under(self.folded("profile.wick"), "spin"), 0)
 
 
+@slow
 class MishapsWithPerf(Mishaps):
     backend = "perf"

@@ -6,7 +6,7 @@ import shutil
 from exact_paths import (check_hard_places, check_known_shares, check_other_stacks, check_roots,
                          entry_frame, own_paths)
 from harness import (PROGRAMS, ROOT, WICK, Scenario, alone, build_with, compile_program, need,
-                     need_root, optimised_only, share_of, weight_of)
+                     need_root, optimised_only, share_of, slow, weight_of)
 
 LLD = "-fuse-ld=lld"
 NO_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
@@ -130,6 +130,7 @@ class CutStacks(Stacks):
         check_other_stacks(self, self.stacks_of(compile_program("other_stacks.c"), 50))
 
 
+@slow
 @optimised_only
 class EveryInstruction(Scenario):
     """tests/unit/stepping.c compares each step's stack with the calls that were really made."""
@@ -177,6 +178,7 @@ class DistributionPrograms(Stacks):
                         labels)
 
 
+@slow
 @optimised_only
 class Runtimes(Stacks):
     def test_node(self):

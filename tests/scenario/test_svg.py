@@ -4,7 +4,7 @@ import random
 import re
 
 from browser import ENTER, ESCAPE
-from harness import CORPUS, Scenario, need_corpus, optimised_only
+from harness import CORPUS, Scenario, need_corpus, optimised_only, slow
 from pictures import AWKWARD_NAMES, BrowserScenario, frames_by_name, frames_of, perf_script
 
 STACKS = "main;parse;lex 300\nmain;parse 100\nmain;emit;write_[k] 200\nmain;emit;lex 400\n"
@@ -81,6 +81,7 @@ class File(Scenario):
                          {b"http://www.w3.org/2000/svg", b"http://www.w3.org/1999/xhtml"})
 
 
+@slow
 @optimised_only
 class InBrowser(BrowserScenario):
     def show(self, text, *command):

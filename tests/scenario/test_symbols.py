@@ -10,7 +10,7 @@ import urllib.request
 from pathlib import Path
 
 from addresses import AddressScenario, build_id, functions, output
-from harness import PROGRAMS, build_with, compile_program, need, optimised_only, wait_until
+from harness import PROGRAMS, build_with, compile_program, need, optimised_only, slow, wait_until
 
 SOURCE = PROGRAMS / "names/inlined.c"
 CHAIN = ("outer", "middle", "inner")
@@ -273,6 +273,7 @@ class DebugFiles(DebugFileScenario):
         self.assert_unnamed(program, whole)
 
 
+@slow
 class Debuginfod(DebugFileScenario):
     def environment(self, port):
         return {"DEBUGINFOD_URLS": f"http://127.0.0.1:{port}", "no_proxy": "127.0.0.1",

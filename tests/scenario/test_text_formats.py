@@ -9,7 +9,7 @@ import shutil
 from decimal import Decimal
 
 from harness import (CORPUS, FIXTURES, WICK, Scenario, compile_program, need, need_corpus,
-                     optimised_only, parse_folded, weight_of)
+                     optimised_only, parse_folded, slow, weight_of)
 
 TEXT = FIXTURES / "text"
 CASES = TEXT / "cases"
@@ -371,6 +371,7 @@ class PerfScript(TextScenario):
         self.assertIn(f"line {text.count(chr(10)) + 1}: Warning", messages)
 
 
+@slow
 @optimised_only
 class RealPerf(TextScenario):
     def record(self, *options):

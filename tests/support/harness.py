@@ -24,13 +24,13 @@ TIMEOUT = 240
 
 
 def optimised_only(test):
-    """For a test or class that is slow, or whose subject the sanitizers would distort."""
+    """For a test or class that the sanitizers would distort, or make far too slow."""
     test.optimised_only = True
     return test
 
 
 def slow(test):
-    """For a test or class that takes too long for `./dev test`. `.ci/run` runs it."""
+    """For a test or class that takes many seconds, or a heavy extra: `./dev test-slow` runs it."""
     test.slow = True
     return test
 
