@@ -11,6 +11,8 @@
 #define LIMIT_INLINING_FREE_FRAMES 2000000U
 #define LIMIT_NESTING 2048U
 #define LIMIT_EVENTS 4096U
+/* Of one sample or thread. */
+#define LIMIT_LABELS 256U
 /* Problems, and attributes, that one profile keeps. */
 #define LIMIT_NOTES 256U
 /* A format that is parsed whole (pprof, JSON), after decompression. */

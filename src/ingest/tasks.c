@@ -1,56 +1,44 @@
 #include "ingest/tasks.h"
 
 #include "base/clock.h"
-#include "ingest/label.h"
 #include "ingest/procfs.h"
-#include "model/eviction.h"
+#include "ingest/title.h"
 
 #define SWEEP_INTERVAL (500 * MILLISECOND)
 /* Samples of a task's teardown follow its exit record. */
 #define EXIT_GRACE (500 * MILLISECOND)
-/* An exit record may be lost, so a task that has been silent for this long is looked for. */
-#define SILENCE (10 * SECOND)
+/* An exit record may be lost, so a task that has had no record for this long is looked for. */
+#define IDLE_BEFORE_CHECK (10 * SECOND)
 
-/* The slot, or 0 when memory runs out. Releasing it can't fail, since the room is taken now. */
-static uint32_t hold_id(struct held_ids *held, uint32_t id)
+/* A row that no sample uses any more need not be kept: it is made again when it is asked for. */
+static struct error *forget_rows(void *context)
 {
-    if (held->free_slots.count) {
-        uint32_t slot = held->free_slots.items[--held->free_slots.count];
-        held->ids.items[slot] = id;
-        return slot;
-    }
-    bool stored = vector_reserve(&held->free_slots, held->ids.count) && vector_push(&held->ids, id);
-    return stored ? (uint32_t)held->ids.count - 1 : 0;
-}
-
-static void release_id(struct held_ids *held, uint32_t *slot)
-{
-    if (!*slot)
-        return;
-    held->ids.items[*slot] = 0;
-    held->free_slots.items[held->free_slots.count++] = *slot;
-    *slot = 0;
+    struct task_set *set = context;
+    size_t position = 0;
+    for (const struct map_slot *slot; (slot = map_next(&set->tasks, &position));)
+        ((struct task *)map_value_pointer(slot->value))->row = 0;
+    return NULL;
 }
 
 struct error *task_set_init(struct task_set *set)
 {
-    TRY_ALLOC(vector_push(&set->held_threads.ids, 0) && vector_push(&set->held_modules.ids, 0));
-    TRY(profile_hold(set->profile, TABLE_THREADS, &set->held_threads.ids));
-    return profile_hold(set->profile, TABLE_MODULES, &set->held_modules.ids);
+    TRY(handles_init(&set->handles, set->profile));
+    return profile_watch(set->profile, forget_rows, set);
 }
 
 static void end_jit(struct task_set *set, const struct process *process)
 {
-    if (process->jit_slot)
-        symbolizer_end_jit(set->symbolizer, set->held_modules.ids.items[process->jit_slot]);
+    uint32_t module = set->handles.modules.items[process->handle];
+    if (module)
+        symbolizer_end_jit(set->symbolizer, module);
 }
 
 /* Forgets all that belongs to the program that the process runs. */
 static void drop_program(struct task_set *set, struct process *process)
 {
-    release_id(&set->held_modules, &process->jit_slot);
+    set->handles.modules.items[process->handle] = 0;
     address_space_release(TAKE(process->space));
-    free(TAKE(process->label));
+    free(TAKE(process->title));
     free(TAKE(process->command_line));
 }
 
@@ -78,7 +66,7 @@ static void free_task(struct task_set *set, struct task *task)
     if (task_set_find_process(set, process->pid) == process)
         map_remove(&set->processes, process->pid);
     drop_program(set, process);
-    release_id(&set->held_threads, &process->parent_slot);
+    handles_release(&set->handles, &process->handle);
     free(process);
 }
 
@@ -89,12 +77,8 @@ void task_set_deinit(struct task_set *set)
         free_task(set, map_value_pointer(slot->value));
     map_deinit(&set->tasks);
     map_deinit(&set->processes);
-    struct held_ids *both[] = {&set->held_threads, &set->held_modules};
-    for (size_t i = 0; i < ARRAY_SIZE(both); i++) {
-        profile_release(set->profile, &both[i]->ids);
-        vector_deinit(&both[i]->ids);
-        vector_deinit(&both[i]->free_slots);
-    }
+    handles_deinit(&set->handles);
+    profile_release(set->profile, set);
 }
 
 struct process *task_set_find_process(const struct task_set *set, uint32_t pid)
@@ -167,12 +151,12 @@ static uint32_t intern_row(struct task_set *set, const struct process *process, 
     struct profile *profile = set->profile;
     struct thread row = {.pid = process->pid,
                          .tid = tid,
-                         .parent = set->held_threads.ids.items[process->parent_slot],
+                         .parent = set->handles.threads.items[process->handle],
                          .generation = process->generation,
                          .start_time = start_time};
     row.name = profile_intern_string(profile, name);
     row.process_name = profile_intern_string(profile, process->name);
-    row.label = profile_intern_string(profile, process->label);
+    row.title = profile_intern_string(profile, process->title);
     row.command_line = profile_intern_string(profile, process->command_line);
     return profile_intern_thread(profile, &row);
 }
@@ -180,11 +164,9 @@ static uint32_t intern_row(struct task_set *set, const struct process *process, 
 uint32_t task_row(struct task_set *set, struct task *task)
 {
     const struct process *process = task->process;
-    if (unlikely(!task->row || task->row_epoch != set->profile->epoch ||
-                 task->row_revision != process->revision)) {
+    if (unlikely(!task->row || task->row_revision != process->revision)) {
         uint64_t start_time = task->tid == process->pid ? process->start_time : task->start_time;
         task->row = intern_row(set, process, task->tid, task->name, start_time);
-        task->row_epoch = set->profile->epoch;
         task->row_revision = process->revision;
     }
     return task->row;
@@ -194,16 +176,14 @@ static struct error *set_parent(struct task_set *set, struct process *child,
                                 const struct process *parent)
 {
     uint32_t row = intern_row(set, parent, parent->pid, parent->name, parent->start_time);
-    release_id(&set->held_threads, &child->parent_slot);
     child->revision++;
-    TRY_ALLOC(child->parent_slot = hold_id(&set->held_threads, row));
-    return NULL;
+    return handles_set(&set->handles, &child->handle, 0, row);
 }
 
 static struct error *inherit(struct process *child, const struct process *parent)
 {
     child->space = address_space_retain(parent->space);
-    TRY_ALLOC(!parent->label || (child->label = strdup(parent->label)));
+    TRY_ALLOC(!parent->title || (child->title = strdup(parent->title)));
     TRY_ALLOC(!parent->command_line || (child->command_line = strdup(parent->command_line)));
     return NULL;
 }
@@ -262,9 +242,9 @@ struct error *task_set_arguments(struct task_set *set, const struct record *reco
     struct process *process = task->process;
     cleanup_buffer struct buffer text = {0};
     process->revision++;
-    process_label_append(&text, record->arguments.text, record->arguments.size);
-    free(process->label);
-    TRY_ALLOC(process->label = buffer_take_string(&text));
+    process_title_append(&text, record->arguments.text, record->arguments.size);
+    free(process->title);
+    TRY_ALLOC(process->title = buffer_take_string(&text));
     if (set->options->keep_command_lines) {
         command_line_append(&text, record->arguments.text, record->arguments.size);
         free(process->command_line);
@@ -291,12 +271,12 @@ void task_set_revive(struct task_set *set, const struct record *record)
 
 static bool has_gone(struct task_set *set, struct task *task, uint64_t time)
 {
-    uint64_t silence = time - MIN(task->last_seen, time);
+    uint64_t idle = time - MIN(task->last_seen, time);
     /* A file may not tell of every thread, so its processes stay until their main thread goes. */
     if (task->exited)
-        return silence > EXIT_GRACE &&
+        return idle > EXIT_GRACE &&
                (task->tid != task->process->pid || task->process->task_count == 1);
-    if (set->options->live && silence > SILENCE) {
+    if (set->options->live && idle > IDLE_BEFORE_CHECK) {
         task->last_seen = time;
         if (!procfs_task_exists(task->tid))
             mark_exited(set, task);
@@ -325,7 +305,7 @@ struct error *task_set_sweep(struct task_set *set, uint64_t time)
 struct error *process_jit_module(struct task_set *set, struct process *process, const char *jitdump,
                                  uint32_t *module)
 {
-    bool is_new = !process->jit_slot;
+    bool is_new = !set->handles.modules.items[process->handle];
     if (unlikely(is_new)) {
         struct module row = {
             .path = profile_intern_string(set->profile, "[jit]"),
@@ -336,9 +316,10 @@ struct error *process_jit_module(struct task_set *set, struct process *process, 
         };
         uint32_t id = profile_intern_module(set->profile, &row);
         TRY(profile_check(set->profile));
-        TRY_ALLOC(process->jit_slot = hold_id(&set->held_modules, id));
+        TRY(handles_take(&set->handles, &process->handle));
+        set->handles.modules.items[process->handle] = id;
     }
-    *module = set->held_modules.ids.items[process->jit_slot];
+    *module = set->handles.modules.items[process->handle];
     if (is_new || jitdump)
         TRY(symbolizer_add_jit(set->symbolizer, *module, process->pid, jitdump));
     return NULL;

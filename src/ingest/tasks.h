@@ -2,13 +2,9 @@
 #pragma once
 
 #include "ingest/space.h"
+#include "model/handles.h"
 
 enum { TASK_NAME_SIZE = 64 };
-
-/* Ids that are kept through compaction, each in a numbered slot. Slot 0 always holds 0. */
-struct held_ids {
-    u32_vector ids, free_slots;
-};
 
 struct process {
     uint32_t pid;
@@ -17,11 +13,10 @@ struct process {
     uint32_t generation; /* how many times it has called exec */
     uint64_t revision;   /* changes with whatever its threads' rows show of it */
     char name[TASK_NAME_SIZE];
-    char *label, *command_line; /* may be NULL */
-    uint32_t parent_slot;       /* in `held_threads` */
+    char *title, *command_line; /* may be NULL */
+    uint32_t handle;            /* its parent's main thread, and the module of its JIT code */
 
     struct address_space *space;
-    uint32_t jit_slot; /* in `held_modules` */
     /* It is in exec, or was a moment ago: its registers may still be the old program's. */
     bool loading;
     uint64_t next_look; /* when /proc may next be asked for its mappings */
@@ -35,8 +30,8 @@ struct task {
     bool exited;
     uint64_t stack_top; /* as the listener was last told */
 
-    uint32_t row; /* 0, or its row as of `row_epoch` and its process's `row_revision` */
-    uint64_t row_epoch, row_revision;
+    uint32_t row;          /* 0 until it is asked for, and after a change or a compaction */
+    uint64_t row_revision; /* its process's, when the row was made */
 };
 
 struct task_set {
@@ -44,7 +39,7 @@ struct task_set {
     struct symbolizer *symbolizer;
     const struct ingest_options *options;
     struct map tasks, processes; /* by tid and by pid */
-    struct held_ids held_threads, held_modules;
+    struct handles handles;
     uint64_t next_sweep, jit_count;
 };
 

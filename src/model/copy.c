@@ -1,10 +1,16 @@
 #include "model/copy.h"
 
+#include "base/input_limits.h"
+#include "model/labels.h"
+
 static size_t table_size(const struct profile *profile, enum profile_table table)
 {
     const size_t sizes[TABLE_COUNT] = {string_table_count(&profile->strings),
-                                       profile->modules.count, profile->locations.count,
-                                       profile->stacks.count, profile->threads.count};
+                                       profile->modules.count,
+                                       profile->locations.count,
+                                       profile->stacks.count,
+                                       profile->labels.count,
+                                       profile->threads.count};
     return sizes[table];
 }
 
@@ -120,6 +126,25 @@ uint32_t copier_stack(struct copier *copier, uint32_t id)
     return copies[id];
 }
 
+/* Not with `path`, which a thread's ancestors may be using. */
+uint32_t copier_labels(struct copier *copier, uint32_t id)
+{
+    const struct label *labels = copier->source->labels.items;
+    uint32_t *copies = copier->ids[TABLE_LABELS].items, uncopied[LIMIT_LABELS];
+    size_t count = 0;
+    for (uint32_t next = id; next && !copies[next]; next = labels[next].parent)
+        uncopied[count++] = next;
+    while (count--) {
+        struct label label = labels[uncopied[count]];
+        label.parent = copies[label.parent];
+        label.key = copier_string(copier, label.key);
+        label.text = copier_string(copier, label.text);
+        label.unit = copier_string(copier, label.unit);
+        copies[uncopied[count]] = labels_intern_row(copier->destination, label);
+    }
+    return copies[id];
+}
+
 uint32_t copier_thread(struct copier *copier, uint32_t id)
 {
     uint32_t *copies = copier->ids[TABLE_THREADS].items;
@@ -128,12 +153,21 @@ uint32_t copier_thread(struct copier *copier, uint32_t id)
         struct thread thread = copier->source->threads.items[next];
         thread.name = copier_string(copier, thread.name);
         thread.process_name = copier_string(copier, thread.process_name);
-        thread.label = copier_string(copier, thread.label);
+        thread.title = copier_string(copier, thread.title);
         thread.command_line = copier_string(copier, thread.command_line);
+        thread.labels = copier_labels(copier, thread.labels);
         thread.parent = copies[thread.parent];
         copies[next] = profile_intern_thread(copier->destination, &thread);
     }
     return copies[id];
+}
+
+struct sample copier_sample(struct copier *copier, struct sample sample)
+{
+    sample.stack = copier_stack(copier, sample.stack);
+    sample.thread = copier_thread(copier, sample.thread);
+    sample.labels = copier_labels(copier, sample.labels);
+    return sample;
 }
 
 void profile_copy_problems(struct profile *destination, const struct profile *source)
@@ -167,12 +201,7 @@ void copier_description(struct copier *copier)
 
 struct error *copier_event(struct copier *copier, size_t event, size_t *index)
 {
-    struct event copy = copier->source->events.items[event];
-    copy.count = copy.capacity = copy.barrier = copy.total = 0;
-    copy.times = copy.weights = NULL;
-    copy.stacks = copy.threads = NULL;
-    copy.cpus = NULL;
-    copy.unsorted = false;
+    struct event copy = event_without_samples(&copier->source->events.items[event]);
     TRY(profile_add_event(copier->destination, copy.name, copy.unit, index));
     copier->destination->events.items[*index] = copy;
     return NULL;

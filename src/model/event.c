@@ -39,6 +39,8 @@ void event_forget_times(struct event *event)
         STATEMENT((event)->stacks);                                                                \
         STATEMENT((event)->threads);                                                               \
         STATEMENT((event)->cpus);                                                                  \
+        if ((event)->labels)                                                                       \
+            STATEMENT((event)->labels);                                                            \
     } while (0)
 
 void event_drop_front(struct event *event, size_t count)
@@ -67,6 +69,22 @@ bool event_reserve(struct event *event, size_t count)
     if (grown)
         event->capacity = capacity;
     return grown;
+}
+
+bool event_add_label_column(struct event *event)
+{
+    event->labels = calloc(MAX(event->capacity, 1), sizeof(*event->labels));
+    return event->labels != NULL;
+}
+
+struct event event_without_samples(const struct event *event)
+{
+    struct event copy = *event;
+    copy.count = copy.capacity = copy.barrier = copy.total = 0;
+    copy.unsorted = false;
+#define FORGET(column) (column) = NULL
+    FOR_EACH_COLUMN(&copy, FORGET);
+    return copy;
 }
 
 struct sort_key {

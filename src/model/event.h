@@ -15,6 +15,7 @@ struct sample {
     uint64_t weight;
     uint32_t stack, thread;
     uint16_t cpu;
+    uint32_t labels; /* a set, beside its thread's; see model/labels.h */
 };
 
 typedef VECTOR(struct sample) sample_vector;
@@ -27,6 +28,7 @@ enum event_flags {
     EVENT_EXACT = 8,        /* every occurrence is counted, so there is no sampling noise */
     EVENT_CHECKS_ROOT = 16, /* our unwinder made the stacks: cut ones stand on [truncated] */
     EVENT_GAUGE = 32,       /* the samples are a present state, replaced whole, and never expire */
+    EVENT_PREFERRED = 64,   /* its file says to show this event rather than the first */
 };
 
 struct event {
@@ -46,7 +48,8 @@ struct event {
     uint64_t *times, *weights;
     uint32_t *stacks, *threads;
     uint16_t *cpus;
-    uint64_t total; /* of `weights` */
+    uint32_t *labels; /* NULL until a sample has any */
+    uint64_t total;   /* of `weights` */
     bool unsorted;
     /* A writer has taken this many samples: sorting never mixes them with later ones. */
     size_t barrier;
@@ -54,10 +57,16 @@ struct event {
     uint64_t revision; /* counts the calls of event_clear */
 };
 
+static inline uint32_t event_labels(const struct event *event, size_t index)
+{
+    return event->labels ? event->labels[index] : 0;
+}
+
 static inline struct sample event_sample(const struct event *event, size_t index)
 {
-    return (struct sample){event->times[index], event->weights[index], event->stacks[index],
-                           event->threads[index], event->cpus[index]};
+    return (struct sample){event->times[index],  event->weights[index],
+                           event->stacks[index], event->threads[index],
+                           event->cpus[index],   event_labels(event, index)};
 }
 
 /* Under any of the names that tools have for it. */
@@ -78,10 +87,35 @@ void event_forget_times(struct event *event);
 /* Drops the first COUNT samples. */
 void event_drop_front(struct event *event, size_t count);
 
+/* The same event, counters included, with no samples and no memory of its own. */
+struct event event_without_samples(const struct event *event);
+
 /* For the profile that owns the event. They give false when memory runs out. */
 must_check bool event_reserve(struct event *event, size_t count);
+must_check bool event_add_label_column(struct event *event); /* after event_reserve */
 must_check bool event_sort(struct event *event);
 void event_deinit(struct event *event);
+
+/* The caller sees to it that the total stays within 64 bits. */
+must_check static inline bool event_append(struct event *event, const struct sample *sample)
+{
+    size_t at = event->count;
+    if ((unlikely(at == event->capacity) && !event_reserve(event, at + 1)) ||
+        (unlikely(sample->labels && !event->labels) && !event_add_label_column(event)))
+        return false;
+    event->unsorted |= at && sample->time < event->times[at - 1];
+    /* A range ends just after its last sample, and that time must fit too. */
+    event->times[at] = MIN(sample->time, UINT64_MAX - 1);
+    event->weights[at] = sample->weight;
+    event->stacks[at] = sample->stack;
+    event->threads[at] = sample->thread;
+    event->cpus[at] = sample->cpu;
+    if (event->labels)
+        event->labels[at] = sample->labels;
+    event->total += sample->weight;
+    event->count++;
+    return true;
+}
 
 /* 0 unless it is a unit of time. */
 uint64_t nanoseconds_in(const char *unit);

@@ -32,11 +32,21 @@ struct error *profile_hold(struct profile *profile, enum profile_table table, u3
     return NULL;
 }
 
-void profile_release(struct profile *profile, const u32_vector *ids)
+struct error *profile_watch(struct profile *profile, struct error *(*renumbered)(void *context),
+                            void *context)
+{
+    TRY_ALLOC(vector_push(&profile->watchers, (struct profile_watcher){renumbered, context}));
+    return NULL;
+}
+
+void profile_release(struct profile *profile, const void *user)
 {
     for (size_t i = profile->holds.count; i--;)
-        if (profile->holds.items[i].ids == ids)
+        if (profile->holds.items[i].ids == user)
             profile->holds.items[i] = profile->holds.items[--profile->holds.count];
+    for (size_t i = profile->watchers.count; i--;)
+        if (profile->watchers.items[i].context == user)
+            profile->watchers.items[i] = profile->watchers.items[--profile->watchers.count];
 }
 
 /* Marks, by table and id, the rows that are still in use. */
@@ -49,13 +59,20 @@ static void mark_reachable(const struct profile *profile, bool *const used[TABLE
         for (size_t i = 0; i < event->count; i++) {
             used[TABLE_STACKS][event->stacks[i]] = true;
             used[TABLE_THREADS][event->threads[i]] = true;
+            used[TABLE_LABELS][event_labels(event, i)] = true;
         }
     }
     vector_for_each (samples, &profile->provisional)
-        vector_for_each (sample, samples)
+        vector_for_each (sample, samples) {
             used[TABLE_STACKS][sample->stack] = used[TABLE_THREADS][sample->thread] = true;
-    for (size_t id = profile->threads.count; id--;)
+            used[TABLE_LABELS][sample->labels] = true;
+        }
+    for (size_t id = profile->threads.count; id--;) {
         used[TABLE_THREADS][profile->threads.items[id].parent] |= used[TABLE_THREADS][id];
+        used[TABLE_LABELS][profile->threads.items[id].labels] |= used[TABLE_THREADS][id];
+    }
+    for (size_t id = profile->labels.count; id--;)
+        used[TABLE_LABELS][profile->labels.items[id].parent] |= used[TABLE_LABELS][id];
     for (size_t id = profile->stacks.count; id--;) {
         used[TABLE_STACKS][profile->stacks.items[id].parent] |= used[TABLE_STACKS][id];
         used[TABLE_LOCATIONS][profile->stacks.items[id].location] |= used[TABLE_STACKS][id];
@@ -67,7 +84,7 @@ static void mark_reachable(const struct profile *profile, bool *const used[TABLE
 static struct error *copy_reachable(struct copier *copier)
 {
     static uint32_t (*const copy_row[TABLE_COUNT])(struct copier *, uint32_t) = {
-        copier_string, copier_module, copier_location, copier_stack, copier_thread};
+        copier_string, copier_module, copier_location, copier_stack, copier_labels, copier_thread};
     size_t rows = 0;
     for (size_t table = 0; table < TABLE_COUNT; table++)
         rows += copier->ids[table].count;
@@ -109,29 +126,36 @@ struct error *profile_compact(struct profile *profile)
         for (size_t i = 0; i < event->count; i++) {
             event->stacks[i] = copier.ids[TABLE_STACKS].items[event->stacks[i]];
             event->threads[i] = copier.ids[TABLE_THREADS].items[event->threads[i]];
+            if (event->labels)
+                event->labels[i] = copier.ids[TABLE_LABELS].items[event->labels[i]];
         }
     }
     vector_for_each (samples, &profile->provisional) {
         vector_for_each (sample, samples) {
             sample->stack = copier.ids[TABLE_STACKS].items[sample->stack];
             sample->thread = copier.ids[TABLE_THREADS].items[sample->thread];
+            sample->labels = copier.ids[TABLE_LABELS].items[sample->labels];
         }
     }
     SWAP(fresh->provisional, profile->provisional);
     SWAP(fresh->events, profile->events);
     SWAP(fresh->holds, profile->holds);
+    SWAP(fresh->watchers, profile->watchers);
     vector_deinit(&fresh->renamed);
     fresh->epoch = profile->epoch + 1;
     SWAP(*fresh, *profile);
-    return NULL;
+    struct error *error = NULL;
+    vector_for_each (watcher, &profile->watchers)
+        error = error_first(error, watcher->renumbered(watcher->context));
+    return error;
 }
 
 size_t profile_sample_bytes(const struct profile *profile)
 {
-    size_t count = 0;
+    size_t bytes = 0, row = 2 * sizeof(uint64_t) + 2 * sizeof(uint32_t) + sizeof(uint16_t);
     vector_for_each (event, &profile->events)
-        count += event->count;
-    return count * (2 * sizeof(uint64_t) + 2 * sizeof(uint32_t) + sizeof(uint16_t));
+        bytes += event->count * (row + (event->labels ? sizeof(*event->labels) : 0));
+    return bytes;
 }
 
 #define VECTOR_BYTES(vector) ((vector).count * sizeof(*(vector).items))
@@ -140,12 +164,13 @@ size_t profile_table_bytes(const struct profile *profile)
 {
     size_t slots = profile->strings.index.mask + profile->module_index.mask +
                    profile->location_index.mask + profile->stack_index.mask +
-                   profile->thread_index.mask;
+                   profile->label_index.mask + profile->thread_index.mask;
     return slots * sizeof(struct id_slot) + profile->strings.arena.bytes +
            VECTOR_BYTES(profile->strings.texts) + VECTOR_BYTES(profile->strings.lengths) +
            VECTOR_BYTES(profile->modules) + VECTOR_BYTES(profile->locations) +
            VECTOR_BYTES(profile->frames) + VECTOR_BYTES(profile->stacks) +
-           VECTOR_BYTES(profile->threads) + VECTOR_BYTES(profile->renamed);
+           VECTOR_BYTES(profile->labels) + VECTOR_BYTES(profile->threads) +
+           VECTOR_BYTES(profile->renamed);
 }
 
 /* Drops the oldest third of the largest event, and all else that is as old. */

@@ -8,7 +8,8 @@ void profile_expire(struct profile *profile, uint64_t time);
 
 /*
  * Frees every row that no sample and no hold can reach, and renumbers the rest in their order.
- * `epoch` changes: whoever has kept an id, outside a hold, must look it up again.
+ * There are three ways to remember an id across that: a handle for one row (model/handles.h), a
+ * hold for a vector of ids, and a watcher for a cache that can be emptied or built again.
  */
 must_check struct error *profile_compact(struct profile *profile);
 
@@ -18,7 +19,14 @@ must_check struct error *profile_compact(struct profile *profile);
  */
 must_check struct error *profile_hold(struct profile *profile, enum profile_table table,
                                       u32_vector *ids);
-void profile_release(struct profile *profile, const u32_vector *ids);
+/*
+ * Until profile_release, each compaction ends by calling RENUMBERED, on the compacting thread.
+ * Holds and handles have their new ids by then. Its error is the compaction's.
+ */
+must_check struct error *profile_watch(struct profile *profile,
+                                       struct error *(*renumbered)(void *context), void *context);
+/* Ends any hold whose IDS, and any watcher whose CONTEXT, is USER. */
+void profile_release(struct profile *profile, const void *user);
 
 /* About how many bytes the samples take, and all the other tables. */
 size_t profile_sample_bytes(const struct profile *profile);

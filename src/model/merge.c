@@ -16,7 +16,8 @@ static ptrdiff_t find_partner(const struct profile *profile, size_t among,
 
 static void join_counters(struct event *joined, const struct event *event)
 {
-    unsigned either = (joined->flags | event->flags) & (EVENT_AGGREGATED | EVENT_CHECKS_ROOT);
+    unsigned either =
+        (joined->flags | event->flags) & (EVENT_AGGREGATED | EVENT_CHECKS_ROOT | EVENT_PREFERRED);
     joined->flags = (joined->flags & event->flags) | either;
     if (joined->period != event->period)
         joined->period = 0;
@@ -48,9 +49,7 @@ static struct error *merge_event(struct copier *copier, size_t source_index, siz
                             event->name, event->unit, destination->events.items[index].unit);
     }
     for (size_t i = 0; i < event->count; i++) {
-        struct sample sample = event_sample(event, i);
-        sample.stack = copier_stack(copier, sample.stack);
-        sample.thread = copier_thread(copier, sample.thread);
+        struct sample sample = copier_sample(copier, event_sample(event, i));
         profile_add_scaled_sample(destination, index, &sample, event->scale);
     }
     struct event *joined = &destination->events.items[index];

@@ -12,7 +12,7 @@ struct error *profile_create(struct profile **result)
     profile->format = "wick";
     TRY_ALLOC(vector_resize(&profile->modules, 1) && vector_resize(&profile->locations, 1) &&
               vector_resize(&profile->frames, 1) && vector_resize(&profile->stacks, 1) &&
-              vector_resize(&profile->threads, 1));
+              vector_resize(&profile->labels, 1) && vector_resize(&profile->threads, 1));
     profile->locations.items[0].naming = NAMING_SETTLED;
     *result = TAKE(profile);
     return NULL;
@@ -26,15 +26,17 @@ void profile_destroy(struct profile *profile)
         event_deinit(event);
     vector_for_each (samples, &profile->provisional)
         vector_deinit(samples);
-    void *vectors[] = {&profile->modules,  &profile->locations,  &profile->frames,
-                       &profile->stacks,   &profile->threads,    &profile->events,
-                       &profile->problems, &profile->attributes, &profile->renamed,
-                       &profile->holds,    &profile->provisional};
+    void *vectors[] = {&profile->modules,  &profile->locations,   &profile->frames,
+                       &profile->stacks,   &profile->threads,     &profile->events,
+                       &profile->problems, &profile->attributes,  &profile->renamed,
+                       &profile->holds,    &profile->provisional, &profile->labels,
+                       &profile->watchers};
     for (size_t i = 0; i < ARRAY_SIZE(vectors); i++)
         vector_deinit(vectors[i]);
     id_index_deinit(&profile->module_index);
     id_index_deinit(&profile->location_index);
     id_index_deinit(&profile->stack_index);
+    id_index_deinit(&profile->label_index);
     id_index_deinit(&profile->thread_index);
     string_table_deinit(&profile->strings);
     free(profile);
@@ -232,10 +234,11 @@ uint32_t profile_intern_stack(struct profile *profile, uint32_t parent, uint32_t
 
 uint32_t profile_intern_thread(struct profile *profile, const struct thread *thread)
 {
-    _Static_assert(sizeof(*thread) == 8 * sizeof(uint32_t) + sizeof(uint64_t), "no padding");
-    uint64_t hash = hash_bytes(thread, sizeof(*thread));
+    enum { SIZE = offsetof(struct thread, labels) + sizeof(thread->labels) };
+    _Static_assert(SIZE == 9 * sizeof(uint32_t) + sizeof(uint64_t), "padding only at the end");
+    uint64_t hash = hash_bytes(thread, SIZE);
     id_index_for_each (id, &profile->thread_index, hash)
-        if (!memcmp(&profile->threads.items[id], thread, sizeof(*thread)))
+        if (!memcmp(&profile->threads.items[id], thread, SIZE))
             return id;
     struct thread copy = *thread;
     bool pushed = vector_push(&profile->threads, copy);
@@ -267,24 +270,10 @@ ptrdiff_t profile_find_event(const struct profile *profile, const char *name)
 void profile_add_sample(struct profile *profile, size_t index, const struct sample *sample)
 {
     struct event *event = &profile->events.items[index];
-    size_t at = event->count;
-    if (unlikely(sample->weight > UINT64_MAX - event->total)) {
+    if (unlikely(sample->weight > UINT64_MAX - event->total))
         profile->failure = too_heavy;
-        return;
-    }
-    if (unlikely(at == event->capacity) && !event_reserve(event, at + 1)) {
+    else if (!event_append(event, sample))
         profile->out_of_memory = true;
-        return;
-    }
-    event->unsorted |= at && sample->time < event->times[at - 1];
-    /* A range ends just after its last sample, and that time must fit too. */
-    event->times[at] = MIN(sample->time, UINT64_MAX - 1);
-    event->weights[at] = sample->weight;
-    event->stacks[at] = sample->stack;
-    event->threads[at] = sample->thread;
-    event->cpus[at] = sample->cpu;
-    event->total += sample->weight;
-    event->count++;
 }
 
 static bool raise_scale(struct event *event, unsigned scale)
@@ -379,9 +368,9 @@ void profile_set_attribute(struct profile *profile, const char *key, const char 
 {
     struct attribute attribute = {profile_intern_string(profile, key),
                                   profile_intern_string(profile, value)};
-    struct attribute *place = find_attribute(profile, key);
-    if (place)
-        *place = attribute;
+    struct attribute *known = find_attribute(profile, key);
+    if (known)
+        *known = attribute;
     else if (profile->attributes.count < LIMIT_NOTES &&
              !vector_push(&profile->attributes, attribute))
         profile->out_of_memory = true;

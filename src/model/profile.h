@@ -4,7 +4,7 @@
  *
  * One thread writes to a profile. The intern functions never return errors: on failure they give 0
  * and the profile remembers why, for profile_check. Adding a row may move its table, so hold ids,
- * not pointers; strings never move. Ids last until `epoch` changes (see model/eviction.h).
+ * not pointers; strings never move. Ids last until a compaction (see model/eviction.h).
  */
 #pragma once
 
@@ -81,16 +81,29 @@ struct stack {
     uint32_t parent, location;
 };
 
-/* A task under one name. A rename or an exec makes a new row. Thread 0 is "no task known". */
+/* A set of labels: those of its parent, which has a lower id, and one more. See model/labels.h. */
+struct label {
+    uint32_t parent;
+    uint32_t key;  /* string */
+    uint32_t text; /* string: the value; or 0 if the value is `number` */
+    uint32_t unit; /* string: the number's, or "" */
+    int64_t number;
+};
+
+/*
+ * A task under one name. A rename, an exec or other labels make a new row. Thread 0 is "no task
+ * known".
+ */
 struct thread {
     uint32_t pid, tid;
     uint32_t name;         /* string: the task's */
     uint32_t process_name; /* string: its main thread's, or "" */
-    uint32_t label;        /* string: the program and the file that it works on, or "" */
+    uint32_t title;        /* string: the program and the file that it works on, or "" */
     uint32_t command_line; /* string: only on request, since it may hold secrets */
     uint32_t parent;       /* thread: the main thread of the parent process; a lower id */
     uint32_t generation;   /* how many times the process has called exec */
     uint64_t start_time;
+    uint32_t labels; /* a set, which holds for all its samples */
 };
 
 /* A shortfall of the profile, and how to mend it. */
@@ -125,6 +138,7 @@ struct profile {
     VECTOR(struct location) locations;
     VECTOR(struct frame) frames;
     VECTOR(struct stack) stacks;
+    VECTOR(struct label) labels;
     VECTOR(struct thread) threads;
     VECTOR(struct event) events; /* no blank row: the first event is 0 */
     VECTOR(struct problem) problems;
@@ -140,10 +154,11 @@ struct profile {
 
     /* Locations whose frames were set, in that order, so that a writer can follow. */
     u32_vector renamed;
-    uint64_t epoch;
+    uint64_t epoch; /* counts compactions, for readers that can't call profile_watch */
 
-    struct id_index module_index, location_index, stack_index, thread_index;
+    struct id_index module_index, location_index, stack_index, label_index, thread_index;
     VECTOR(struct profile_hold) holds;
+    VECTOR(struct profile_watcher) watchers;
     const char *failure; /* static text */
     bool out_of_memory;
 };
@@ -155,10 +170,17 @@ struct profile_hold {
         TABLE_MODULES,
         TABLE_LOCATIONS,
         TABLE_STACKS,
+        TABLE_LABELS,
         TABLE_THREADS,
         TABLE_COUNT,
     } table;
     u32_vector *ids;
+};
+
+/* See profile_watch. */
+struct profile_watcher {
+    struct error *(*renumbered)(void *context);
+    void *context;
 };
 
 must_check struct error *profile_create(struct profile **result);

@@ -28,7 +28,7 @@ static bool snapshot_strings(struct string_table *copy, const struct string_tabl
 
 static bool snapshot_samples(struct event *copy, const struct event *event)
 {
-    if (!event_reserve(copy, event->count))
+    if (!event_reserve(copy, event->count) || (event->labels && !event_add_label_column(copy)))
         return false;
     copy->count = event->count;
     copy->total = event->total;
@@ -38,6 +38,8 @@ static bool snapshot_samples(struct event *copy, const struct event *event)
     copy_items(copy->stacks, event->stacks, event->count, sizeof(*event->stacks));
     copy_items(copy->threads, event->threads, event->count, sizeof(*event->threads));
     copy_items(copy->cpus, event->cpus, event->count, sizeof(*event->cpus));
+    if (event->labels)
+        copy_items(copy->labels, event->labels, event->count, sizeof(*event->labels));
     return event_sort(copy);
 }
 
@@ -52,6 +54,7 @@ struct error *profile_snapshot(const struct profile *profile, struct profile **r
               COPY_VECTOR(&copy->locations, &profile->locations) &&
               COPY_VECTOR(&copy->frames, &profile->frames) &&
               COPY_VECTOR(&copy->stacks, &profile->stacks) &&
+              COPY_VECTOR(&copy->labels, &profile->labels) &&
               COPY_VECTOR(&copy->threads, &profile->threads) &&
               COPY_VECTOR(&copy->problems, &profile->problems) &&
               COPY_VECTOR(&copy->attributes, &profile->attributes));

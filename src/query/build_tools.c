@@ -1,6 +1,6 @@
 #include "query/build_tools.h"
 
-#include "ingest/label.h"
+#include "ingest/title.h"
 
 /* The kernel keeps this much of a program's name. */
 enum { TASK_NAME_LENGTH = 15 };
@@ -31,13 +31,13 @@ static const char *process_name(const struct profile *profile, const struct thre
     return profile_string(profile, thread->process_name ? thread->process_name : thread->name);
 }
 
-/* A script's label names its interpreter, and its process the script: either may be the tool. */
+/* A script's title names its interpreter, and its process the script: either may be the tool. */
 static bool runs_build_program(const struct profile *profile, const struct thread *thread)
 {
-    const char *label = profile_string(profile, thread->label);
+    const char *title = profile_string(profile, thread->title);
     const char *name = process_name(profile, thread);
     char program[128];
-    snprintf(program, sizeof(program), "%.*s", (int)strcspn(label, " "), label);
+    snprintf(program, sizeof(program), "%.*s", (int)strcspn(title, " "), title);
     return is_build_program(program) || is_build_program(name) || is_cut_tool_name(name);
 }
 

@@ -143,6 +143,7 @@ static struct error *filter_event(struct filter *filter, size_t source_index, ui
         if (filter->options->reverse)
             sample.stack = reverse_stack(filter, sample.stack);
         sample.thread = copier_thread(copier, sample.thread);
+        sample.labels = copier_labels(copier, sample.labels);
         kept += sample.weight;
         sample.weight = weighing_apply(&weighing, sample.weight);
         profile_add_sample(copier->destination, index, &sample);

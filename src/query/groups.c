@@ -63,8 +63,8 @@ static void name_thread(struct groups *groups, const struct thread *thread)
     bool whole_process = groups->grouping == GROUP_PROCESS || groups->grouping == GROUP_TREE;
     struct buffer *name = &groups->name;
     buffer_clear(name);
-    if (groups->grouping == GROUP_TREE && thread->label) {
-        buffer_append_string(name, profile_string(groups->profile, thread->label));
+    if (groups->grouping == GROUP_TREE && thread->title) {
+        buffer_append_string(name, profile_string(groups->profile, thread->title));
         return;
     }
     const uint64_t *guess = map_find(&groups->process_names, thread->pid);

@@ -11,6 +11,7 @@ enum grouping {
     GROUP_THREAD,
     GROUP_CPU,
     GROUP_TREE,
+    GROUP_CONTAINER,
 };
 
 enum weighting { WEIGHT_DEFAULT, WEIGHT_VALUE, WEIGHT_SAMPLES };
@@ -29,9 +30,10 @@ struct view_options {
     struct string_list ignore_comm; /* drop tasks whose name matches any */
     bool no_build_tools;            /* leave out compilers, linkers and build systems */
     enum grouping group;
-    struct string_list focus;  /* keep stacks that hold a match of each */
-    struct string_list ignore; /* drop stacks that hold a match of any */
-    struct string_list hide;   /* drop frames that match any */
+    struct string_list focus;    /* keep stacks that hold a match of each */
+    struct string_list ignore;   /* drop stacks that hold a match of any */
+    struct string_list hide;     /* drop frames that match any */
+    bool user_only, kernel_only; /* drop the other side's frames */
     bool reverse, no_inline;
     bool fold_recursion; /* a function that is already on the path goes back to that frame */
     enum weighting weight;

@@ -1,6 +1,6 @@
 #include "base/clock.h"
-#include "ingest/label.h"
 #include "ingest/space.h"
+#include "ingest/title.h"
 #include "model/eviction.h"
 #include "support/own_stack.h"
 #include "support/unit.h"
@@ -249,7 +249,7 @@ TEST(a_parent_is_its_row_as_at_the_fork_whatever_was_compacted_since)
         const struct thread *thread = last_thread(&rig);
         assert_string_equal(
             profile_string(rig.profile, rig.profile->threads.items[thread->parent].name), "make");
-        assert_string_equal(profile_string(rig.profile, thread->label), "cc x.c");
+        assert_string_equal(profile_string(rig.profile, thread->title), "cc x.c");
         assert_string_equal(profile_string(rig.profile, thread->command_line), "cc -c 'a b/x.c'");
         profile_expire(rig.profile, UINT64_MAX);
         assert_ok(profile_compact(rig.profile));
@@ -356,7 +356,7 @@ TEST(labels_take_a_file_and_nothing_else)
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         cleanup_buffer struct buffer label = {0};
-        process_label_append(&label, cases[i].words, cases[i].size);
+        process_title_append(&label, cases[i].words, cases[i].size);
         assert_string_equal(buffer_string(&label), cases[i].label);
     }
 }

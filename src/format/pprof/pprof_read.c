@@ -236,7 +236,7 @@ static struct error *read_location(struct reader *reader, struct cursor message)
     return NULL;
 }
 
-enum label { THREAD, PROCESS, PID, TID, TIME, CPU, EVENT, LABEL_COUNT };
+enum task_label { THREAD, PROCESS, PID, TID, TIME, CPU, EVENT, LABEL_COUNT };
 
 struct labels {
     uint32_t texts[LABEL_COUNT];
@@ -249,7 +249,7 @@ static struct error *read_label(struct reader *reader, struct cursor message, st
     /* Writers have never agreed on these. */
     static const struct {
         const char *key;
-        enum label label;
+        enum task_label label;
     } known[] = {
         {"thread", THREAD},
         {"thread_name", THREAD},
@@ -279,7 +279,7 @@ static struct error *read_label(struct reader *reader, struct cursor message, st
     for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
         if (!string_equal(profile_string(reader->profile, key), known[i].key))
             continue;
-        enum label label = known[i].label;
+        enum task_label label = known[i].label;
         labels->present[label] = true;
         labels->texts[label] = text;
         labels->numbers[label] = text ? strtoull(profile_string(reader->profile, text), NULL, 10)

@@ -2,6 +2,7 @@
 
 #include "base/input_limits.h"
 #include "model/eviction.h"
+#include "model/labels.h"
 #include "model/provisional.h"
 
 static uint64_t take_up_to(struct wick_decoder *decoder, uint64_t highest)
@@ -130,14 +131,38 @@ static uint32_t take_stack(struct wick_decoder *decoder)
     return profile_intern_stack(decoder->profile, parent_stack, location);
 }
 
+static uint32_t take_label(struct wick_decoder *decoder)
+{
+    struct label label;
+    label.parent = take_id(decoder, TABLE_LABELS);
+    label.key = take_id(decoder, TABLE_STRINGS);
+    label.text = take_id(decoder, TABLE_STRINGS);
+    label.unit = take_id(decoder, TABLE_STRINGS);
+    label.number = (int64_t)take_step(decoder, 0);
+    return decoder->cursor.failed ? 0 : labels_intern_row(decoder->profile, label);
+}
+
+static struct error *read_thread_labels(struct wick_decoder *decoder)
+{
+    while (cursor_left(&decoder->cursor)) {
+        uint64_t thread = take(decoder);
+        uint64_t labels = take_up_to(decoder, decoder->ids[TABLE_LABELS].count - 1);
+        TRY_ALLOC(map_set(&decoder->thread_labels, thread, labels));
+    }
+    return NULL;
+}
+
 static uint32_t take_thread(struct wick_decoder *decoder)
 {
-    struct thread thread;
+    size_t id = decoder->ids[TABLE_THREADS].count;
+    const uint64_t *labels = map_find(&decoder->thread_labels, id);
+    struct thread thread = {.labels = labels ? translate(decoder, TABLE_LABELS, *labels) : 0};
+    map_remove(&decoder->thread_labels, id);
     thread.pid = take_u32(decoder);
     thread.tid = take_u32(decoder);
     thread.name = take_id(decoder, TABLE_STRINGS);
     thread.process_name = take_id(decoder, TABLE_STRINGS);
-    thread.label = take_id(decoder, TABLE_STRINGS);
+    thread.title = take_id(decoder, TABLE_STRINGS);
     thread.command_line = take_id(decoder, TABLE_STRINGS);
     thread.parent = take_id(decoder, TABLE_THREADS);
     thread.generation = take_u32(decoder);
@@ -235,20 +260,20 @@ static bool take_event_index(struct wick_decoder *decoder, size_t *index)
 
 enum { COLUMNS = 5 };
 
-static void read_provisional(struct wick_decoder *decoder, size_t event)
+/* Appends them to `samples`. */
+static struct error *take_provisional(struct wick_decoder *decoder)
 {
     struct cursor *cursor = &decoder->cursor;
     size_t count = cursor_left(cursor) ? take_up_to(decoder, cursor_left(cursor) / COLUMNS) : 0;
-    provisional_clear(decoder->profile, event);
     for (struct sample sample = {0}; count--;) {
         sample.time = take_step(decoder, sample.time);
         sample.weight = take(decoder);
         sample.stack = take_id(decoder, TABLE_STACKS);
         sample.thread = take_id(decoder, TABLE_THREADS);
         sample.cpu = (uint16_t)(take_up_to(decoder, UINT16_MAX) - 1);
-        if (!cursor->failed)
-            provisional_add(decoder->profile, event, &sample);
+        TRY_ALLOC(vector_push(&decoder->samples, sample));
     }
+    return NULL;
 }
 
 static struct error *read_samples(struct wick_decoder *decoder)
@@ -271,11 +296,16 @@ static struct error *read_samples(struct wick_decoder *decoder)
         sample->thread = take_id(decoder, TABLE_THREADS);
     vector_for_each (sample, &decoder->samples)
         sample->cpu = (uint16_t)(take_up_to(decoder, UINT16_MAX) - 1);
+    TRY(take_provisional(decoder));
+    bool labelled = cursor_left(&decoder->cursor);
+    vector_for_each (sample, &decoder->samples)
+        sample->labels = labelled ? take_id(decoder, TABLE_LABELS) : 0;
     if (decoder->cursor.failed)
         return NULL;
-    vector_for_each (sample, &decoder->samples)
-        profile_add_sample(decoder->profile, event, sample);
-    read_provisional(decoder, event);
+    provisional_clear(decoder->profile, event);
+    for (size_t i = 0; i < decoder->samples.count; i++)
+        (i < count ? profile_add_sample : provisional_add)(decoder->profile, event,
+                                                           &decoder->samples.items[i]);
     return NULL;
 }
 
@@ -284,6 +314,7 @@ static void forget_definitions(struct wick_decoder *decoder)
     for (size_t table = 0; table < TABLE_COUNT; table++)
         decoder->ids[table].count = 1;
     decoder->depths.count = 1;
+    map_deinit(&decoder->thread_labels);
 }
 
 struct error *wick_decoder_apply(struct wick_decoder *decoder, uint32_t type, const void *payload,
@@ -302,6 +333,10 @@ struct error *wick_decoder_apply(struct wick_decoder *decoder, uint32_t type, co
         return read_rows(decoder, TABLE_LOCATIONS, take_location);
     case BLOCK_STACKS:
         return read_rows(decoder, TABLE_STACKS, take_stack);
+    case BLOCK_LABELS:
+        return read_rows(decoder, TABLE_LABELS, take_label);
+    case BLOCK_THREAD_LABELS:
+        return read_thread_labels(decoder);
     case BLOCK_THREADS:
         return read_rows(decoder, TABLE_THREADS, take_thread);
     case BLOCK_STATE:
@@ -345,6 +380,7 @@ void wick_decoder_deinit(struct wick_decoder *decoder)
     profile_release(decoder->profile, &decoder->problem_keys);
     vector_deinit(&decoder->problem_keys);
     vector_deinit(&decoder->depths);
+    map_deinit(&decoder->thread_labels);
     vector_deinit(&decoder->frames);
     vector_deinit(&decoder->samples);
 }

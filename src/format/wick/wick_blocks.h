@@ -9,6 +9,7 @@ struct wick_decoder {
     u32_vector ids[TABLE_COUNT]; /* from the stream's ids to the profile's; held */
     u32_vector depths;           /* by the stream's stack id */
     u32_vector problem_keys;     /* strings: the problems that the last state had; held */
+    struct map thread_labels;    /* by the stream's ids, for threads that are yet to come */
     VECTOR(struct frame) frames;
     sample_vector samples;
     struct cursor cursor;

@@ -26,6 +26,8 @@ enum wick_block_type {
     BLOCK_THREADS,
     BLOCK_SAMPLES,
     BLOCK_CLEAR,
+    BLOCK_LABELS,
+    BLOCK_THREAD_LABELS,
 };
 
 enum wick_state_flags { STATE_TRUNCATED = 1, STATE_MERGED = 2, STATE_DIFFERENTIAL = 4 };

@@ -137,11 +137,29 @@ static void put_stack(struct wick_writer *writer, const struct profile *profile,
     put(writer, profile->stacks.items[id].location);
 }
 
+static void put_label(struct wick_writer *writer, const struct profile *profile, size_t id)
+{
+    const struct label *label = &profile->labels.items[id];
+    put(writer, label->parent);
+    put(writer, label->key);
+    put(writer, label->text);
+    put(writer, label->unit);
+    put_step(writer, 0, (uint64_t)label->number);
+}
+
+static void put_thread_labels(struct wick_writer *writer, const struct profile *profile, size_t id)
+{
+    if (!profile->threads.items[id].labels)
+        return;
+    put(writer, id);
+    put(writer, profile->threads.items[id].labels);
+}
+
 static void put_thread(struct wick_writer *writer, const struct profile *profile, size_t id)
 {
     const struct thread *thread = &profile->threads.items[id];
     const uint64_t fields[] = {thread->pid,          thread->tid,        thread->name,
-                               thread->process_name, thread->label,      thread->command_line,
+                               thread->process_name, thread->title,      thread->command_line,
                                thread->parent,       thread->generation, thread->start_time};
     for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
         put(writer, fields[i]);
@@ -197,6 +215,11 @@ static struct error *write_definitions(struct wick_writer *writer, const struct 
                    profile->locations.count));
     TRY(write_rows(writer, profile, BLOCK_STACKS, put_stack, &written[TABLE_STACKS],
                    profile->stacks.count));
+    TRY(write_rows(writer, profile, BLOCK_LABELS, put_label, &written[TABLE_LABELS],
+                   profile->labels.count));
+    size_t next_thread = written[TABLE_THREADS];
+    TRY(write_rows(writer, profile, BLOCK_THREAD_LABELS, put_thread_labels, &next_thread,
+                   profile->threads.count));
     return write_rows(writer, profile, BLOCK_THREADS, put_thread, &written[TABLE_THREADS],
                       profile->threads.count);
 }
@@ -231,6 +254,23 @@ static void put_provisional(struct wick_writer *writer, const sample_vector *sam
     }
 }
 
+/* The end of a Samples block, which is left out where it would say nothing. */
+static void put_optional_fields(struct wick_writer *writer, const struct event *event, size_t begin,
+                                size_t end, const sample_vector *provisional)
+{
+    bool labelled = event->labels;
+    vector_for_each (sample, provisional)
+        labelled |= sample->labels != 0;
+    if (labelled || provisional->count)
+        put_provisional(writer, provisional);
+    if (!labelled)
+        return;
+    for (size_t i = begin; i < end; i++)
+        put(writer, event_labels(event, i));
+    vector_for_each (sample, provisional)
+        put(writer, sample->labels);
+}
+
 static struct error *write_samples(struct wick_writer *writer, const struct profile *profile,
                                    size_t index)
 {
@@ -249,10 +289,9 @@ static struct error *write_samples(struct wick_writer *writer, const struct prof
         size_t end = MIN(begin + BLOCK_ROWS, event->count);
         put(writer, index);
         put_samples(writer, event, begin, end);
-        begin = end;
         more = end < event->count;
-        if (!more && provisional.count)
-            put_provisional(writer, &provisional);
+        put_optional_fields(writer, event, begin, end, more ? &(sample_vector){0} : &provisional);
+        begin = end;
         TRY(end_block(writer, BLOCK_SAMPLES));
     }
     progress->has_provisional = provisional.count;

@@ -17,11 +17,7 @@ static struct error *excerpt_init(struct excerpt *excerpt, const struct view *vi
 {
     const struct event *all = view->event;
     struct event *part = &excerpt->event;
-    *part = *all;
-    part->count = part->capacity = part->total = 0;
-    part->times = part->weights = NULL;
-    part->stacks = part->threads = NULL;
-    part->cpus = NULL;
+    *part = event_without_samples(all);
     excerpt->profile = *view->profile;
     excerpt->profile.events.items = part;
     excerpt->profile.events.count = 1;
@@ -37,12 +33,7 @@ static struct error *excerpt_init(struct excerpt *excerpt, const struct view *vi
         if (view->sample_nodes[i] == VIEW_DROPPED || !within[view->sample_nodes[i]] ||
             !slice_sample(&view->slice, i, &sample))
             continue;
-        part->times[part->count] = sample.time;
-        part->weights[part->count] = sample.weight;
-        part->stacks[part->count] = sample.stack;
-        part->threads[part->count] = sample.thread;
-        part->cpus[part->count++] = sample.cpu;
-        part->total += sample.weight;
+        TRY_ALLOC(event_append(part, &sample));
     }
     if (part->total < all->total) {
         part->cpu_time = part->sampled_time = 0;

@@ -1,4 +1,4 @@
-#include "ingest/label.h"
+#include "ingest/title.h"
 
 #include "base/text.h"
 
@@ -63,7 +63,7 @@ static bool takes_other_value(const char *program, const char *option)
     return option[0] == '-' && matches_any(option, patterns, ARRAY_SIZE(patterns));
 }
 
-void process_label_append(struct buffer *label, const char *words, size_t size)
+void process_title_append(struct buffer *title, const char *words, size_t size)
 {
     static const char sources[] = " c cc cpp cxx c++ C cppm i ii m mm s S asm rs go zig d f f90 "
                                   "java kt scala swift cs hs ml cu y l proto py pl rb lua php js "
@@ -91,9 +91,9 @@ void process_label_append(struct buffer *label, const char *words, size_t size)
     /* An assembler's input is a temporary file. */
     bool assembles = string_equal(program, "as") || ends_with(program, "-as");
     const char *file = output && (assembles || !source) ? output : source ? source : other;
-    buffer_append_string(label, program);
+    buffer_append_string(title, program);
     if (file)
-        buffer_printf(label, " %s", file);
+        buffer_printf(title, " %s", file);
 }
 
 void command_line_append(struct buffer *line, const char *words, size_t size)

@@ -4,11 +4,11 @@
 #include "base/buffer.h"
 
 /*
- * Both take a command line as RECORD_ARGUMENTS has it. The label is the program and the file that
+ * Both take a command line as RECORD_ARGUMENTS has it. The title is the program and the file that
  * it works on, such as "cc1plus slow.cc". Since arguments can hold secrets, it takes only the last
  * part of a path that is plainly a source or object file's, or a compiler's or linker's output.
  */
-void process_label_append(struct buffer *label, const char *words, size_t size);
+void process_title_append(struct buffer *title, const char *words, size_t size);
 /* Whether PROGRAM, a name without folders, is a compiler, an assembler or a linker. */
 bool program_is_compiler(const char *program);
 /* The whole command line, quoted for a shell. */
