@@ -78,7 +78,7 @@ engine = static_library('wick-engine', engine_sources, generated, pic: not stati
   include_directories: includes, dependencies: libraries)
 
 front_sources = run_command(list_files, 'src/term/*.c', 'src/tui/*.c', 'src/tui/*/*.c',
-  'src/bench/*.c', 'src/bench/*/*.c', check: true).stdout().split()
+  'src/bench/*.c', 'src/bench/*/*.c', 'src/compat/*.c', check: true).stdout().split()
 front = static_library('wick-front', front_sources, include_directories: includes, dependencies: libraries)
 
 internals = declare_dependency(link_whole: [front, engine], include_directories: includes,

@@ -24,12 +24,13 @@ struct option_row {
     char letter;      /* or 0 */
     /* What the value is called, or NULL for a flag. FILE and DIR are completed as such. */
     const char *value;
-    const char *help;    /* a phrase in lower case; NULL hides the option */
-    const char *choices; /* the values allowed, as "a|b|c", or NULL */
-    const char *alias;   /* a second long name, or NULL */
-    bool negatable;      /* Perl's "!": --noNAME and --no-NAME undo it */
-    const char *hints;   /* like `choices`, but only for completion: other values are allowed */
-    bool repeatable;     /* every use counts, not only the last */
+    const char *help;     /* a phrase in lower case; NULL hides the option */
+    const char *choices;  /* the values allowed, as "a|b|c", or NULL */
+    const char *alias;    /* a second long name, or NULL */
+    bool negatable;       /* Perl's "!": --noNAME and --no-NAME undo it */
+    const char *hints;    /* like `choices`, but only for completion: other values are allowed */
+    bool repeatable;      /* every use counts, not only the last */
+    bool whole_name_only; /* so that it takes no abbreviation away from a stand-in's flags */
 };
 
 struct option_group {
@@ -54,7 +55,7 @@ struct command {
     struct {
         const char *line, *purpose;
     } examples[8];
-    const struct option_group *groups[6];
+    const struct option_group *groups[8];
     enum syntax syntax;
     bool first_operand_ends_options; /* the rest is a command to run */
     int (*run)(const struct invocation *invocation);

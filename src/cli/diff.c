@@ -152,6 +152,6 @@ const struct command diff_command = {
              "Compare shares, for a script."},
         },
     .groups = {&options, &view_option_group, &picture_option_group, &viewer_option_group,
-               &symbol_option_group},
+               &input_option_group, &symbol_option_group},
     .run = run,
 };

@@ -196,6 +196,6 @@ const struct command info_command = {
             {"wick info profile.wick", "Is this recording sound?"},
             {"wick info perf.data --json", "The same facts, for a script."},
         },
-    .groups = {&options, &symbol_option_group},
+    .groups = {&options, &input_option_group, &symbol_option_group},
     .run = run,
 };

@@ -39,6 +39,8 @@ static enum match match_name(enum syntax syntax, const char *name, const char *w
 static enum match match_row(enum syntax syntax, const struct option_row *row, const char *word,
                             size_t length, bool *negated)
 {
+    if (row->whole_name_only)
+        syntax = SYNTAX_WICK;
     enum match by_name = match_name(syntax, row->name, word, length);
     enum match by_alias = match_name(syntax, row->alias, word, length);
     enum match plain = MAX(by_name, by_alias), undone = MATCH_NONE;

@@ -79,6 +79,6 @@ const struct command main_command = {
             {"perf script | wick", "Or one from a pipe."},
         },
     .groups = {&options, &record_option_group, &view_option_group, &viewer_option_group,
-               &symbol_option_group},
+               &input_option_group, &symbol_option_group},
     .run = run,
 };

@@ -179,6 +179,6 @@ const struct command report_command = {
             {"wick report perf.data --focus parse -n 50", "Only what runs in or below parse."},
             {"wick report profile.wick --json", "Every function, for a script."},
         },
-    .groups = {&options, &view_option_group, &symbol_option_group},
+    .groups = {&options, &view_option_group, &input_option_group, &symbol_option_group},
     .run = run,
 };

@@ -26,6 +26,15 @@ const struct option_group view_option_group = {
     },
 };
 
+const struct option_group input_option_group = {
+    "Input",
+    (const struct option_row[]){
+        {"input-format", 0, "NAME", "read the input as this format, named as in wick info",
+         .whole_name_only = true},
+        {0},
+    },
+};
+
 const struct option_group symbol_option_group = {
     "Where to find names",
     (const struct option_row[]){
@@ -93,6 +102,13 @@ static struct error *read_view_options(struct view_flags *flags,
     return selection_init(&selection, empty, view);
 }
 
+struct error *read_input_format(const struct invocation *invocation,
+                                const struct importer **importer)
+{
+    const char *name = option_value(invocation, "input-format");
+    return name ? importer_named(name, importer) : NULL;
+}
+
 struct error *view_flags_init(struct view_flags *flags, const struct invocation *invocation,
                               struct console *console)
 {
@@ -103,6 +119,7 @@ struct error *view_flags_init(struct view_flags *flags, const struct invocation 
         .ascii = option_given(invocation, "ascii"),
         .theme = option_value(invocation, "theme"),
     };
+    TRY(read_input_format(invocation, &flags->load.importer));
     TRY(option_values(invocation, "symbols", &flags->directories));
     flags->load.symbols = (struct symbol_options){
         .directories = flags->directories.items,

@@ -10,6 +10,7 @@
 #define OUTPUT_FORMATS "wick|folded|svg|html|pprof|speedscope|firefox"
 
 extern const struct option_group view_option_group;    /* --event, --from, --group, --focus, … */
+extern const struct option_group input_option_group;   /* --input-format */
 extern const struct option_group symbol_option_group;  /* --symbols, --sysroot, … */
 extern const struct option_group picture_option_group; /* --title, --icicle */
 extern const struct option_group viewer_option_group;  /* --ascii, --theme */
@@ -29,6 +30,10 @@ must_check struct error *view_flags_init(struct view_flags *flags,
                                          struct console *console);
 void view_flags_deinit(struct view_flags *flags);
 #define cleanup_view_flags cleanup(view_flags_deinit)
+
+/* Leaves *IMPORTER alone unless --input-format is given. */
+must_check struct error *read_input_format(const struct invocation *invocation,
+                                           const struct importer **importer);
 
 /* Loads and merges PATHS, or standard input if there are none, and says their problems. */
 must_check struct error *load_inputs(const struct view_flags *flags, const char *const *paths,

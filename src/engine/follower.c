@@ -72,7 +72,7 @@ struct error *follow_stream(const char *path, const struct load_options *options
         follower.retention.budget = STREAM_BUDGET;
     struct import import = {input,      profile,  &options->symbols, options->reporter,
                             checkpoint, &follower};
-    struct error *error = import_run(&import, NULL);
+    struct error *error = import_run(&import, options->importer);
     if (error && error->code != ERROR_CANCELLED)
         return error;
     error_destroy(error);

@@ -10,7 +10,8 @@ static struct error *load_one(const char *path, const struct load_options *optio
     cleanup(input_destroy_pointer) struct input *input = NULL;
     TRY(profile_create(&profile));
     TRY(input_open(path, &(struct input_options){.reporter = options->reporter}, &input));
-    TRY(import_run(&(struct import){input, profile, &options->symbols, options->reporter}, NULL));
+    TRY(import_run(&(struct import){input, profile, &options->symbols, options->reporter},
+                   options->importer));
     *result = TAKE(profile);
     return NULL;
 }

@@ -1,11 +1,12 @@
 /* Reading profiles whole. */
 #pragma once
 
-#include "symbol/symbolizer.h"
+#include "format/import.h"
 
 struct load_options {
     struct symbol_options symbols;
     const struct reporter *reporter;
+    const struct importer *importer; /* NULL: each input's content tells its format */
 };
 
 /* Reads each path ("-" is standard input), in any format, and merges them. */

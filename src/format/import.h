@@ -51,6 +51,8 @@ static inline struct error *import_checkpoint(struct import *import)
     return import->checkpoint ? import->checkpoint(import->context) : NULL;
 }
 
+/* By its `name`. */
+must_check struct error *importer_named(const char *name, const struct importer **importer);
 /* Tells the format by content. */
 must_check struct error *import_detect(struct input *input, const struct importer **importer);
 /* Reads the input with IMPORTER, or the one that its content calls for, and sorts the profile. */

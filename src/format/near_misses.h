@@ -3,7 +3,7 @@
 
 #include "format/import.h"
 
-/* Go's profiles in text are full of numbers, and would pass for folded stacks or perf's text. */
-bool is_go_text(const struct input_head *head);
+/* What follows "FILE is " for a format that wick knows and does not read; else NULL. */
+const char *describe_foreign_format(const struct input_head *head);
 /* Appends what follows "FILE is ". HEAD is not empty. */
 void describe_unknown_head(const struct input_head *head, struct buffer *found);

@@ -13,6 +13,19 @@ static const struct importer *const importers[] = {
     &dtrace_importer,     &pprof_importer,       &folded_importer,
 };
 
+struct error *importer_named(const char *name, const struct importer **importer)
+{
+    cleanup_buffer struct buffer names = {0};
+    for (size_t i = 0; i < ARRAY_SIZE(importers); i++) {
+        *importer = importers[i];
+        if (string_equal(name, importers[i]->name))
+            return NULL;
+        buffer_printf(&names, "%s%s", i ? ", " : "", importers[i]->name);
+    }
+    return error_create(ERROR_USAGE, "there is no input format '%s'; use one of: %s", name,
+                        buffer_string(&names));
+}
+
 static enum confidence best_match(const struct input_head *head, const struct importer **best)
 {
     enum confidence highest = CONFIDENCE_NONE;
@@ -68,11 +81,9 @@ struct error *import_detect(struct input *input, const struct importer **importe
             TRY(input_peek(input, wanted, &head.bytes, &head.size));
             head.whole = head.size < wanted;
         }
-        if (is_go_text(&head))
-            return error_create(ERROR_INPUT,
-                                "%s is a pprof profile in its text form; fetch it without debug=1, "
-                                "or convert it with `go tool pprof -proto`",
-                                input_name(input));
+        const char *foreign = describe_foreign_format(&head);
+        if (foreign)
+            return error_create(ERROR_INPUT, "%s is %s", input_name(input), foreign);
         bool enough =
             is_unfinished_line(&head) ? head.size > LIMIT_LINE_BYTES : head.size >= LARGEST_HEAD;
         bool last_chance = head.whole || enough;

@@ -1,4 +1,4 @@
-/* The words in a picture. assets/words.js says the same of frames that a script draws. */
+/* A picture's tooltips and amounts. assets/words.js must word those that a script draws alike. */
 #pragma once
 
 #include "render/picture.h"

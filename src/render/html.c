@@ -60,17 +60,18 @@ static struct error *append_data(struct buffer *json, const struct page *page)
     const struct tree *tree = page->tree;
     cleanup(drawing_deinit) struct drawing drawing = {0};
     TRY(drawing_init(&drawing, tree, true));
-    cleanup_free uint32_t *places = calloc(tree->nodes.count, sizeof(*places));
+    cleanup_free uint32_t *data_indexes = calloc(tree->nodes.count, sizeof(*data_indexes));
     cleanup_free bool *significant = calloc(tree->functions.count, sizeof(*significant));
-    TRY_ALLOC(places && significant);
+    TRY_ALLOC(data_indexes && significant);
     bool judged = page->options->diff && page->options->diff->functions.count;
     if (judged)
         vector_for_each (row, &page->options->diff->functions)
             significant[row->function] = row->significant;
 
-    TRY(tree_data_append(json, &drawing, &(struct tree_data_options){true, significant, places}));
+    TRY(tree_data_append(json, &drawing,
+                         &(struct tree_data_options){true, significant, data_indexes}));
     if (page->view)
-        TRY(sample_data_append(json, page->view, places));
+        TRY(sample_data_append(json, page->view, data_indexes));
     buffer_printf(json, "\"judged\":%s,", judged ? "true" : "false");
     append_legend(json, &drawing);
     append_problems(json, page->view ? page->view->profile : NULL);

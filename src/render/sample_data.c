@@ -9,17 +9,17 @@
 enum { MOST_TICKS = 4000 };
 
 struct row {
-    uint32_t node, thread; /* the node's place, doubled, plus 1 if it waits; the thread's place */
+    uint32_t node, thread; /* the node's index, doubled, plus 1 if it waits; the thread's index */
     uint64_t weight;
 };
 
 struct sample_writer {
     struct buffer *json;
     const struct view *view;
-    const uint32_t *places;
+    const uint32_t *data_indexes;
     size_t begin, end;
     uint64_t tick, first_tick, tick_count; /* in nanoseconds; counted from the first sample */
-    uint32_t *thread_places;               /* by thread: its place plus 1, or 0 */
+    uint32_t *thread_indexes;              /* by thread: its index plus 1, or 0 */
     uint32_t thread_count;
     uint64_t last_weight, row_count;
 };
@@ -33,7 +33,7 @@ static uint64_t weight_of(const struct view *view, size_t sample)
 static bool is_shown(const struct sample_writer *writer, size_t sample)
 {
     return weight_of(writer->view, sample) &&
-           writer->places[writer->view->sample_nodes[sample]] != NOT_IN_DATA;
+           writer->data_indexes[writer->view->sample_nodes[sample]] != NOT_IN_DATA;
 }
 
 static uint64_t time_of(const struct view *view, size_t sample)
@@ -60,14 +60,14 @@ static void append_threads(struct sample_writer *writer)
     buffer_append_string(writer->json, "\"threads\":[");
     for (size_t sample = writer->begin; sample < writer->end; sample++) {
         uint32_t id = writer->view->event->threads[sample];
-        if (writer->thread_places[id] || !is_shown(writer, sample))
+        if (writer->thread_indexes[id] || !is_shown(writer, sample))
             continue;
         const struct thread *thread = &profile->threads.items[id];
         buffer_printf(writer->json, "%s[%u,%u,", writer->thread_count ? "," : "", thread->pid,
                       thread->tid);
         text_append_json(writer->json, profile_string(profile, thread->name));
         buffer_append_byte(writer->json, ']');
-        writer->thread_places[id] = ++writer->thread_count;
+        writer->thread_indexes[id] = ++writer->thread_count;
     }
     buffer_append_string(writer->json, "],");
 }
@@ -115,8 +115,8 @@ static struct error *append_rows(struct sample_writer *writer)
                 continue;
             uint32_t node = view->sample_nodes[sample];
             struct row row = {
-                2 * writer->places[node] + (view->node_waits && view->node_waits[node]),
-                writer->thread_places[view->event->threads[sample]] - 1, weight_of(view, sample)};
+                2 * writer->data_indexes[node] + (view->node_waits && view->node_waits[node]),
+                writer->thread_indexes[view->event->threads[sample]] - 1, weight_of(view, sample)};
             TRY_ALLOC(vector_push(&rows, row));
         }
         append_tick(writer, rows.items, rows.count);
@@ -126,14 +126,14 @@ static struct error *append_rows(struct sample_writer *writer)
 }
 
 struct error *sample_data_append(struct buffer *json, const struct view *view,
-                                 const uint32_t *places)
+                                 const uint32_t *data_indexes)
 {
-    struct sample_writer writer = {json, view, places, view->slice.begin, view->slice.end};
+    struct sample_writer writer = {json, view, data_indexes, view->slice.begin, view->slice.end};
     if (writer.begin == writer.end)
         return NULL;
-    cleanup_free uint32_t *thread_places = calloc(view->profile->threads.count, sizeof(uint32_t));
-    TRY_ALLOC(thread_places);
-    writer.thread_places = thread_places;
+    cleanup_free uint32_t *thread_indexes = calloc(view->profile->threads.count, sizeof(uint32_t));
+    TRY_ALLOC(thread_indexes);
+    writer.thread_indexes = thread_indexes;
     choose_ticks(&writer);
 
     size_t start = json->length;

@@ -8,4 +8,4 @@
  * PLACES is what tree_data_append gave.
  */
 must_check struct error *sample_data_append(struct buffer *json, const struct view *view,
-                                            const uint32_t *places);
+                                            const uint32_t *data_indexes);

@@ -95,7 +95,7 @@ static void append_opening(struct buffer *svg, const struct svg_style *style, do
                   "<svg version=\"1.1\" width=\"%u\" height=\"%.0f\" viewBox=\"0 0 %u %.0f\" "
                   "xmlns=\"http://www.w3.org/2000/svg\"%s font-size=\"%g\" font-family=\"",
                   style->encoding ? style->encoding : "UTF-8", style->width, height, style->width,
-                  height, style->attributes ? " xmlns:xlink=\"http://www.w3.org/1999/xlink\"" : "",
+                  height, style->find_markup ? " xmlns:xlink=\"http://www.w3.org/1999/xlink\"" : "",
                   style->font_size);
     text_append_xml(svg, style->font);
     buffer_printf(svg, "\" color=\"%s\">\n", is_dark(style->background[0]) ? "#eee" : "#24211e");

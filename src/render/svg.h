@@ -1,10 +1,15 @@
-/* The SVG writer with every knob that flamegraph.pl has. write_svg is this in wick's style. */
+/* Writes an SVG in any style that flamegraph.pl's flags can ask for. write_svg uses wick's own. */
 #pragma once
 
 #include "base/os/output.h"
 #include "render/caption.h"
 #include "render/drawing.h"
-#include "render/name_attributes.h"
+
+/* Well-formed XML for the element around a frame. */
+struct frame_markup {
+    const char *opening, *closing;
+    const char *title; /* or NULL */
+};
 
 struct svg_style {
     const char *title;
@@ -23,7 +28,9 @@ struct svg_style {
     bool omit_narrow; /* narrower frames are not kept for zooming and searching */
     uint64_t whole;   /* the weight that the full width stands for, if more than the root's */
     struct counting counting;
-    const struct name_attributes *attributes; /* or NULL */
+    /* Or NULL. It gives NULL for a function without markup of its own. The root's name is "". */
+    const struct frame_markup *(*find_markup)(const void *context, const char *name);
+    const void *markup_context;
 };
 
 enum { SVG_MARGIN = 10 };

@@ -113,8 +113,10 @@ static void append_frame(struct frame_writer *writer, uint32_t node, uint64_t st
 {
     struct buffer *svg = writer->svg;
     const struct drawing *drawing = writer->drawing;
-    const struct frame_markup *markup = name_attributes_find(
-        writer->style->attributes, node ? tree_function(drawing->tree, node)->name : "");
+    const struct frame_markup *markup = NULL;
+    if (writer->style->find_markup)
+        markup = writer->style->find_markup(writer->style->markup_context,
+                                            node ? tree_function(drawing->tree, node)->name : "");
     buffer_append_string(svg, markup ? markup->opening : "<g>");
     buffer_append_string(svg, "<title>");
     if (markup && markup->title)

@@ -28,7 +28,7 @@ struct encoder {
     const struct tree_data_options *options;
     struct buffer *json;
     struct function_state *states;
-    u32_vector functions; /* those in use, by place */
+    u32_vector functions; /* those in use, by index */
     uint32_t count, next_depth;
     bool left_out;
 };
@@ -121,8 +121,8 @@ static void append_node(struct encoder *encoder, uint32_t id, uint64_t gap)
     caller->last_callee = node->function;
     state->color = color;
     encoder->next_depth = node->depth + 1;
-    if (encoder->options->places)
-        encoder->options->places[id] = encoder->count;
+    if (encoder->options->data_indexes)
+        encoder->options->data_indexes[id] = encoder->count;
     encoder->count++;
 }
 
@@ -197,8 +197,8 @@ struct error *tree_data_append(struct buffer *json, const struct drawing *drawin
     cleanup_free struct function_state *states = calloc(tree->functions.count, sizeof(*states));
     cleanup_free uint32_t *functions = calloc(tree->functions.count, sizeof(*functions));
     TRY_ALLOC(states && functions);
-    for (size_t node = 0; options->places && node < tree->nodes.count; node++)
-        options->places[node] = NOT_IN_DATA;
+    for (size_t node = 0; options->data_indexes && node < tree->nodes.count; node++)
+        options->data_indexes[node] = NOT_IN_DATA;
 
     struct encoder encoder = {drawing, options, json, states, .functions.items = functions};
     append_nodes(&encoder);

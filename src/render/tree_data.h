@@ -9,8 +9,8 @@ struct tree_data_options {
     bool details; /* modules, source lines, and the colours of waiting and running */
     /* By function: whether its own weight changed by more than noise; or NULL. */
     const bool *significant;
-    /* Gets, by node, its place in the data or NOT_IN_DATA; or NULL. */
-    uint32_t *places;
+    /* Gets, by node, its index in the data or NOT_IN_DATA; or NULL. */
+    uint32_t *data_indexes;
 };
 
 /* Appends members of an object, each with a comma after it. The text is safe in XML and HTML. */

@@ -33,7 +33,7 @@ def any_format(_):
                         "pprof/*", "cpuprofile/*", "speedscope/*")
     yield from [gzip.compress(folded, mtime=0), lzma.compress(folded, preset=0),
                 run("zstd", stdin=folded), folded.decode().encode("utf-16"),
-                folded.decode().encode("utf-16-be"), b"a;b 1 2\na 0 3\n", *exported("wick")]
+                folded.decode().encode("utf-32"), b"a;b 1 2\na 0 3\n", *exported("wick")]
 
 
 def command_line(_):

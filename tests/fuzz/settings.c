@@ -1,8 +1,8 @@
 /* The input is read as wick.json, a list of discovered tests, palette.map and a nameattr file. */
 #include "bench/config.h"
+#include "compat/name_attributes.h"
+#include "compat/palette_map.h"
 #include "fuzz.h"
-#include "render/color/palette_map.h"
-#include "render/name_attributes.h"
 
 static void read_config(const uint8_t *data, size_t size)
 {

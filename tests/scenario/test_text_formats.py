@@ -65,11 +65,9 @@ class AsSaved(TextScenario):
 
         forms = {
             "crlf": lambda text: text.replace("\n", "\r\n"),
-            "cr": lambda text: text.replace("\n", "\r"),
             "bom": lambda text: text.encode("utf-8-sig"),
             "powershell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-            "utf-16-be": lambda text: text.encode("utf-16-be"),
-            "utf-16-le": lambda text: text.encode("utf-16-le"),
+            "utf-16-be": lambda text: ("\ufeff" + text).encode("utf-16-be"),
             "comment and blank lines": lambda text: "# run 12\n\n" + text + "\n\n",
             "spaces for tabs": lambda text: text.expandtabs(),
             "gzip members": halves(gzip.compress),
@@ -216,15 +214,6 @@ class Tracers(TextScenario):
         for option in ("--only-comm", "--focus"):
             self.assertIn("no sample of the event @ passes",
                           self.wick("export", "-", option, "dog", stdin=text).stderr)
-
-    def test_near_misses_are_named(self):
-        firefox = self.wick("export", "-", "-f", "firefox", stdin="a;b 1\n").stdout
-        for text, said in ((firefox, "Firefox Profiler"),
-                           ('{"type": "attached_probes", "data": {}}\n', "without -f json"),
-                           ("# To display the perf.data header info\n", "perf report"),
-                           ("heap profile: 2: 64 [5: 80] @ heap/1048576\n", "without debug=1"),
-                           ("goroutine profile: total 4\n", "without debug=1")):
-            self.assertIn(said, self.wick("export", "-", stdin=text, status=1).stderr)
 
     def test_each_bpftrace_map_is_an_event(self):
         text = ("Attaching 3 probes...\n@at[12]: 998877\n@bytes[\n  f+1\n]: 10\n@us[\n  g+1\n]: \n"

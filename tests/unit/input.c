@@ -42,7 +42,7 @@ TEST(utf16_surrogates)
 {
     assert_decodes("\xff\xfe\x3d\xd8\x25\xdd!\0", 8, "\xf0\x9f\x94\xa5!", false);
     assert_decodes("\xfe\xff\xd8\x3d\0!\xdd\x25", 8, "\xef\xbf\xbd!\xef\xbf\xbd", false);
-    assert_decodes("x\0y\0z\0!", 7, "xyz", true);
+    assert_decodes("\xff\xfex\0y\0z\0!", 9, "xyz", true);
 }
 
 static struct error *refuse_to_wait(void *context)

@@ -307,9 +307,9 @@ static enum perf_line_kind classify_by_shape(struct span line, struct span event
     struct span rest = line, first = span_take_word(&rest);
     const char *fields_end = find_frame(rest, &header->frame);
     /* Two spaces also pad a header that starts with an id of 3 digits, or a name of 14 letters. */
-    struct script_source source;
+    struct script_source_line source;
     if (span_empty(header->frame) && span_starts(line, "  ") && !is_blank(line.start[2]) &&
-        script_source_parse(line, &source))
+        script_source_line_parse(line, &source))
         return PERF_LINE_SOURCE;
     uint64_t address;
     if (span_empty(header->frame) && span_hex(first, &address)) {
@@ -417,29 +417,30 @@ bool script_frame_parse(struct span text, struct script_frame *frame)
     return true;
 }
 
-bool script_source_parse(struct span line, struct script_source *source)
+bool script_source_line_parse(struct span line, struct script_source_line *source)
 {
     /* In a sample without a call chain, the other fields follow on this line. */
     line = span_trim(line);
     line = without_memory_fields((struct span){line.start, extra_fields(line)});
-    *source =
-        (struct script_source){.text = {line.start, first_of(line, (const char *[]){"  "}, 1)}};
+    *source = (struct script_source_line){
+        .text = {line.start, first_of(line, (const char *[]){"  "}, 1)}};
     source->inlined = span_drop_end(&source->text, " (inlined)");
-    struct span place = source->text;
-    const char *discriminator = span_search(place, " (discriminator ");
-    place.end = discriminator ? discriminator : place.end;
-    const char *colon = span_find_last(place, ':'), *bracket = span_find_last(place, '[');
+    struct span position = source->text;
+    const char *discriminator = span_search(position, " (discriminator ");
+    position.end = discriminator ? discriminator : position.end;
+    const char *colon = span_find_last(position, ':'), *bracket = span_find_last(position, '[');
     uint64_t number;
-    if (colon && span_decimal((struct span){colon + 1, place.end}, &number)) {
+    if (colon && span_decimal((struct span){colon + 1, position.end}, &number)) {
         source->line = (uint32_t)MIN(number, UINT32_MAX);
-        if (!span_starts(place, "??"))
-            source->file = (struct span){place.start, colon};
+        if (!span_starts(position, "??"))
+            source->file = (struct span){position.start, colon};
         return true;
     }
     /* Without debug information: "libc.so.6[27249]", or "main+18"; but "373 [001]" has a CPU. */
-    const char *plus = span_find_last(place, '+');
-    return span_ends(place, ":?") ||
-           (plus && span_decimal((struct span){plus + 1, place.end}, &number)) ||
-           (bracket && bracket > place.start && !is_blank(bracket[-1]) &&
-            span_drop_end(&place, "]") && span_hex((struct span){bracket + 1, place.end}, &number));
+    const char *plus = span_find_last(position, '+');
+    return span_ends(position, ":?") ||
+           (plus && span_decimal((struct span){plus + 1, position.end}, &number)) ||
+           (bracket && bracket > position.start && !is_blank(bracket[-1]) &&
+            span_drop_end(&position, "]") &&
+            span_hex((struct span){bracket + 1, position.end}, &number));
 }

@@ -44,7 +44,7 @@ struct script_frame {
     bool blank;         /* the symbol field is there, and empty */
 };
 
-struct script_source {
+struct script_source_line {
     struct span text; /* all of it, but for the mark that sets `inlined` */
     struct span file; /* empty if perf knew none */
     uint32_t line;
@@ -54,4 +54,4 @@ struct script_source {
 /* HEADER is filled for the two kinds of header, and its `frame` for a lone frame. */
 enum perf_line_kind perf_line_classify(struct span line, struct script_header *header);
 bool script_frame_parse(struct span text, struct script_frame *frame);
-bool script_source_parse(struct span line, struct script_source *source);
+bool script_source_line_parse(struct span line, struct script_source_line *source);

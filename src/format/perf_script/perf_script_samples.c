@@ -171,8 +171,8 @@ static uint32_t name_with_source(struct perf_samples *self, uint32_t name, struc
 
 static struct error *take_source(struct perf_samples *self, struct span line)
 {
-    struct script_source source;
-    script_source_parse(line, &source);
+    struct script_source_line source;
+    script_source_line_parse(line, &source);
     vector_last(&self->notes)->inlined |= source.inlined;
     self->any_inlined |= source.inlined;
     uint32_t *location = vector_last(&self->locations);

@@ -23,7 +23,7 @@ struct perf_symbol {
 /* A frame line, as the scanner remembers it. */
 struct perf_frame_token {
     uint32_t symbol;  /* 0 for none */
-    uint32_t address; /* its low half, which tells whether two frames are at one place */
+    uint32_t address; /* its low half, which tells whether two frames are at one address */
 };
 
 struct perf_token {

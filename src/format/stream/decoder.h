@@ -29,7 +29,7 @@ struct decoder {
 /* Both look at the first bytes, and give NULL as the result if those need no such decoder. */
 must_check struct error *decompressor_create(const uint8_t *head, size_t size,
                                              struct decoder **result);
-/* To UTF-8 without a byte-order mark, from UTF-16 and UTF-32, and from lines that end in CR. */
+/* To UTF-8 without a byte-order mark, from the encoding that such a mark names. */
 must_check struct error *transcoder_create(const uint8_t *head, size_t size,
                                            struct decoder **result);
 

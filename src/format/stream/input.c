@@ -17,7 +17,7 @@ enum {
     WAIT_MILLISECONDS = 100,
 };
 
-/* Layer 0 holds the source's bytes; each further one, what its decoder made of the one before. */
+/* Layer 0 holds the file's own bytes; each further one, what its decoder made of the one before. */
 struct layer {
     struct decoder *decoder;
     struct buffer bytes;
@@ -32,7 +32,7 @@ struct input {
     int fd;
     uid_t owner;
     const char *memory;
-    uint64_t size; /* of the source, or 0 if unknown */
+    uint64_t size; /* of the file, or 0 if unknown */
     bool directory, pipe, from_start;
     struct layer layers[MOST_LAYERS];
     size_t top; /* the layer that importers see */
@@ -70,13 +70,13 @@ static struct error *wait_for_pipe(const struct input *input)
 }
 
 /* Appends up to MOST bytes, for which BUFFER has room. */
-static struct error *read_source(struct input *input, size_t most, struct buffer *buffer)
+static struct error *read_raw(struct input *input, size_t most, struct buffer *buffer)
 {
-    struct layer *source = &input->layers[0];
+    struct layer *raw = &input->layers[0];
     ssize_t got = -1;
     if (input->memory) {
-        got = (ssize_t)MIN(most, input->size - source->produced);
-        memcpy(buffer->data + buffer->length, input->memory + source->produced, (size_t)got);
+        got = (ssize_t)MIN(most, input->size - raw->produced);
+        memcpy(buffer->data + buffer->length, input->memory + raw->produced, (size_t)got);
     }
     while (got < 0) {
         if (input->pipe)
@@ -86,17 +86,17 @@ static struct error *read_source(struct input *input, size_t most, struct buffer
             return error_from_errno(errno, "cannot read it");
     }
     buffer->length += (size_t)got;
-    source->produced += (uint64_t)got;
-    source->ended = got == 0;
-    reporter_progress(input->options.reporter, "reading", source->produced,
-                      source->produced <= input->size ? input->size : 0);
+    raw->produced += (uint64_t)got;
+    raw->ended = got == 0;
+    reporter_progress(input->options.reporter, "reading", raw->produced,
+                      raw->produced <= input->size ? input->size : 0);
     return NULL;
 }
 
 static struct error *check_expansion(const struct input *input, const struct layer *layer)
 {
-    const struct layer *source = &input->layers[0];
-    if (!expands_past_limit(source->produced - layer_size(source), layer->produced))
+    const struct layer *raw = &input->layers[0];
+    if (!expands_past_limit(raw->produced - layer_size(raw), layer->produced))
         return NULL;
     return error_create(ERROR_INPUT,
                         "it expands to more than %s times its compressed size, which is the limit; "
@@ -136,8 +136,7 @@ static struct error *fill(struct input *input)
         struct layer *layer = &input->layers[level];
         bool starved = false;
         TRY_ALLOC(layer_make_room(layer));
-        TRY(level ? decode(input, layer, &starved)
-                  : read_source(input, BLOCK_BYTES, &layer->bytes));
+        TRY(level ? decode(input, layer, &starved) : read_raw(input, BLOCK_BYTES, &layer->bytes));
         level = starved ? level - 1 : level + 1;
     }
     return NULL;
@@ -290,7 +289,7 @@ struct error *input_read(struct input *input, size_t most, struct buffer *buffer
     TRY_ALLOC(buffer_reserve(buffer, most));
     const struct layer *top = &input->layers[input->top];
     if (input->top == 0 && !layer_size(top) && !top->ended) {
-        TRY(read_source(input, most, buffer));
+        TRY(read_raw(input, most, buffer));
         input->consumed = top->produced;
         return NULL;
     }

@@ -129,6 +129,14 @@ struct error *line_too_heavy(const struct line_reader *reader)
                         reader->number);
 }
 
+static bool has_samples(const struct profile *profile)
+{
+    vector_for_each (event, &profile->events)
+        if (event->count || event->expired)
+            return true;
+    return false;
+}
+
 struct error *line_reader_finish(struct line_reader *reader)
 {
     if (reader->error)
@@ -136,6 +144,11 @@ struct error *line_reader_finish(struct line_reader *reader)
     report_skipped(reader);
     if (input_was_cut(reader->import->input))
         reader->import->profile->truncated = true;
+    if (reader->skipped && !reader->import->profile->truncated &&
+        !has_samples(reader->import->profile))
+        return error_create(ERROR_INPUT,
+                            "it holds no stack, and line %" PRIu64 " was not understood: %s; %s",
+                            reader->first_skipped_number, reader->first_skipped, reader->expected);
     if (reader->may_be_cut && !reader->import->profile->truncated)
         profile_set_problem(reader->import->profile, "last-line",
                             "the last line has no newline, so it may be cut short",

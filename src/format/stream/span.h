@@ -1,4 +1,4 @@
-/* A stretch of text that lies elsewhere, and the few ways in which text importers take it apart. */
+/* A span points at part of a text without copying it. Text importers parse with these helpers. */
 #pragma once
 
 #include "base/util.h"
@@ -37,6 +37,11 @@ static inline bool is_digit(char byte)
     return byte >= '0' && byte <= '9';
 }
 
+static inline bool is_letter(char byte)
+{
+    return (byte | 0x20) >= 'a' && (byte | 0x20) <= 'z';
+}
+
 static inline bool is_hex_digit(char byte)
 {
     return is_digit(byte) || ((byte | 0x20) >= 'a' && (byte | 0x20) <= 'f');
@@ -71,6 +76,15 @@ static inline bool span_ends(struct span span, const char *suffix)
 {
     size_t length = strlen(suffix);
     return span_length(span) >= length && !memcmp(span.end - length, suffix, length);
+}
+
+/* In SHAPE, such as "00:00:00", a 0 stands for any digit. */
+static inline bool span_starts_like(struct span span, const char *shape)
+{
+    for (; *shape; shape++, span.start++)
+        if (span_empty(span) || (*shape == '0' ? !is_digit(*span.start) : *span.start != *shape))
+            return false;
+    return true;
 }
 
 /* WORD is not empty. */

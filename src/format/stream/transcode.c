@@ -1,37 +1,34 @@
-/* Text as other systems save it, turned into UTF-8. */
+/*
+ * Turns text that starts with a byte-order mark into UTF-8 without one. utf8proc converts, since
+ * iconv would load its UTF-16 module at run time, which a static program can't.
+ */
 #include "base/cursor.h"
 #include "base/text.h"
 #include "format/stream/decoder.h"
 
 #include <utf8proc.h>
 
-enum {
-    BYTE_ORDER_MARK = 0xfeff,
-    HIGH_SURROGATE = 0xd800,
-    LOW_SURROGATE = 0xdc00,
-    SURROGATES = 0x400,
-    LONGEST_UTF8 = 4,
-    UNITS_TO_JUDGE = 256,
+enum { HIGH_SURROGATE = 0xd800, LOW_SURROGATE = 0xdc00, SURROGATES = 0x400, LONGEST_UTF8 = 4 };
+
+static const struct encoding {
+    const char *mark;
+    size_t mark_size, unit_size;
+    bool big_endian;
+} encodings[] = {
+    {"\xef\xbb\xbf", 3, 1}, {"\xff\xfe\0\0", 4, 4},   {"\0\0\xfe\xff", 4, 4, true},
+    {"\xff\xfe", 2, 2},     {"\xfe\xff", 2, 2, true},
 };
 
 struct transcoder {
     struct decoder decoder;
-    size_t width; /* of a code unit */
-    bool big_endian;
-    size_t mark; /* bytes of the byte-order mark that are still to be dropped */
-    bool carriage_returns, after_carriage_return;
+    struct encoding encoding; /* its mark_size becomes 0 once the mark is dropped */
 };
 
-static struct cursor units_over(const struct transcoder *self, const uint8_t *bytes, size_t size)
-{
-    return (struct cursor){.data = bytes, .size = size, .big_endian = self->big_endian};
-}
-
 /* Fails the cursor if the character is not all there. */
-static uint32_t read_character(const struct transcoder *self, struct cursor *cursor)
+static uint32_t read_character(struct cursor *cursor, size_t unit_size)
 {
-    uint32_t unit = (uint32_t)cursor_unsigned(cursor, self->width);
-    if (self->width == 2 && unit >= HIGH_SURROGATE && unit < LOW_SURROGATE) {
+    uint32_t unit = (uint32_t)cursor_unsigned(cursor, unit_size);
+    if (unit_size == 2 && unit >= HIGH_SURROGATE && unit < LOW_SURROGATE) {
         uint32_t low = cursor_u16(cursor);
         if (low >= LOW_SURROGATE && low < LOW_SURROGATE + SURROGATES)
             return 0x10000 + (unit - HIGH_SURROGATE) * SURROGATES + (low - LOW_SURROGATE);
@@ -42,83 +39,26 @@ static uint32_t read_character(const struct transcoder *self, struct cursor *cur
 
 static struct error *transcode(struct decoder *decoder, struct decoder_flow *flow)
 {
-    struct transcoder *self = (struct transcoder *)decoder;
-    decoder_flow_advance(flow, self->mark, 0);
-    self->mark = 0;
+    struct encoding *encoding = &((struct transcoder *)decoder)->encoding;
+    decoder_flow_advance(flow, encoding->mark_size, 0);
+    encoding->mark_size = 0;
     while (flow->out_size >= LONGEST_UTF8) {
-        struct cursor cursor = units_over(self, flow->in, flow->in_size);
-        uint32_t character = read_character(self, &cursor);
+        struct cursor cursor = {
+            .data = flow->in, .size = flow->in_size, .big_endian = encoding->big_endian};
+        uint32_t character = read_character(&cursor, encoding->unit_size);
         if (cursor.failed) {
             flow->ended = flow->last;
             flow->cut = flow->last && flow->in_size;
             break;
         }
-        bool ends_pair = self->after_carriage_return && character == '\n';
-        self->after_carriage_return = self->carriage_returns && character == '\r';
-        if (self->after_carriage_return)
-            character = '\n';
-        size_t length = ends_pair ? 0 : 1;
-        if (self->width == 1 || character < 0x80)
+        size_t length = 1;
+        if (encoding->unit_size == 1)
             *flow->out = (uint8_t)character;
         else
             length = (size_t)utf8proc_encode_char((int32_t)character, flow->out);
         decoder_flow_advance(flow, cursor.position, length);
     }
     return NULL;
-}
-
-static bool is_binary(uint32_t unit)
-{
-    return unit < ' ' && unit != '\t' && unit != '\n' && unit != '\r';
-}
-
-static bool find_mark(struct transcoder *self, const uint8_t *head, size_t size)
-{
-    struct cursor cursor = units_over(self, head, size);
-    if (cursor_unsigned(&cursor, self->width) == BYTE_ORDER_MARK)
-        self->mark = self->width;
-    return self->mark != 0;
-}
-
-/* Profiles are mostly ASCII, which leaves a zero in each wide unit; other text has no zeros. */
-static bool is_wide_text(const struct transcoder *self, const uint8_t *head, size_t size)
-{
-    struct cursor cursor = units_over(self, head, size);
-    size_t count = MIN(size / self->width, UNITS_TO_JUDGE), ascii = 0;
-    for (size_t i = 0; i < count; i++) {
-        uint32_t unit = (uint32_t)cursor_unsigned(&cursor, self->width);
-        if (is_binary(unit) || unit > 0x10ffff)
-            return false;
-        ascii += unit < 0x80;
-    }
-    return count >= 2 && ascii * 2 > count;
-}
-
-static bool find_wide_encoding(struct transcoder *self, const uint8_t *head, size_t size)
-{
-    for (self->width = 4; self->width >= 2; self->width /= 2) {
-        for (int order = 0; order < 2; order++) {
-            self->big_endian = order;
-            if (find_mark(self, head, size) || is_wide_text(self, head, size))
-                return true;
-        }
-    }
-    return false;
-}
-
-/* The last unit says nothing: the LF after a CR, or after the last line, may be all that's left. */
-static bool has_only_carriage_returns(const struct transcoder *self, const uint8_t *head,
-                                      size_t size)
-{
-    struct cursor cursor = units_over(self, head, size);
-    bool found = false;
-    while (cursor_left(&cursor) >= 2 * self->width) {
-        uint32_t unit = (uint32_t)cursor_unsigned(&cursor, self->width);
-        if (unit == '\n' || is_binary(unit))
-            return false;
-        found |= unit == '\r';
-    }
-    return found;
 }
 
 static void transcoder_destroy(struct decoder *decoder)
@@ -128,16 +68,15 @@ static void transcoder_destroy(struct decoder *decoder)
 
 struct error *transcoder_create(const uint8_t *head, size_t size, struct decoder **result)
 {
-    struct transcoder found = {.decoder = {transcode, transcoder_destroy}};
-    if (!find_wide_encoding(&found, head, size))
-        found.mark = size >= 3 && !memcmp(head, "\xef\xbb\xbf", 3) ? 3 : 0;
-    found.carriage_returns = has_only_carriage_returns(&found, head, size);
     *result = NULL;
-    if (found.width == 1 && !found.mark && !found.carriage_returns)
-        return NULL;
-    struct transcoder *self = malloc(sizeof(*self));
-    TRY_ALLOC(self);
-    *self = found;
-    *result = &self->decoder;
+    for (size_t i = 0; i < ARRAY_SIZE(encodings) && !*result; i++) {
+        const struct encoding *encoding = &encodings[i];
+        if (size < encoding->mark_size || memcmp(head, encoding->mark, encoding->mark_size) != 0)
+            continue;
+        struct transcoder *self = malloc(sizeof(*self));
+        TRY_ALLOC(self);
+        *self = (struct transcoder){{transcode, transcoder_destroy}, *encoding};
+        *result = &self->decoder;
+    }
     return NULL;
 }

@@ -5,14 +5,14 @@
  * single number settles it, and otherwise the names are consulted at the end.
  */
 #include "base/input_limits.h"
-#include "format/stream/lines.h"
+#include "format/text/folded_line.h"
 #include "format/text/printed_names.h"
 #include "format/text/text_cache.h"
 
 #include <endian.h>
 #include <inttypes.h>
 
-enum { MOST_WAITING_BYTES = 64 << 20, LONGEST_NUMBER = 64 };
+enum { MOST_WAITING_BYTES = 64 << 20 };
 
 struct step {
     size_t end; /* of the frame's name in the line */
@@ -30,7 +30,7 @@ struct folded {
     enum { UNDECIDED, ONE_COLUMN, TWO_COLUMNS } layout;
     struct buffer waiting_text;
     VECTOR(struct waiting_line) waiting;
-    uint64_t rows, doubtful_rows, first_doubtful; /* one column, where there might be two */
+    uint64_t rows, two_number_rows, first_two_numbers; /* one column, where there might be two */
     uint64_t title_number;
     bool past_title;
 
@@ -40,79 +40,6 @@ struct folded {
     struct buffer previous;
     VECTOR(struct step) steps;
 };
-
-enum number { NOT_A_NUMBER, NUMBER, TOO_LARGE };
-
-/* "1.5e+06", as awk and Python print large sums, with the point moved. */
-static struct span without_exponent(struct span word, const char *letter, char *room)
-{
-    struct span digits = {word.start, letter}, exponent = {letter + 1, word.end};
-    bool negative = span_drop_start(&exponent, "-");
-    uint64_t shift;
-    if (!negative)
-        span_drop_start(&exponent, "+");
-    if (exponent.start == letter + 1 || !span_decimal(exponent, &shift) ||
-        shift >= LONGEST_NUMBER || span_length(digits) >= LONGEST_NUMBER)
-        return word;
-    const char *point = span_find(digits, '.');
-    size_t whole = point ? (size_t)(point - digits.start) : span_length(digits);
-    char *out = (char *)memset(room, '0', (size_t)4 * LONGEST_NUMBER) + LONGEST_NUMBER;
-    char *new_point = negative ? out + whole - shift : out + whole + shift;
-    *new_point = '.';
-    out += new_point < out;
-    for (const char *at = digits.start; at < digits.end; at++) {
-        out += out == new_point;
-        if (at != point)
-            *out++ = *at;
-    }
-    return span_over(room, (size_t)4 * LONGEST_NUMBER);
-}
-
-static enum number read_number(struct span word, struct decimal *value)
-{
-    value->scale = 0;
-    if (span_decimal(word, &value->digits))
-        return NUMBER;
-    if (span_empty(word) || (!is_digit(*word.start) && *word.start != '.') || span_is(word, "."))
-        return NOT_A_NUMBER;
-    char room[4 * LONGEST_NUMBER];
-    const char *letter = span_find(word, 'e') ? span_find(word, 'e') : span_find(word, 'E');
-    if (letter)
-        word = without_exponent(word, letter, room);
-    if (decimal_parse(word.start, span_length(word), value))
-        return NUMBER;
-    const char *point = span_find(word, '.');
-    for (const char *at = word.start; at < word.end; at++)
-        if (!is_digit(*at) && at != point)
-            return NOT_A_NUMBER;
-    return TOO_LARGE;
-}
-
-/* Removes the number that ends TEXT, if there is one and something stands before it. */
-static enum number take_number(struct span *text, struct decimal *value)
-{
-    if (span_empty(*text) || (!is_digit(text->end[-1]) && text->end[-1] != '.'))
-        return NOT_A_NUMBER;
-    struct span rest = *text, word = {text->end, text->end};
-    while (word.start > rest.start && !is_blank(word.start[-1]) && word.start[-1] != ';')
-        word.start--;
-    rest = span_trim_end((struct span){rest.start, word.start});
-    if (span_empty(rest) || rest.end == word.start)
-        return NOT_A_NUMBER;
-    enum number number = read_number(word, value);
-    if (number != NOT_A_NUMBER)
-        *text = rest;
-    return number;
-}
-
-/* How many numbers end the line, up to MOST. */
-static int count_numbers(struct span line, int most)
-{
-    int count = 0;
-    for (struct decimal value; count < most && take_number(&line, &value) != NOT_A_NUMBER;)
-        count++;
-    return count;
-}
 
 static uint32_t location_of(struct folded *self, struct span name)
 {
@@ -199,10 +126,10 @@ static struct error *add_line(struct folded *self, struct span line)
     struct decimal values[2];
     struct span text = line;
     for (size_t column = columns; column--;) {
-        enum number number = take_number(&text, &values[column]);
-        if (number == TOO_LARGE)
+        enum folded_number number = folded_take_number(&text, &values[column]);
+        if (number == FOLDED_NUMBER_TOO_LARGE)
             return line_too_heavy(&self->lines);
-        if (number == NOT_A_NUMBER) {
+        if (number == FOLDED_NO_NUMBER) {
             line_skip(&self->lines, line);
             return NULL;
         }
@@ -210,8 +137,9 @@ static struct error *add_line(struct folded *self, struct span line)
     self->rows += values[0].digits != 0;
     if (columns == 1)
         watch_for_title(self, text);
-    if (columns == 1 && values[0].digits && count_numbers(text, 1) && !self->doubtful_rows++)
-        self->first_doubtful = self->lines.number;
+    if (columns == 1 && values[0].digits && folded_count_numbers(text, 1) &&
+        !self->two_number_rows++)
+        self->first_two_numbers = self->lines.number;
     struct sample sample = {.cpu = CPU_UNKNOWN};
     TRY(intern_stack(self, text, &sample.stack));
     for (size_t column = 0; column < columns; column++) {
@@ -273,16 +201,16 @@ static bool remember(struct text_cache *set, struct span text)
 static void weigh_callers(struct evidence *evidence, struct span line)
 {
     struct decimal value;
-    if (count_numbers(line, 2) < 2)
+    if (folded_count_numbers(line, 2) < 2)
         return;
     evidence->rows++;
-    evidence->three_numbers += count_numbers(line, 3) == 3;
-    take_number(&line, &value);
-    take_number(&line, &value);
+    evidence->three_numbers += folded_count_numbers(line, 3) == 3;
+    folded_take_number(&line, &value);
+    folded_take_number(&line, &value);
     evidence->repeats |= remember(&evidence->stacks, line);
     for (const char *end; (end = span_find(line, ';')); line.start = end + 1) {
         struct span caller = {line.start, end};
-        if (!count_numbers(caller, 1))
+        if (!folded_count_numbers(caller, 1))
             evidence->plain_callers++;
         else if (!remember(&evidence->callers, caller))
             evidence->numbered_callers++;
@@ -292,7 +220,7 @@ static void weigh_callers(struct evidence *evidence, struct span line)
 static void weigh_leaf(struct evidence *evidence, struct span line)
 {
     struct decimal value;
-    take_number(&line, &value);
+    folded_take_number(&line, &value);
     const char *separator = span_find_last(line, ';');
     line.start = separator ? separator + 1 : line.start;
     evidence->leaf_is_name |= text_cache_find(&evidence->callers, line, span_hash(line)) != 0;
@@ -316,7 +244,7 @@ static struct error *decide_by_names(struct folded *self)
                             "before and after a change",
                             "if the first is part of a name, add the line \"none 0\" to the file");
     TRY(settle_layout(self, two_columns));
-    self->doubtful_rows = 0;
+    self->two_number_rows = 0;
     return NULL;
 }
 
@@ -324,7 +252,7 @@ static struct error *take_line(struct folded *self, struct span line)
 {
     if (self->layout != UNDECIDED)
         return add_line(self, line);
-    int numbers = count_numbers(line, 2);
+    int numbers = folded_count_numbers(line, 2);
     if (numbers == 0) {
         line_skip(&self->lines, line);
         return NULL;
@@ -351,17 +279,17 @@ static void report_title(struct folded *self)
                         "if it is a title, put \"# \" before it");
 }
 
-static void report_doubt(struct folded *self)
+static void report_two_numbers(struct folded *self)
 {
-    if (self->doubtful_rows < 2 || self->doubtful_rows * 4 < self->rows * 3 ||
-        self->doubtful_rows == self->rows)
+    if (self->two_number_rows < 2 || self->two_number_rows * 4 < self->rows * 3 ||
+        self->two_number_rows == self->rows)
         return;
     char what[256];
     snprintf(what, sizeof(what),
              "%s of %s lines end in two numbers, from line %" PRIu64
              " on; the first number was read as part of a name",
-             format_count(self->doubtful_rows).text, format_count(self->rows).text,
-             self->first_doubtful);
+             format_count(self->two_number_rows).text, format_count(self->rows).text,
+             self->first_two_numbers);
     profile_set_problem(self->profile, "folded-columns", what,
                         "if the file is a diff, give every line both weights");
 }
@@ -376,6 +304,14 @@ static void folded_deinit(struct folded *self)
     vector_deinit(&self->steps);
 }
 
+/* "#worker 12" could be a comment, or the samples of a task that have no frames. */
+static bool may_be_task(struct span comment)
+{
+    struct decimal value;
+    return folded_take_number(&comment, &value) == FOLDED_NUMBER && span_length(comment) > 1 &&
+           !span_find(comment, ' ');
+}
+
 static struct error *read_folded(struct import *import)
 {
     cleanup(folded_deinit) struct folded self = {
@@ -384,39 +320,58 @@ static struct error *read_folded(struct import *import)
         .profile = import->profile,
     };
     for (struct span line; line_next(&self.lines, &line);) {
-        line = span_trim_start(line);
-        if (!span_empty(line) && !line_is_comment(line))
-            TRY(take_line(&self, line));
-        else if (!span_starts(line, "# ") && span_find(line, ';') && count_numbers(line, 1))
-            line_skip(&self.lines, line); /* it may be a stack whose root starts with # */
+        if (!folded_is_comment(line))
+            TRY(take_line(&self, span_trim_start(line)));
+        else if (may_be_task(line))
+            line_skip(&self.lines, line);
     }
     if (self.layout == UNDECIDED && !self.lines.error)
         TRY(decide_by_names(&self));
     report_title(&self);
-    report_doubt(&self);
+    report_two_numbers(&self);
     return line_reader_finish(&self.lines);
+}
+
+static size_t count_separators(struct span line)
+{
+    size_t count = 0;
+    for (const char *at = line.start; at < line.end; at++)
+        count += *at == ';';
+    return count;
+}
+
+/* A CSV file with semicolons: a heading without a weight, and as many fields in every row. */
+static bool is_table(struct span text)
+{
+    struct span heading = span_take_line(&text);
+    size_t separators = count_separators(heading);
+    if (!separators || folded_line_classify(heading) != FOLDED_NO_WEIGHT)
+        return false;
+    while (!span_empty(text)) {
+        struct span row = span_take_line(&text);
+        if (!span_empty(row) && count_separators(row) != separators)
+            return false;
+    }
+    return true;
 }
 
 static enum confidence detect_folded(const struct input_head *head)
 {
-    size_t weighted = 0, stacks = 0, others = 0;
     struct span text = head_lines(head);
     /* One very deep stack may fill the head. */
-    if (span_empty(text) && !head->whole && head->size && !memchr(head->bytes, 0, head->size))
-        return memchr(head->bytes, ';', head->size) ? CONFIDENCE_WEAK : CONFIDENCE_NONE;
-    while (!span_empty(text)) {
-        struct span line = span_trim_start(span_take_line(&text));
-        if (span_empty(line) || line_is_comment(line))
-            continue;
-        bool has_weight = count_numbers(line, 1);
-        weighted += has_weight;
-        stacks += has_weight && span_find(line, ';');
-        others += !has_weight;
+    if (span_empty(text) && !head->whole && head->size && !memchr(head->bytes, 0, head->size)) {
+        struct span start = span_over(head->bytes, head->size);
+        return span_find(start, ';') && !span_find(start, '\r') ? CONFIDENCE_WEAK : CONFIDENCE_NONE;
     }
-    if (stacks > others)
+    struct folded_tally tally = folded_tally_of(head);
+    size_t others = tally.lines - tally.stacks - tally.one_frame;
+    if (is_table(text))
+        return CONFIDENCE_NONE;
+    if (tally.stacks > others)
         return CONFIDENCE_LIKELY;
-    return weighted > others || (stacks && others <= 4 * weighted + 4) ? CONFIDENCE_WEAK
-                                                                       : CONFIDENCE_NONE;
+    /* Without a stack, only the look of every line tells a flat profile from other text. */
+    bool flat = tally.weighted == tally.lines && tally.one_frame > 3 * others;
+    return flat || (tally.stacks && others <= tally.stacks + 1) ? CONFIDENCE_WEAK : CONFIDENCE_NONE;
 }
 
 const struct importer folded_importer = {

@@ -1,5 +1,7 @@
+/* Writes folded stacks in bytewise order, by walking the tree with each node's children sorted. */
 #include "base/text.h"
 #include "format/export.h"
+#include "format/text/folded_line.h"
 #include "query/options.h"
 
 /*
@@ -93,6 +95,7 @@ static void write_line(struct writer *writer, uint32_t node)
 {
     const struct tree *tree = writer->tree;
     struct buffer *out = &writer->output->buffer;
+    size_t start = out->length;
     buffer_append(out, writer->prefix.data, writer->prefix.length);
     buffer_append_byte(out, ' ');
     if (tree->old_self) {
@@ -100,6 +103,12 @@ static void write_line(struct writer *writer, uint32_t node)
         buffer_append_byte(out, ' ');
     }
     decimal_append(out, tree->self[node], tree->scale);
+    if (!out->failed && out->data[start] == '#' &&
+        folded_is_comment(span_over(out->data + start, out->length - start)) &&
+        buffer_reserve(out, 1)) {
+        memmove(out->data + start + 1, out->data + start, out->length++ - start);
+        out->data[start] = ' ';
+    }
     buffer_append_byte(out, '\n');
     output_spill(writer->output);
 }

@@ -145,3 +145,24 @@ void read_annotations(struct span name, struct frame *frame)
             return;
     }
 }
+
+size_t count_name_words(struct span text)
+{
+    const char *operator_name = span_search(text, "operator");
+    if (operator_name)
+        text.end = operator_name + strlen("operator");
+    size_t words = 1, depth = 0;
+    bool has_letter = false;
+    for (const char *at = text.start; at < text.end; at++) {
+        has_letter |= is_letter(*at) || *at == '?' || (uint8_t)*at >= 0x80;
+        if (*at == '(' || *at == '[' || *at == '<' || *at == '{')
+            depth++;
+        else if (*at == ')' || *at == ']' || *at == '}' || (*at == '>' && depth))
+            depth -= depth > 0;
+        else if (*at == '"' || (!depth && (*at == ',' || *at == '=')))
+            return SIZE_MAX;
+        else
+            words += !depth && is_blank(*at) && at + 1 < text.end && !strchr(" \t([", at[1]);
+    }
+    return has_letter && (!depth || operator_name) && !span_ends(text, ":") ? words : SIZE_MAX;
+}

@@ -22,3 +22,9 @@ void append_script_function(struct buffer *name, struct span symbol, enum frame_
 
 /* Sets the frame's kind and flags from the _[k], _[j] and _[i] that end NAME. */
 void read_annotations(struct span name, struct frame *frame);
+
+/*
+ * How many words TEXT has outside brackets, if it could be a function's name. SIZE_MAX if it has
+ * the punctuation of prose, code or data: quotes, a comma or '=' outside brackets, an open bracket.
+ */
+size_t count_name_words(struct span text);

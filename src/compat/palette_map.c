@@ -1,4 +1,4 @@
-#include "render/color/palette_map.h"
+#include "compat/palette_map.h"
 
 #define ARROW "->"
 

@@ -1,4 +1,4 @@
-#include "query/diff/overlay.h"
+#include "compat/overlay.h"
 
 static const char *without_addresses(const char *name, struct buffer *stripped)
 {

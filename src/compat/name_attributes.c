@@ -1,4 +1,4 @@
-#include "render/name_attributes.h"
+#include "compat/name_attributes.h"
 
 #include "base/text.h"
 
@@ -153,10 +153,10 @@ struct error *name_attributes_parse(struct name_attributes *attributes, char *te
     return NULL;
 }
 
-const struct frame_markup *name_attributes_find(const struct name_attributes *attributes,
-                                                const char *name)
+const struct frame_markup *name_attributes_find(const void *context, const char *name)
 {
-    if (!attributes || !attributes->markups.count)
+    const struct name_attributes *attributes = context;
+    if (!attributes->markups.count)
         return NULL;
     uint32_t id = string_table_find(&attributes->names, name, strlen(name));
     const struct frame_markup *markup = &attributes->markups.items[id];

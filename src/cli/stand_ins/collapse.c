@@ -1,58 +1,13 @@
 /* `wick collapse`, which stands in for stackcollapse-perf.pl. */
-#include "cli/collapse_inline.h"
+#include "compat/collapse.h"
 #include "cli/view_flags.h"
-#include "format/perf_script/perf_script_read.h"
 #include "model/copy.h"
 #include "query/view.h"
 
 struct collapse {
-    bool pid, tid, kernel, jit, expand, context;
-    struct perf_script_options text;
+    struct collapse_options options;
     struct view_flags flags;
 };
-
-static struct error *read_as_script(struct import *import)
-{
-    return perf_script_read(import, import->context);
-}
-
-static struct error *add_source_lines(struct profile *profile)
-{
-    cleanup_buffer struct buffer name = {0};
-    vector_for_each (frame, &profile->frames) {
-        if (!frame->file)
-            continue;
-        buffer_clear(&name);
-        buffer_printf(&name, "%s:%s:%u", profile_string(profile, frame->name),
-                      path_base(profile_string(profile, frame->file)), frame->line);
-        frame->name = profile_intern_string(profile, buffer_string(&name));
-    }
-    return buffer_check(&name);
-}
-
-static struct error *load(struct collapse *self, const char *path, struct profile **result)
-{
-    const struct load_options *options = &self->flags.load;
-    cleanup(profile_destroy_pointer) struct profile *profile = NULL;
-    cleanup(input_destroy_pointer) struct input *input = NULL;
-    const struct importer *importer;
-    TRY(profile_create(&profile));
-    TRY(input_open(path, &(struct input_options){.reporter = options->reporter}, &input));
-    TRY(import_detect(input, &importer));
-    bool is_text = importer == &perf_script_importer;
-    struct importer as_script = perf_script_importer;
-    as_script.read = read_as_script;
-    struct import import = {input, profile,    &options->symbols, options->reporter,
-                            NULL,  &self->text};
-    TRY(import_run(&import, is_text ? &as_script : importer));
-    if (is_text && self->expand)
-        TRY(expand_inlined_frames(profile, options->reporter));
-    if (is_text ? self->expand && (self->context || self->text.source_lines)
-                : self->context || self->text.source_lines)
-        TRY(add_source_lines(profile));
-    *result = TAKE(profile);
-    return NULL;
-}
 
 static struct error *load_all(struct collapse *self, const char *const *paths, size_t count,
                               struct profile **result)
@@ -61,14 +16,14 @@ static struct error *load_all(struct collapse *self, const char *const *paths, s
         return error_create(ERROR_USAGE, "no profile was given; name a file, or pipe one in, as in "
                                          "`perf script | wick collapse`");
     if (count <= 1) {
-        TRY(load(self, count ? paths[0] : "-", result));
+        TRY(collapse_load(count ? paths[0] : "-", &self->flags.load, &self->options, result));
         say_problems(*result);
         return NULL;
     }
     TRY(profile_create(result));
     for (size_t i = 0; i < count; i++) {
         cleanup(profile_destroy_pointer) struct profile *profile = NULL;
-        TRY(load(self, paths[i], &profile));
+        TRY(collapse_load(paths[i], &self->flags.load, &self->options, &profile));
         if (profile->truncated || profile->problems.count)
             say("in %s:", paths[i]);
         say_problems(profile);
@@ -77,44 +32,12 @@ static struct error *load_all(struct collapse *self, const char *const *paths, s
     return NULL;
 }
 
-/* "NAME-PID" or "NAME-PID/TID", with "?" for a pid that the input does not give. */
-static struct error *add_ids(const struct collapse *self, struct profile *profile)
+static bool has_pids(const struct profile *profile)
 {
-    cleanup_buffer struct buffer name = {0};
-    bool any_pid = false;
-    for (size_t id = 1; id < profile->threads.count; id++) {
-        struct thread *thread = &profile->threads.items[id];
-        any_pid |= thread->pid != 0;
-        buffer_clear(&name);
-        buffer_append_string(&name, profile_string(profile, thread->name));
+    vector_for_each (thread, &profile->threads)
         if (thread->pid)
-            buffer_printf(&name, "-%d", (int32_t)thread->pid);
-        else
-            buffer_append_string(&name, "-?");
-        if (self->tid)
-            buffer_printf(&name, "/%d", (int32_t)thread->tid);
-        thread->name = profile_intern_string(profile, buffer_string(&name));
-    }
-    if (!any_pid && !self->tid)
-        say("the input gives no pids; for perf's text, run `perf script -F +pid`");
-    return buffer_check(&name);
-}
-
-static struct error *annotate(const struct collapse *self, struct profile *profile)
-{
-    cleanup_buffer struct buffer name = {0};
-    vector_for_each (frame, &profile->frames) {
-        const char *suffix = self->kernel && frame->kind == FRAME_KERNEL ? "_[k]"
-                             : self->jit && frame->kind == FRAME_JIT     ? "_[j]"
-                                                                         : NULL;
-        const char *text = profile_string(profile, frame->name);
-        if (!suffix || strstr(text, suffix) || strstr(text, "_[i]"))
-            continue;
-        buffer_clear(&name);
-        buffer_printf(&name, "%s%s", text, suffix);
-        frame->name = profile_intern_string(profile, buffer_string(&name));
-    }
-    return buffer_check(&name);
+            return true;
+    return false;
 }
 
 static struct error *choose_event(const struct profile *profile, const char *wanted)
@@ -138,17 +61,15 @@ static struct error *choose_event(const struct profile *profile, const char *wan
 static void read_options(struct collapse *self, const struct invocation *invocation)
 {
     bool all = option_given(invocation, "all");
-    self->pid = option_given(invocation, "pid");
-    self->tid = option_given(invocation, "tid");
-    self->kernel = all || option_given(invocation, "kernel");
-    self->jit = all || option_given(invocation, "jit");
-    self->expand = option_given(invocation, "inline");
-    self->context = option_given(invocation, "context");
-    self->text = (struct perf_script_options){
-        .as_script = true,
-        .unknown_addresses = option_given(invocation, "addrs"),
+    self->options = (struct collapse_options){
+        .pid = option_given(invocation, "pid"),
+        .tid = option_given(invocation, "tid"),
+        .kernel = all || option_given(invocation, "kernel"),
+        .jit = all || option_given(invocation, "jit"),
+        .addresses = option_given(invocation, "addrs"),
+        .find_inlined = option_given(invocation, "inline"),
+        .context = option_given(invocation, "context"),
         .source_lines = option_given(invocation, "srcline"),
-        .locate = self->expand,
     };
     const char *event = option_value(invocation, "event-filter");
     self->flags.export.view.event = event && *event ? event : NULL;
@@ -165,12 +86,9 @@ static struct error *collapse(const struct invocation *invocation, struct consol
     TRY(export_open(exporter, NULL, &output));
     TRY(load_all(self, invocation->operands.items, invocation->operands.count, &profile));
     TRY(choose_event(profile, self->flags.export.view.event));
-    /* Nothing is interned after this, so names can change in place. */
-    if (self->pid || self->tid)
-        TRY(add_ids(self, profile));
-    if (self->kernel || self->jit)
-        TRY(annotate(self, profile));
-    TRY(profile_check(profile));
+    if (self->options.pid && !self->options.tid && !has_pids(profile))
+        say("the input gives no pids; for perf's text, run `perf script -F +pid`");
+    TRY(collapse_rename(profile, &self->options));
     output.reporter = isatty(output.fd) ? NULL : &console->reporter;
     return export_profile(exporter, profile, &self->flags.export, &output);
 }
@@ -217,7 +135,7 @@ const struct command collapse_command = {
             {"wick collapse --all perf.data",
              "The same without perf, marking kernel and JIT code."},
         },
-    .groups = {&options},
+    .groups = {&options, &input_option_group},
     .syntax = SYNTAX_PERL,
     .run = run,
 };

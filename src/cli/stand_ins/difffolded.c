@@ -1,7 +1,7 @@
 /* The stand-in for difffolded.pl. */
 #include "cli/view_flags.h"
+#include "compat/overlay.h"
 #include "format/export.h"
-#include "query/diff/overlay.h"
 #include "query/view.h"
 
 struct side {
@@ -22,6 +22,7 @@ static struct error *load_side(const struct invocation *invocation, size_t opera
     console_init(&console);
     struct view_flags flags = {.load.reporter = &console.reporter};
     const char *const *path = &invocation->operands.items[operand];
+    TRY(read_input_format(invocation, &flags.load.importer));
     TRY(load_inputs(&flags, path, 1, &side->profile));
     if (side->profile->differential && !option_given(invocation, "event"))
         return error_create(ERROR_INPUT,
@@ -123,7 +124,7 @@ const struct command difffolded_command = {
             {"wick difffolded -ns before.folded after.folded",
              "Compare shares, whatever the addresses in names."},
         },
-    .groups = {&options},
+    .groups = {&options, &input_option_group},
     .syntax = SYNTAX_PERL,
     .run = run,
 };

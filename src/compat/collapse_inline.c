@@ -1,4 +1,4 @@
-#include "cli/collapse_inline.h"
+#include "compat/collapse_inline.h"
 
 #include "base/number.h"
 #include "symbol/demangle.h"

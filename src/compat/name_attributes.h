@@ -4,14 +4,8 @@
  */
 #pragma once
 
-#include "base/buffer.h"
 #include "base/string_table.h"
-
-/* Well-formed XML for the element around a frame. */
-struct frame_markup {
-    const char *opening, *closing;
-    const char *title; /* or NULL */
-};
+#include "render/svg.h"
 
 /* Zeroed, it is empty. */
 struct name_attributes {
@@ -22,9 +16,8 @@ struct name_attributes {
 
 /* Changes TEXT. Errors give the line. */
 must_check struct error *name_attributes_parse(struct name_attributes *attributes, char *text);
-/* NULL if NAME has none, or ATTRIBUTES is NULL. The root's name is "". */
-const struct frame_markup *name_attributes_find(const struct name_attributes *attributes,
-                                                const char *name);
+/* An svg_style's `find_markup`, whose context is a struct name_attributes. */
+const struct frame_markup *name_attributes_find(const void *context, const char *name);
 void name_attributes_deinit(struct name_attributes *attributes);
 
 /* Appends TEXT with XML's entities undone: flamegraph.pl's users had to write "&amp;" for "&". */

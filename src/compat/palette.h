@@ -1,7 +1,7 @@
 /* The palettes that flamegraph.pl's --colors names, and its way of colouring a difference. */
 #pragma once
 
-#include "render/color/palette_map.h"
+#include "compat/palette_map.h"
 #include "render/drawing.h"
 
 /* In the order of PALETTE_NAMES. */

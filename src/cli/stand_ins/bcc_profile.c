@@ -1,8 +1,8 @@
 /* `wick profile`, which stands in for bcc's profile. */
-#include "cli/bcc_output.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/record/signals.h"
+#include "compat/bcc_output.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "cli/bcc_output.h"
+#include "compat/bcc_output.h"
 
 #include "base/text.h"
 #include "query/view.h"

@@ -1,15 +1,15 @@
-#include "render/chart.h"
+#include "compat/chart.h"
 
-#include "query/diff/overlay.h"
+#include "compat/overlay.h"
 
 /* A frame of the last stack, which the next may go on with. */
 struct open_frame {
-    uint32_t source, node; /* in the view's tree, and in the chart */
-    uint64_t idle;         /* its own weight since its last child ended */
+    uint32_t merged_node, node; /* in the view's tree, and in the chart */
+    uint64_t idle;              /* its own weight since its last child ended */
 };
 
 struct charter {
-    const struct tree *source;
+    const struct tree *merged;
     struct tree *tree;
     struct open_frame *open; /* by depth */
     uint32_t depth;
@@ -29,9 +29,9 @@ static struct error *open_frame(struct charter *charter, uint32_t depth)
 {
     struct open_frame *frame = &charter->open[depth], *parent = frame - 1;
     struct node node = {.parent = parent->node,
-                        .function = charter->source->nodes.items[frame->source].function,
+                        .function = charter->merged->nodes.items[frame->merged_node].function,
                         .depth = depth,
-                        .flags = charter->source->nodes.items[frame->source].flags};
+                        .flags = charter->merged->nodes.items[frame->merged_node].flags};
     if (charter->tree->nodes.count >= UINT32_MAX - 1)
         return error_create(ERROR_INPUT, "the chart has too many frames; draw a part of the input");
     frame->node = (uint32_t)charter->tree->nodes.count;
@@ -46,12 +46,12 @@ static struct error *open_frame(struct charter *charter, uint32_t depth)
 static struct error *add_stack(struct charter *charter, uint32_t leaf, uint64_t weight,
                                uint64_t old_weight)
 {
-    const struct node *nodes = charter->source->nodes.items;
+    const struct node *nodes = charter->merged->nodes.items;
     uint32_t shared = leaf;
     for (; nodes[shared].depth > charter->depth ||
-           charter->open[nodes[shared].depth].source != shared;
+           charter->open[nodes[shared].depth].merged_node != shared;
          shared = nodes[shared].parent)
-        charter->open[nodes[shared].depth].source = shared;
+        charter->open[nodes[shared].depth].merged_node = shared;
     charter->depth = nodes[leaf].depth;
     for (uint32_t depth = nodes[shared].depth + 1; depth <= charter->depth; depth++)
         TRY(open_frame(charter, depth));
@@ -62,14 +62,14 @@ static struct error *add_stack(struct charter *charter, uint32_t leaf, uint64_t 
     return NULL;
 }
 
-struct place {
+struct ordered_sample {
     uint32_t thread;
     size_t sample;
 };
 
 static int compare_places(const void *left, const void *right)
 {
-    const struct place *a = left, *b = right;
+    const struct ordered_sample *a = left, *b = right;
     return a->thread != b->thread ? COMPARE(a->thread, b->thread) : COMPARE(a->sample, b->sample);
 }
 
@@ -81,10 +81,10 @@ static struct error *add_samples(struct charter *charter, const struct view *vie
     if (old)
         TRY(tree_scale_factor(old->tree, charter->tree->scale, &old_factor));
     size_t count = view->event->count;
-    cleanup_free struct place *order = calloc(count + 1, sizeof(*order));
+    cleanup_free struct ordered_sample *order = calloc(count + 1, sizeof(*order));
     TRY_ALLOC(order);
     for (size_t sample = 0; sample < count; sample++)
-        order[sample] = (struct place){view->event->threads[sample], sample};
+        order[sample] = (struct ordered_sample){view->event->threads[sample], sample};
     sort_array(order, count, sizeof(*order), compare_places);
 
     for (size_t i = 0; i < count; i++) {
@@ -120,19 +120,19 @@ static struct error *finish(struct charter *charter, bool differential)
 struct error *chart_create(const struct view *view, const struct view *old, struct tree **result,
                            uint64_t **gaps)
 {
-    const struct tree *source = view->tree;
+    const struct tree *merged = view->tree;
     if (old && old->event->count != view->event->count)
         return error_create(ERROR_INPUT, "a chart needs both weights on every line");
-    cleanup(charter_deinit) struct charter charter = {source};
+    cleanup(charter_deinit) struct charter charter = {merged};
     TRY(tree_create(&charter.tree));
-    charter.open = calloc((size_t)source->max_depth + 1, sizeof(*charter.open));
+    charter.open = calloc((size_t)merged->max_depth + 1, sizeof(*charter.open));
     TRY_ALLOC(charter.open && vector_resize(&charter.gaps, 1) && vector_resize(&charter.self, 1) &&
               vector_resize(&charter.old_self, 1));
-    /* The source's functions are distinct, so they keep their ids. */
-    for (size_t id = 1; id < source->functions.count; id++)
-        tree_intern_function(charter.tree, &source->functions.items[id]);
-    tree_describe_as(charter.tree, source);
-    charter.tree->scale = MAX(source->scale, old ? old->tree->scale : 0);
+    /* The merged tree's functions are distinct, so they keep their ids. */
+    for (size_t id = 1; id < merged->functions.count; id++)
+        tree_intern_function(charter.tree, &merged->functions.items[id]);
+    tree_describe_as(charter.tree, merged);
+    charter.tree->scale = MAX(merged->scale, old ? old->tree->scale : 0);
 
     TRY(add_samples(&charter, view, old));
     TRY(finish(&charter, old != NULL));

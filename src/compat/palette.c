@@ -1,4 +1,4 @@
-#include "render/color/palette.h"
+#include "compat/palette.h"
 
 #include "base/hash.h"
 

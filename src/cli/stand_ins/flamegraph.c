@@ -1,10 +1,11 @@
 /* The stand-in for flamegraph.pl. */
 #include "base/clock.h"
 #include "cli/view_flags.h"
+#include "compat/chart.h"
+#include "compat/name_attributes.h"
+#include "compat/overlay.h"
+#include "compat/palette.h"
 #include "format/stream/input.h"
-#include "query/diff/overlay.h"
-#include "render/chart.h"
-#include "render/color/palette.h"
 #include "render/svg.h"
 
 #include <ctype.h>
@@ -25,6 +26,7 @@ struct job {
     struct name_attributes attributes;
     struct palette_map map;
 
+    const struct importer *importer;
     struct profile *profile;
     struct view *view, *old_view;
     struct tree *own_tree;
@@ -148,7 +150,8 @@ static struct error *read_name_attributes(struct job *job)
         return NULL;
     cleanup_buffer struct buffer text = {0};
     TRY(read_text_file(path, &text));
-    job->style.attributes = &job->attributes;
+    job->style.find_markup = name_attributes_find;
+    job->style.markup_context = &job->attributes;
     struct error *error = name_attributes_parse(&job->attributes, text.data);
     return error ? error_wrap(error, "%s", path) : NULL;
 }
@@ -185,6 +188,7 @@ static struct error *read_options(struct job *job)
                                     .font_width = 0.59,
                                     .least_width = 0.1,
                                     .counting.factor = 1};
+    TRY(read_input_format(job->invocation, &job->importer));
     TRY(read_geometry(job));
     TRY(read_words(job));
     TRY(read_name_attributes(job));
@@ -222,6 +226,7 @@ static struct error *load(struct job *job)
     console_init(&console);
     struct view_flags flags = {.load.reporter = &console.reporter};
     const struct invocation *invocation = job->invocation;
+    flags.load.importer = job->importer;
     TRY(load_inputs(&flags, invocation->operands.items, invocation->operands.count, &job->profile));
     TRY(make_tree(job));
     if (!job->tree->total[0])
@@ -361,7 +366,7 @@ const struct command flamegraph_command = {
             {"wick flamegraph --cp --colors mem after.folded > after.svg",
              "After a first graph with --cp, paint only the new functions green."},
         },
-    .groups = {&shape_options, &color_options, &text_options},
+    .groups = {&shape_options, &color_options, &text_options, &input_option_group},
     .syntax = SYNTAX_PERL,
     .run = run,
 };
