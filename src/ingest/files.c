@@ -217,27 +217,21 @@ static enum frame_kind kind_of(const struct mapped_file *file)
 struct error *mapped_file_module(struct mapped_file *file, uint32_t *module)
 {
     struct profile *profile = file->set->profile;
-    if (!file->module || file->module_epoch != profile->epoch) {
-        TRY(mapped_file_load(file));
-        const uint8_t *build_id = file->build_id;
-        size_t size = file->build_id_size;
-        if (file->object && !size)
-            size = object_build_id(file->object, &build_id);
-        struct module row = {.path = profile_intern_string(profile, file->path),
-                             .kind = (uint8_t)kind_of(file),
-                             .build_id_size = (uint8_t)MIN(size, BUILD_ID_MAX)};
-        if (size)
-            memcpy(row.build_id, build_id, row.build_id_size);
-        else if (file->object)
-            row.identity = object_identity(file->object);
-        else if (file->inode) /* matches no file, so that nobody takes another at its path */
-            row.identity = hash_pair(file->device, file->inode);
-        file->module = profile_intern_module(profile, &row);
-        file->module_epoch = profile->epoch;
-        TRY(profile_check(profile));
-        if (file->object)
-            TRY(symbolizer_add_file(file->set->symbolizer, file->module, file->object));
-    }
-    *module = file->module;
-    return NULL;
+    TRY(mapped_file_load(file));
+    const uint8_t *build_id = file->build_id;
+    size_t size = file->build_id_size;
+    if (file->object && !size)
+        size = object_build_id(file->object, &build_id);
+    struct module row = {.path = profile_intern_string(profile, file->path),
+                         .kind = (uint8_t)kind_of(file),
+                         .build_id_size = (uint8_t)MIN(size, BUILD_ID_MAX)};
+    if (size)
+        memcpy(row.build_id, build_id, row.build_id_size);
+    else if (file->object)
+        row.identity = object_identity(file->object);
+    else if (file->inode) /* matches no file, so that nobody takes another at its path */
+        row.identity = hash_pair(file->device, file->inode);
+    *module = profile_intern_module(profile, &row);
+    TRY(profile_check(profile));
+    return file->object ? symbolizer_add_file(file->set->symbolizer, *module, file->object) : NULL;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ingest/ingest.h"
-#include "unwind/table.h"
+#include "unwind/request.h"
 
 struct mapped_file {
     struct file_set *set;
@@ -21,9 +21,7 @@ struct mapped_file {
     struct object *object; /* NULL if it can't be read */
     struct unwind_table *table;
     struct error *failure;
-
-    uint32_t module; /* 0, or its id in `module_epoch` */
-    uint64_t module_epoch;
+    enum jit_frames jit; /* of the runtime that it holds; JIT_NONE until that is asked */
 };
 
 struct file_set {

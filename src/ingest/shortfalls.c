@@ -97,7 +97,7 @@ static const char *explain(const struct shortfall *shortfall, const struct profi
         return live ? "record with sudo, and keep the file in place while it runs"
                     : "give the very file that ran, with --symbols DIR or --sysroot DIR";
     case UNWIND_GENERATED:
-        buffer_printf(what, "in JIT code of %s, which does not keep the frame pointer", name);
+        buffer_printf(what, "in JIT code of %s, which may not keep the frame pointer", name);
         return remedy_for_generated_code(name);
     case UNWIND_UNMAPPED:
         buffer_printf(what, "in %s, at code whose mapping was not recorded", name);

@@ -54,6 +54,7 @@ static bool make_private(struct address_space **space, uint64_t *last_version)
     copy->references = 1;
     copy->version = ++*last_version;
     copy->has_generated_code = shared && shared->has_generated_code;
+    copy->jit = shared ? shared->jit : JIT_NONE;
     for (size_t i = 0; shared && i < shared->mappings.count; i++) {
         copy->mappings.items[copy->mappings.count++] = shared->mappings.items[i];
         mapped_file_retain(shared->mappings.items[i].file);
@@ -89,16 +90,16 @@ static size_t replacements(const struct mapping *first, const struct mapping *la
     return count;
 }
 
-bool address_space_map(struct address_space **place, const struct mapping *mapping,
+bool address_space_map(struct address_space **holder, const struct mapping *mapping,
                        uint64_t *last_version)
 {
     /* JIT compilers make the same memory executable again and again. */
-    const struct mapping *known = address_space_find(*place, mapping->start);
+    const struct mapping *known = address_space_find(*holder, mapping->start);
     if (known && known->end >= mapping->end && agree(known, mapping))
         return true;
-    if (!make_private(place, last_version))
+    if (!make_private(holder, last_version))
         return false;
-    struct address_space *space = *place;
+    struct address_space *space = *holder;
     if (!vector_reserve(&space->mappings, space->mappings.count + 2))
         return false;
     struct mapping *items = space->mappings.items, pieces[3] = {*mapping};
@@ -116,6 +117,7 @@ bool address_space_map(struct address_space **place, const struct mapping *mappi
     memmove(&items[first + count], &items[end], (space->mappings.count - end) * sizeof(*items));
     memcpy(&items[first], pieces, count * sizeof(*items));
     space->mappings.count += count - (end - first);
+    space->revision = ++*last_version;
     space->has_generated_code |= !mapping->file || mapping->file->compiled_just_in_time;
     return true;
 }

@@ -12,7 +12,10 @@ struct address_space {
     size_t references;
     /* Never used twice, and changes whenever an address comes to mean something else. */
     uint64_t version;
+    uint64_t revision; /* the same, and also changes when an address is mapped for the first time */
     bool has_generated_code;
+    enum jit_frames jit; /* what jit_frames_of found at `jit_revision` */
+    uint64_t jit_revision;
     VECTOR(struct mapping) mappings; /* sorted, without overlaps */
 };
 

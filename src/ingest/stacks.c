@@ -1,10 +1,19 @@
 #include "ingest/stacks.h"
 
 #include "base/input_limits.h"
+#include "ingest/jit_runtime.h"
+#include "model/eviction.h"
 
 #define KERNEL_VERSION UINT64_MAX /* stands for the kernel among the versions of address spaces */
 
 enum { MOST_CACHED = 1 << 15, MAX_KERNEL_DEPTH = 4096 };
+/* A last stack that has room for more frames than this is kept only for the latest sample. */
+enum { MOST_KEPT_FRAMES = 4096 };
+
+struct interned_frame {
+    uint32_t location;
+    uint32_t stack; /* that ends here */
+};
 
 /* The pointers hold as long as some address space has this version. */
 struct cached_address {
@@ -13,25 +22,41 @@ struct cached_address {
     uint32_t location; /* or 0 */
 };
 
+static struct error *forget_ids(void *context)
+{
+    struct stack_builder *builder = context;
+    id_index_deinit(&builder->cache_index);
+    for (size_t i = 0; i < ARRAY_SIZE(builder->last_stacks); i++)
+        builder->last_stacks[i].interned.count = builder->last_stacks[i].lasting = 0;
+    return NULL;
+}
+
 struct error *stack_builder_init(struct stack_builder *builder)
 {
     builder->architecture = architecture_find(builder->options->machine);
     TRY_ALLOC(builder->cache = malloc((MOST_CACHED + 1) * sizeof(*builder->cache)));
-    return NULL;
+    return profile_watch(builder->profile, forget_ids, builder);
+}
+
+static void last_stack_deinit(struct last_stack *last)
+{
+    unwind_history_deinit(&last->unwound);
+    vector_deinit(&last->interned);
+    last->lasting = 0;
 }
 
 void stack_builder_deinit(struct stack_builder *builder)
 {
+    if (builder->profile)
+        profile_release(builder->profile, builder);
     shortfalls_deinit(&builder->shortfalls);
     vector_for_each (mapping, &builder->kernel_mappings)
         free(mapping->path);
     vector_deinit(&builder->kernel_mappings);
     free(builder->cache);
     id_index_deinit(&builder->cache_index);
-    vector_deinit(&builder->last_path);
-    vector_deinit(&builder->last_stacks);
-    vector_deinit(&builder->unwound.frames);
-    vector_deinit(&builder->path);
+    for (size_t i = 0; i < ARRAY_SIZE(builder->last_stacks); i++)
+        last_stack_deinit(&builder->last_stacks[i]);
     error_destroy(builder->failure);
 }
 
@@ -57,28 +82,41 @@ struct error *stack_builder_map_kernel(struct stack_builder *builder, const stru
     return error_no_memory();
 }
 
-static struct cached_address *add_to_cache(struct stack_builder *builder, uint64_t hash,
-                                           struct cached_address added)
+static uint64_t cache_hash(uint64_t version, uint64_t address)
+{
+    return hash_integer(address + (version << 48));
+}
+
+static struct cached_address *add_to_cache(struct stack_builder *builder, uint64_t version,
+                                           uint64_t address)
 {
     struct id_index *index = &builder->cache_index;
     if (index->count == MOST_CACHED)
         id_index_deinit(index);
     uint32_t id = (uint32_t)index->count + 1;
     /* Without the memory to index it, the entry serves just this once. */
-    struct cached_address *entry = &builder->cache[id_index_add(index, hash, id) ? id : 0];
-    *entry = added;
+    struct cached_address *entry =
+        &builder->cache[id_index_add(index, cache_hash(version, address), id) ? id : 0];
+    *entry = (struct cached_address){version, address};
     return entry;
 }
 
 /* The entries lie side by side, so that the few which a program keeps using share few pages. */
-static inline struct cached_address *cached(struct stack_builder *builder, uint64_t version,
-                                            uint64_t address)
+static inline struct cached_address *find_cached(struct stack_builder *builder, uint64_t version,
+                                                 uint64_t address)
 {
-    uint64_t hash = hash_integer(address + (version << 48));
+    uint64_t hash = cache_hash(version, address);
     id_index_for_each (id, &builder->cache_index, hash)
         if (likely(builder->cache[id].address == address && builder->cache[id].version == version))
             return &builder->cache[id];
-    return add_to_cache(builder, hash, (struct cached_address){version, address});
+    return NULL;
+}
+
+static inline struct cached_address *cached(struct stack_builder *builder, uint64_t version,
+                                            uint64_t address)
+{
+    struct cached_address *entry = find_cached(builder, version, address);
+    return likely(entry) ? entry : add_to_cache(builder, version, address);
 }
 
 /* For code that can't return an error: the sample fails when it is done. */
@@ -88,11 +126,9 @@ static void note_failure(struct stack_builder *builder, struct error *error)
         builder->failure = error_first(builder->failure, error);
 }
 
-static struct code look_up_code(struct stack_builder *builder, uint64_t address)
+static struct code look_up_code(struct stack_builder *builder, const struct mapping *mapping,
+                                uint64_t address)
 {
-    const struct mapping *mapping = address_space_find(builder->process->space, address);
-    if (!mapping)
-        return (struct code){CODE_UNMAPPED};
     struct mapped_file *file = mapping->file;
     if (!file || file->compiled_just_in_time)
         return (struct code){CODE_GENERATED};
@@ -111,12 +147,21 @@ static uint64_t space_version(const struct process *process)
     return process->space ? process->space->version : 0;
 }
 
+/* The unwinder also asks about words that are no addresses at all, which must not fill the cache.
+ */
 static const struct code *find_code(void *context, uint64_t address)
 {
+    static const struct code unmapped = {CODE_UNMAPPED};
     struct stack_builder *builder = context;
-    struct cached_address *entry = cached(builder, space_version(builder->process), address);
-    if (unlikely(entry->code.kind == CODE_UNMAPPED))
-        entry->code = look_up_code(builder, address);
+    uint64_t version = space_version(builder->process);
+    struct cached_address *entry = find_cached(builder, version, address);
+    if (likely(entry && entry->code.kind != CODE_UNMAPPED))
+        return &entry->code;
+    const struct mapping *mapping = address_space_find(builder->process->space, address);
+    if (!mapping)
+        return &unmapped;
+    entry = entry ? entry : add_to_cache(builder, version, address);
+    entry->code = look_up_code(builder, mapping, address);
     return &entry->code;
 }
 
@@ -128,7 +173,9 @@ static uint32_t unmapped_location(struct stack_builder *builder)
     return profile_intern_named(builder->profile, 0, &frame, 1);
 }
 
-static uint32_t user_location(struct stack_builder *builder, uint64_t address, uint64_t time)
+/* Clears *LASTING if the address may have another location later, with no change of mappings. */
+static uint32_t user_location(struct stack_builder *builder, uint64_t address, uint64_t time,
+                              bool *lasting)
 {
     struct profile *profile = builder->profile;
     struct cached_address *entry = cached(builder, space_version(builder->process), address);
@@ -139,7 +186,7 @@ static uint32_t user_location(struct stack_builder *builder, uint64_t address, u
     if (!mapping)
         return unmapped_location(builder);
     if (!mapping->file) {
-        /* Not cached: other code may come to lie here, with no new mapping. */
+        *lasting = false;
         note_failure(builder, process_jit_module(builder->tasks, builder->process, NULL, &module));
         uint32_t generation = symbolizer_jit_generation(builder->symbolizer, module, address, time);
         return profile_intern_location(profile, module, address, generation);
@@ -216,7 +263,7 @@ static bool runs_other_machine(const struct stack_builder *builder, const struct
 static bool count_cut(struct stack_builder *builder, const struct sample_record *sample)
 {
     const struct mapping *mapping =
-        address_space_find(builder->process->space, *vector_last(&builder->unwound.frames));
+        address_space_find(builder->process->space, builder->unwound.frames[0].pc);
     const struct mapped_file *file = mapping ? mapping->file : NULL;
     unsigned cause = builder->unwound.end;
     if (runs_other_machine(builder, file, sample))
@@ -244,60 +291,93 @@ static void tell_stack_top(struct stack_builder *builder, struct task *task,
     listener->stack_top(listener->context, task->tid, sp, top);
 }
 
-static struct error *add_unwound(struct stack_builder *builder, struct task *task,
-                                 const struct record *record)
+/* Adds a callee to the sample's stack. The room for it must be there. */
+static inline void add_frame(struct stack_builder *builder, uint32_t location)
 {
-    const struct sample_record *sample = &record->sample;
-    const struct address_space *space = builder->process->space;
-    struct unwind_result *unwound = &builder->unwound;
-    struct unwind_request request = {
+    struct last_stack *last = builder->last;
+    size_t depth = builder->depth++;
+    struct interned_frame *frame = &last->interned.items[depth];
+    if (depth < last->interned.count && frame->location == location)
+        return;
+    frame->location = location;
+    frame->stack = profile_intern_stack(builder->profile, depth ? frame[-1].stack : 0, location);
+    last->interned.count = depth + 1;
+}
+
+static struct error *unwind_sample(struct stack_builder *builder, struct task *task,
+                                   const struct sample_record *sample, size_t max_depth)
+{
+    struct address_space *space = builder->process->space;
+    const struct unwind_request request = {
         .architecture = builder->architecture,
         .registers = registers_of(sample),
         .stack = {sample->stack, sample->stack ? sample->stack_size : 0, sample->stack_address},
         .chain = sample->user_chain,
         .chain_depth = sample->user_depth,
-        .max_depth = LIMIT_STACK_DEPTH - builder->path.count - 1,
+        .max_depth = max_depth,
         .find_code = find_code,
         .context = builder,
-        .generates_code = space && space->has_generated_code,
+        .jit = jit_frames_of(space, builder->options->live ? builder->process->pid : 0),
+        .code_version = space ? space->revision : 0,
     };
-    if (builder->architecture) {
-        TRY_ALLOC(unwind(&request, unwound));
-        tell_stack_top(builder, task, sample,
-                       request.registers.values[builder->architecture->stack_pointer]);
-    } else {
-        unwound->frames.count = 0;
-        unwound->end = UNWIND_NO_ROWS;
-        TRY_ALLOC(vector_push(&unwound->frames, sample->registers->pc));
-    }
-    TRY_ALLOC(vector_reserve(&builder->path, builder->path.count + unwound->frames.count + 1));
-    u32_vector *path = &builder->path;
-    vector_for_each (address, &unwound->frames)
-        path->items[path->count++] = user_location(builder, *address, record->time);
+    TRY_ALLOC(unwind(&request, &builder->last->unwound, &builder->unwound));
+    tell_stack_top(builder, task, sample,
+                   request.registers.values[builder->architecture->stack_pointer]);
+    return NULL;
+}
+
+/* LASTING is what the last stack's `lasting` was. */
+static struct error *add_unwound(struct stack_builder *builder, const struct record *record,
+                                 size_t lasting)
+{
+    const struct unwind_result *unwound = &builder->unwound;
+    struct last_stack *last = builder->last;
+    bool lasts = unwound->end == UNWIND_ROOT;
+    TRY_ALLOC(vector_reserve(&last->interned, unwound->count + 1));
+    size_t known = last->lasting = builder->depth = MIN(lasting, unwound->reused);
     if (unwound->end != UNWIND_ROOT) {
-        path->items[path->count++] =
-            profile_intern_marker(builder->profile, TRUNCATED_NAME, FRAME_MARKER);
-        TRY_ALLOC(count_cut(builder, sample));
+        add_frame(builder, profile_intern_marker(builder->profile, TRUNCATED_NAME, FRAME_MARKER));
+        TRY_ALLOC(count_cut(builder, &record->sample));
+    }
+    for (size_t i = known; i < unwound->count; i++) {
+        add_frame(builder, user_location(builder, unwound->frames[i].pc, record->time, &lasts));
+        last->lasting += lasts;
     }
     return NULL;
 }
 
-/* Samples in a row mostly share their outer frames, which need not be looked up again. */
-static struct error *intern_path(struct stack_builder *builder, uint32_t *stack)
+static struct error *add_user_frames(struct stack_builder *builder, struct task *task,
+                                     const struct record *record, size_t max_depth, size_t lasting)
 {
-    size_t depth = builder->path.count, shared = 0;
-    u32_vector *last = &builder->last_path, *stacks = &builder->last_stacks;
-    const uint32_t *path = builder->path.items;
-    TRY_ALLOC(vector_reserve(last, depth) && vector_reserve(stacks, depth));
-    while (shared < MIN(depth, last->count) && last->items[shared] == path[depth - 1 - shared])
-        shared++;
-    *stack = shared ? stacks->items[shared - 1] : 0;
-    for (size_t i = shared; i < depth; i++) {
-        last->items[i] = path[depth - 1 - i];
-        stacks->items[i] = *stack = profile_intern_stack(builder->profile, *stack, last->items[i]);
+    const struct sample_record *sample = &record->sample;
+    if (sample->registers && builder->architecture) {
+        TRY(unwind_sample(builder, task, sample, max_depth - 1));
+        return add_unwound(builder, record, lasting);
     }
-    last->count = stacks->count = depth;
+    if (sample->registers) {
+        const struct unwind_frame leaf = {sample->registers->pc};
+        builder->unwound = (struct unwind_result){&leaf, 1, .end = UNWIND_NO_ROWS};
+        struct error *error = add_unwound(builder, record, 0);
+        builder->unwound.frames = NULL;
+        return error;
+    }
+    size_t depth = MIN(sample->user_depth, max_depth);
+    bool lasts;
+    TRY_ALLOC(vector_reserve(&builder->last->interned, depth));
+    for (size_t i = depth; i--;)
+        add_frame(builder,
+                  user_location(builder, sample->user_chain[i] - (i > 0), record->time, &lasts));
     return NULL;
+}
+
+static void choose_last_stack(struct stack_builder *builder, uint32_t tid)
+{
+    struct last_stack *before = builder->last;
+    builder->last = &builder->last_stacks[tid % ARRAY_SIZE(builder->last_stacks)];
+    if (before && before != builder->last &&
+        (before->interned.capacity > MOST_KEPT_FRAMES ||
+         before->unwound.inputs.words.capacity > 4 * MOST_KEPT_FRAMES))
+        last_stack_deinit(before);
 }
 
 struct error *stack_builder_build(struct stack_builder *builder, struct task *task,
@@ -305,28 +385,20 @@ struct error *stack_builder_build(struct stack_builder *builder, struct task *ta
 {
     const struct sample_record *sample = &record->sample;
     const struct ingest_options *options = builder->options;
-    u32_vector *path = &builder->path;
     size_t kernel_depth = options->user_only ? 0 : MIN(sample->kernel_depth, MAX_KERNEL_DEPTH);
-    size_t user_depth = MIN(sample->user_depth, LIMIT_STACK_DEPTH - kernel_depth);
-    if (unlikely(builder->epoch != builder->profile->epoch)) {
-        builder->epoch = builder->profile->epoch;
-        builder->last_path.count = 0;
-        id_index_deinit(&builder->cache_index);
-    }
+    choose_last_stack(builder, task->tid);
+    struct last_stack *last = builder->last;
+    size_t lasting = last->lasting;
     builder->process = task->process;
     builder->shortfalls.stacks++;
-    path->count = 0;
-    TRY_ALLOC(vector_reserve(path, kernel_depth + user_depth));
-    for (size_t i = 0; i < kernel_depth; i++)
-        path->items[path->count++] = kernel_location(builder, sample->kernel_chain[i] - (i > 0));
+    builder->depth = last->lasting = 0;
     if (!options->kernel_only && sample_has_user_stack(builder, task, sample)) {
         task->process->loading = false;
-        if (sample->registers)
-            TRY(add_unwound(builder, task, record));
-        for (size_t i = 0; !sample->registers && i < user_depth; i++)
-            path->items[path->count++] =
-                user_location(builder, sample->user_chain[i] - (i > 0), record->time);
+        TRY(add_user_frames(builder, task, record, LIMIT_STACK_DEPTH - kernel_depth, lasting));
     }
-    TRY(TAKE(builder->failure));
-    return intern_path(builder, stack);
+    TRY_ALLOC(vector_reserve(&last->interned, builder->depth + kernel_depth));
+    for (size_t i = kernel_depth; i--;)
+        add_frame(builder, kernel_location(builder, sample->kernel_chain[i] - (i > 0)));
+    *stack = builder->depth ? last->interned.items[builder->depth - 1].stack : 0;
+    return TAKE(builder->failure);
 }

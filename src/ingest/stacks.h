@@ -9,6 +9,13 @@ struct kernel_mapping {
     char *path;
 };
 
+/* The last stack of a thread, or of whichever thread last had its slot. All start at the root. */
+struct last_stack {
+    struct unwind_history unwound;
+    VECTOR(struct interned_frame) interned;
+    size_t lasting; /* how many of `interned` are frames of `unwound` whose location can't change */
+};
+
 struct stack_builder {
     struct profile *profile;
     struct symbolizer *symbolizer;
@@ -19,17 +26,16 @@ struct stack_builder {
     struct shortfalls shortfalls;
     VECTOR(struct kernel_mapping) kernel_mappings;
 
-    /* What has been looked up lately. The ids in all of these are from `epoch`. */
+    /* What has been looked up lately. Compaction empties these of their ids. */
     struct cached_address *cache;
     struct id_index cache_index;
-    u32_vector last_path;   /* the last stack's locations, from its root */
-    u32_vector last_stacks; /* and the stack that ends at each */
-    uint64_t epoch;
+    struct last_stack last_stacks[256]; /* by tid */
 
     /* For the sample at hand. */
     struct process *process;
+    struct last_stack *last;
+    size_t depth; /* how many of its `interned` frames are this sample's so far */
     struct unwind_result unwound;
-    u32_vector path; /* leaf first */
     struct error *failure;
 };
 

@@ -54,7 +54,6 @@ struct symbolizer {
     bool shares_cpu; /* with the workload, which would feel any work that can wait */
     uint64_t start_time;
 
-    uint64_t epoch;
     size_t locations_seen;
     VECTOR(struct module_names *) modules;
     struct map module_by_id;

@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "base/os/thread.h"
+#include "model/eviction.h"
 #include "symbol/state.h"
 
 #include <poll.h>
@@ -44,36 +45,6 @@ static struct error *check_file(const char *flag, const char *path)
     return NULL;
 }
 
-struct error *symbolizer_create(struct profile *profile, const struct symbol_options *options,
-                                bool live, const struct reporter *reporter,
-                                struct symbolizer **result)
-{
-    TRY(check_folder("--sysroot", options ? options->sysroot : NULL));
-    TRY(check_file("--kallsyms", options ? options->kallsyms : NULL));
-    /* A program that is being recorded may write its map later. */
-    TRY(check_file("--perf-map", options && !live ? options->perf_map : NULL));
-    for (size_t i = 0; options && i < options->directory_count; i++)
-        TRY(check_folder("--symbols", options->directories[i]));
-    struct symbolizer *symbolizer = calloc(1, sizeof(*symbolizer));
-    TRY_ALLOC(symbolizer);
-    *symbolizer = (struct symbolizer){
-        .profile = profile,
-        .options = options ? *options : (struct symbol_options){0},
-        .reporter = reporter,
-        .live = live,
-        .shares_cpu = live && usable_cpu_count() == 1 && !(options && options->bounded_memory),
-        .start_time = clock_now(),
-        .epoch = profile->epoch,
-        .kernel = {.options = &symbolizer->options, .reporter = &symbolizer->notices, .live = live},
-        .downloads_wanted = downloads_are_wanted(),
-        .notices = {.notice = pass_notice_on, .context = symbolizer}};
-    symbolizer->next_problems_time =
-        symbolizer->start_time + PROBLEMS_INTERVAL * (symbolizer->shares_cpu ? 10 : 1);
-    dwarf_workers_init(&symbolizer->workers);
-    *result = symbolizer;
-    return NULL;
-}
-
 static void destroy_module(struct symbolizer *symbolizer, struct module_names *names)
 {
     fetching_stop(symbolizer, names);
@@ -92,6 +63,7 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 {
     if (!symbolizer)
         return;
+    profile_release(symbolizer->profile, symbolizer);
     dwarf_workers_deinit(&symbolizer->workers);
     vector_for_each (names, &symbolizer->modules)
         destroy_module(symbolizer, *names);
@@ -117,12 +89,10 @@ static void drop_forgotten_modules(struct symbolizer *symbolizer)
 }
 
 /* After compaction, looks each module up again by what it is. */
-static struct error *follow_epoch(struct symbolizer *symbolizer)
+static struct error *renumber_modules(void *context)
 {
+    struct symbolizer *symbolizer = context;
     const struct profile *profile = symbolizer->profile;
-    if (likely(symbolizer->epoch == profile->epoch))
-        return NULL;
-    symbolizer->epoch = profile->epoch;
     symbolizer->locations_seen = 0;
     map_deinit(&symbolizer->module_by_id);
     bool indexed = true;
@@ -137,6 +107,37 @@ static struct error *follow_epoch(struct symbolizer *symbolizer)
     }
     drop_forgotten_modules(symbolizer);
     TRY_ALLOC(indexed);
+    return NULL;
+}
+
+struct error *symbolizer_create(struct profile *profile, const struct symbol_options *options,
+                                bool live, const struct reporter *reporter,
+                                struct symbolizer **result)
+{
+    TRY(check_folder("--sysroot", options ? options->sysroot : NULL));
+    TRY(check_file("--kallsyms", options ? options->kallsyms : NULL));
+    /* A program that is being recorded may write its map later. */
+    TRY(check_file("--perf-map", options && !live ? options->perf_map : NULL));
+    for (size_t i = 0; options && i < options->directory_count; i++)
+        TRY(check_folder("--symbols", options->directories[i]));
+    cleanup(symbolizer_destroy_pointer) struct symbolizer *symbolizer =
+        calloc(1, sizeof(*symbolizer));
+    TRY_ALLOC(symbolizer);
+    *symbolizer = (struct symbolizer){
+        .profile = profile,
+        .options = options ? *options : (struct symbol_options){0},
+        .reporter = reporter,
+        .live = live,
+        .shares_cpu = live && usable_cpu_count() == 1 && !(options && options->bounded_memory),
+        .start_time = clock_now(),
+        .kernel = {.options = &symbolizer->options, .reporter = &symbolizer->notices, .live = live},
+        .downloads_wanted = downloads_are_wanted(),
+        .notices = {.notice = pass_notice_on, .context = symbolizer}};
+    symbolizer->next_problems_time =
+        symbolizer->start_time + PROBLEMS_INTERVAL * (symbolizer->shares_cpu ? 10 : 1);
+    dwarf_workers_init(&symbolizer->workers);
+    TRY(profile_watch(profile, renumber_modules, symbolizer));
+    *result = TAKE(symbolizer);
     return NULL;
 }
 
@@ -158,7 +159,6 @@ static bool perf_map_applies(const struct symbolizer *symbolizer, const struct m
 static struct error *find_module(struct symbolizer *symbolizer, uint32_t id,
                                  struct module_names **result)
 {
-    TRY(follow_epoch(symbolizer));
     if ((*result = map_get_pointer(&symbolizer->module_by_id, id)))
         return NULL;
     const struct module *module = &symbolizer->profile->modules.items[id];
@@ -210,7 +210,6 @@ struct error *symbolizer_add_jit(struct symbolizer *symbolizer, uint32_t module,
 
 static struct jit_names *find_jit(struct symbolizer *symbolizer, uint32_t module)
 {
-    error_destroy(follow_epoch(symbolizer));
     const struct module_names *names = map_get_pointer(&symbolizer->module_by_id, module);
     return names ? names->jit : NULL;
 }
@@ -309,7 +308,6 @@ static void name_jit_places(struct symbolizer *symbolizer, struct module_names *
 
 static struct error *advance(struct symbolizer *symbolizer)
 {
-    TRY(follow_epoch(symbolizer));
     TRY(collect_locations(symbolizer));
     TRY(dwarf_jobs_merge(symbolizer, false));
     if (!symbolizer->has_work)
@@ -339,7 +337,6 @@ struct error *symbolizer_update(struct symbolizer *symbolizer)
     uint64_t now = clock_now();
     if (now >= symbolizer->next_tidy_time) {
         symbolizer->next_tidy_time = now + TIDY_INTERVAL;
-        TRY(follow_epoch(symbolizer));
         drop_forgotten_modules(symbolizer);
         native_tidy(symbolizer, now);
         /* A map may have grown without any new location. */

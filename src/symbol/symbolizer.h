@@ -1,7 +1,7 @@
 /*
  * Gives locations their frames. All functions are called by the thread that writes the profile;
- * slow work (DWARF, debuginfod) runs on workers, which never touch the profile. The symbolizer
- * keeps no id across a change of the profile's epoch, and forgets the modules that compaction
+ * slow work (DWARF, debuginfod) runs on workers, which never touch the profile. The profile
+ * may be compacted between any two calls; the symbolizer then forgets the modules that were
  * dropped.
  */
 #pragma once

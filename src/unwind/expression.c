@@ -40,7 +40,7 @@ static uint64_t pop(struct machine *machine)
 static void push_register(struct machine *machine, uint64_t number)
 {
     uint64_t offset = (uint64_t)cursor_sleb(&machine->code);
-    if (register_known(machine->registers, number))
+    if (register_wanted(machine->registers, number, machine->stack))
         push(machine, machine->registers->values[number] + offset);
     else
         machine->code.failed = true;

@@ -34,19 +34,21 @@ static void unwind_everywhere(struct object *object, struct process *process, co
                                      .max_depth = MAX_DEPTH,
                                      .find_code = find_code,
                                      .context = process};
-    struct unwind_result result = {0};
+    struct unwind_history history = {0};
+    struct unwind_result result;
     for (uint64_t place = 0; request.architecture && place < PLACES; place++) {
         uint64_t pc = object_entry(object) + 4 * place;
         for (unsigned i = 0; i < REGISTER_PC; i++)
             register_assign(&request.registers, i, STACK_ADDRESS + 8 * (place + i));
         register_assign(&request.registers, REGISTER_PC, pc);
-        request.generates_code = place % 5 == 0;
-        if (unwind(&request, &result) && (!result.frames.count || result.frames.count > MAX_DEPTH))
+        request.jit = (enum jit_frames)(place % 4);
+        request.code_version = 1 + request.jit;
+        if (unwind(&request, &history, &result) && (!result.count || result.count > MAX_DEPTH))
             abort();
         if (unwind_table_function_start(process->table, pc, &start) && start > pc)
             abort();
     }
-    vector_deinit(&result.frames);
+    unwind_history_deinit(&history);
 }
 
 void fuzz_unwind(const uint8_t *data, size_t size)

@@ -26,6 +26,7 @@ struct world {
     bool hides_plain_rows;
     struct unwind_row hidden[2]; /* by turns: a frame's row is in use while its caller's is found */
     size_t hidden_count;
+    struct unwind_history history;
     struct unwind_result result;
 };
 
@@ -84,7 +85,7 @@ static void world_deinit(struct world *world)
 {
     buffer_deinit(&world->frames);
     unwind_table_destroy(world->table);
-    vector_deinit(&world->result.frames);
+    unwind_history_deinit(&world->history);
 }
 
 static void load(struct world *world)
@@ -157,7 +158,7 @@ static void run(struct world *world, uint64_t pc)
 {
     load(world);
     set(world, REGISTER_PC, pc);
-    require(unwind(&world->request, &world->result));
+    require(unwind(&world->request, &world->history, &world->result));
 }
 
 /* Unwinds from the first of the frames, and expects them all. */
@@ -165,8 +166,10 @@ static void run(struct world *world, uint64_t pc)
     do {                                                                                           \
         const uint64_t frames_[] = {__VA_ARGS__};                                                  \
         run(world, frames_[0]);                                                                    \
-        assert_int_equal((world)->result.frames.count, ARRAY_SIZE(frames_));                       \
-        assert_memory_equal((world)->result.frames.items, frames_, sizeof(frames_));               \
+        assert_int_equal((world)->result.count, ARRAY_SIZE(frames_));                              \
+        for (size_t i_ = 0; i_ < ARRAY_SIZE(frames_); i_++)                                        \
+            assert_int_equal((world)->result.frames[ARRAY_SIZE(frames_) - 1 - i_].pc,              \
+                             frames_[i_]);                                                         \
         assert_int_equal((world)->result.end, ending);                                             \
     } while (0)
 
@@ -204,54 +207,112 @@ TEST(aarch64_leaf_returns_by_the_link_register_and_signatures_come_off)
 /* Words that make a walk go on: return addresses into each function, and frame pointers. */
 static uint64_t likely_word(uint64_t *seed, size_t index)
 {
-    uint64_t kind = random_below(seed, 40);
+    uint64_t kind = random_below(seed, 42);
     if (kind < 10)
         return STACK + 8 * (index + random_below(seed, 12)) - 16;
+    if (kind >= 40)
+        return GENERATED + 0x20;
     return kind < 14 ? ROOT + 8 : kind < 39 ? OUTER + 0x100 * (kind % 4) + 0x20 : 0;
 }
 
-TEST(the_short_way_through_plain_rows_agrees_with_the_long_way)
+/* Two functions with plain rows, a leaf, and one whose frame is found by a saved register. */
+static void add_mixed_functions(struct world *world)
+{
+    if (world->machine == EM_AARCH64) {
+        add_function(world, OUTER, BYTES("\x41\x0c\x1d\x10\x9d\2\x9e\1"));   /* CFA = x29 + 16 */
+        add_function(world, INNER, BYTES("\x41\x0e\x20\x9d\4\x9e\3\x93\2")); /* saves x19 too */
+        add_function(world, LEAF, BYTES("\x41\x0e\x10\x9e\2"));              /* saves x30 alone */
+        add_function(world, BARE, BYTES("\x41\x0c\x13\x10\x9e\1"));          /* CFA = x19 + 16 */
+    } else {
+        add_function(world, OUTER, FRAME_POINTER_FRAME);
+        add_function(world, INNER, BYTES("\x41\x0e\x20\x86\3\x83\2")); /* saves rbp, rbx */
+        add_function(world, LEAF, BYTES(""));
+        add_function(world, BARE, BYTES("\x41\x0c\3\x10")); /* CFA = rbx + 16 */
+    }
+    load(world);
+    assert_true(unwind_table_row(world->table, OUTER + 0x20)->flags & ROW_PLAIN);
+    assert_false(unwind_table_row(world->table, BARE + 0x20)->flags & ROW_PLAIN);
+}
+
+static void assert_same_stack(const struct unwind_result *a, const struct unwind_result *b)
+{
+    assert_int_equal(a->end, b->end);
+    assert_int_equal(a->top, b->top);
+    assert_int_equal(a->count, b->count);
+    for (size_t i = 0; i < a->count; i++) {
+        assert_int_equal(a->frames[i].pc, b->frames[i].pc);
+        assert_int_equal(a->frames[i].sp, b->frames[i].sp);
+        assert_int_equal(a->frames[i].fp, b->frames[i].fp);
+    }
+}
+
+/* Now and then all is new; mostly a word or a register changes, as between two samples. */
+static void change_thread(struct world *world, uint64_t *seed, int round)
+{
+    for (size_t i = 0; i < 64; i++)
+        if (round % 16 == 0 || !random_below(seed, 40))
+            world->stack[i] = likely_word(seed, i);
+    for (unsigned i = 0; i < REGISTER_PC; i++)
+        if (round % 16 == 0 || !random_below(seed, 6))
+            set(world, i, STACK + 8 * random_below(seed, 6));
+    set(world, REGISTER_PC, INNER + 0x20);
+    world->request.max_depth = 3 + random_below(seed, 12);
+    world->request.stack.size = 8 * (8 + random_below(seed, 56));
+    world->request.jit = (enum jit_frames)(JIT_UNKNOWN + round / 16 % 3);
+    world->request.code_version = world->request.jit;
+}
+
+TEST(plain_rows_and_reused_frames_agree_with_the_long_way)
 {
     for (int arm = 0; arm < 2; arm++) {
         WORLD(world, arm ? EM_AARCH64 : EM_X86_64, false);
-        if (arm) {
-            add_function(&world, OUTER, BYTES("\x41\x0c\x1d\x10\x9d\2\x9e\1")); /* CFA = x29 + 16 */
-            add_function(&world, INNER, SIGNED_FRAME_OF_32);
-            add_function(&world, LEAF, BYTES("\x41\x0e\x10\x9e\2"));     /* saves x30 alone */
-            add_function(&world, BARE, BYTES("\x41\x0c\x13\x10\x9e\1")); /* CFA = x19 + 16 */
-        } else {
-            add_function(&world, OUTER, FRAME_POINTER_FRAME);
-            add_function(&world, INNER, BYTES("\x41\x0e\x20\x86\3\x83\2")); /* saves rbp, rbx */
-            add_function(&world, LEAF, BYTES(""));
-            add_function(&world, BARE, BYTES("\x41\x0c\3\x10")); /* CFA = rbx + 16 */
-        }
-        load(&world);
-        assert_true(unwind_table_row(world.table, OUTER + 0x20)->flags & ROW_PLAIN);
-        assert_false(unwind_table_row(world.table, BARE + 0x20)->flags & ROW_PLAIN);
-        struct unwind_result quick = {0};
-        uint64_t seed = 11, deep = 0;
-        for (int round = 0; round < 20000; round++) {
-            for (size_t i = 0; i < 64; i++)
-                world.stack[i] = likely_word(&seed, i);
-            for (unsigned i = 0; i < REGISTER_PC; i++)
-                set(&world, i, STACK + 8 * random_below(&seed, 6));
-            set(&world, REGISTER_PC, INNER + 0x20);
-            world.request.max_depth = 3 + random_below(&seed, 8);
-            world.request.stack.size = 8 * (8 + random_below(&seed, 56));
+        add_mixed_functions(&world);
+        cleanup(unwind_history_deinit) struct unwind_history history = {0};
+        struct unwind_result quick;
+        uint64_t seed = 11, deep = 0, reused = 0;
+        for (int round = 0; round < 100000; round++) {
+            change_thread(&world, &seed, round);
             world.hides_plain_rows = false;
-            require(unwind(&world.request, &quick));
+            require(unwind(&world.request, &history, &quick));
             world.hides_plain_rows = true;
-            require(unwind(&world.request, &world.result));
-            assert_int_equal(quick.end, world.result.end);
-            assert_int_equal(quick.top, world.result.top);
-            assert_int_equal(quick.frames.count, world.result.frames.count);
-            assert_memory_equal(quick.frames.items, world.result.frames.items,
-                                quick.frames.count * sizeof(uint64_t));
-            deep += quick.end == UNWIND_ROOT && quick.frames.count > 3;
+            world.request.code_version = 0;
+            require(unwind(&world.request, &world.history, &world.result));
+            assert_int_equal(world.result.reused, 0);
+            assert_same_stack(&quick, &world.result);
+            deep += quick.end == UNWIND_ROOT && quick.count > 3;
+            reused += quick.reused > 1;
         }
-        assert_true(deep > 100);
-        vector_deinit(&quick.frames);
+        assert_true(deep > 500 && reused > 500);
     }
+}
+
+TEST(generated_code_is_followed_only_by_a_frame_pointer_that_is_shown_to_be_its_own)
+{
+    enum { CALLEE = GENERATED + 0x100, CALLER = GENERATED + 0x200 };
+    WORLD(world, EM_X86_64, false);
+    add_function(&world, LEAF, BYTES(""));
+    world.stack[0] = CALLEE + 1;
+    world.stack[9] = put_call(&world, ROOT + 8, OUTER);
+    set(&world, RSP, STACK);
+    set(&world, RBP, STACK + 64);
+    world.request.jit = JIT_UNKNOWN;
+    expect(&world, UNWIND_ROOT, LEAF, CALLEE, ROOT + 12);
+    /* CALLER may own the record, and have called CALLEE; or an earlier call left this behind. */
+    world.stack[4] = CALLER + 1;
+    expect(&world, UNWIND_GENERATED, LEAF, CALLEE);
+    world.request.jit = JIT_SAVES_FP;
+    expect(&world, UNWIND_ROOT, LEAF, CALLEE, ROOT + 12);
+    world.stack[3] = STACK + 64;
+    expect(&world, UNWIND_GENERATED, LEAF, CALLEE);
+    world.request.jit = JIT_KEEPS_FP;
+    expect(&world, UNWIND_ROOT, LEAF, CALLEE, ROOT + 12);
+    /* Even such a runtime's function starts without a frame. */
+    set(&world, RSP, STACK + 32);
+    expect(&world, UNWIND_ROOT, CALLEE, CALLER, ROOT + 12);
+    set(&world, RSP, STACK + 24);
+    expect(&world, UNWIND_ROOT, CALLEE, CALLER, ROOT + 12);
+    set(&world, RSP, STACK + 8);
+    expect(&world, UNWIND_ROOT, CALLEE, ROOT + 12);
 }
 
 TEST(aarch64_caller_never_returns_by_a_stale_link_register)
@@ -461,8 +522,8 @@ TEST(damaged_tables_and_stacks_always_give_an_answer)
         for (unsigned i = 0; i < REGISTER_PC; i++)
             set(&world, i, i == LR ? world.stack[0] : STACK + 8 * random_below(&seed, 200));
         run(&world, INNER + 4 * random_below(&seed, 0xc0));
-        assert_in_range(world.result.frames.count, 1, world.request.max_depth);
-        if (world.result.end == UNWIND_ROOT && world.result.frames.count > 1)
+        assert_in_range(world.result.count, 1, world.request.max_depth);
+        if (world.result.end == UNWIND_ROOT && world.result.count > 1)
             whole++;
     }
     assert_true(whole > 100); /* or the damage would test little */
@@ -472,7 +533,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(aarch64_leaf_returns_by_the_link_register_and_signatures_come_off),
-        cmocka_unit_test(the_short_way_through_plain_rows_agrees_with_the_long_way),
+        cmocka_unit_test(plain_rows_and_reused_frames_agree_with_the_long_way),
+        cmocka_unit_test(
+            generated_code_is_followed_only_by_a_frame_pointer_that_is_shown_to_be_its_own),
         cmocka_unit_test(aarch64_caller_never_returns_by_a_stale_link_register),
         cmocka_unit_test(aarch64_signal_frame_needs_no_rows_and_restores_the_link_register),
         cmocka_unit_test(aarch64_finds_the_stack_pointer_again_after_generated_code),
