@@ -23,7 +23,8 @@ endif
 
 # By their names for pkg-config. libiberty exists only as an archive, so libwick carries it along.
 packages = {'libbpf': '-lbpf', 'libdw': '-ldw', 'libelf': '-lelf', 'libzstd': '-lzstd',
-  'zlib': '-lz', 'liblzma': '-llzma', 'libutf8proc': '-lutf8proc', 'jansson': '-ljansson'}
+  'zlib': '-lz', 'liblzma': '-llzma', 'libutf8proc': '-lutf8proc', 'jansson': '-ljansson',
+  'libpcre2-8': '-lpcre2-8'}
 libraries = [dependency('threads'), cc.find_library('m'), cc.find_library('iberty', static: true)]
 link_flags = []
 foreach name, flag : packages

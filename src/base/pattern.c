@@ -1,136 +1,128 @@
 #include "base/pattern.h"
 
-#include "base/buffer.h"
+#include "base/pattern_syntax.h"
 
-#include <ctype.h>
-#include <regex.h>
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
 
-#define OPERATORS ".[]()*+?{}|^$\\"
-
-struct pattern {
-    char *start;     /* text that every match starts with, which is far quicker to look for */
-    bool is_literal; /* that is the whole expression, so there is no automaton */
-    bool ignore_case;
-    regex_t regex;
+enum {
+    STEPS_PER_BYTE = 1000,
+    MOST_STEPS = 50 * 1000 * 1000,
+    MOST_HEAP_KIB = 64 << 10,
+    SHORT_NAME = 4096,
+    WORKSPACE_SIZE = 1500, /* room for 250 states of the automaton */
 };
 
-/* What Perl's \LETTER stands for between brackets, or NULL. */
-static const char *class_of(char letter)
-{
-    return letter == 'd'   ? "[:digit:]"
-           : letter == 's' ? "[:space:]"
-           : letter == 'w' ? "[:alnum:]_"
-                           : NULL;
-}
+struct pattern {
+    char *expression;
+    pcre2_code *search;   /* is tried at each position, with a limit for each */
+    pcre2_code *one_pass; /* finds the same from the first position, under one limit */
+    pcre2_match_data *match;
+    pcre2_match_context *limits;
+};
 
-/* Copies a list such as "[^]a[:upper:]\d]", and gives what follows it. */
-static const char *translate_list(const char *at, struct buffer *translated)
+static struct error *not_an_expression(const char *expression, const char *reason)
 {
-    size_t length = 1 + (at[1] == '^');
-    length += at[length] == ']';
-    buffer_append(translated, at, length);
-    for (at += length; *at && *at != ']'; at += length) {
-        const char *end =
-            at[0] == '[' && at[1] && strchr(":.=", at[1]) && at[2] ? strchr(at + 3, ']') : NULL;
-        length = end                                                   ? (size_t)(end - at) + 1
-                 : at[0] == '\\' && (at[1] == '\\' || class_of(at[1])) ? 2
-                                                                       : 1;
-        if (at[0] == '\\' && class_of(at[1]))
-            buffer_append_string(translated, class_of(at[1]));
-        else
-            buffer_append(translated, at, length);
-    }
-    return at;
-}
-
-/* glibc knows \w and \s, but not in a list, and knows no \d. */
-static void translate(const char *at, struct buffer *translated)
-{
-    while (*at) {
-        if (*at == '[') {
-            at = translate_list(at, translated);
-            continue;
-        }
-        size_t length = at[0] == '\\' && at[1] ? 2 : 1;
-        if (length == 2 && (at[1] == 'd' || at[1] == 'D'))
-            buffer_append_string(translated, at[1] == 'd' ? "[0-9]" : "[^0-9]");
-        else
-            buffer_append(translated, at, length);
-        at += length;
-    }
-}
-
-static char *copy_start(const char *expression)
-{
-    expression += *expression == '^';
-    size_t length = strchr(expression, '|') ? 0 : strcspn(expression, OPERATORS);
-    bool repeats = expression[length] && strchr("*+?{", expression[length]);
-    /* What is repeated is a whole character. */
-    while (repeats && length && (expression[--length] & 0xc0) == 0x80)
-        continue;
-    return strndup(expression, length);
-}
-
-static struct error *compile(struct pattern *pattern, const char *expression)
-{
-    pattern->is_literal = !strpbrk(expression, OPERATORS);
-    TRY_ALLOC(pattern->start = copy_start(expression));
-    if (pattern->is_literal)
-        return NULL;
-    cleanup_buffer struct buffer translated = {0};
-    translate(expression, &translated);
-    const char *text = buffer_string(&translated);
-    TRY(buffer_check(&translated));
-    int status = regcomp(&pattern->regex, text,
-                         REG_EXTENDED | REG_NOSUB | (pattern->ignore_case ? REG_ICASE : 0));
-    if (status == 0)
-        return NULL;
-    char reason[128];
-    regerror(status, &pattern->regex, reason, sizeof(reason));
     return error_create(ERROR_USAGE,
                         "'%s' is not a regular expression (%s); put \\ before a literal ( [ * or +",
                         expression, reason);
 }
 
-struct error *pattern_create(const char *expression, bool ignore_case, struct pattern **result)
+static struct error *compile(const struct pattern *pattern, const char *text, uint32_t options,
+                             pcre2_code **code)
 {
-    cleanup_free struct pattern *pattern = calloc(1, sizeof(*pattern));
-    TRY_ALLOC(pattern);
-    bool flagged = starts_with(expression, "(?i)");
-    pattern->ignore_case = ignore_case || flagged;
-    struct error *error = compile(pattern, flagged ? expression + strlen("(?i)") : expression);
-    if (error) {
-        free(pattern->start);
-        return error;
-    }
+    int status;
+    PCRE2_SIZE offset;
+    *code = pcre2_compile((PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED, options, &status, &offset, NULL);
+    if (*code)
+        return NULL;
+    PCRE2_UCHAR reason[128];
+    pcre2_get_error_message(status, reason, sizeof(reason));
+    return not_an_expression(pattern->expression, (const char *)reason);
+}
+
+static struct error *create(const char *expression, const char *perl, uint32_t options,
+                            struct pattern **result)
+{
+    cleanup(pattern_destroy_pointer) struct pattern *pattern = calloc(1, sizeof(*pattern));
+    cleanup_free char *one_pass = string_printf("(?s:.*?)(?:%s)", perl);
+    TRY_ALLOC(pattern && one_pass && (pattern->expression = strdup(expression)) &&
+              (pattern->match = pcre2_match_data_create(1, NULL)) &&
+              (pattern->limits = pcre2_match_context_create(NULL)));
+    pcre2_set_heap_limit(pattern->limits, MOST_HEAP_KIB);
+    TRY(compile(pattern, perl, options, &pattern->search));
+    TRY(compile(pattern, one_pass, options | PCRE2_ANCHORED, &pattern->one_pass));
     *result = TAKE(pattern);
     return NULL;
 }
 
-/* glibc's strcasestr prepares for longer than it takes to search a name. */
-static bool holds_in_any_case(const char *text, const char *part)
+struct error *pattern_create(const char *expression, struct pattern **result)
 {
-    size_t length = strlen(part);
-    const char first[] = {(char)tolower((uint8_t)*part), (char)toupper((uint8_t)*part), '\0'};
-    for (; length && (text = strpbrk(text, first)); text++)
-        if (strncasecmp(text, part, length) == 0)
-            return true;
-    return !length;
+    cleanup_buffer struct buffer translated = {0};
+    bool ignore_case = starts_with(expression, "(?i)");
+    const char *fault =
+        pattern_translate(ignore_case ? expression + strlen("(?i)") : expression, &translated);
+    if (fault)
+        return not_an_expression(expression, fault);
+    const char *perl = buffer_string(&translated);
+    TRY(buffer_check(&translated));
+    return create(expression, perl, PCRE2_DOTALL | (ignore_case ? PCRE2_CASELESS : 0), result);
 }
 
-bool pattern_matches(const struct pattern *pattern, const char *text)
+struct error *pattern_create_perl(const char *expression, struct pattern **result)
 {
-    if (pattern->ignore_case ? !holds_in_any_case(text, pattern->start)
-                             : !strstr(text, pattern->start))
-        return false;
-    return pattern->is_literal || regexec(&pattern->regex, text, 0, NULL, 0) == 0;
+    return create(expression, expression, PCRE2_DOLLAR_ENDONLY, result);
 }
 
 void pattern_destroy(struct pattern *pattern)
 {
-    if (pattern && !pattern->is_literal)
-        regfree(&pattern->regex);
-    if (pattern)
-        free(pattern->start);
+    if (!pattern)
+        return;
+    free(pattern->expression);
+    pcre2_code_free(pattern->search);
+    pcre2_code_free(pattern->one_pass);
+    pcre2_match_data_free(pattern->match);
+    pcre2_match_context_free(pattern->limits);
     free(pattern);
+}
+
+static bool is_answer(int status)
+{
+    return status >= PCRE2_ERROR_NOMATCH;
+}
+
+/*
+ * A search that backtracks is quickest, but some patterns, such as (a|aa)*b, take it for ever. The
+ * automaton reads a name once, but knows no back-references and has room for only so many states.
+ */
+static int run(struct pattern *pattern, PCRE2_SPTR text, size_t length)
+{
+    int status, workspace[WORKSPACE_SIZE];
+    if (length <= SHORT_NAME) {
+        pcre2_set_match_limit(pattern->limits, STEPS_PER_BYTE);
+        status = pcre2_match(pattern->search, text, length, 0, 0, pattern->match, pattern->limits);
+        if (is_answer(status))
+            return status;
+    }
+    size_t steps = (length + strlen(pattern->expression)) * STEPS_PER_BYTE;
+    pcre2_set_match_limit(pattern->limits, (uint32_t)MIN(steps, MOST_STEPS));
+    status = pcre2_dfa_match(pattern->one_pass, text, length, 0, PCRE2_DFA_SHORTEST, pattern->match,
+                             pattern->limits, workspace, WORKSPACE_SIZE);
+    if (is_answer(status))
+        return status;
+    return pcre2_match(pattern->one_pass, text, length, 0, 0, pattern->match, pattern->limits);
+}
+
+struct error *pattern_match(struct pattern *pattern, const char *text, bool *found)
+{
+    int status = run(pattern, (PCRE2_SPTR)text, strlen(text));
+    *found = status >= 0;
+    if (is_answer(status))
+        return NULL;
+    PCRE2_UCHAR reason[128];
+    pcre2_get_error_message(status, reason, sizeof(reason));
+    return error_create(ERROR_USAGE,
+                        "the pattern '%.200s' takes too much work on the name '%.60s' (%s); write "
+                        "it without back-references or repeats of repeats",
+                        pattern->expression, text, (const char *)reason);
 }

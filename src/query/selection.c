@@ -22,7 +22,7 @@ static bool is_listed(const u32_vector *ids, uint32_t wanted)
 static struct error *compile_option(const char *option, const char *expression,
                                     struct pattern **pattern)
 {
-    struct error *error = pattern_create(expression, false, pattern);
+    struct error *error = pattern_create(expression, pattern);
     return error ? error_wrap(error, "%s", option) : NULL;
 }
 
@@ -33,9 +33,12 @@ static struct error *match_threads(const struct profile *profile, const char *op
     for (size_t i = 0; i < expressions.count; i++) {
         cleanup(pattern_destroy_pointer) struct pattern *pattern = NULL;
         TRY(compile_option(option, expressions.items[i], &pattern));
-        for (size_t id = 0; id < profile->threads.count; id++)
-            if (pattern_matches(pattern, profile_string(profile, profile->threads.items[id].name)))
-                kept[id] = keep;
+        for (size_t id = 0; id < profile->threads.count; id++) {
+            bool found;
+            TRY(pattern_match(pattern, profile_string(profile, profile->threads.items[id].name),
+                              &found));
+            kept[id] = found ? keep : kept[id];
+        }
     }
     return NULL;
 }
@@ -90,12 +93,14 @@ static struct error *add_markers(struct selection *selection)
     return NULL;
 }
 
-static uint32_t marks_of(const struct selection *selection, const char *name)
+static struct error *mark_name(const struct selection *selection, const char *name, uint32_t *marks)
 {
-    uint32_t marks = 0;
-    vector_for_each (marker, &selection->markers)
-        marks |= pattern_matches(marker->pattern, name) ? marker->mark : 0;
-    return marks;
+    vector_for_each (marker, &selection->markers) {
+        bool found;
+        TRY(pattern_match(marker->pattern, name, &found));
+        *marks |= found ? marker->mark : 0;
+    }
+    return NULL;
 }
 
 static struct error *mark_stacks(struct selection *selection, const uint32_t *name_marks)
@@ -130,7 +135,7 @@ static struct error *select_frames(struct selection *selection)
     for (size_t i = 0; i < profile->frames.count; i++) {
         uint32_t name = profile->frames.items[i].name;
         if (!tried[name])
-            marks[name] = marks_of(selection, profile_string(profile, name));
+            TRY(mark_name(selection, profile_string(profile, name), &marks[name]));
         tried[name] = true;
         selection->hidden_frames[i] = marks[name] & HIDDEN_MARK;
     }

@@ -26,19 +26,18 @@ static void read_as_numbers(const char *word)
         PROMISE(share >= 0);
 }
 
-/*
- * An alternative that never matches turns the search for a literal start off, and must change
- * nothing. glibc takes for ever over counted repeats and references, which are its own to parse.
- */
+/* An alternative that never matches changes how PCRE2 goes about it, but not the answer. */
 static void read_as_pattern(const char *word, const char *name)
 {
-    if (strlen(word) > LONGEST_PATTERN || strpbrk(word, "{123456789") || strchr(name, '\1'))
+    if (strlen(word) > LONGEST_PATTERN || strchr(name, '\1'))
         return;
     cleanup_free char *longer = string_printf("%s|\1", word);
     cleanup(pattern_destroy_pointer) struct pattern *quick = NULL, *plain = NULL;
-    if (succeeded(pattern_create(word, false, &quick)) &&
-        succeeded(pattern_create(longer, false, &plain)))
-        PROMISE(pattern_matches(quick, name) == pattern_matches(plain, name));
+    bool by_quick, by_plain;
+    if (succeeded(pattern_create(word, &quick)) && succeeded(pattern_create(longer, &plain)) &&
+        succeeded(pattern_match(quick, name, &by_quick)) &&
+        succeeded(pattern_match(plain, name, &by_plain)))
+        PROMISE(by_quick == by_plain);
 }
 
 static void read_as_command(char *const *words)

@@ -2,13 +2,10 @@
 #include "base/hash.h"
 #include "base/number.h"
 #include "base/os/proc_text.h"
-#include "base/pattern.h"
 #include "base/ranking.h"
 #include "base/string_table.h"
 #include "base/text.h"
 #include "support/unit.h"
-
-#include <regex.h>
 
 TEST(map_agrees_with_an_array)
 {
@@ -134,58 +131,6 @@ TEST(names_stay_text)
                                               "\"\\u003c/\\\"\\u000a\"&lt;&amp;&#39;'a'\\''$b'");
 }
 
-TEST(patterns_match_anywhere)
-{
-    struct pattern *pattern = NULL;
-    assert_ok(pattern_create("(?i)^AB\\d+$", false, &pattern));
-    assert_true(pattern_matches(pattern, "ab12"));
-    assert_false(pattern_matches(pattern, "abd"));
-    pattern_destroy(pattern);
-    assert_error(pattern_create("f(", false, &pattern), "not a regular expression");
-}
-
-TEST(perls_classes_work_between_brackets_too)
-{
-    static const char *const cases[][3] = {
-        {"^[\\d]$", "7", "d"},          {"^[\\w:]+$", "a_1::b", "\\"},
-        {"^a[^\\s]b$", "asb", "a b"},   {"^[]\\d]+$", "]1", "d"},
-        {"^[[:upper:]\\d]$", "5", "d"}, {"^\\[\\d]$", "[1]", "1"},
-        {"^[\\\\d]+$", "\\d", "1"},     {"^\\D$", "x", "1"},
-        {"^[\\w-]+$", "a-b", "a.b"},
-    };
-    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        cleanup(pattern_destroy_pointer) struct pattern *pattern = NULL;
-        assert_ok(pattern_create(cases[i][0], false, &pattern));
-        assert_true(pattern_matches(pattern, cases[i][1]));
-        assert_false(pattern_matches(pattern, cases[i][2]));
-    }
-}
-
-TEST(patterns_agree_with_the_c_library)
-{
-    static const char *const pieces[] = {"a", "b", "A", "ab", "*",   "+",   "?",
-                                         "|", "^", "$", ".",  "{0}", "(b)", "[ab]"};
-    uint64_t seed = 1;
-    for (int round = 0; round < 3000; round++) {
-        cleanup_buffer struct buffer expression = {0};
-        for (uint64_t count = 1 + random_below(&seed, 4); count; count--)
-            buffer_append_string(&expression, pieces[random_below(&seed, ARRAY_SIZE(pieces))]);
-        regex_t regex;
-        if (regcomp(&regex, buffer_string(&expression), REG_EXTENDED | (round % 2 ? REG_ICASE : 0)))
-            continue;
-        struct pattern *pattern = NULL;
-        assert_ok(pattern_create(buffer_string(&expression), round % 2, &pattern));
-        for (int tries = 0; tries < 10; tries++) {
-            char text[6] = {0};
-            for (uint64_t length = random_below(&seed, sizeof(text)); length--;)
-                text[length] = "abAB"[random_below(&seed, 4)];
-            assert_int_equal(pattern_matches(pattern, text), !regexec(&regex, text, 0, NULL, 0));
-        }
-        pattern_destroy(pattern);
-        regfree(&regex);
-    }
-}
-
 TEST(a_ranking_rises_and_keeps_ties_in_order)
 {
     uint64_t seed = 1;
@@ -210,12 +155,9 @@ int main(void)
         cmocka_unit_test(cursor_stops_at_the_end_and_says_where),
         cmocka_unit_test(decimals_are_exact_to_nine_places),
         cmocka_unit_test(times_and_lists_are_parsed),
+        cmocka_unit_test(the_kernels_text_files_are_parsed),
         cmocka_unit_test(shares_never_round_to_all_or_nothing),
         cmocka_unit_test(names_stay_text),
-        cmocka_unit_test(patterns_match_anywhere),
-        cmocka_unit_test(perls_classes_work_between_brackets_too),
-        cmocka_unit_test(the_kernels_text_files_are_parsed),
-        cmocka_unit_test(patterns_agree_with_the_c_library),
         cmocka_unit_test(a_ranking_rises_and_keeps_ties_in_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

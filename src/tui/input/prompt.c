@@ -72,7 +72,8 @@ void describe_matches(struct viewer *viewer, struct buffer *text)
     const struct matches *matches = viewer_matches(viewer);
     const struct tree *tree = scene_tree(viewer->scene);
     if (!matches->nodes.count) {
-        buffer_append_string(text, "no match");
+        buffer_append_string(text,
+                             matches->failed ? "this pattern takes too much work" : "no match");
         return;
     }
     if (tree->old_total)

@@ -26,7 +26,7 @@ static struct error *compile(struct search *search, const char *text, bool liter
         buffer_append_string(&search->expression, "(?i)");
     (literally ? append_literal : buffer_append_string)(&search->expression, text);
     TRY(buffer_check(&search->expression));
-    return pattern_create(buffer_string(&search->expression), false, &search->pattern);
+    return pattern_create(buffer_string(&search->expression), &search->pattern);
 }
 
 struct error *search_set(struct search *search, const char *text)
@@ -71,25 +71,36 @@ static struct error *weigh_matches(struct matches *matches, const struct tree *t
     return NULL;
 }
 
+static struct error *match_functions(struct matches *matches, const struct search *search,
+                                     const struct tree *tree)
+{
+    matches->by_function.count = 0;
+    TRY_ALLOC(vector_resize(&matches->by_function, search->pattern ? tree->functions.count : 0));
+    for (size_t i = 1; i < matches->by_function.count; i++) {
+        bool found;
+        TRY(pattern_match(search->pattern, tree->functions.items[i].name, &found));
+        matches->by_function.items[i] = found;
+    }
+    return NULL;
+}
+
 struct error *matches_update(struct matches *matches, const struct search *search,
                              const struct tree *tree, uint64_t tree_revision,
                              uint64_t weight_revision)
 {
-    if (matches->search_revision != search->revision || matches->tree_revision != tree_revision) {
-        matches->by_function.count = matches->nodes.count = 0;
-        TRY_ALLOC(
-            vector_resize(&matches->by_function, search->pattern ? tree->functions.count : 0));
-        for (size_t i = 1; i < matches->by_function.count; i++)
-            matches->by_function.items[i] =
-                pattern_matches(search->pattern, tree->functions.items[i].name);
-    } else if (matches->weight_revision == weight_revision) {
+    bool same_names =
+        matches->search_revision == search->revision && matches->tree_revision == tree_revision;
+    if (same_names && matches->weight_revision == weight_revision)
         return NULL;
-    }
     matches->search_revision = search->revision;
     matches->tree_revision = tree_revision;
     matches->weight_revision = weight_revision;
     matches->nodes.count = matches->weight = matches->old_weight = 0;
-    return search->pattern ? weigh_matches(matches, tree) : NULL;
+    struct error *error = same_names ? NULL : match_functions(matches, search, tree);
+    matches->failed = error || (same_names && matches->failed);
+    if (matches->failed)
+        matches->by_function.count = 0;
+    return search->pattern && !matches->failed ? weigh_matches(matches, tree) : error;
 }
 
 void matches_deinit(struct matches *matches)

@@ -26,6 +26,7 @@ struct matches {
     VECTOR(uint8_t) by_function;
     u32_vector nodes;            /* the matching frames that have weight */
     uint64_t weight, old_weight; /* of the stacks that hold a match */
+    bool failed;                 /* the pattern passed a limit, so no match is known */
     uint64_t search_revision, tree_revision, weight_revision;
 };
 

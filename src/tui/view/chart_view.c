@@ -117,8 +117,7 @@ static struct time_range run_time(const struct chart *chart, struct run run)
 
 static bool is_match(struct viewer *viewer, uint32_t node)
 {
-    return node && viewer->search.pattern &&
-           pattern_matches(viewer->search.pattern, tree_function(tree_of(viewer), node)->name);
+    return matches_function(viewer_matches(viewer), tree_of(viewer)->nodes.items[node].function);
 }
 
 static void paint_row(struct viewer *viewer, const struct chart *chart, int index)
