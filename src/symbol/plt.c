@@ -1,5 +1,6 @@
 #include "symbol/plt.h"
 
+#include "machine/instruction.h"
 #include "symbol/sorted.h"
 
 struct plt_slot {
@@ -7,7 +8,7 @@ struct plt_slot {
     uint32_t symbol;
 };
 
-enum { X86_STUB_SIZE = 16, ARM_STUB_INSTRUCTIONS = 6 };
+enum { X86_STUB_SIZE = 16, X86_SHORT_STUB_SIZE = 8, ARM_STUB_INSTRUCTIONS = 6 };
 
 /* The second is large, and only stubs in .plt.got need it. */
 static const char *const relocation_sections[] = {".rela.plt", ".rela.dyn"};
@@ -25,12 +26,14 @@ static const struct elf_section *find_stub_section(struct plt *plt, const struct
     return NULL;
 }
 
-static bool skip_prefix(struct cursor *code, const char *bytes)
+static bool decode_at(const struct object *object, const struct elf_section *section,
+                      uint64_t position, struct instruction *instruction)
 {
-    size_t length = strlen(bytes);
-    bool found = cursor_left(code) >= length && !memcmp(code->data + code->position, bytes, length);
-    cursor_skip(code, found ? length : 0);
-    return found;
+    uint8_t code[LONGEST_INSTRUCTION];
+    size_t size = position < section->size ? MIN(sizeof(code), section->size - position) : 0;
+    return size && object_copy(object, section->offset + position, code, size) &&
+           instruction_set_find(object->machine)
+               ->decode(code, size, section->address + position, instruction);
 }
 
 /* A lazy stub that only pushes the number of its relocation, and jumps to the loader. */
@@ -43,48 +46,48 @@ static uint64_t slot_of_relocation(const struct object *object, uint64_t index)
     return slot;
 }
 
+/* Stubs that are a jump and padding are half as long, and the header may not say so. */
+static bool has_short_stubs(const struct object *object, const struct elf_section *section)
+{
+    struct instruction jump, padding;
+    return decode_at(object, section, 0, &jump) && jump.is_linker_jump &&
+           decode_at(object, section, jump.length, &padding) && padding.is_padding &&
+           jump.length + padding.length == X86_SHORT_STUB_SIZE;
+}
+
 static uint64_t x86_slot(const struct object *object, const struct elf_section *section,
                          uint64_t position)
 {
-    uint8_t bytes[X86_STUB_SIZE];
-    if (!object_copy(object, section->offset, bytes, 8))
-        return 0;
-    /* Stubs that are a jump and padding are half as long, and the header may not say so. */
-    bool short_stubs = !memcmp(bytes, "\xff\x25", 2) && !memcmp(bytes + 6, "\x66\x90", 2);
-    size_t size = short_stubs ? X86_STUB_SIZE / 2 : X86_STUB_SIZE;
-    position -= position % size;
-    if (!object_copy(object, section->offset + position, bytes, size))
-        return 0;
-    struct cursor code = cursor_over(bytes, size);
-    skip_prefix(&code, "\xf3\x0f\x1e\xfa"); /* endbr64 */
-    if (skip_prefix(&code, "\x68"))         /* push $index */
-        return slot_of_relocation(object, cursor_u32(&code));
-    if (skip_prefix(&code, "\x41\xbb")) /* mov $index, %r11d */
-        cursor_skip(&code, 4);
-    skip_prefix(&code, "\xf2");          /* bnd */
-    if (!skip_prefix(&code, "\xff\x25")) /* jmp *slot(%rip) */
-        return 0;
-    uint64_t distance = (uint64_t)(int32_t)cursor_u32(&code);
-    return section->address + position + code.position + distance;
+    size_t size = has_short_stubs(object, section) ? X86_SHORT_STUB_SIZE : X86_STUB_SIZE;
+    struct instruction instruction;
+    for (uint64_t start = position - position % size, at = start;
+         at < start + size && decode_at(object, section, at, &instruction);
+         at += instruction.length) {
+        const struct effect *first = instruction.effects;
+        if (instruction.flow != FLOW_NEXT)
+            return instruction.is_linker_jump ? instruction.reference : 0;
+        if (instruction.effect_count > 1) /* a push: of a constant, but in the loader's own stub */
+            return first->kind == EFFECT_SET ? slot_of_relocation(object, (uint64_t)first->amount)
+                                             : 0;
+    }
+    return 0;
 }
 
 /* A stub is an optional `bti c`, then `adrp x16, page` and `ldr x17, [x16, offset]`. */
 static uint64_t arm_slot(const struct object *object, const struct elf_section *section,
                          uint64_t position)
 {
-    uint32_t code[2];
+    struct instruction page, load;
     position &= ~UINT64_C(3);
-    if (object_copy(object, section->offset + position, code, 4) && code[0] == 0xd503245f)
+    if (decode_at(object, section, position, &page) && page.flow == FLOW_NEXT &&
+        !page.effect_count && !page.is_padding && decode_at(object, section, position + 4, &page) &&
+        page.reference)
         position += 4;
-    for (int i = 0; i < ARM_STUB_INSTRUCTIONS && position < section->size; i++, position -= 4) {
-        if (!object_copy(object, section->offset + position, code, sizeof(code)) ||
-            (code[0] & 0x9f00001f) != 0x90000010 || (code[1] & 0xffc003ff) != 0xf9400211)
-            continue;
-        uint64_t pages = (code[0] >> 5 & 0x7ffff) << 2 | (code[0] >> 29 & 3);
-        pages = (pages ^ 0x100000) - 0x100000;
-        return ((section->address + position) & ~UINT64_C(0xfff)) + (pages << 12) +
-               (code[1] >> 10 & 0xfff) * 8;
-    }
+    for (int i = 0; i < ARM_STUB_INSTRUCTIONS; i++, position -= 4)
+        if (decode_at(object, section, position, &page) && page.reference &&
+            decode_at(object, section, position + 4, &load) && load.effect_count &&
+            load.effects[0].kind == EFFECT_LOAD && load.effects[0].base == page.effects[0].subject)
+            return page.reference + (uint64_t)load.effects[0].amount;
     return 0;
 }
 

@@ -1,8 +1,9 @@
+/* What the unwinder must know of aarch64 beyond its instructions: the kernel's and libc's ways. */
+#include "machine/registers.h"
 #include "unwind/architecture.h"
 
 #include <elf.h>
 
-enum { X0 = 0, X1 = 1, X8 = 8, X16 = 16, X17 = 17, FP = 29, LR = 30, SP = 31 };
 enum { CALL_EXIT = 93, CALL_EXIT_GROUP = 94, CALL_CLONE = 220, CALL_EXECVE = 221 };
 enum { CALL_EXECVEAT = 281, CALL_CLONE3 = 435, RESOLVER_BYTES = 16 };
 
@@ -20,153 +21,26 @@ static uint32_t word_at(struct code_reader *reader, uint64_t address)
     return address % 4 == 0 && code_read(reader, address, &word, sizeof(word)) ? word : 0;
 }
 
-static int32_t signed_field(uint32_t word, unsigned lowest, unsigned width)
-{
-    return (int32_t)(word << (32 - lowest - width)) >> (32 - width);
-}
-
-static bool is_indirect_call(uint32_t word)
-{
-    return (word & 0xfffffc1f) == 0xd63f0000 || (word & 0xfefff800) == 0xd63f0800; /* blr, blraa */
-}
-
 /* nop, yield, bti, paciasp, autiasp */
 static bool is_hint(uint32_t word)
 {
     return (word & 0xfffff01f) == 0xd503201f;
 }
 
-/* For the register in FIELD's lowest five bits, where 31 is the zero register. */
-static uint64_t register_bit(uint32_t field)
+static int32_t pushed_for_resolver(struct code_reader *reader, uint64_t address)
 {
-    return UINT64_C(1) << (field & 31) & ~(UINT64_C(1) << SP);
-}
-
-static bool decode_control(uint32_t word, uint64_t address, struct instruction *instruction)
-{
-    int64_t distance = 0;
-    unsigned source = word >> 5 & 31;
-    if ((word & 0x7c000000) == 0x14000000) { /* b, bl */
-        instruction->kind = word >> 31 ? INSTRUCTION_CALL : INSTRUCTION_JUMP;
-        distance = signed_field(word, 0, 26);
-    } else if ((word & 0xff000000) == 0x54000000 || (word & 0x7e000000) == 0x34000000) {
-        instruction->kind = INSTRUCTION_BRANCH; /* b.cond, cbz */
-        distance = signed_field(word, 5, 19);
-    } else if ((word & 0x7e000000) == 0x36000000) { /* tbz */
-        instruction->kind = INSTRUCTION_BRANCH;
-        distance = signed_field(word, 5, 14);
-    } else if (is_indirect_call(word)) {
-        instruction->kind = INSTRUCTION_CALL;
-    } else if (word == 0xd65f03c0 || (word & 0xfffffbff) == 0xd65f0bff) { /* ret, retaa */
-        instruction->kind = INSTRUCTION_RETURN;
-    } else if ((word & 0xfffffc1f) == 0xd61f0000) { /* br; linkers' stubs use x16 and x17 */
-        bool stub = source == X16 || source == X17;
-        instruction->kind = stub ? INSTRUCTION_RETURN : INSTRUCTION_JUMP_REGISTER;
-    } else if ((word & 0xffe0001f) == 0xd4200000) { /* brk */
-        instruction->kind = INSTRUCTION_TRAP;
-    } else if ((word & 0xfff00000) == 0xd5300000) { /* mrs */
-        instruction->overwrites = register_bit(word);
-    } else {
-        return word == SVC_0 || is_hint(word) || (word & 0xfffff01f) == 0xd503301f; /* dmb, isb */
-    }
-    instruction->target = distance ? address + (uint64_t)(distance * 4) : 0;
-    if (instruction->kind == INSTRUCTION_CALL)
-        instruction->overwrites = UINT64_C(1) << LR;
-    return true;
-}
-
-/* Loads and stores of whole registers, singly and in pairs, at the stack pointer. */
-static bool decode_stack_transfer(uint32_t word, struct instruction *instruction)
-{
-    enum { AFTER = 1, FIXED = 2, BEFORE = 3 };
-    unsigned mode = FIXED;
-    int32_t offset;
-    instruction->loads = word >> 22 & 1;
-    instruction->transfers[instruction->transfer_count++] = word & 31;
-    if ((word & 0xfe000000) == 0xa8000000) {
-        instruction->transfers[instruction->transfer_count++] = word >> 10 & 31;
-        mode = word >> 23 & 3;
-        offset = signed_field(word, 15, 7) * 8;
-    } else if ((word & 0xff800000) == 0xf9000000) {
-        offset = (int32_t)(word >> 10 & 0xfff) * 8;
-    } else if ((word & 0xffa00400) == 0xf8000400) {
-        mode = word >> 10 & 3;
-        offset = signed_field(word, 12, 9);
-    } else {
-        return false;
-    }
-    *(mode == AFTER    ? &instruction->move_after
-      : mode == BEFORE ? &instruction->move_before
-                       : &instruction->transfer_offset) = offset;
-    /* Here 31 is the zero register. */
-    return instruction->transfers[0] != SP && instruction->transfers[1] != SP;
-}
-
-/* Any other load or store: it matters only for the registers that it changes. */
-static bool decode_transfer(uint32_t word, struct instruction *instruction)
-{
-    bool vector = word >> 26 & 1, moves_base = false;
-    uint64_t loaded = register_bit(word);
-    if ((word & 0x38000000) == 0x28000000) { /* a pair */
-        loaded = word >> 22 & 1 ? loaded | register_bit(word >> 10) : 0;
-        moves_base = word >> 23 & 1;
-    } else if ((word & 0x38000000) == 0x38000000) { /* one register */
-        bool atomic = (word & 0x01200c00) == 0x00200000;
-        loaded = atomic || word >> 22 & 3 ? loaded : 0;
-        moves_base = (word & 0x01200400) == 0x00000400 || (word & 0x01200c00) == 0x00200c00;
-    } else if ((word & 0x3f000000) == 0x08000000) { /* exclusive, ordered, compare and swap */
-        loaded |= register_bit(word >> 10) | register_bit(word >> 16);
-    } else if ((word & 0xbe000000) == 0x0c000000) { /* vector structures */
-        moves_base = word >> 23 & 1;
-    } else if ((word & 0x3b000000) != 0x18000000) { /* a literal */
-        return false;
-    }
-    *instruction = (struct instruction){.length = 4,
-                                        .overwrites = (vector ? 0 : loaded) |
-                                                      (uint64_t)moves_base << (word >> 5 & 31)};
-    return true;
-}
-
-/* Of the floating-point and vector instructions: conversions and moves to a general register. */
-static bool leaves_vector_unit(uint32_t word)
-{
-    return (word & 0x5f20fc00) == 0x1e200000 || (word & 0x5f200000) == 0x1e000000 ||
-           (word & 0xbfe0ec00) == 0x0e002c00;
-}
-
-static bool decode(struct code_reader *reader, uint64_t address, struct instruction *instruction)
-{
-    uint32_t word = word_at(reader, address);
-    unsigned destination = word & 31, base = word >> 5 & 31;
-    *instruction = (struct instruction){.length = 4};
-    if (word == BR_X17 && word_at(reader, address - 16) == PUSH_FOR_RESOLVER)
-        instruction->move_after = RESOLVER_BYTES;
-    if ((word & 0x1c000000) == 0x14000000)
-        return decode_control(word, address, instruction);
-    if ((word & 0xbf8003ff) == 0x910003ff) { /* add or sub sp, sp, #constant */
-        int32_t amount = (int32_t)(word >> 10 & 0xfff) << (word >> 22 & 1 ? 12 : 0);
-        instruction->move_after = word >> 30 & 1 ? -amount : amount;
-        return true;
-    }
-    if ((word & 0x0a000000) == 0x08000000)
-        return (base == SP && decode_stack_transfer(word, instruction)) ||
-               decode_transfer(word, instruction);
-    if ((word & 0x0e000000) == 0x0e000000) {
-        instruction->overwrites = leaves_vector_unit(word) ? register_bit(word) : 0;
-        return true;
-    }
-    bool compares = destination == SP && (word >> 29 & 1) && (word & 0x1f800000) != 0x12000000;
-    bool tests = destination == SP && (word & 0x7f800000) == 0x72000000;
-    instruction->overwrites = compares || tests ? 0 : UINT64_C(1) << destination;
-    return (word & 0x1c000000) == 0x10000000 || (word & 0x0e000000) == 0x0a000000;
+    bool in_first_stub =
+        word_at(reader, address) == BR_X17 && word_at(reader, address - 16) == PUSH_FOR_RESOLVER;
+    return in_first_stub ? RESOLVER_BYTES : 0;
 }
 
 static bool follows_call(struct code_reader *reader, uint64_t address, uint64_t *target)
 {
-    struct instruction instruction = {0};
-    bool known = decode_control(word_at(reader, address - 4), address - 4, &instruction);
-    *target = instruction.target;
-    return known && instruction.kind == INSTRUCTION_CALL;
+    struct instruction call;
+    if (!code_decode(reader, address - 4, &call) || call.flow != FLOW_CALL)
+        return false;
+    *target = call.target;
+    return true;
 }
 
 static const uint8_t *last_prologue(const uint8_t *code, size_t size, uint64_t address)
@@ -275,7 +149,7 @@ const struct architecture architecture_aarch64 = {
     .has_link_register = true,
     .address_mask = (UINT64_C(1) << 48) - 1,
     .fewer_address_bits = {47, 42, 39},
-    .decode = decode,
+    .pushed_for_resolver = pushed_for_resolver,
     .follows_call = follows_call,
     .last_prologue = last_prologue,
     .is_trampoline = is_trampoline,

@@ -7,29 +7,6 @@
 #include "unwind/code_reader.h"
 #include "unwind/state.h"
 
-/* What one instruction does, as far as following straight-line code needs to know. */
-struct instruction {
-    enum instruction_kind {
-        INSTRUCTION_PLAIN, /* goes on to the next */
-        INSTRUCTION_CALL,
-        INSTRUCTION_BRANCH, /* to `target`, or on to the next */
-        INSTRUCTION_JUMP,   /* to `target` */
-        INSTRUCTION_JUMP_REGISTER,
-        INSTRUCTION_RETURN, /* or a jump through the global offset table, which comes to the same */
-        INSTRUCTION_TRAP,
-    } kind;
-    unsigned length;
-    uint64_t target; /* 0 if it is not in the instruction */
-
-    /* In this order: the stack pointer moves, registers are stored or loaded, it moves again. */
-    int32_t move_before, move_after;
-    bool loads;
-    uint8_t transfer_count, transfers[2];
-    int32_t transfer_offset; /* from the stack pointer, of the first; the second follows it */
-
-    uint64_t overwrites; /* registers, a bit each; with the stack pointer's, it is lost */
-};
-
 struct architecture {
     unsigned machine; /* EM_… */
     unsigned register_count, stack_pointer, frame_pointer, return_register;
@@ -40,8 +17,8 @@ struct architecture {
     /* Other widths of address that a kernel may be built for, with longer codes. Ends with 0. */
     uint8_t fewer_address_bits[4];
 
-    /* False for an instruction that it does not know. */
-    bool (*decode)(struct code_reader *reader, uint64_t address, struct instruction *instruction);
+    /* What a linker's stub has pushed for the loader, if the jump at ADDRESS goes there; else 0. */
+    int32_t (*pushed_for_resolver)(struct code_reader *reader, uint64_t address);
     /* Whether a call ends at ADDRESS. *TARGET becomes what it calls, or 0 if that is indirect. */
     bool (*follows_call)(struct code_reader *reader, uint64_t address, uint64_t *target);
     /* The last place in CODE where an instruction sets up the frame pointer, or NULL. */

@@ -1,38 +1,69 @@
 #include "unwind/code_reader.h"
 
-enum { LINE_SIZE = 1024, LINE_COUNT = 8 };
+#include "object/elf.h"
+
+/* Lines overlap, so that no instruction lies across two. */
+enum { LINE_SIZE = 2048, OVERLAP = LONGEST_INSTRUCTION + 1, LINE_COUNT = 16 };
 
 struct code_line {
     uint64_t address;
-    enum { LINE_EMPTY, LINE_READ, LINE_UNREADABLE } state;
-    uint8_t bytes[LINE_SIZE];
+    bool is_read;
+    size_t size;
+    uint8_t bytes[LINE_SIZE + OVERLAP];
 };
 
-/* NULL for a line that lies only partly in the file. */
-static const uint8_t *line_at(struct code_reader *reader, uint64_t address)
+static size_t read_object(void *context, uint64_t address, void *bytes, size_t size)
 {
-    if (!reader->lines && !(reader->lines = calloc(LINE_COUNT, sizeof(*reader->lines))))
-        return NULL;
-    struct code_line *line = &reader->lines[address / LINE_SIZE % LINE_COUNT];
-    if (line->state == LINE_EMPTY || line->address != address) {
-        bool read = object_read(reader->object, address, line->bytes, LINE_SIZE);
-        line->state = read ? LINE_READ : LINE_UNREADABLE;
-        line->address = address;
-    }
-    return line->state == LINE_READ ? line->bytes : NULL;
+    uint64_t offset, left;
+    if (!elf_address_to_offset(context, address, &offset, &left))
+        return 0;
+    size = MIN(size, left);
+    return object_copy(context, offset, bytes, size) ? size : 0;
 }
 
-bool code_read(struct code_reader *reader, uint64_t address, void *bytes, size_t size)
+struct code_reader code_reader_of_object(struct object *object)
 {
-    size_t offset = address % LINE_SIZE;
-    const uint8_t *line = size <= LINE_SIZE - offset ? line_at(reader, address - offset) : NULL;
-    if (!line)
-        return object_read(reader->object, address, bytes, size);
-    memcpy(bytes, line + offset, size);
-    return true;
+    return (struct code_reader){instruction_set_find(object_machine(object)), read_object, object};
 }
 
 void code_reader_deinit(struct code_reader *reader)
 {
     free(TAKE(reader->lines));
+}
+
+/* The bytes from ADDRESS on that its line holds, or NULL: a segment may start within a line. */
+static const uint8_t *in_line(struct code_reader *reader, uint64_t address, size_t *size)
+{
+    if (!reader->lines && !(reader->lines = calloc(LINE_COUNT, sizeof(*reader->lines))))
+        return NULL;
+    struct code_line *line = &reader->lines[address / LINE_SIZE % LINE_COUNT];
+    size_t offset = address % LINE_SIZE;
+    if (!line->is_read || line->address != address - offset) {
+        line->address = address - offset;
+        line->size =
+            reader->source(reader->context, line->address, line->bytes, sizeof(line->bytes));
+        line->is_read = true;
+    }
+    *size = line->size - offset;
+    return offset < line->size ? line->bytes + offset : NULL;
+}
+
+bool code_read(struct code_reader *reader, uint64_t address, void *bytes, size_t size)
+{
+    size_t held;
+    const uint8_t *line = in_line(reader, address, &held);
+    if (!line || held < size)
+        return reader->source(reader->context, address, bytes, size) == size;
+    memcpy(bytes, line, size);
+    return true;
+}
+
+bool code_decode(struct code_reader *reader, uint64_t address, struct instruction *instruction)
+{
+    uint8_t copy[LONGEST_INSTRUCTION];
+    size_t size;
+    const uint8_t *line = in_line(reader, address, &size);
+    if (!line)
+        size = reader->source(reader->context, address, copy, sizeof(copy));
+    return reader->set && reader->set->decode(line ? line : copy, size, address, instruction);
 }

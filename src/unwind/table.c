@@ -1,12 +1,10 @@
 #include "unwind/table.h"
 
-#include "base/arena.h"
-#include "base/hash.h"
+#include "unwind/derive/return_path.h"
 #include "unwind/go.h"
-#include "unwind/stub.h"
 
 /* Far above any real module's, so that a hostile file can't take all memory. */
-enum { MAX_TABLE_BYTES = 256 << 20, MAX_REMEMBERED = 1 << 16, PROLOGUE_REACH = 16384 };
+enum { MAX_SPANS = 8 << 20, MAX_REMEMBERED = 1 << 16, PROLOGUE_REACH = 16384 };
 
 #define NOT_A_CALL UINT64_MAX
 
@@ -29,9 +27,7 @@ struct unwind_table {
     bool go_read, has_go;
     struct address_range entry_code;
 
-    struct arena arena;
-    VECTOR(const struct unwind_row *) rows; /* each distinct row once; ids count from 1 */
-    struct id_index row_index;
+    struct row_store rows;
     VECTOR(struct span) spans;
     struct map functions; /* from a start address to its first span and how many it has */
     struct map stub_rows, prologues, calls;
@@ -49,7 +45,8 @@ struct error *unwind_table_create(struct object *object, struct unwind_table **r
 {
     struct unwind_table *table = calloc(1, sizeof(*table));
     TRY_ALLOC(table);
-    table->reader.object = table->object = object_retain(object);
+    table->object = object_retain(object);
+    table->reader = code_reader_of_object(object);
     table->architecture = architecture_find(object_machine(object));
     *result = table;
     return NULL;
@@ -61,9 +58,7 @@ void unwind_table_destroy(struct unwind_table *table)
         return;
     cfi_deinit(&table->eh_frame.cfi);
     cfi_deinit(&table->debug_frame.cfi);
-    arena_deinit(&table->arena);
-    vector_deinit(&table->rows);
-    id_index_deinit(&table->row_index);
+    row_store_deinit(&table->rows);
     vector_deinit(&table->spans);
     map_deinit(&table->functions);
     map_deinit(&table->stub_rows);
@@ -123,6 +118,25 @@ static bool find_function(struct unwind_table *table, uint64_t address, struct f
     return false;
 }
 
+/* Where the code at the file's entry point ends, or 0 if no process starts there. */
+static uint64_t end_of_entry_code(struct unwind_table *table)
+{
+    enum { MAX_INSTRUCTIONS = 40 };
+    /* Older linkers give every library an entry point: its first function, which calls nothing. */
+    bool starts = !object_is_library(table->object);
+    uint64_t address = object_entry(table->object);
+    struct instruction instruction;
+    for (size_t count = 0; count < MAX_INSTRUCTIONS; count++) {
+        if (!code_decode(&table->reader, address, &instruction))
+            return starts ? address + 1 : 0;
+        address += instruction.length;
+        starts |= instruction.flow == FLOW_CALL;
+        if (instruction.flow != FLOW_NEXT && instruction.flow != FLOW_CALL)
+            break;
+    }
+    return starts ? address : 0;
+}
+
 static bool is_entry_code(struct unwind_table *table, uint64_t address)
 {
     enum { LONGEST_ENTRY_CODE = 256 };
@@ -131,7 +145,7 @@ static bool is_entry_code(struct unwind_table *table, uint64_t address)
     if (!entry || !table->architecture || address < entry || address - entry >= LONGEST_ENTRY_CODE)
         return false;
     if (!code->start)
-        *code = (struct address_range){entry, stub_entry_end(table->architecture, &table->reader)};
+        *code = (struct address_range){entry, end_of_entry_code(table)};
     return address < code->end;
 }
 
@@ -147,52 +161,16 @@ bool unwind_table_function_start(struct unwind_table *table, uint64_t address, u
     return true;
 }
 
-static bool is_full(const struct unwind_table *table)
+static const struct unwind_row *intern_row(struct unwind_table *table, const struct unwind_row *row)
 {
-    return table->arena.bytes + table->spans.count * sizeof(struct span) > MAX_TABLE_BYTES;
-}
-
-static void mark_if_plain(const struct architecture *architecture, struct unwind_row *row)
-{
-    const struct unwind_rule *address = row_rule(row, row->return_register);
-    const struct unwind_rule *frame = row_rule(row, architecture->frame_pointer);
-    row->flags &= ~(uint32_t)ROW_PLAIN;
-    bool plain = !(row->flags & ~(uint32_t)ROW_FRAME_RECORD) && row->cfa.kind == RULE_IS_REGISTER &&
-                 (row->cfa.number == architecture->stack_pointer ||
-                  row->cfa.number == architecture->frame_pointer) &&
-                 !row_rule(row, architecture->stack_pointer) && address &&
-                 address->kind == RULE_AT_CFA &&
-                 (!frame || (frame->kind == RULE_AT_CFA && frame->value));
-    row->flags |= plain ? ROW_PLAIN : 0;
-    row->return_address_at = plain ? address->value : 0;
-    row->frame_pointer_at = plain && frame ? frame->value : 0;
-}
-
-static const struct unwind_row *intern_row(struct unwind_table *table,
-                                           const struct unwind_row *given)
-{
-    size_t size = row_size(given);
-    struct unwind_row marked, *row = memcpy(&marked, given, size);
-    mark_if_plain(table->architecture, row);
-    uint64_t hash = hash_bytes(row, size);
-    id_index_for_each (id, &table->row_index, hash) {
-        const struct unwind_row *known = table->rows.items[id - 1];
-        if (known->rule_count == row->rule_count && memcmp(known, row, size) == 0)
-            return known;
-    }
-    struct unwind_row *copy = is_full(table) ? NULL : arena_allocate(&table->arena, size);
-    if (!copy)
-        return NULL;
-    memcpy(copy, row, size);
-    bool stored = vector_push(&table->rows, copy) &&
-                  id_index_add(&table->row_index, hash, (uint32_t)table->rows.count);
-    return stored ? copy : NULL;
+    return row_store_add(&table->rows, table->architecture, row);
 }
 
 static bool add_span(void *context, uint64_t start, const struct unwind_row *row)
 {
     struct unwind_table *table = context;
-    const struct unwind_row *stored = is_full(table) ? NULL : intern_row(table, row);
+    const struct unwind_row *stored =
+        table->spans.count < MAX_SPANS ? intern_row(table, row) : NULL;
     return stored && vector_push(&table->spans, (struct span){start, stored});
 }
 
@@ -310,10 +288,12 @@ const struct unwind_row *unwind_table_stub_row(struct unwind_table *table, uint6
     const uint64_t *known = map_find(&table->stub_rows, address);
     if (known || !table->architecture)
         return known ? map_value_pointer(*known) : NULL;
-    struct unwind_row inferred;
-    bool found =
-        stub_row(table->architecture, &table->reader, address, described_row, table, &inferred);
-    const struct unwind_row *row = found ? intern_row(table, &inferred) : NULL;
+    struct derived_row inferred;
+    struct return_search search = {table->architecture, &table->reader, described_row, table};
+    const struct unwind_row *row =
+        row_by_return_path(&search, address, &inferred)
+            ? row_store_add_derived(&table->rows, table->architecture, &inferred)
+            : NULL;
     remember(&table->stub_rows, address, (uintptr_t)row);
     return row;
 }

@@ -28,7 +28,7 @@ const struct unwind_row *unwind_table_row(struct unwind_table *table, uint64_t a
  * instruction to run. Answers are remembered.
  */
 
-/* As stub_row gives it, or NULL. */
+/* As row_by_return_path gives it, or NULL. */
 const struct unwind_row *unwind_table_stub_row(struct unwind_table *table, uint64_t address);
 /* The nearest instruction before ADDRESS, with no row either, that sets the frame pointer; or 0. */
 uint64_t unwind_table_prologue(struct unwind_table *table, uint64_t address);

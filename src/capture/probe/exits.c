@@ -1,6 +1,5 @@
 #include "capture/probe/exits.h"
 
-#include "capture/probe/control_flow.h"
 #include "symbol/plt.h"
 #include "unwind/table.h"
 
@@ -56,18 +55,18 @@ static bool in_one_function(struct exit_search *search, uint64_t first, uint64_t
 
 static struct error *visit(struct exit_search *search, uint64_t address, u64_vector *exits)
 {
-    uint8_t code[LONGEST_CODE];
-    struct control_flow flow;
+    struct instruction instruction;
     if (map_find(&search->seen, address) ||
-        !object_read(search->object, address, code, sizeof(code)) ||
-        !decode_control_flow(object_machine(search->object), code, address, &flow))
+        !code_decode(unwind_table_reader(search->table), address, &instruction))
         return NULL;
     TRY_ALLOC(map_set(&search->seen, address, 0));
-    if (flow.returns)
+    if (instruction.flow == FLOW_RETURN)
         TRY_ALLOC(vector_push(exits, address));
-    if (flow.goes_on && in_one_function(search, address, address + flow.length))
-        TRY_ALLOC(vector_push(&search->ahead, address + flow.length));
-    return flow.target ? follow_jump(search, flow.target) : NULL;
+    uint64_t next = address + instruction.length;
+    if (instruction_goes_on(&instruction) && in_one_function(search, address, next))
+        TRY_ALLOC(vector_push(&search->ahead, next));
+    return instruction_jumps_directly(&instruction) ? follow_jump(search, instruction.target)
+                                                    : NULL;
 }
 
 struct error *find_exits(const struct binary *binary, uint64_t function, u64_vector *exits)

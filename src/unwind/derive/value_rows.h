@@ -1,0 +1,16 @@
+/* Turns what machine/values.h has followed into an unwind row. */
+#pragma once
+
+#include "machine/values.h"
+#include "unwind/row_store.h"
+
+/* The registers that a row restores: those that a function preserves, and the link register. */
+uint64_t restored_registers(const struct architecture *architecture,
+                            const struct instruction_set *set);
+
+/* VALUES have run from a function's entry to some place. Gives the row of that place. */
+bool row_since_entry(const struct architecture *architecture, const struct values *values,
+                     struct derived_row *derived);
+/* VALUES have run from some place up to a return. Gives the row of that place. */
+bool row_until_return(const struct architecture *architecture, const struct values *values,
+                      struct derived_row *derived);
