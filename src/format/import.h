@@ -58,6 +58,6 @@ must_check struct error *import_detect(struct input *input, const struct importe
 /* Reads the input with IMPORTER, or the one that its content calls for, and sorts the profile. */
 must_check struct error *import_run(struct import *import, const struct importer *importer);
 
-extern const struct importer wick_file_importer, perf_data_importer, ctf_importer, pprof_importer,
-    speedscope_importer, cpuprofile_importer, perf_script_importer, bcc_importer, bpftrace_importer,
-    dtrace_importer, folded_importer;
+extern const struct importer wick_file_importer, perf_data_importer, ctf_importer, jfr_importer,
+    pprof_importer, speedscope_importer, cpuprofile_importer, perf_script_importer, bcc_importer,
+    bpftrace_importer, dtrace_importer, folded_importer;

@@ -12,6 +12,7 @@ fuzz_target *fuzz_target_named(const char *name)
         {"ctf", fuzz_ctf},
         {"demangle", fuzz_demangle},
         {"elf_names", fuzz_elf_names},
+        {"jfr", fuzz_jfr},
         {"json_profiles", fuzz_json_profiles},
         {"perf_data", fuzz_perf_data},
         {"perf_script", fuzz_perf_script},

@@ -140,6 +140,11 @@ TEST(documents)
     check_fixture("pprof/inlined.pb", ENDS_MARKED);
 }
 
+TEST(flight_recording)
+{
+    check_fixture("jfr/two-chunks.jfr", ENDS_AT_A_RECORD);
+}
+
 TEST(perf_data)
 {
     check_fixture("perf-data/two-events.data", ENDS_MARKED);
@@ -197,6 +202,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(text),
         cmocka_unit_test(documents),
+        cmocka_unit_test(flight_recording),
         cmocka_unit_test(perf_data),
         cmocka_unit_test(compressed_text),
     };
