@@ -137,8 +137,8 @@ static uint32_t add_location(void *context, uint32_t node, uint32_t id)
     return node;
 }
 
-static uint32_t add_label(struct builder *builder, uint32_t node, const char *name,
-                          enum frame_kind kind)
+static uint32_t add_marker(struct builder *builder, uint32_t node, const char *name,
+                           enum frame_kind kind)
 {
     struct function function = {.name = name, .module = "", .kind = (uint8_t)kind};
     return add_node(builder, node, intern_function(builder, function, ""), false);
@@ -146,10 +146,10 @@ static uint32_t add_label(struct builder *builder, uint32_t node, const char *na
 
 static uint32_t add_group(void *context, uint32_t node, const char *name)
 {
-    return add_label(context, node, name, FRAME_GROUP);
+    return add_marker(context, node, name, FRAME_GROUP);
 }
 
-static struct error *place_samples(struct view *view, const struct view_options *options)
+static struct error *find_sample_nodes(struct view *view, const struct view_options *options)
 {
     const struct profile *profile = view->profile;
     const struct event *event = view->event;
@@ -170,7 +170,7 @@ static struct error *place_samples(struct view *view, const struct view_options 
                                   event->stacks[i]);
         /* Weight on the root itself could not be written as folded text. */
         view->sample_nodes[i] =
-            node ? node : add_label(&builder, 0, EMPTY_STACK_NAME, FRAME_MARKER);
+            node ? node : add_marker(&builder, 0, EMPTY_STACK_NAME, FRAME_MARKER);
     }
     TRY_ALLOC(!builder.memo.failed && !builder.name.failed && !view->tree->failed);
     return groups_check(&builder.groups);
@@ -271,6 +271,9 @@ static bool is_short_for(const char *name, const char *full)
 
 size_t view_default_event(const struct profile *profile)
 {
+    vector_for_each (event, &profile->events)
+        if (event->flags & EVENT_PREFERRED)
+            return (size_t)(event - profile->events.items);
     if (!profile_attribute(profile, ATTRIBUTE_BACKEND))
         vector_for_each (event, &profile->events)
             if (event->count)
@@ -321,7 +324,7 @@ struct error *view_create(const struct profile *profile, const struct view_optio
     snprintf(tree->event, sizeof(tree->event), "%s", view->event->name);
     snprintf(tree->unit, sizeof(tree->unit), "%s", view->weighing.unit);
     tree->scale = view->weighing.scale;
-    TRY(place_samples(view, options));
+    TRY(find_sample_nodes(view, options));
     if (options->reverse)
         TRY(reverse_paths(view));
     TRY(tree_finish(tree));

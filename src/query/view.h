@@ -20,8 +20,9 @@ struct view {
 };
 
 /*
- * The first event; but in a profile from another tool, the first that has samples. perf lists an
- * event for each kind of core, and one for a hardware trace, whether or not it took any.
+ * The event that the file prefers, or else the first; but in a profile from another tool, the first
+ * that has samples. perf lists an event for each kind of core, and one for a hardware trace,
+ * whether or not it took any.
  */
 size_t view_default_event(const struct profile *profile);
 /* The event that NAME selects, or the default for NULL. The error lists those that there are. */

@@ -226,7 +226,7 @@ class Pprof(Exchange):
         self.write("in", gzip.compress(made.bytes()))
         self.assertEqual(self.events("in"),
                          [("delay", "nanoseconds", 5000000), ("objects", "count", 1)])
-        self.assertEqual(self.text_stacks("in", "--annotate"), {
+        self.assertEqual(self.text_stacks("in", "--annotate", "--event", "delay"), {
             "main;outer_[i];inner_[i];libz.so.1+0x3010": 2000000, "a::b;0xabc": 3000000})
 
     def test_addresses_are_named_with_symbols(self):

@@ -52,11 +52,16 @@ class PprofFile:
         lines = [(4, message((1, function), (2, 7))) for function in functions]
         return self.new_row(4, (2, mapping), (3, address), *lines)
 
+    def label(self, key, value):
+        """VALUE is a text, a number, or a number and its unit."""
+        if isinstance(value, str):
+            return message((1, self.text(key)), (2, self.text(value)))
+        number, unit = value if isinstance(value, tuple) else (value, "")
+        return message((1, self.text(key)), (3, number), (4, self.text(unit)))
+
     def sample(self, locations, values, **labels):
         """LOCATIONS go from the leaf to the root."""
-        fields = [message((1, self.text(key)),
-                          (2, self.text(value)) if isinstance(value, str) else (3, value))
-                  for key, value in labels.items()]
+        fields = [self.label(key, value) for key, value in labels.items()]
         self.add(2, (1, locations), (2, values), *((3, field) for field in fields))
 
     def bytes(self):

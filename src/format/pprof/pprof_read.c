@@ -2,8 +2,10 @@
 #include "base/input_limits.h"
 #include "format/code_names.h"
 #include "format/import.h"
+#include "format/pprof/pprof_drop.h"
 #include "format/pprof/pprof_schema.h"
 #include "format/pprof/protobuf.h"
+#include "model/labels.h"
 #include "symbol/demangle.h"
 
 #include <inttypes.h>
@@ -13,6 +15,9 @@ struct mapping {
     uint32_t module;
 };
 
+/* How much of a location the file's `drop_frames` takes away. */
+enum dropped { DROPPED_NOTHING, DROPPED_INLINED, DROPPED_ALL };
+
 struct reader {
     struct profile *profile;
     const struct reporter *reporter;
@@ -20,11 +25,16 @@ struct reader {
     u32_vector strings; /* the file's index to the profile's id */
     u64_vector factors; /* for each event: from its values to its weights */
     VECTOR(struct mapping) mappings;
-    /* By the file's ids: an index in `mappings`; a name and a file; the profile's location. */
-    struct map mapping_ids, functions, locations;
+    /* By the file's ids: */
+    struct map mapping_ids; /* an index in `mappings` */
+    struct map functions;   /* a name and a file */
+    struct map locations;   /* an enum dropped and the profile's location */
+    struct drop_rule drop_rule;
+    struct map dropped_names; /* by string: whether the rule applies */
     bool some_untimed, some_without_cpu;
 
     VECTOR(struct frame) frames;
+    VECTOR(struct label) labels;
     u64_vector path, values;
     struct buffer text;
 };
@@ -37,7 +47,10 @@ static void reader_deinit(struct reader *reader)
     map_deinit(&reader->mapping_ids);
     map_deinit(&reader->functions);
     map_deinit(&reader->locations);
+    drop_rule_deinit(&reader->drop_rule);
+    map_deinit(&reader->dropped_names);
     vector_deinit(&reader->frames);
+    vector_deinit(&reader->labels);
     vector_deinit(&reader->path);
     vector_deinit(&reader->values);
     buffer_deinit(&reader->text);
@@ -152,6 +165,11 @@ static struct error *read_function(struct reader *reader, struct cursor message)
     } else if (!name) {
         name = symbol_id;
     }
+    if (reader->drop_rule.drop && !map_find(&reader->dropped_names, name)) {
+        bool dropped;
+        TRY(drop_rule_applies(&reader->drop_rule, profile_string(reader->profile, name), &dropped));
+        TRY_ALLOC(map_set(&reader->dropped_names, name, dropped));
+    }
     TRY_ALLOC(map_set(&reader->functions, fields[PPROF_FUNCTION_ID], pack_pair(name, file)));
     return NULL;
 }
@@ -188,6 +206,20 @@ static struct error *read_lines(struct reader *reader, struct cursor message, en
     if (reader->frames.count)
         frames[0].flags = 0;
     return NULL;
+}
+
+static enum dropped drop_inlined_frames(struct reader *reader)
+{
+    for (size_t i = 0; i < reader->frames.count; i++) {
+        const uint64_t *dropped = map_find(&reader->dropped_names, reader->frames.items[i].name);
+        if (!dropped || !*dropped)
+            continue;
+        if (!i)
+            return DROPPED_ALL;
+        reader->frames.count = i;
+        return DROPPED_INLINED;
+    }
+    return DROPPED_NOTHING;
 }
 
 static bool is_address_name(const char *name, const char *module)
@@ -231,25 +263,28 @@ static struct error *read_location(struct reader *reader, struct cursor message)
     uint64_t address = fields[PPROF_LOCATION_ADDRESS];
     if (address >= mapping.start)
         address = address - mapping.start + mapping.offset;
+    enum dropped dropped = drop_inlined_frames(reader);
     uint32_t location = intern_location(reader, mapping.module, address);
-    TRY_ALLOC(map_set(&reader->locations, fields[PPROF_LOCATION_ID], location));
+    TRY_ALLOC(map_set(&reader->locations, fields[PPROF_LOCATION_ID], pack_pair(dropped, location)));
     return NULL;
 }
 
-enum task_label { THREAD, PROCESS, PID, TID, TIME, CPU, EVENT, LABEL_COUNT };
+/* The labels for which the model has a field. */
+enum known_label { THREAD, PROCESS, PID, TID, TIME, CPU, EVENT, LABEL_COUNT };
 
-struct labels {
+struct known_labels {
     uint32_t texts[LABEL_COUNT];
     uint64_t numbers[LABEL_COUNT];
     bool present[LABEL_COUNT];
 };
 
-static struct error *read_label(struct reader *reader, struct cursor message, struct labels *labels)
+static struct error *read_label(struct reader *reader, struct cursor message,
+                                struct known_labels *labels)
 {
     /* Writers have never agreed on these. */
     static const struct {
         const char *key;
-        enum task_label label;
+        enum known_label label;
     } known[] = {
         {"thread", THREAD},
         {"thread_name", THREAD},
@@ -271,7 +306,7 @@ static struct error *read_label(struct reader *reader, struct cursor message, st
         {PPROF_EVENT_LABEL, EVENT},
     };
     uint64_t fields[PPROF_LABEL_FIELDS];
-    uint32_t key = 0, text = 0;
+    uint32_t key = 0, text = 0, unit = 0;
     if (!protobuf_read_numbers(message, fields, ARRAY_SIZE(fields)))
         return damaged(&message, "a label is malformed");
     TRY(find_string(reader, &message, fields[PPROF_LABEL_KEY], &key));
@@ -279,17 +314,26 @@ static struct error *read_label(struct reader *reader, struct cursor message, st
     for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
         if (!string_equal(profile_string(reader->profile, key), known[i].key))
             continue;
-        enum task_label label = known[i].label;
+        enum known_label label = known[i].label;
         labels->present[label] = true;
         labels->texts[label] = text;
         labels->numbers[label] = text ? strtoull(profile_string(reader->profile, text), NULL, 10)
                                       : fields[PPROF_LABEL_NUMBER];
-        break;
+        return NULL;
     }
+    TRY(find_string(reader, &message, fields[PPROF_LABEL_UNIT], &unit));
+    struct label other = {.key = key, .text = text};
+    if (!text) {
+        other.unit = unit;
+        other.number = (int64_t)fields[PPROF_LABEL_NUMBER];
+    }
+    /* One past the limit is enough to have the sample refused. */
+    TRY_ALLOC(reader->labels.count > LIMIT_LABELS || vector_push(&reader->labels, other));
     return NULL;
 }
 
-static void apply_labels(struct reader *reader, const struct labels *labels, struct sample *sample)
+static void apply_labels(struct reader *reader, const struct known_labels *labels,
+                         struct sample *sample)
 {
     struct thread thread = {
         .pid = (uint32_t)labels->numbers[PID],
@@ -299,6 +343,7 @@ static void apply_labels(struct reader *reader, const struct labels *labels, str
     };
     if (thread.pid || thread.tid || thread.name)
         sample->thread = profile_intern_thread(reader->profile, &thread);
+    sample->labels = labels_intern(reader->profile, reader->labels.items, reader->labels.count);
     sample->time = labels->numbers[TIME];
     reader->some_untimed |= !labels->present[TIME];
     sample->cpu =
@@ -328,10 +373,30 @@ static struct error *add_values(struct reader *reader, struct sample sample, uin
     return NULL;
 }
 
+/* As in pprof, nothing is dropped until a location has been kept, so that no stack is left empty.
+ */
+static struct error *intern_path(struct reader *reader, const struct cursor *message,
+                                 uint32_t *stack)
+{
+    bool may_drop = false;
+    for (size_t i = reader->path.count; i--;) {
+        const uint64_t *location = map_find(&reader->locations, reader->path.items[i]);
+        if (!location)
+            return damaged(message, "a sample's location is missing");
+        enum dropped dropped = (enum dropped)(*location >> 32);
+        if (!may_drop || dropped != DROPPED_ALL)
+            *stack = profile_intern_stack(reader->profile, *stack, (uint32_t)*location);
+        if (may_drop && dropped)
+            break;
+        may_drop |= !dropped;
+    }
+    return NULL;
+}
+
 static struct error *read_sample(struct reader *reader, struct cursor message)
 {
-    struct labels labels = {0};
-    reader->path.count = reader->values.count = 0;
+    struct known_labels labels = {0};
+    reader->path.count = reader->values.count = reader->labels.count = 0;
     for (struct protobuf_field field; protobuf_next(&message, &field);) {
         if (field.number == PPROF_SAMPLE_LOCATIONS)
             TRY(protobuf_read_repeated(&field, LIMIT_STACK_DEPTH, "a stack", &reader->path));
@@ -343,12 +408,7 @@ static struct error *read_sample(struct reader *reader, struct cursor message)
     if (message.failed || reader->values.count != reader->factors.count)
         return damaged(&message, "a sample lacks one value for each sample type");
     struct sample sample = {0};
-    for (size_t i = reader->path.count; i--;) {
-        const uint64_t *location = map_find(&reader->locations, reader->path.items[i]);
-        if (!location)
-            return damaged(&message, "a sample's location is missing");
-        sample.stack = profile_intern_stack(reader->profile, sample.stack, (uint32_t)*location);
-    }
+    TRY(intern_path(reader, &message, &sample.stack));
     apply_labels(reader, &labels, &sample);
     reporter_progress(reader->reporter, "reading samples", message.origin, reader->document.size);
     return add_values(reader, sample, labels.numbers[EVENT]);
@@ -380,6 +440,26 @@ static struct error *read_period_type(struct reader *reader, struct cursor messa
         reader->profile->events.items[index].period =
             fields[PPROF_PERIOD] * reader->factors.items[index];
     return NULL;
+}
+
+/* What the file says of how it is to be shown: which frames to drop, and which sample type. */
+static struct error *read_preferences(struct reader *reader)
+{
+    struct profile *profile = reader->profile;
+    struct cursor *document = &reader->document;
+    uint64_t fields[PPROF_FIELDS];
+    uint32_t drop = 0, keep = 0, name = 0;
+    if (!protobuf_read_numbers(*document, fields, ARRAY_SIZE(fields)))
+        return damaged(document, "a field has no end");
+    TRY(find_string(reader, document, fields[PPROF_DROP_FRAMES], &drop));
+    TRY(find_string(reader, document, fields[PPROF_KEEP_FRAMES], &keep));
+    TRY(find_string(reader, document, fields[PPROF_DEFAULT_SAMPLE_TYPE], &name));
+    ptrdiff_t index = profile_find_event(profile, profile_string(profile, name));
+    if (profile->events.count > 1)
+        (index < 0 ? vector_last(&profile->events) : &profile->events.items[index])->flags |=
+            EVENT_PREFERRED;
+    return drop_rule_init(&reader->drop_rule, profile, profile_string(profile, drop),
+                          profile_string(profile, keep));
 }
 
 static void describe_recording(struct reader *reader)
@@ -418,6 +498,7 @@ static struct error *read_pprof(struct import *import)
     TRY(read_table(&reader, PPROF_SAMPLE_TYPE, read_sample_type));
     if (!reader.factors.count)
         return damaged(&reader.document, "it has no sample type");
+    TRY(read_preferences(&reader));
     TRY(read_table(&reader, PPROF_MAPPING, read_mapping));
     TRY(read_table(&reader, PPROF_FUNCTION, read_function));
     TRY(read_table(&reader, PPROF_LOCATION, read_location));

@@ -1,10 +1,12 @@
-/* Writes pprof's profile.proto in gzip: one sample for each event, thread and stack. */
+/* Writes pprof's profile.proto in gzip: one sample for each event, thread, stack and label set. */
 #include "base/text.h"
 #include "format/export.h"
 #include "format/export_tables.h"
 #include "format/pprof/pprof_schema.h"
 #include "format/pprof/protobuf.h"
+#include "model/labels.h"
 #include "object/search.h"
+#include "query/view.h"
 
 #include <inttypes.h>
 #include <zlib.h>
@@ -79,18 +81,24 @@ static void write_type(struct writer *writer, const struct event *event,
     end_row(writer, table);
 }
 
-static void append_label(struct writer *writer, const char *key, uint32_t text, uint64_t number)
+static void append_label(struct writer *writer, const char *key, const struct label *label)
 {
-    if (!text && !number)
-        return;
+    const struct profile *profile = writer->profile;
     append_string(writer, &writer->part, PPROF_LABEL_KEY, key);
-    append_string(writer, &writer->part, PPROF_LABEL_TEXT, profile_string(writer->profile, text));
-    protobuf_append_number(&writer->part, PPROF_LABEL_NUMBER, number);
+    append_string(writer, &writer->part, PPROF_LABEL_TEXT, profile_string(profile, label->text));
+    protobuf_append_number(&writer->part, PPROF_LABEL_NUMBER, (uint64_t)label->number);
+    append_string(writer, &writer->part, PPROF_LABEL_UNIT, profile_string(profile, label->unit));
     protobuf_append_message(&writer->row, PPROF_SAMPLE_LABEL, &writer->part);
 }
 
+static void append_if_known(struct writer *writer, const char *key, uint32_t text, uint32_t number)
+{
+    if (text || number)
+        append_label(writer, key, &(struct label){.text = text, .number = number});
+}
+
 static void write_sample(struct writer *writer, const struct track *track, uint32_t stack,
-                         uint64_t weight)
+                         uint32_t labels, uint64_t weight)
 {
     const struct profile *profile = writer->profile;
     for (; stack; stack = profile->stacks.items[stack].parent)
@@ -101,12 +109,17 @@ static void write_sample(struct writer *writer, const struct track *track, uint3
     protobuf_append_message(&writer->row, PPROF_SAMPLE_VALUES, &writer->part);
 
     const struct thread *thread = &profile->threads.items[track->thread];
-    append_label(writer, "thread", thread->name, 0);
-    append_label(writer, "process", thread->process_name, 0);
-    append_label(writer, "pid", 0, thread->pid);
-    append_label(writer, "tid", 0, thread->tid);
+    append_if_known(writer, "thread", thread->name, 0);
+    append_if_known(writer, "process", thread->process_name, 0);
+    append_if_known(writer, "pid", 0, thread->pid);
+    append_if_known(writer, "tid", 0, thread->tid);
     if (profile->events.count > 1)
-        append_label(writer, PPROF_EVENT_LABEL, 0, track->event + 1);
+        append_if_known(writer, PPROF_EVENT_LABEL, 0, track->event + 1);
+    labels_for_each (label, profile, labels)
+        append_label(writer, profile_string(profile, label->key), label);
+    labels_for_each (label, profile, thread->labels)
+        if (!labels_find(profile, labels, profile_string(profile, label->key)))
+            append_label(writer, profile_string(profile, label->key), label);
     end_row(writer, PPROF_SAMPLE);
 }
 
@@ -116,13 +129,14 @@ static struct error *write_track(struct writer *writer, const struct track *trac
     cleanup(map_deinit) struct map weights = {0};
     for (size_t i = 0; i < track->samples.count; i++) {
         uint32_t sample = track->samples.items[i];
-        uint64_t *weight = map_insert(&weights, event->stacks[sample]);
+        uint64_t *weight =
+            map_insert(&weights, pack_pair(event_labels(event, sample), event->stacks[sample]));
         TRY_ALLOC(weight);
         *weight += event->weights[sample];
     }
     size_t position = 0;
     for (const struct map_slot *slot; (slot = map_next(&weights, &position));)
-        write_sample(writer, track, (uint32_t)slot->key, slot->value);
+        write_sample(writer, track, (uint32_t)slot->key, (uint32_t)(slot->key >> 32), slot->value);
     return NULL;
 }
 
@@ -212,7 +226,7 @@ static void write_summary(struct writer *writer)
     protobuf_append_number(document, PPROF_TIME, profile_start_date(profile));
     if (!profile->events.count)
         return;
-    const struct event *event = &profile->events.items[0];
+    const struct event *event = &profile->events.items[view_default_event(profile)];
     write_type(writer, event, PPROF_PERIOD_TYPE);
     protobuf_append_number(document, PPROF_PERIOD, event->period);
     append_string(writer, document, PPROF_DEFAULT_SAMPLE_TYPE, event->name);
