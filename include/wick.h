@@ -168,7 +168,8 @@ enum wick_group {
     WICK_GROUP_PROCESS = 3,
     WICK_GROUP_THREAD = 4,
     WICK_GROUP_CPU = 5,
-    WICK_GROUP_TREE = 6 /* the process's ancestors */
+    WICK_GROUP_TREE = 6,     /* the process's ancestors */
+    WICK_GROUP_CONTAINER = 7 /* the container, else the systemd unit */
 };
 
 enum wick_view_flag {

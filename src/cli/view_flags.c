@@ -5,7 +5,8 @@
 const struct option_group view_option_group = {
     "View options",
     (const struct option_row[]){
-        {"event", 0, "NAME", "which event of the profile (default: the first)"},
+        {"event", 0, "NAME",
+         "which event of the profile (default: the first, or the one that it prefers)"},
         {"from", 0, "TIME", "leave out what came before TIME, counted from the first sample"},
         {"to", 0, "TIME", "leave out what came after TIME"},
         {"only-pid", 0, "PIDS", "only these processes", .repeatable = true},
@@ -14,7 +15,7 @@ const struct option_group view_option_group = {
         {"ignore-comm", 0, "REGEX", "leave out tasks whose name matches", .repeatable = true},
         {"no-build-tools", 0, NULL, "leave out compilers, linkers and build systems"},
         {"group", 0, "ROOTS", "the root frames (default: comm)",
-         "all|comm|process|thread|cpu|tree"},
+         "all|comm|process|thread|cpu|tree|container"},
         {"focus", 0, "REGEX", "keep only stacks that hold a matching function", .repeatable = true},
         {"ignore", 0, "REGEX", "drop stacks that hold a matching function", .repeatable = true},
         {"hide", 0, "REGEX", "drop matching frames, and keep their stacks", .repeatable = true},

@@ -23,6 +23,7 @@ static struct error *forget_rows(void *context)
 struct error *task_set_init(struct task_set *set)
 {
     TRY(handles_init(&set->handles, set->profile));
+    TRY(cgroups_init(&set->cgroups, set->profile, set->options->live));
     return profile_watch(set->profile, forget_rows, set);
 }
 
@@ -77,6 +78,7 @@ void task_set_deinit(struct task_set *set)
         free_task(set, map_value_pointer(slot->value));
     map_deinit(&set->tasks);
     map_deinit(&set->processes);
+    cgroups_deinit(&set->cgroups);
     handles_deinit(&set->handles);
     profile_release(set->profile, set);
 }
@@ -115,13 +117,36 @@ static struct task *add_task(struct task_set *set, const struct record *record,
     return map_set_pointer(&set->processes, record->pid, process) ? added : NULL;
 }
 
+static void set_labels(struct task_set *set, struct process *process, uint32_t labels)
+{
+    if (likely(labels == set->handles.labels.items[process->handle]))
+        return;
+    cleanup(error_destroy_pointer) struct error *error =
+        handles_take(&set->handles, &process->handle);
+    if (error)
+        set->profile->out_of_memory = true;
+    else
+        set->handles.labels.items[process->handle] = labels;
+    process->revision++;
+}
+
+static void follow_cgroup(struct task_set *set, struct process *process,
+                          struct cgroup_sighting sighting)
+{
+    uint32_t labels = set->handles.labels.items[process->handle];
+    set_labels(set, process, cgroups_follow(&set->cgroups, &process->cgroup, labels, sighting));
+}
+
 struct task *task_set_get(struct task_set *set, const struct record *record)
 {
     struct task *task = map_get_pointer(&set->tasks, record->tid);
     struct process *process = task_set_find_process(set, record->pid);
     if (unlikely(!task || task->process != process))
-        return add_task(set, record, process);
+        task = add_task(set, record, process);
+    if (!task)
+        return NULL;
     task->last_seen = record->time;
+    follow_cgroup(set, task->process, (struct cgroup_sighting){record->tid, 0, record->time});
     return task;
 }
 
@@ -153,7 +178,8 @@ static uint32_t intern_row(struct task_set *set, const struct process *process, 
                          .tid = tid,
                          .parent = set->handles.threads.items[process->handle],
                          .generation = process->generation,
-                         .start_time = start_time};
+                         .start_time = start_time,
+                         .labels = set->handles.labels.items[process->handle]};
     row.name = profile_intern_string(profile, name);
     row.process_name = profile_intern_string(profile, process->name);
     row.title = profile_intern_string(profile, process->title);
@@ -180,8 +206,12 @@ static struct error *set_parent(struct task_set *set, struct process *child,
     return handles_set(&set->handles, &child->handle, 0, row);
 }
 
-static struct error *inherit(struct process *child, const struct process *parent)
+static struct error *inherit(struct task_set *set, struct process *child, struct process *parent,
+                             uint64_t time)
 {
+    follow_cgroup(set, parent, (struct cgroup_sighting){parent->pid, 0, time, .forks = true});
+    child->cgroup.id = parent->cgroup.id;
+    set_labels(set, child, set->handles.labels.items[parent->handle]);
     child->space = address_space_retain(parent->space);
     TRY_ALLOC(!parent->title || (child->title = strdup(parent->title)));
     TRY_ALLOC(!parent->command_line || (child->command_line = strdup(parent->command_line)));
@@ -212,7 +242,7 @@ struct error *task_set_fork(struct task_set *set, const struct record *record)
     /* Damaged records may name as the parent a process that has just been freed. */
     parent = task_set_find_process(set, record->fork.parent_pid);
     if (parent && !record->fork.existing)
-        TRY(inherit(task->process, parent));
+        TRY(inherit(set, task->process, parent, record->time));
     return parent ? set_parent(set, task->process, parent) : NULL;
 }
 
@@ -230,6 +260,7 @@ struct error *task_set_name(struct task_set *set, const struct record *record)
         process->generation++;
         process->revision++;
         process->loading = true;
+        process->cgroup.read_time = 0; /* a runtime moves a process just before its exec */
     }
     task_rename(task, record->name.text ? record->name.text : "");
     return NULL;

@@ -1,6 +1,7 @@
 /* The processes and threads that are being followed, and their rows in the profile. */
 #pragma once
 
+#include "ingest/cgroups.h"
 #include "ingest/space.h"
 #include "model/handles.h"
 
@@ -14,7 +15,8 @@ struct process {
     uint64_t revision;   /* changes with whatever its threads' rows show of it */
     char name[TASK_NAME_SIZE];
     char *title, *command_line; /* may be NULL */
-    uint32_t handle;            /* its parent's main thread, and the module of its JIT code */
+    uint32_t handle; /* its parent's main thread, its labels, and its JIT code's module */
+    struct cgroup_membership cgroup;
 
     struct address_space *space;
     /* It is in exec, or was a moment ago: its registers may still be the old program's. */
@@ -40,6 +42,7 @@ struct task_set {
     const struct ingest_options *options;
     struct map tasks, processes; /* by tid and by pid */
     struct handles handles;
+    struct cgroups cgroups;
     uint64_t next_sweep, jit_count;
 };
 

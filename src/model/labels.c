@@ -52,3 +52,25 @@ const struct label *labels_find(const struct profile *profile, uint32_t set, con
             return label;
     return NULL;
 }
+
+static enum belonging belonging_of(const struct profile *profile, const struct label *label)
+{
+    const char *key = label->text ? profile_string(profile, label->key) : "";
+    return string_equal(key, LABEL_CONTAINER)      ? IN_CONTAINER
+           : string_equal(key, LABEL_SYSTEMD_UNIT) ? IN_UNIT
+           : string_equal(key, LABEL_CGROUP)       ? IN_CGROUP
+                                                   : BELONGING_UNKNOWN;
+}
+
+uint32_t labels_find_owner(const struct profile *profile, uint32_t set)
+{
+    const struct label *best = profile->labels.items;
+    labels_for_each (label, profile, set)
+        best = belonging_of(profile, label) > belonging_of(profile, best) ? label : best;
+    return (uint32_t)(best - profile->labels.items);
+}
+
+enum belonging labels_belonging(const struct profile *profile, uint32_t set)
+{
+    return belonging_of(profile, &profile->labels.items[labels_find_owner(profile, set)]);
+}

@@ -21,6 +21,13 @@ uint32_t labels_intern_row(struct profile *profile, struct label label);
 /* The label of SET that has this key, or NULL. Valid until the next set is added. */
 const struct label *labels_find(const struct profile *profile, uint32_t set, const char *key);
 
+/* How much labels say of where a task belongs. */
+enum belonging { BELONGING_UNKNOWN, IN_CGROUP, IN_UNIT, IN_CONTAINER };
+
+/* The row of SET that says most of that, or 0. */
+uint32_t labels_find_owner(const struct profile *profile, uint32_t set);
+enum belonging labels_belonging(const struct profile *profile, uint32_t set);
+
 /* LABEL points at each label of SET in turn. */
 #define labels_for_each(label_, profile, set)                                                      \
     for (const struct label *(label_) = &(profile)->labels.items[set];                             \

@@ -1,5 +1,8 @@
 #include "query/groups.h"
 
+#include "ingest/container.h"
+#include "model/labels.h"
+
 /* Other tools name only threads. A process goes by its main thread, else by the first one seen. */
 static struct error *name_processes(struct groups *groups)
 {
@@ -31,14 +34,47 @@ static struct error *find_grouped_stacks(struct groups *groups)
     return NULL;
 }
 
+bool profile_has_containers(const struct profile *profile)
+{
+    for (uint32_t set = 1; set < profile->labels.count; set++)
+        if (labels_find_owner(profile, set))
+            return true;
+    return false;
+}
+
+static struct error *find_containers(struct groups *groups)
+{
+    TRY_ALLOC(vector_resize(&groups->containers, groups->profile->labels.count));
+    for (uint32_t set = 1; set < groups->containers.count; set++)
+        groups->containers.items[set] = labels_find_owner(groups->profile, set);
+    return NULL;
+}
+
+static uint32_t make_container_root(struct groups *groups, uint32_t row)
+{
+    const struct profile *profile = groups->profile;
+    const char *name = profile_string(profile, profile->labels.items[row].text);
+    struct cgroup_owner owner;
+    /* Another tool's file may give the path alone. */
+    if (labels_belonging(profile, row) == IN_CGROUP) {
+        cgroup_owner_of(name, &owner);
+        name = *owner.container ? owner.container : *owner.unit ? owner.unit : "[no container]";
+    }
+    return groups->extend(groups->context, 0, row ? name : "[unknown container]");
+}
+
 struct error *groups_init(struct groups *groups, const struct profile *profile,
                           enum grouping grouping, group_extender *extend, void *context)
 {
     *groups = (struct groups){profile, grouping, extend, context};
-    size_t keys = grouping == GROUP_CPU ? (size_t)UINT16_MAX + 1 : profile->threads.count;
+    size_t keys = grouping == GROUP_CPU         ? (size_t)UINT16_MAX + 1
+                  : grouping == GROUP_CONTAINER ? profile->labels.count
+                                                : profile->threads.count;
     TRY_ALLOC(vector_resize(&groups->roots, keys));
     if (grouping == GROUP_DEFAULT)
         return find_grouped_stacks(groups);
+    if (grouping == GROUP_CONTAINER)
+        return find_containers(groups);
     return grouping == GROUP_PROCESS ? name_processes(groups) : NULL;
 }
 
@@ -46,6 +82,7 @@ void groups_deinit(struct groups *groups)
 {
     vector_deinit(&groups->roots);
     vector_deinit(&groups->ancestors);
+    vector_deinit(&groups->containers);
     vector_deinit(&groups->grouped);
     map_deinit(&groups->process_names);
     buffer_deinit(&groups->name);
@@ -119,6 +156,8 @@ uint32_t groups_make_root(struct groups *groups, uint32_t key)
         else
             buffer_printf(&groups->name, "cpu-%u", key);
         root = extend(groups, 0);
+    } else if (groups->grouping == GROUP_CONTAINER) {
+        root = make_container_root(groups, key);
     } else if (groups->grouping != GROUP_ALL) {
         root = make_thread_root(groups, key);
     }

@@ -1,6 +1,7 @@
 #include "query/selection.h"
 
 #include "query/build_tools.h"
+#include "query/groups.h"
 
 #define IGNORED_MARK (UINT32_C(1) << MOST_FOCUS_PATTERNS)
 #define HIDDEN_MARK (IGNORED_MARK << 1)
@@ -186,6 +187,8 @@ struct error *selection_check_event(const struct selection *selection, const str
         return lacks(profile, "times", options->from ? "--from" : "--to");
     if (group == GROUP_CPU && !(event->flags & EVENT_HAS_CPU))
         return lacks(profile, "CPU numbers", "--group cpu");
+    if (group == GROUP_CONTAINER && !profile_has_containers(profile))
+        return lacks(profile, "containers or cgroups", "--group container");
     bool by_task = group == GROUP_PROCESS || group == GROUP_THREAD || group == GROUP_TREE;
     const char *option = selection->task_option ? selection->task_option : "--group";
     if (profile->threads.count <= 1 && (selection->task_option || by_task))

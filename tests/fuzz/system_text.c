@@ -4,6 +4,7 @@
 #include "bench/checkout/repository.h"
 #include "capture/probe/binaries.h"
 #include "fuzz.h"
+#include "ingest/container.h"
 #include "object/permission.h"
 
 static void read_task_files(const char *text)
@@ -17,6 +18,9 @@ static void read_task_files(const char *text)
     if (proc_parse_syscall(text, &first, &second))
         PROMISE(first);
     proc_parse_monotonic_offset(text);
+    struct cgroup_owner owner;
+    cgroup_owner_of(text, &owner);
+    PROMISE(!*owner.container || !*owner.unit);
 }
 
 static void read_lists(const char *text)

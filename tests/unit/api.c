@@ -168,7 +168,7 @@ TEST(mistakes_come_back_as_errors)
         struct wick_view_options view;
         const char *text;
     } views[] = {{{.focus = "("}, "("},
-                 {{.group = 7}, "wick_group"},
+                 {{.group = 8}, "wick_group"},
                  {{.flags = 16}, "0x10"},
                  {{.from_ns = 2, .to_ns = 1}, "later"}};
     for (size_t i = 0; i < ARRAY_SIZE(views); i++) {

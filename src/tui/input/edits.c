@@ -1,5 +1,7 @@
 #include "tui/input/edits.h"
 
+#include "query/groups.h"
+
 static struct string_list *filter_list(struct view_options *options, enum filter_kind kind)
 {
     return kind == FILTER_FOCUS    ? &options->focus
@@ -62,9 +64,10 @@ void edit_toggle(struct viewer *viewer, int toggle)
 const char *grouping_title(enum grouping group)
 {
     static const char *const titles[] = {
-        [GROUP_DEFAULT] = "by name",    [GROUP_ALL] = "ungrouped",    [GROUP_COMM] = "by name",
-        [GROUP_PROCESS] = "by process", [GROUP_THREAD] = "by thread", [GROUP_CPU] = "by CPU",
-        [GROUP_TREE] = "by ancestry",
+        [GROUP_DEFAULT] = "by name",  [GROUP_ALL] = "ungrouped",
+        [GROUP_COMM] = "by name",     [GROUP_PROCESS] = "by process",
+        [GROUP_THREAD] = "by thread", [GROUP_CPU] = "by CPU",
+        [GROUP_TREE] = "by ancestry", [GROUP_CONTAINER] = "by container",
     };
     return titles[group];
 }
@@ -73,6 +76,8 @@ static bool can_group(const struct scene *scene, enum grouping group)
 {
     if (group == GROUP_CPU)
         return scene->event->flags & EVENT_HAS_CPU;
+    if (group == GROUP_CONTAINER)
+        return profile_has_containers(scene->profile);
     vector_for_each (thread, &scene->profile->threads)
         if (group == GROUP_TREE      ? thread->parent
             : group == GROUP_PROCESS ? thread->pid
@@ -87,11 +92,12 @@ void edit_next_group(struct viewer *viewer, int unused)
     static const enum grouping after[] = {
         [GROUP_DEFAULT] = GROUP_PROCESS, [GROUP_COMM] = GROUP_PROCESS,
         [GROUP_PROCESS] = GROUP_THREAD,  [GROUP_THREAD] = GROUP_CPU,
-        [GROUP_CPU] = GROUP_TREE,        [GROUP_TREE] = GROUP_ALL,
-        [GROUP_ALL] = GROUP_DEFAULT,
+        [GROUP_CPU] = GROUP_TREE,        [GROUP_TREE] = GROUP_CONTAINER,
+        [GROUP_CONTAINER] = GROUP_ALL,   [GROUP_ALL] = GROUP_DEFAULT,
     };
     const struct scene *scene = viewer->scene;
-    if (scene->profile->threads.count <= 1 && !can_group(scene, GROUP_CPU)) {
+    if (scene->profile->threads.count <= 1 && !can_group(scene, GROUP_CPU) &&
+        !can_group(scene, GROUP_CONTAINER)) {
         viewer_say(viewer, "these samples name no tasks or CPUs to group by");
         return;
     }
