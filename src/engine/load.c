@@ -38,8 +38,8 @@ static bool has_gauge(const struct profile *profile)
 /* Each part of one recording has a gauge's whole state, so to add them would count it again. */
 static void keep_later_gauges(struct profile *one, struct profile *other)
 {
-    const char *started = profile_attribute(one, ATTRIBUTE_STARTED);
-    if (!started || !string_equal(started, profile_attribute(other, ATTRIBUTE_STARTED) ?: ""))
+    if (!profile_recording_date(one) ||
+        profile_recording_date(one) != profile_recording_date(other))
         return;
     struct profile *earlier = one->end_time <= other->end_time ? one : other;
     const struct profile *later = earlier == one ? other : one;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/os/thread.h"
+#include "engine/sink/rescue.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -13,6 +14,8 @@
 #define COMMAND_GRACE (3 * SECOND)
 
 enum {
+    /* What may wait for one sink: in a .wick stream, about a million samples. */
+    QUEUE_LIMIT = 32 << 20,
     /* A profile that is all in its files is dropped from memory at this size. */
     STREAMED_BUDGET = 32 << 20,
     /*
@@ -50,13 +53,19 @@ struct error *recorder_start(struct recorder *recorder, const struct record_opti
     recorder->deadline = options->duration ? now + options->duration : UINT64_MAX;
     recorder->next_rotation = options->rotate ? now + options->rotate : UINT64_MAX;
     recorder->next_flush = now + FLUSH_INTERVAL;
-    return record_files_flush(&recorder->files, profile);
+    TRY(record_files_add_sinks(&recorder->files, &recorder->delivery));
+    delivery_begin_interval(&recorder->delivery, profile, profile_start_date(profile),
+                            options->rotate);
+    return delivery_send_piece(&recorder->delivery, profile, INTERVAL_PIECE);
 }
 
 void recorder_deinit(struct recorder *recorder)
 {
     capture_destroy(TAKE(recorder->capture));
+    error_destroy(delivery_finish(&recorder->delivery));
     record_files_deinit(&recorder->files);
+    vector_deinit(&recorder->overflow);
+    vector_deinit(&recorder->summary.files);
     free(TAKE(recorder->summary.events));
     free(TAKE(recorder->rotated));
 }
@@ -112,7 +121,7 @@ static struct error *count_samples(struct recorder *recorder, bool gauges)
 }
 
 /*
- * Drops the samples, which the files have. With KEEP_UNSETTLED, locations that may yet get a better
+ * Drops the samples, which the sinks have. With KEEP_UNSETTLED, locations that may yet get a better
  * name stay, so that the name reaches the stream.
  */
 static struct error *drop_written(struct recorder *recorder, bool keep_unsettled)
@@ -133,17 +142,18 @@ static struct error *drop_written(struct recorder *recorder, bool keep_unsettled
     return error;
 }
 
-static struct error *bound_memory(struct recorder *recorder, uint64_t now)
+static struct error *bound_memory(struct recorder *recorder, uint64_t now, bool overflowing)
 {
     const struct record_options *options = recorder->options;
     struct profile *profile = recorder->profile;
     recorder->retention.window = atomic_load(&recorder->channel->window);
-    if (options->live || recorder->retention.window)
+    if (options->live || recorder->retention.window || overflowing)
         return profile_retain(profile, &recorder->retention, now);
     size_t bytes = profile_sample_bytes(profile) + profile_table_bytes(profile);
-    if (options->keep_profile || !recorder->files.all_streamed ||
+    if (options->keep_profile || recorder->delivery.forms & INTERVAL_WHOLE ||
         bytes < STREAMED_BUDGET + 2 * recorder->retention.table_bytes_after_compaction)
         return NULL;
+    recorder->dropped_until = now;
     return drop_written(recorder, true);
 }
 
@@ -159,27 +169,56 @@ static struct error *trim_to_window(struct recorder *recorder, uint64_t end)
 
 static struct error *save_copy(struct recorder *recorder, uint64_t now)
 {
+    struct profile *profile = recorder->profile;
     TRY(trim_to_window(recorder, now));
-    profile_sort(recorder->profile);
-    struct error *error = record_files_save_copy(&recorder->files, recorder->profile);
-    /* The recording is worth more than one copy of it. */
-    if (error)
-        reporter_notice(recorder->options->capture.reporter, "%s", error->message);
-    error_destroy(error);
-    return NULL;
+    /* The copy must not claim the time, or the CPU time, of samples that only a stream has. */
+    if (recorder->dropped_until > recorder->delivery.start_time) {
+        profile->start_time = MAX(profile->start_time, recorder->dropped_until);
+        vector_for_each (event, &profile->events)
+            event->cpu_time = event->sampled_time = 0;
+    }
+    return delivery_send_profile(&recorder->delivery, profile, INTERVAL_COPY, false);
 }
 
+/* Ends the interval at NOW, and begins the next. */
 static struct error *rotate(struct recorder *recorder, uint64_t now)
 {
     struct profile *profile = recorder->profile;
-    while (recorder->next_rotation <= clock_now())
-        recorder->next_rotation += recorder->options->rotate;
-    profile->end_time = now;
-    TRY(record_files_complete(&recorder->files, profile));
+    TRY(delivery_send_profile(&recorder->delivery, profile, INTERVAL_WHOLE, false));
     TRY(drop_written(recorder, false));
     note_rotated(recorder);
+    overflow_begin_interval(&recorder->overflow);
     profile->start_time = now;
-    return record_files_rotate(&recorder->files);
+    TRY(capture_update(recorder->capture, false));
+    deduct_rotated(recorder);
+    overflow_report(&recorder->overflow, profile, false);
+    /* The date is read anew each time, since the samples' clock stands still in a suspend. */
+    uint64_t date = clock_read(CLOCK_REALTIME) - (capture_now(recorder->capture) - now);
+    delivery_begin_interval(&recorder->delivery, profile, date, true);
+    return delivery_send_piece(&recorder->delivery, profile, INTERVAL_PIECE);
+}
+
+/* Hands the sinks what is new, then a copy if one is to be SAVEd, then the interval's end. */
+static struct error *deliver(struct recorder *recorder, uint64_t now, bool save, bool rotation)
+{
+    overflow_place(&recorder->overflow, recorder->profile);
+    overflow_report(&recorder->overflow, recorder->profile, false);
+    TRY(delivery_send_piece(&recorder->delivery, recorder->profile,
+                            rotation ? INTERVAL_LAST_PIECE : INTERVAL_PIECE));
+    if (save)
+        TRY(save_copy(recorder, now));
+    return rotation ? rotate(recorder, now) : NULL;
+}
+
+/* In place of `deliver`, while a queue is full. The interval goes on past its time. */
+static struct error *drop_new_samples(struct recorder *recorder, bool save)
+{
+    if (save)
+        reporter_notice(recorder->options->capture.reporter,
+                        "no copy was saved, because an output has fallen too far behind");
+    TRY(overflow_drop(&recorder->overflow, recorder->profile));
+    overflow_report(&recorder->overflow, recorder->profile, false);
+    return NULL;
 }
 
 static bool is_watched_elsewhere(const struct record_options *options)
@@ -190,8 +229,8 @@ static bool is_watched_elsewhere(const struct record_options *options)
     return false;
 }
 
-/* Everything that reads the profile, which must then be named and in its files. */
-static struct error *tend(struct recorder *recorder, uint64_t profile_time)
+/* Does whatever is due of the work that reads the profile, which must first be named. */
+static struct error *use_profile(struct recorder *recorder, uint64_t profile_time)
 {
     struct channel *channel = recorder->channel;
     uint64_t now = clock_now();
@@ -205,15 +244,15 @@ static struct error *tend(struct recorder *recorder, uint64_t profile_time)
     if (!save && !publish && !rotation && now < recorder->next_flush)
         return NULL;
     recorder->next_flush = now + FLUSH_INTERVAL;
+    while (recorder->next_rotation <= now)
+        recorder->next_rotation += recorder->options->rotate;
     TRY(capture_update(recorder->capture,
                        save || publish || rotation || is_watched_elsewhere(recorder->options)));
     deduct_rotated(recorder);
-    TRY(record_files_flush(&recorder->files, recorder->profile));
-    if (save)
-        TRY(save_copy(recorder, profile_time));
-    if (rotation)
-        TRY(rotate(recorder, profile_time));
-    TRY(bound_memory(recorder, profile_time));
+    bool full =
+        delivery_is_full(&recorder->delivery, recorder->options->queue_limit ?: QUEUE_LIMIT);
+    TRY(full ? drop_new_samples(recorder, save) : deliver(recorder, profile_time, save, rotation));
+    TRY(bound_memory(recorder, profile_time, full));
     return publish ? channel_publish(channel, recorder->profile, false) : NULL;
 }
 
@@ -239,12 +278,13 @@ static struct error *record_until_done(struct recorder *recorder, struct capture
         int signal = atomic_exchange(&channel->signal, 0);
         if (signal)
             capture_signal(recorder->capture, signal);
-        if (atomic_load(&channel->stop) || clock_now() >= recorder->deadline)
+        if (atomic_load(&channel->stop) || clock_now() >= recorder->deadline ||
+            delivery_has_failed(&recorder->delivery))
             return NULL;
         TRY(capture_poll(recorder->capture, state));
         if (state->target_ended || state->triggered)
             return NULL;
-        TRY(tend(recorder, state->time));
+        TRY(use_profile(recorder, state->time));
     }
 }
 
@@ -269,6 +309,19 @@ static void await_command(struct recorder *recorder)
         *status = 128 + SIGKILL;
 }
 
+/* The sinks take the last interval however full their queues are. */
+static struct error *deliver_the_end(struct recorder *recorder)
+{
+    struct profile *profile = recorder->profile;
+    overflow_place(&recorder->overflow, profile);
+    overflow_report(&recorder->overflow, profile, false);
+    struct error *error = delivery_send_piece(&recorder->delivery, profile, INTERVAL_LAST_PIECE);
+    error = error_first(error, trim_to_window(recorder, profile->end_time));
+    profile_sort(profile);
+    return error_first(error,
+                       delivery_send_profile(&recorder->delivery, profile, INTERVAL_WHOLE, true));
+}
+
 struct error *recorder_run(struct recorder *recorder)
 {
     struct profile *profile = recorder->profile;
@@ -279,13 +332,15 @@ struct error *recorder_run(struct recorder *recorder)
     error = error_first(error, capture_finish(recorder->capture));
     deduct_rotated(recorder);
     dismiss_command(recorder);
-    error = error_first(error, record_files_flush(&recorder->files, profile));
-    error = error_first(error, trim_to_window(recorder, profile->end_time));
-    error = error_first(error, record_files_complete(&recorder->files, profile));
+    error = error_first(error, deliver_the_end(recorder));
+    await_command(recorder);
+    error = error_first(error, delivery_finish(&recorder->delivery));
+    /* Only now can the command do nothing more to the files. */
+    error = error_first(error, record_files_finish(&recorder->files, &recorder->summary));
+    if (error)
+        error = rescue_samples(&recorder->files, profile, error);
     error = error_first(error, count_samples(recorder, true));
     restore_rotated(recorder);
-    recorder->summary.files_written = recorder->files.completed;
-    await_command(recorder);
     capture_destroy(TAKE(recorder->capture));
     return error;
 }

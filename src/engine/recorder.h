@@ -1,8 +1,12 @@
-/* The loop of a recording: polls the capture, writes the files, bounds memory, publishes. */
+/*
+ * The loop of a recording. It polls the capture, hands intervals to the sinks, bounds the profile's
+ * memory and publishes snapshots. Until the recording is over, it waits for no file.
+ */
 #pragma once
 
 #include "engine/channel.h"
-#include "engine/record_files.h"
+#include "engine/sink/overflow.h"
+#include "engine/sink/record_files.h"
 #include "model/eviction.h"
 
 /* What the capture counts for an event, from the start of the recording. */
@@ -16,10 +20,13 @@ struct recorder {
     struct profile *profile;
     struct capture *capture;
     struct record_files files;
+    struct delivery delivery;
+    overflow_by_event overflow;
     struct retention retention;
     struct record_summary summary;
     struct counters *rotated; /* for each event, the part that earlier files hold */
     uint64_t deadline, next_flush, next_rotation;
+    uint64_t dropped_until; /* older samples have left memory, and only the streams have them */
     /* A copy was asked for. It waits until the profile is complete up to this time. */
     uint64_t save_time;
 };

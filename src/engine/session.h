@@ -16,12 +16,13 @@ struct record_output {
 };
 
 struct record_options {
-    struct capture_options capture; /* its reporter is called on the session's thread */
+    struct capture_options capture; /* its reporter is called on the session's threads */
     uint64_t duration;              /* 0: until the target ends, or session_stop */
     uint64_t window;                /* keep only this much; 0: all */
     uint64_t rotate;                /* start new files this often; 0: never */
     const struct record_output *outputs;
     size_t output_count;
+    size_t queue_limit;           /* the bytes that may wait for a slow output; 0 for the default */
     struct export_options export; /* for outputs other than .wick */
     bool live;                    /* publish snapshots, and keep memory bounded for ever */
     bool keep_profile;            /* the caller wants every sample at the end */
@@ -36,8 +37,9 @@ struct session_status {
 
 /* What a recording came to, whatever has been dropped from memory since. */
 struct record_summary {
-    struct quality *events; /* one for each event of the profile */
-    size_t files_written;
+    struct quality *events;     /* one for each event of the profile */
+    VECTOR(const char *) files; /* the complete ones that are there, and pipes */
+    size_t files_gone;    /* numbered ones that were complete, but have been removed or replaced */
     int command_status;   /* as a shell gives it */
     bool command_stopped; /* by wick, because the recording ended first */
     bool target_ended;    /* it ended because every pid had exited */

@@ -334,6 +334,12 @@ uint64_t profile_start_date(const struct profile *profile)
     return strtoull(profile_attribute(profile, ATTRIBUTE_STARTED) ?: "", NULL, 10);
 }
 
+uint64_t profile_recording_date(const struct profile *profile)
+{
+    const char *date = profile_attribute(profile, ATTRIBUTE_RECORDING_STARTED);
+    return date ? strtoull(date, NULL, 10) : profile_start_date(profile);
+}
+
 void profile_set_problem(struct profile *profile, const char *key, const char *what,
                          const char *fix)
 {

@@ -130,7 +130,9 @@ struct attribute {
 #define ATTRIBUTE_TARGET "target"             /* what was recorded, without its arguments */
 #define ATTRIBUTE_ARCHITECTURE "architecture" /* as uname -m prints it */
 #define ATTRIBUTE_KERNEL "kernel"             /* as uname -r prints it */
-#define ATTRIBUTE_STARTED "started"           /* when recording began, in nanoseconds since 1970 */
+#define ATTRIBUTE_STARTED "started"           /* when it began, in nanoseconds since 1970 */
+/* The same for the whole recording, if this profile is a later part of one. */
+#define ATTRIBUTE_RECORDING_STARTED "recording-started"
 
 struct profile {
     struct string_table strings;
@@ -244,6 +246,8 @@ bool profile_time_span(const struct profile *profile, uint64_t *first, uint64_t 
 uint64_t profile_duration(const struct profile *profile);
 /* ATTRIBUTE_STARTED, or 0. */
 uint64_t profile_start_date(const struct profile *profile);
+/* The start date of the recording that it is a part of, or else its own. */
+uint64_t profile_recording_date(const struct profile *profile);
 
 /* Adds a problem, or replaces the one with this key. A NULL WHAT removes it. */
 void profile_set_problem(struct profile *profile, const char *key, const char *what,

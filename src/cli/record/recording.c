@@ -133,8 +133,6 @@ static struct error *record(struct recording *recording)
     struct ending ending = {options, recording->summary, recording->profile,
                             session_status(recording->session).triggered, outcome != NULL};
     say_closing_lines(&ending);
-    if (outcome)
-        outcome = rescue_samples(&ending, outcome);
     TRY(error_first(outcome, error));
     if (recording->showing == SHOW_NOTHING || options->live)
         return NULL;

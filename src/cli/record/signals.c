@@ -5,9 +5,11 @@
 #include "cli/command.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/stat.h>
 
 #define SECOND_INTERRUPT_WITHIN (3 * SECOND)
 #define PATIENCE_WITH_READER (3 * SECOND)
@@ -20,23 +22,46 @@ static struct {
     atomic_int early_signal;
     atomic_bool early_save;
     atomic_uint_fast64_t last_interrupt, stalled_since;
-    bool has_command, streams, installed;
+    const struct record_options *options;
+    bool installed;
     struct sigaction earlier[ARRAY_SIZE(watched)];
 } watch;
+
+static bool takes_no_more(int fd)
+{
+    return fd >= 0 && poll(&(struct pollfd){fd, POLLOUT, 0}, 1, 0) == 0;
+}
+
+/* The name of an output that is a full pipe, or NULL. */
+static const char *stalled_output(void)
+{
+    for (size_t i = 0; i < watch.options->output_count; i++) {
+        const char *path = watch.options->outputs[i].path;
+        struct stat status;
+        if (string_equal(path, "-")) {
+            if (takes_no_more(STDOUT_FILENO))
+                return "standard output";
+        } else if (stat(path, &status) == 0 && S_ISFIFO(status.st_mode)) {
+            cleanup_close int fd = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY);
+            if (takes_no_more(fd))
+                return path;
+        }
+    }
+    return NULL;
+}
 
 /* A write to a pipe that nobody reads lasts for ever, and the recording's end waits behind it. */
 static void give_up_on_reader(int signal)
 {
-    static const char message[] = "wick: nothing reads standard output, so the recording can't be "
-                                  "completed; what was written before is kept\n";
     uint64_t now = clock_now(), since = atomic_load(&watch.stalled_since);
-    if (poll(&(struct pollfd){STDOUT_FILENO, POLLOUT, 0}, 1, 0) != 0) {
-        atomic_store(&watch.stalled_since, 0);
-    } else if (!since) {
-        atomic_store(&watch.stalled_since, now);
+    const char *stalled = stalled_output();
+    if (!stalled || !since) {
+        atomic_store(&watch.stalled_since, stalled ? now : 0);
     } else if (now - since >= PATIENCE_WITH_READER) {
-        if (poll(&(struct pollfd){STDERR_FILENO, POLLOUT, 0}, 1, 0) > 0)
-            write_all(STDERR_FILENO, message, sizeof(message) - 1);
+        const char *words[] = {"wick: nothing reads ", stalled,
+                               ", so it can't be completed; what was written before is kept\n"};
+        for (size_t i = 0; i < ARRAY_SIZE(words) && !takes_no_more(STDERR_FILENO); i++)
+            write_all(STDERR_FILENO, words[i], strlen(words[i]));
         _exit(EXIT_BY_SIGNAL + signal);
     }
 }
@@ -53,12 +78,11 @@ static void handle(int signal, siginfo_t *origin, void *context)
         return;
     }
     int saved = errno;
-    if (watch.streams)
-        give_up_on_reader(signal);
+    give_up_on_reader(signal);
     errno = saved;
     if (!session) {
         atomic_store(&watch.early_signal, signal);
-    } else if ((signal == SIGINT || signal == SIGQUIT) && watch.has_command) {
+    } else if ((signal == SIGINT || signal == SIGQUIT) && watch.options->capture.command) {
         uint64_t now = clock_now(), last = atomic_exchange(&watch.last_interrupt, now);
         if (last && now - last < SECOND_INTERRUPT_WITHIN)
             session_stop(session, SIGTERM);
@@ -82,9 +106,7 @@ static void install(bool ignored_ones)
 
 struct error *record_with_signals(const struct record_options *options, struct session **session)
 {
-    watch.has_command = options->capture.command != NULL;
-    for (size_t i = 0; i < options->output_count; i++)
-        watch.streams |= string_equal(options->outputs[i].path, "-");
+    watch.options = options;
     watch.installed = true;
     for (size_t i = 0; i < ARRAY_SIZE(watched); i++)
         sigaction(watched[i], NULL, &watch.earlier[i]);

@@ -117,7 +117,7 @@ static void paint_line(struct viewer *viewer, const struct source *view, int row
 /* Why the text may not be what was compiled, or NULL. */
 static const char *doubt(const struct viewer *viewer, const struct source *view)
 {
-    uint64_t started = profile_start_date(viewer->scene->profile);
+    uint64_t started = profile_recording_date(viewer->scene->profile);
     if (view->file.error)
         return view->file.error->message;
     if (view->file.path != view->file.named.data)

@@ -1,0 +1,63 @@
+#include "engine/sink/overflow.h"
+
+#include "base/buffer.h"
+
+static uint32_t stack_of_lost(struct profile *profile)
+{
+    return profile_intern_stack(profile, 0, profile_intern_marker(profile, "[lost]", FRAME_MARKER));
+}
+
+struct error *overflow_drop(overflow_by_event *overflow, struct profile *profile)
+{
+    TRY_ALLOC(vector_resize(overflow, profile->events.count));
+    uint32_t lost = stack_of_lost(profile);
+    for (size_t i = 0; i < overflow->count; i++) {
+        struct event *event = &profile->events.items[i];
+        /* A gauge is replaced whole, so it neither grows nor loses by waiting. */
+        while (!(event->flags & EVENT_GAUGE) && event->count > event->barrier) {
+            struct sample last = event_sample(event, --event->count);
+            event->total -= last.weight;
+            overflow->items[i].unplaced_weight += last.weight;
+            overflow->items[i].samples += last.stack != lost;
+        }
+    }
+    return profile_check(profile);
+}
+
+void overflow_place(overflow_by_event *overflow, struct profile *profile)
+{
+    for (size_t i = 0; i < overflow->count; i++) {
+        uint64_t *weight = &overflow->items[i].unplaced_weight;
+        if (*weight)
+            profile_add_sample(profile, i,
+                               &(struct sample){profile->end_time, *weight, stack_of_lost(profile),
+                                                .cpu = CPU_UNKNOWN});
+        *weight = 0;
+    }
+}
+
+void overflow_report(const overflow_by_event *overflow, struct profile *profile, bool whole)
+{
+    uint64_t total = 0;
+    for (size_t i = 0; i < overflow->count; i++) {
+        const struct overflow_counters *counters = &overflow->items[i];
+        uint64_t lost = counters->samples + (whole ? counters->earlier_samples : 0);
+        profile->events.items[i].lost += lost;
+        total += lost;
+    }
+    cleanup_buffer struct buffer what = {0};
+    if (total)
+        buffer_printf(&what, "%s samples were lost, because an output fell too far behind",
+                      format_count(total).text);
+    if (overflow->count)
+        profile_set_problem(profile, "slow output", total ? buffer_string(&what) : NULL,
+                            "write to a faster disk, or keep reading the pipe");
+}
+
+void overflow_begin_interval(overflow_by_event *overflow)
+{
+    vector_for_each (counters, overflow) {
+        counters->earlier_samples += counters->samples;
+        counters->samples = 0;
+    }
+}
