@@ -26,6 +26,11 @@ void fuzz_json_profiles(const uint8_t *data, size_t size)
     read_as(&cpuprofile_importer, data, size);
 }
 
+void fuzz_trace(const uint8_t *data, size_t size)
+{
+    read_as(&trace_importer, data, size);
+}
+
 void fuzz_perf_data(const uint8_t *data, size_t size)
 {
     read_as(&perf_data_importer, data, size);

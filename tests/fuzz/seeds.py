@@ -192,6 +192,7 @@ SEEDS = {
     "symbol_lists": symbol_lists,
     "system_text": system_text,
     "terminal": terminal,
+    "trace": lambda _: fixtures("trace/*"),
     "unwind": unwind,
     "wick_file": wick_file,
 }

@@ -22,6 +22,7 @@ fuzz_target *fuzz_target_named(const char *name)
         {"symbol_lists", fuzz_symbol_lists},
         {"system_text", fuzz_system_text},
         {"terminal", fuzz_terminal},
+        {"trace", fuzz_trace},
         {"unwind", fuzz_unwind},
         {"wick_file", fuzz_wick_file},
     };

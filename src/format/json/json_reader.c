@@ -5,26 +5,14 @@
 /* The longest text that Jansson is given at once. */
 #define TREE_TEXT_LIMIT (4 * LIMIT_LINE_BYTES)
 
-static bool is_space(char byte)
-{
-    return byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t';
-}
-
-static const char *skip_space(const char *position, const char *end)
-{
-    while (position < end && is_space(*position))
-        position++;
-    return position;
-}
-
 bool json_head_is_object(const struct input_head *head)
 {
     if (!head->size)
         return false;
-    const char *end = head->bytes + head->size, *position = skip_space(head->bytes, end);
+    const char *end = head->bytes + head->size, *position = json_skip_space(head->bytes, end);
     if (position == end || *position != '{')
         return false;
-    position = skip_space(position + 1, end);
+    position = json_skip_space(position + 1, end);
     return position < end && *position == '"';
 }
 
@@ -33,24 +21,44 @@ bool json_head_holds(const struct input_head *head, const char *text)
     return memmem(head->bytes, head->size, text, strlen(text));
 }
 
+bool json_head_has_key(const struct input_head *head, const char *name)
+{
+    struct span rest = span_over(head->bytes, head->size);
+    for (const char *found; (found = span_search(rest, name));) {
+        rest.start = found + strlen(name);
+        if (found == head->bytes || found[-1] != '"' || !span_drop_start(&rest, "\""))
+            continue;
+        rest.start = json_skip_space(rest.start, rest.end);
+        if (span_starts(rest, ":"))
+            return true;
+    }
+    return false;
+}
+
+struct json_position json_position_after(struct json_position position, struct span text)
+{
+    for (const char *newline; (newline = span_find(text, '\n')); text.start = newline + 1)
+        position = (struct json_position){position.line + 1, 0};
+    position.column += span_length(text);
+    return position;
+}
+
 void json_fail(struct json_reader *reader, struct span at, const char *format, ...)
 {
     if (reader->error)
         return;
-    size_t line = 1, column = 1;
-    for (const char *byte = reader->document.start; byte < at.start; byte++) {
-        line += *byte == '\n';
-        column = *byte == '\n' ? 1 : column + 1;
-    }
+    struct json_position position =
+        json_position_after(reader->origin, (struct span){reader->document.start, at.start});
     cleanup_buffer struct buffer fault = {0};
     va_list arguments;
     va_start(arguments, format);
     buffer_vprintf(&fault, format, arguments);
     va_end(arguments);
-    reader->error = error_create(ERROR_INPUT,
-                                 "not a valid %s: at line %zu, column %zu, %s; save it again from "
-                                 "the profiler that made it",
-                                 reader->title, line, column, buffer_string(&fault));
+    reader->error =
+        error_create(ERROR_INPUT,
+                     "not a valid %s: at line %zu, column %zu, %s; save it again from "
+                     "the profiler that made it",
+                     reader->title, position.line + 1, position.column + 1, buffer_string(&fault));
 }
 
 static struct span fail_at(struct json_reader *reader, const char *position, const char *fault)
@@ -69,16 +77,17 @@ static const char *find_closing_quote(const char *position, const char *end)
     return position;
 }
 
-/* Finds where the value at START ends. What lies inside is checked when it is read. */
-static struct span scan_value(struct json_reader *reader, const char *start, const char *end)
+const char *json_value_end(struct json_reader *reader, struct span text)
 {
-    const char *position = start;
-    if (start < end && *start != '"' && *start != '[' && *start != '{') {
+    const char *position = text.start, *end = text.end;
+    if (position < end && *position != '"' && *position != '[' && *position != '{') {
         while (position < end && *position != ',' && *position != ']' && *position != '}' &&
-               !is_space(*position))
+               !json_is_space(*position))
             position++;
-        return position > start ? (struct span){start, position}
-                                : fail_at(reader, start, "a value is missing");
+        if (position > text.start)
+            return position;
+        fail_at(reader, position, "a value is missing");
+        return NULL;
     }
     for (size_t depth = 0; position < end; position++) {
         if (*position == '"') {
@@ -93,8 +102,16 @@ static struct span scan_value(struct json_reader *reader, const char *start, con
             break;
         }
         if (!depth)
-            return (struct span){start, position + 1};
+            return position + 1;
     }
+    return NULL;
+}
+
+static struct span scan_value(struct json_reader *reader, const char *start, const char *end)
+{
+    struct span value = {start, json_value_end(reader, (struct span){start, end})};
+    if (value.end)
+        return value;
     return fail_at(reader, end,
                    end == reader->document.end ? "the file is cut short" : "a value is missing");
 }
@@ -107,10 +124,10 @@ struct error *json_reader_init(struct input *input, const char *title, struct js
     TRY(input_peek_all(input, &bytes, &size));
     const char *end = bytes + size;
     reader->document = (struct span){bytes, end};
-    reader->root = scan_value(reader, skip_space(bytes, end), end);
+    reader->root = scan_value(reader, json_skip_space(bytes, end), end);
     /* Some editors and copies pad a file with NULs, or end it with a Ctrl-Z. */
     const char *rest = reader->root.end;
-    while (rest < end && (is_space(*rest) || !*rest || *rest == '\x1a'))
+    while (rest < end && (json_is_space(*rest) || !*rest || *rest == '\x1a'))
         rest++;
     if (rest < end)
         fail_at(reader, rest, "more text follows the end of the JSON");
@@ -142,14 +159,14 @@ struct json_walk json_elements(struct json_reader *reader, struct span array, co
 
 bool json_next(struct json_reader *reader, struct json_walk *walk, struct span *element)
 {
-    const char *position = skip_space(walk->position, walk->end);
+    const char *position = json_skip_space(walk->position, walk->end);
     *element = (struct span){position, position};
     if (reader->error || position == walk->end)
         return false;
     if (walk->started && *position++ != ',')
         fail_at(reader, position - 1, "a comma is missing");
     walk->started = true;
-    *element = scan_value(reader, skip_space(position, walk->end), walk->end);
+    *element = scan_value(reader, json_skip_space(position, walk->end), walk->end);
     walk->position = element->end;
     return !reader->error;
 }
@@ -160,32 +177,60 @@ bool json_is_text(struct span value, const char *text)
            span_is((struct span){value.start + 1, value.end - 1}, text);
 }
 
+struct json_walk json_walk_members(struct span object)
+{
+    return is_enclosed(object, '{', '}') ? (struct json_walk){object.start + 1, object.end - 1}
+                                         : (struct json_walk){object.start, object.start};
+}
+
+bool json_next_member(struct json_reader *reader, struct json_walk *walk, struct span *key,
+                      struct span *value)
+{
+    if (!json_next(reader, walk, key))
+        return false;
+    const char *colon = json_skip_space(key->end, walk->end);
+    if (*key->start != '"' || *colon != ':') {
+        fail_at(reader, key->start, "a quoted name and a colon are missing");
+        return false;
+    }
+    *value = scan_value(reader, json_skip_space(colon + 1, walk->end), walk->end);
+    walk->position = value->end;
+    if (span_is(*value, "null"))
+        value->end = value->start;
+    return !reader->error;
+}
+
+struct span json_member(struct json_reader *reader, struct span object, const char *name)
+{
+    struct json_walk walk = json_walk_members(object);
+    for (struct span key, value; json_next_member(reader, &walk, &key, &value);)
+        if (json_is_text(key, name))
+            return value;
+    return (struct span){object.start, object.start};
+}
+
 void json_members(struct json_reader *reader, struct span object, const char *const *keys,
                   struct span *values)
 {
     for (size_t i = 0; keys[i]; i++)
         values[i] = (struct span){object.start, object.start};
-    if (!is_enclosed(object, '{', '}')) {
+    if (!is_enclosed(object, '{', '}'))
         json_fail(reader, object, "an object with \"%s\" is missing", keys[0]);
-        return;
-    }
-    struct json_walk walk = {object.start + 1, object.end - 1};
-    for (struct span key; json_next(reader, &walk, &key);) {
-        const char *colon = skip_space(key.end, walk.end);
-        if (*key.start != '"' || *colon != ':') {
-            fail_at(reader, key.start, "a quoted name and a colon are missing");
-            return;
-        }
-        struct span value = scan_value(reader, skip_space(colon + 1, walk.end), walk.end);
-        walk.position = value.end;
-        for (size_t i = 0; keys[i]; i++) {
-            if (!json_is_text(key, keys[i]) || span_is(value, "null"))
+    struct json_walk walk = json_walk_members(object);
+    for (struct span key, value; json_next_member(reader, &walk, &key, &value);) {
+        for (size_t i = 0; keys[i] && json_present(value); i++) {
+            if (key.start[1] != keys[i][0] || !json_is_text(key, keys[i]))
                 continue;
             if (json_present(values[i]))
                 json_fail(reader, key, "\"%s\" is given twice", keys[i]);
             values[i] = value;
         }
     }
+}
+
+struct span json_unquoted(struct span value)
+{
+    return is_enclosed(value, '"', '"') ? (struct span){value.start + 1, value.end - 1} : value;
 }
 
 /* digits * 10^exponent */
@@ -254,6 +299,18 @@ uint64_t json_read_index(struct json_reader *reader, struct span number)
     return (uint64_t)(value / JSON_FIXED_ONE);
 }
 
+int64_t json_read_microseconds(struct json_reader *reader, struct span number, int64_t base)
+{
+    uint64_t whole;
+    json_fixed time =
+        base + (span_decimal(number, &whole) ? (json_fixed)whole * 1000
+                                             : json_read_fixed(reader, number, 3) / JSON_FIXED_ONE);
+    if (time >= -JSON_LATEST_TIME && time <= JSON_LATEST_TIME)
+        return (int64_t)time;
+    json_fail(reader, number, "a time is out of range");
+    return 0;
+}
+
 json_t *json_read_tree(struct json_reader *reader, struct span value)
 {
     size_t size = span_length(value);
@@ -275,6 +332,16 @@ uint32_t json_intern(struct profile *profile, const json_t *string)
     if (!json_is_string(string))
         return 0;
     return profile_intern_text(profile, json_string_value(string), json_string_length(string));
+}
+
+uint32_t json_read_string(struct json_reader *reader, struct profile *profile, struct span value)
+{
+    if (!is_enclosed(value, '"', '"'))
+        return 0;
+    if (!span_find(value, '\\'))
+        return profile_intern_text(profile, value.start + 1, span_length(value) - 2);
+    cleanup_json json_t *string = json_read_tree(reader, value);
+    return json_intern(profile, string);
 }
 
 uint32_t json_small_number(const json_t *number)
