@@ -84,10 +84,10 @@ static void append_hot_paths(const struct tree *tree, struct buffer *text)
 {
     uint32_t hottest[HOT_PATHS + 1] = {0};
     for (uint32_t node = 1; node < tree->nodes.count; node++) {
-        size_t place = HOT_PATHS;
-        for (; place && tree->self[node] > tree->self[hottest[place - 1]]; place--)
-            hottest[place] = hottest[place - 1];
-        hottest[place] = node;
+        size_t rank = HOT_PATHS;
+        for (; rank && tree->self[node] > tree->self[hottest[rank - 1]]; rank--)
+            hottest[rank] = hottest[rank - 1];
+        hottest[rank] = node;
     }
     buffer_append_string(text, "\nHottest paths, each from its leaf to its callers:\n");
     for (size_t i = 0; i < HOT_PATHS && hottest[i]; i++)

@@ -89,13 +89,13 @@ static void wait_for_news(struct loop *loop)
     if (feed_is_behind(viewer) && !viewer->builder.busy)
         timeout = 0;
     bool hungry = feed_is_hungry(viewer, &timeout);
-    struct pollfd sources[] = {
+    struct pollfd descriptors[] = {
         {loop->output, POLLIN, 0},
         {viewer->builder.done, POLLIN, 0},
         {hungry ? session_fd(viewer->options->session) : -1, POLLIN, 0},
     };
-    loop->stale |= terminal_wait(loop->terminal, sources, ARRAY_SIZE(sources), timeout);
-    if (sources[0].revents)
+    loop->stale |= terminal_wait(loop->terminal, descriptors, ARRAY_SIZE(descriptors), timeout);
+    if (descriptors[0].revents)
         drain_output(loop);
 }
 

@@ -11,38 +11,38 @@ static uint32_t copy_node(struct tree *part, const struct tree *whole, uint32_t 
     return copy;
 }
 
-/* PLACES gets, by node of WHOLE, its node in PART. */
-static void copy_nodes(struct tree *part, const struct tree *whole, uint32_t top, uint32_t *places)
+/* COPIES gets, by node of WHOLE, its node in PART. */
+static void copy_nodes(struct tree *part, const struct tree *whole, uint32_t top, uint32_t *copies)
 {
     const struct node *nodes = whole->nodes.items;
     /* The callers are left with TOP's weights, and so have its verdict. */
     uint8_t verdict = part->nodes.items[0].flags = nodes[top].flags & NODE_SIGNIFICANT;
     for (uint32_t node = top; node; node = nodes[node].parent)
-        places[node] = true;
+        copies[node] = true;
     for (uint32_t node = 1; node <= top; node++)
-        if (places[node])
-            places[node] = copy_node(part, whole, node, places[nodes[node].parent], verdict);
+        if (copies[node])
+            copies[node] = copy_node(part, whole, node, copies[nodes[node].parent], verdict);
     for (uint32_t node = top + 1; node < whole->nodes.count; node++)
-        if (nodes[node].parent >= top && places[nodes[node].parent])
-            places[node] = copy_node(part, whole, node, places[nodes[node].parent],
+        if (nodes[node].parent >= top && copies[nodes[node].parent])
+            copies[node] = copy_node(part, whole, node, copies[nodes[node].parent],
                                      nodes[node].flags & NODE_SIGNIFICANT);
 }
 
 struct error *diff_part(const struct diff *diff, uint32_t top, struct diff **result)
 {
     const struct tree *whole = diff->tree;
-    cleanup_free uint32_t *places = calloc(whole->nodes.count, sizeof(*places));
+    cleanup_free uint32_t *copies = calloc(whole->nodes.count, sizeof(*copies));
     cleanup(diff_destroy_pointer) struct diff *part = calloc(1, sizeof(*part));
-    TRY_ALLOC(places && part);
+    TRY_ALLOC(copies && part);
     TRY(tree_create(&part->tree));
     struct tree *tree = part->tree;
-    copy_nodes(tree, whole, top, places);
+    copy_nodes(tree, whole, top, copies);
     TRY(tree_finish(tree));
     TRY(tree_make_differential(tree));
     for (size_t node = top; node < whole->nodes.count; node++) {
-        if (places[node]) {
-            tree->self[places[node]] = whole->self[node];
-            tree->old_self[places[node]] = whole->old_self[node];
+        if (copies[node]) {
+            tree->self[copies[node]] = whole->self[node];
+            tree->old_self[copies[node]] = whole->old_self[node];
         }
     }
     tree_sum(tree, tree->self, tree->total);

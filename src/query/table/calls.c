@@ -31,7 +31,7 @@ static struct error *collect(struct calls *result, const struct tree *tree, bool
 {
     function_rows *rows = callers ? &result->callers : &result->callees;
     cleanup_vector VECTOR(struct call) calls = {0};
-    cleanup(map_deinit) struct map places = {0}; /* by function: one more than its row */
+    cleanup(map_deinit) struct map row_numbers = {0}; /* by function: one more than its row */
     cleanup_free uint32_t *innermost = calloc(tree->nodes.count, sizeof(*innermost)); /* by node */
     TRY_ALLOC(innermost && vector_resize(&calls, 1));
     const struct node *nodes = tree->nodes.items;
@@ -50,11 +50,11 @@ static struct error *collect(struct calls *result, const struct tree *tree, bool
         if (earlier)
             continue;
         innermost[node] = (uint32_t)calls.count;
-        uint64_t *place = map_insert(&places, other);
-        TRY_ALLOC(place && vector_push(&calls, (struct call){other, outer}));
-        TRY_ALLOC(*place || vector_push(rows, (struct function_row){.function = other}));
-        *place = *place ? *place : rows->count;
-        add_total(&rows->items[*place - 1], tree, node);
+        uint64_t *row_number = map_insert(&row_numbers, other);
+        TRY_ALLOC(row_number && vector_push(&calls, (struct call){other, outer}));
+        TRY_ALLOC(*row_number || vector_push(rows, (struct function_row){.function = other}));
+        *row_number = *row_number ? *row_number : rows->count;
+        add_total(&rows->items[*row_number - 1], tree, node);
     }
     vector_sort(rows, compare_rows);
     return NULL;

@@ -58,11 +58,11 @@ struct error *function_rows_of_callings(const struct tree *tree, const u32_vecto
             TRY_ALLOC(vector_push(&order, (struct keyed){~new[id].total, id}));
     }
     TRY_ALLOC(ranking_sort(&order));
-    vector_for_each (place, &order)
-        place->key = ~new[place->item].self;
+    vector_for_each (ranked, &order)
+        ranked->key = ~new[ranked->item].self;
     TRY_ALLOC(ranking_sort(&order) && vector_reserve(rows, order.count));
-    vector_for_each (place, &order) {
-        uint32_t id = place->item;
+    vector_for_each (ranked, &order) {
+        uint32_t id = ranked->item;
         rows->items[rows->count++] =
             (struct function_row){id, new[id].self, new[id].total, old[id].self, old[id].total};
     }

@@ -39,17 +39,17 @@ static struct error *add_lines(struct search *search, uint32_t stack, uint32_t l
         if (!frame->line || !is_function(search, location, i) ||
             !string_equal(profile_string(search->profile, frame->file), search->function->file))
             continue;
-        uint64_t *place = map_insert(&search->rows, frame->line);
-        TRY_ALLOC(place);
-        if (!*place) {
+        uint64_t *row_number = map_insert(&search->rows, frame->line);
+        TRY_ALLOC(row_number);
+        if (!*row_number) {
             TRY_ALLOC(vector_push(&search->lines->rows, (struct line_weight){.line = frame->line}));
             TRY_ALLOC(vector_push(&search->counted, 0));
-            *place = search->counted.count;
+            *row_number = search->counted.count;
         }
-        struct line_weight *row = &search->lines->rows.items[*place - 1];
+        struct line_weight *row = &search->lines->rows.items[*row_number - 1];
         row->self += stack == leaf && i + 1 == count ? weight : 0;
-        row->total += search->counted.items[*place - 1] != leaf ? weight : 0;
-        search->counted.items[*place - 1] = leaf;
+        row->total += search->counted.items[*row_number - 1] != leaf ? weight : 0;
+        search->counted.items[*row_number - 1] = leaf;
     }
     return NULL;
 }

@@ -75,11 +75,11 @@ struct error *lanes_find(struct lanes *lanes, const struct view *view, struct ti
     for (uint32_t thread = 0; thread < weights.count; thread++) {
         if (!weights.items[thread])
             continue;
-        uint64_t *place = map_insert(&tasks, task_of(view, thread));
-        TRY_ALLOC(place && (*place || vector_push(&lanes->busiest, (struct lane){0})));
-        *place = *place ? *place : lanes->busiest.count;
-        lanes->busiest.items[*place - 1].thread = thread;
-        lanes->busiest.items[*place - 1].weight += weights.items[thread];
+        uint64_t *row_number = map_insert(&tasks, task_of(view, thread));
+        TRY_ALLOC(row_number && (*row_number || vector_push(&lanes->busiest, (struct lane){0})));
+        *row_number = *row_number ? *row_number : lanes->busiest.count;
+        lanes->busiest.items[*row_number - 1].thread = thread;
+        lanes->busiest.items[*row_number - 1].weight += weights.items[thread];
     }
     vector_sort(&lanes->busiest, compare_lanes);
     lanes->task_count = lanes->busiest.count;

@@ -85,9 +85,9 @@ static struct error *find_family(struct layout *layout, uint32_t parent, struct 
 {
     if (!map_find(&layout->families, parent))
         TRY(place_children(layout, parent));
-    uint64_t place = *map_find(&layout->families, parent);
-    family->count = (uint32_t)place;
-    family->children = family->count ? layout->placed.items + (place >> 32) : NULL;
+    uint64_t packed = *map_find(&layout->families, parent);
+    family->count = (uint32_t)packed;
+    family->children = family->count ? layout->placed.items + (packed >> 32) : NULL;
     return NULL;
 }
 

@@ -44,8 +44,8 @@ void paint_number(struct viewer *viewer, struct rectangle *line, int width, stru
     grid_write_right(&viewer->grid, &column, style, text);
 }
 
-void paint_meter(struct viewer *viewer, struct rectangle *line, int width, struct style style,
-                 double share)
+void paint_share_bar(struct viewer *viewer, struct rectangle *line, int width, struct style style,
+                     double share)
 {
     static const char *const parts[] = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
     struct rectangle column = cut_left(line, width);

@@ -13,8 +13,8 @@ void paint_path(struct viewer *viewer, struct rectangle *line, struct style styl
 void paint_number(struct viewer *viewer, struct rectangle *line, int width, struct style style,
                   const char *text);
 /* Cuts a column off LINE, and fills SHARE of it, from the left. */
-void paint_meter(struct viewer *viewer, struct rectangle *line, int width, struct style style,
-                 double share);
+void paint_share_bar(struct viewer *viewer, struct rectangle *line, int width, struct style style,
+                     double share);
 /* A line across the first row of AREA, with a title in it. */
 void paint_rule(struct viewer *viewer, struct rectangle area, struct style style,
                 const char *title);

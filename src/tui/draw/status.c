@@ -46,7 +46,7 @@ static void add_session(struct flow *flow)
 {
     const struct feed *feed = &flow->viewer->feed;
     const struct theme *theme = &flow->viewer->theme;
-    const char *source = feed->status.recording ? "recording" : "stream";
+    const char *kind = feed->status.recording ? "recording" : "stream";
     uint64_t window = feed_window(flow->viewer);
     if (feed->status.triggered && feed->drained)
         flow_add(flow, theme->danger, 0, "frozen: the trigger fired");
@@ -54,7 +54,7 @@ static void add_session(struct flow *flow)
         flow_add(flow, style_on(theme->warning, theme->strong), 'p', "%spaused%s",
                  theme_glyph(theme, "‖ ", ""), feed->status.running ? "" : " (ended since)");
     else if (feed->drained)
-        flow_add(flow, theme->dim, 0, "%s ended", source);
+        flow_add(flow, theme->dim, 0, "%s ended", kind);
     else
         flow_add(flow, style_on(theme->good, theme->strong), 'p', "%slive",
                  theme_glyph(theme, "● ", ""));
@@ -231,12 +231,12 @@ static bool draw_origin(struct viewer *viewer, struct rectangle *line,
                         const struct subject *subject, bool must)
 {
     const struct function *function = &subject->tree->functions.items[subject->row.function];
-    cleanup_buffer struct buffer module = {0}, place = {0};
+    cleanup_buffer struct buffer module = {0}, origin = {0};
     append_module(&module, subject);
-    buffer_append_string(&place, function->file);
+    buffer_append_string(&origin, function->file);
     if (*function->file && function->line)
-        buffer_printf(&place, ":%u", function->line);
-    const char *path = buffer_string(&place);
+        buffer_printf(&origin, ":%u", function->line);
+    const char *path = buffer_string(&origin);
     int width = grid_text_width(&viewer->grid, buffer_string(&module)) + (module.length ? 2 : 0);
     if (!must && width + grid_text_width(&viewer->grid, path_base(path)) > line->width)
         return false;

@@ -3,7 +3,7 @@
 #include "tui/view/function_table.h"
 #include "tui/view/list.h"
 
-enum { HISTORY_LIMIT = 64, METER_WIDTH = 11 };
+enum { HISTORY_LIMIT = 64, SHARE_BAR_WIDTH = 11 };
 
 struct callers {
     struct calls calls;
@@ -66,9 +66,9 @@ static void paint_row(struct viewer *viewer, const struct callers *view, struct 
                      format_growth(row->old_total, row->total).text);
     } else {
         paint_weight(viewer, &line, ground, row->total, whole);
-        paint_meter(viewer, &line, METER_WIDTH,
-                    style_on((struct style){viewer->theme.running}, ground),
-                    (double)row->total / (double)MAX(whole, 1));
+        paint_share_bar(viewer, &line, SHARE_BAR_WIDTH,
+                        style_on((struct style){viewer->theme.running}, ground),
+                        (double)row->total / (double)MAX(whole, 1));
     }
     paint_function(viewer, line, ground, row->function);
 }

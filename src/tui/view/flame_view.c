@@ -2,8 +2,8 @@
 #include "tui/draw/layout.h"
 #include "tui/draw/paint.h"
 #include "tui/input/edits.h"
-#include "tui/place.h"
 #include "tui/view/list.h"
+#include "tui/viewpoint.h"
 
 struct pane {
     struct layout layout;
@@ -14,7 +14,7 @@ struct pane {
 
 struct flame {
     struct pane panes[2];
-    struct place places[2]; /* the two sides of a comparison share the first */
+    struct viewpoint viewpoints[2]; /* the two sides of a comparison share the first */
     size_t pane_count;
     bool hovering;
     int hover_x, hover_y;
@@ -26,16 +26,16 @@ static void deinit(void *state)
     for (size_t i = 0; i < 2; i++) {
         layout_deinit(&flame->panes[i].layout);
         matches_deinit(&flame->panes[i].matches);
-        place_deinit(&flame->places[i]);
+        viewpoint_deinit(&flame->viewpoints[i]);
     }
 }
 
-static struct place *place_of(const struct viewer *viewer, struct flame *flame, size_t pane)
+static struct viewpoint *place_of(const struct viewer *viewer, struct flame *flame, size_t pane)
 {
-    return &flame->places[viewer->scene->whole ? pane : 0];
+    return &flame->viewpoints[viewer->scene->whole ? pane : 0];
 }
 
-/* Brings the panes and places up to date with the scene. */
+/* Brings the panes and viewpoints up to date with the scene. */
 static void refresh(struct viewer *viewer, struct flame *flame)
 {
     const struct scene *scene = viewer->scene;
@@ -50,7 +50,7 @@ static void refresh(struct viewer *viewer, struct flame *flame)
             pane->layout.by_weight != viewer->by_weight)
             layout_reset(&pane->layout, tree, measure, viewer->by_weight);
         pane->revision = viewer->weight_revision;
-        place_find(place_of(viewer, flame, i), tree, &scene->query, viewer->weight_revision);
+        viewpoint_find(place_of(viewer, flame, i), tree, &scene->query, viewer->weight_revision);
     }
 }
 
@@ -61,7 +61,7 @@ static size_t active_pane(struct viewer *viewer, struct flame *flame)
     size_t index = flame->pane_count > 1 && viewer->on_second_pane;
     const struct layout *layout = &flame->panes[index].layout;
     if (flame->pane_count > 1 && viewer->scene->diff &&
-        node_weight(layout->tree, flame->places[0].selected, layout->measure) <= 0)
+        node_weight(layout->tree, flame->viewpoints[0].selected, layout->measure) <= 0)
         return !index;
     return index;
 }
@@ -84,9 +84,9 @@ static const struct matches *matches_in(struct viewer *viewer, struct pane *pane
 }
 
 static struct rectangle box_line(const struct viewer *viewer, const struct pane *pane,
-                                 const struct place *place, const struct box *box)
+                                 const struct viewpoint *viewpoint, const struct box *box)
 {
-    int row = (int)box->depth - place->scroll;
+    int row = (int)box->depth - viewpoint->scroll;
     if (row < 0 || row >= pane->area.height)
         return (struct rectangle){0};
     int y = pane->area.y + (viewer->icicle ? row : pane->area.height - 1 - row);
@@ -106,21 +106,21 @@ static const struct box *box_at(const struct viewer *viewer, struct flame *flame
 }
 
 /* Lays the pane out, and gives how many rows its boxes fill, from the root. */
-static int lay_out(struct viewer *viewer, struct pane *pane, struct place *place)
+static int lay_out(struct viewer *viewer, struct pane *pane, struct viewpoint *viewpoint)
 {
     const struct tree *tree = pane->layout.tree;
-    place_scroll(place, tree, pane->area.height);
+    viewpoint_scroll(viewpoint, tree, pane->area.height);
     struct viewport viewport = {
-        .zoomed = place->zoomed,
-        .selected = place->selected,
+        .zoomed = viewpoint->zoomed,
+        .selected = viewpoint->selected,
         .width = pane->area.width,
-        .weight = node_weight(tree, place->zoomed, MEASURE_BOTH),
-        .last_depth =
-            (uint32_t)MAX(place->scroll + pane->area.height, depth_of(tree, place->selected) + 1),
+        .weight = node_weight(tree, viewpoint->zoomed, MEASURE_BOTH),
+        .last_depth = (uint32_t)MAX(viewpoint->scroll + pane->area.height,
+                                    depth_of(tree, viewpoint->selected) + 1),
     };
     if (pane->layout.measure != MEASURE_BOTH)
-        viewport.weight = MAX(node_weight(tree, place->zoomed, MEASURE_OLD),
-                              node_weight(tree, place->zoomed, MEASURE_NEW));
+        viewport.weight = MAX(node_weight(tree, viewpoint->zoomed, MEASURE_OLD),
+                              node_weight(tree, viewpoint->zoomed, MEASURE_NEW));
     viewer_check(viewer, layout_boxes(&pane->layout, &viewport));
     return pane->layout.boxes.count ? (int)vector_last(&pane->layout.boxes)->depth + 1 : 0;
 }
@@ -130,13 +130,13 @@ static unsigned paint_boxes(struct viewer *viewer, struct flame *flame, size_t i
                             const struct box *hovered)
 {
     struct pane *pane = &flame->panes[index];
-    const struct place *place = place_of(viewer, flame, index);
+    const struct viewpoint *viewpoint = place_of(viewer, flame, index);
     const struct tree *tree = pane->layout.tree;
     const struct matches *matches = matches_in(viewer, pane);
     bool has_keys = !viewer->scene->whole || index == viewer->on_second_pane;
     unsigned families = 0;
     vector_for_each (box, &pane->layout.boxes) {
-        struct rectangle line = box_line(viewer, pane, place, box);
+        struct rectangle line = box_line(viewer, pane, viewpoint, box);
         if (!line.height)
             continue;
         uint64_t total = tree->total[box->node];
@@ -147,11 +147,11 @@ static unsigned paint_boxes(struct viewer *viewer, struct flame *flame, size_t i
             remark = format_share((double)total, (double)tree->total[0]);
         bool matched = matches_function(matches, tree->nodes.items[box->node].function);
         struct frame_look look = {
-            .selected = has_keys && box->node == place->selected,
+            .selected = has_keys && box->node == viewpoint->selected,
             .hovered = box == hovered,
             .matched = matched,
             .faded = !matched &&
-                     (matches->nodes.count || (int)box->depth < depth_of(tree, place->zoomed)),
+                     (matches->nodes.count || (int)box->depth < depth_of(tree, viewpoint->zoomed)),
             .thin = box->thin,
             .remark = remark.text,
         };
@@ -232,10 +232,10 @@ static void draw(struct viewer *viewer, void *state, struct rectangle area)
         rows[i] = lay_out(viewer, pane, place_of(viewer, flame, i));
     }
     for (size_t i = 0; i < flame->pane_count; i++) {
-        struct place *place = place_of(viewer, flame, i);
+        struct viewpoint *viewpoint = place_of(viewer, flame, i);
         int needed = viewer->scene->whole ? rows[i] : MAX(rows[0], rows[1]);
-        place->scroll = MAX(MIN(place->scroll, needed - flame->panes[i].area.height), 0);
-        place->reveal = false;
+        viewpoint->scroll = MAX(MIN(viewpoint->scroll, needed - flame->panes[i].area.height), 0);
+        viewpoint->reveal = false;
     }
     size_t index;
     const struct box *hovered =
@@ -250,18 +250,18 @@ static void draw(struct viewer *viewer, void *state, struct rectangle area)
     }
 }
 
-static uint32_t neighbour(struct pane *pane, const struct place *place, int step)
+static uint32_t neighbour(struct pane *pane, const struct viewpoint *viewpoint, int step)
 {
     const struct layout *layout = &pane->layout;
-    if (place->selected == place->zoomed)
-        return place->selected;
+    if (viewpoint->selected == viewpoint->zoomed)
+        return viewpoint->selected;
     for (size_t i = 0; i < layout->boxes.count; i++) {
         size_t next = i + (size_t)step;
-        if (layout->boxes.items[i].node == place->selected && next < layout->boxes.count &&
+        if (layout->boxes.items[i].node == viewpoint->selected && next < layout->boxes.count &&
             layout->boxes.items[next].depth == layout->boxes.items[i].depth)
             return layout->boxes.items[next].node;
     }
-    return place->selected;
+    return viewpoint->selected;
 }
 
 static uint32_t step_to_match(struct viewer *viewer, struct pane *pane, uint32_t node, bool forward)
@@ -275,7 +275,7 @@ static uint32_t step_to_match(struct viewer *viewer, struct pane *pane, uint32_t
     return match ? match : node;
 }
 
-static uint32_t destination(struct viewer *viewer, struct pane *pane, struct place *place,
+static uint32_t destination(struct viewer *viewer, struct pane *pane, struct viewpoint *viewpoint,
                             enum motion motion)
 {
     const struct tree *tree = pane->layout.tree;
@@ -283,21 +283,22 @@ static uint32_t destination(struct viewer *viewer, struct pane *pane, struct pla
     switch (motion) {
     case MOVE_UP:
     case MOVE_DOWN:
-        return place_climb(place, tree, motion == MOVE_UP ? up : -up);
+        return viewpoint_climb(viewpoint, tree, motion == MOVE_UP ? up : -up);
     case MOVE_PAGE_UP:
     case MOVE_PAGE_DOWN:
-        return place_climb(place, tree, page * (motion == MOVE_PAGE_UP ? up : -up));
+        return viewpoint_climb(viewpoint, tree, page * (motion == MOVE_PAGE_UP ? up : -up));
     case MOVE_LEFT:
     case MOVE_RIGHT:
-        return neighbour(pane, place, motion == MOVE_LEFT ? -1 : 1);
+        return neighbour(pane, viewpoint, motion == MOVE_LEFT ? -1 : 1);
     case MOVE_PREVIOUS_SIBLING:
     case MOVE_NEXT_SIBLING:
-        return layout_sibling(&pane->layout, place->selected, motion == MOVE_NEXT_SIBLING ? 1 : -1);
+        return layout_sibling(&pane->layout, viewpoint->selected,
+                              motion == MOVE_NEXT_SIBLING ? 1 : -1);
     case MOVE_NEXT_MATCH:
     case MOVE_PREVIOUS_MATCH:
-        return step_to_match(viewer, pane, place->selected, motion == MOVE_NEXT_MATCH);
+        return step_to_match(viewer, pane, viewpoint->selected, motion == MOVE_NEXT_MATCH);
     case MOVE_END:
-        return hottest_leaf(tree, place->selected);
+        return hottest_leaf(tree, viewpoint->selected);
     default:
         return 0;
     }
@@ -308,22 +309,22 @@ static bool move(struct viewer *viewer, void *state, enum motion motion)
     struct flame *flame = state;
     size_t index = active_pane(viewer, flame);
     struct pane *pane = &flame->panes[index];
-    struct place *place = place_of(viewer, flame, index);
+    struct viewpoint *viewpoint = place_of(viewer, flame, index);
     const struct tree *tree = pane->layout.tree;
-    place->moved |= motion != MOVE_SORT && motion != MOVE_BACK;
+    viewpoint->moved |= motion != MOVE_SORT && motion != MOVE_BACK;
     if (motion == MOVE_WHEEL_UP || motion == MOVE_WHEEL_DOWN) {
-        place->scroll += (motion == MOVE_WHEEL_UP) != viewer->icicle ? WHEEL_ROWS : -WHEEL_ROWS;
+        viewpoint->scroll += (motion == MOVE_WHEEL_UP) != viewer->icicle ? WHEEL_ROWS : -WHEEL_ROWS;
         return true;
     }
     flame->hovering = false;
     if (motion == MOVE_BACK)
-        return place_zoom_out(place, tree);
+        return viewpoint_zoom_out(viewpoint, tree);
     if (motion == MOVE_ENTER)
-        place_zoom_in(place, tree, pane->area.height);
+        viewpoint_zoom_in(viewpoint, tree, pane->area.height);
     else if (motion == MOVE_SORT)
         viewer->by_weight = !viewer->by_weight;
     else
-        place_select(place, tree, destination(viewer, pane, place, motion));
+        viewpoint_select(viewpoint, tree, destination(viewer, pane, viewpoint, motion));
     return true;
 }
 
@@ -338,11 +339,11 @@ static void point(struct viewer *viewer, void *state, const struct keystroke *st
     const struct box *box = box_at(viewer, flame, stroke->x, stroke->y, &index);
     if (!box || stroke->kind != STROKE_PRESS)
         return;
-    struct place *place = place_of(viewer, flame, index);
+    struct viewpoint *viewpoint = place_of(viewer, flame, index);
     viewer->on_second_pane = index;
-    place->moved = true;
-    place_select(place, flame->panes[index].layout.tree, box->node);
-    place_zoom_in(place, flame->panes[index].layout.tree, flame->panes[index].area.height);
+    viewpoint->moved = true;
+    viewpoint_select(viewpoint, flame->panes[index].layout.tree, box->node);
+    viewpoint_zoom_in(viewpoint, flame->panes[index].layout.tree, flame->panes[index].area.height);
 }
 
 static bool subject(struct viewer *viewer, void *state, struct subject *subject)
@@ -352,9 +353,9 @@ static bool subject(struct viewer *viewer, void *state, struct subject *subject)
     const struct box *box =
         flame->hovering ? box_at(viewer, flame, flame->hover_x, flame->hover_y, &hovered) : NULL;
     index = box ? hovered : index;
-    const struct place *place = place_of(viewer, flame, index);
+    const struct viewpoint *viewpoint = place_of(viewer, flame, index);
     const struct tree *tree = flame->panes[index].layout.tree;
-    uint32_t node = box ? box->node : place->selected, parent = tree->nodes.items[node].parent;
+    uint32_t node = box ? box->node : viewpoint->selected, parent = tree->nodes.items[node].parent;
     *subject = subject_of_node(tree, node);
     subject->no_self = viewer->scene->query.options.reverse;
     if (tree->old_total && !subject->significant && tree->old_total[node] != tree->total[node])

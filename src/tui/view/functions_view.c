@@ -5,7 +5,7 @@
 
 /* In a comparison, the first four are the change of self, old and new self, and that of total. */
 enum column { BY_SELF, BY_TOTAL, BY_NEW, BY_TOTAL_CHANGE, BY_NAME, BY_MODULE, COLUMN_COUNT };
-enum { BY_CHANGE = BY_SELF, BY_OLD = BY_TOTAL, METER_WIDTH = 11 };
+enum { BY_CHANGE = BY_SELF, BY_OLD = BY_TOTAL, SHARE_BAR_WIDTH = 11 };
 
 struct row {
     struct function_row weights;
@@ -104,8 +104,8 @@ static const struct row *row_at(const struct table *table, int index)
 {
     if (index < 0 || (size_t)index >= table->shown.count)
         return NULL;
-    size_t place = table->inverted ? table->shown.count - 1 - (size_t)index : (size_t)index;
-    return &table->rows.items[table->shown.items[place].item];
+    size_t rank = table->inverted ? table->shown.count - 1 - (size_t)index : (size_t)index;
+    return &table->rows.items[table->shown.items[rank].item];
 }
 
 static void paint_heading(struct viewer *viewer, struct table *table, struct rectangle area,
@@ -124,19 +124,19 @@ static void paint_heading(struct viewer *viewer, struct table *table, struct rec
         grid_write(&viewer->grid, &area, style, text);
 }
 
-static int meter_width(struct rectangle line)
+static int share_bar_width(struct rectangle line)
 {
-    return line.width >= 100 ? METER_WIDTH : 0;
+    return line.width >= 100 ? SHARE_BAR_WIDTH : 0;
 }
 
 static void paint_headings(struct viewer *viewer, struct table *table, struct rectangle line)
 {
     const struct tree *tree = scene_tree(viewer->scene);
-    int width = weight_width(tree), meter = meter_width(line), change = width + SHARE_WIDTH + 2;
+    int width = weight_width(tree), bar = share_bar_width(line), change = width + SHARE_WIDTH + 2;
     bool diff = tree->old_total;
     paint_heading(viewer, table, cut_left(&line, diff ? change : width + SHARE_WIDTH), BY_SELF,
                   diff ? "Change of self" : "Self");
-    cut_left(&line, meter);
+    cut_left(&line, bar);
     paint_heading(viewer, table, cut_left(&line, diff ? width : width + SHARE_WIDTH), BY_TOTAL,
                   diff ? "Old" : "Total");
     paint_heading(viewer, table, cut_left(&line, diff ? width : 0), BY_NEW, "New");
@@ -154,22 +154,22 @@ static void paint_row(struct viewer *viewer, const struct table *table, int inde
     const struct tree *tree = scene_tree(viewer->scene);
     struct rectangle line = list_line(&table->list, index);
     struct style ground = paint_row_ground(viewer, line, index == table->list.cursor);
-    int width = weight_width(tree), meter = meter_width(line);
+    int width = weight_width(tree), bar = share_bar_width(line);
     double share = (double)self_change(weights) / (double)MAX(table->largest, 1);
     if (tree->old_total) {
         uint64_t old = weights->old_self, new = weights->self;
         struct style style = style_on(change_style(viewer, old, new, row->significant), ground);
         paint_number(viewer, &line, width + 1, style, format_difference(tree, old, new).text);
         paint_number(viewer, &line, SHARE_WIDTH + 1, style, format_growth(old, new).text);
-        paint_meter(viewer, &line, meter, style, share);
+        paint_share_bar(viewer, &line, bar, style, share);
         paint_number(viewer, &line, width, ground, tree_format_weight(tree, old).text);
         paint_number(viewer, &line, width, ground, tree_format_weight(tree, new).text);
         paint_number(viewer, &line, SHARE_WIDTH + 1, style_on(viewer->theme.dim, ground),
                      format_growth(weights->old_total, weights->total).text);
     } else {
         paint_weight(viewer, &line, ground, weights->self, tree->total[0]);
-        paint_meter(viewer, &line, meter, style_on((struct style){viewer->theme.running}, ground),
-                    share);
+        paint_share_bar(viewer, &line, bar, style_on((struct style){viewer->theme.running}, ground),
+                        share);
         paint_weight(viewer, &line, ground, weights->total, tree->total[0]);
     }
     cut_left(&line, 1);

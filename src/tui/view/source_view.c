@@ -6,7 +6,7 @@
 
 enum { SIDEWAYS_COLUMNS = 8 };
 
-struct source {
+struct listing {
     struct source_file file;
     struct lines lines;
     uint32_t function;
@@ -18,7 +18,7 @@ struct source {
 
 static void deinit(void *state)
 {
-    struct source *view = state;
+    struct listing *view = state;
     source_file_deinit(&view->file);
     lines_deinit(&view->lines);
     path_deinit(&view->shown);
@@ -29,18 +29,18 @@ static const char *obstacle(const struct viewer *viewer)
     return viewer->scene->diff ? "a comparison has no view of the source" : NULL;
 }
 
-static size_t row_count(const struct source *view)
+static size_t row_count(const struct listing *view)
 {
     return view->file.path ? view->file.starts.count : view->lines.rows.count;
 }
 
-static int row_of(const struct source *view, const struct line_weight *weight)
+static int row_of(const struct listing *view, const struct line_weight *weight)
 {
     return view->file.path ? (int)MIN(weight->line, INT32_MAX) - 1
                            : (int)(weight - view->lines.rows.items);
 }
 
-static struct line_weight weight_at(const struct source *view, int row)
+static struct line_weight weight_at(const struct listing *view, int row)
 {
     vector_for_each (weight, &view->lines.rows)
         if (row_of(view, weight) == row)
@@ -49,7 +49,7 @@ static struct line_weight weight_at(const struct source *view, int row)
 }
 
 /* Goes to the heaviest line that is lighter than the current one, or else the heaviest of all. */
-static void go_to_hot_line(struct source *view, bool first)
+static void go_to_hot_line(struct listing *view, bool first)
 {
     struct line_weight current = weight_at(view, view->list.cursor);
     const struct line_weight *heaviest = NULL, *next = NULL;
@@ -64,7 +64,7 @@ static void go_to_hot_line(struct source *view, bool first)
     view->list.top = view->list.cursor - view->list.area.height / 2;
 }
 
-static const struct function *refresh(struct viewer *viewer, struct source *view)
+static const struct function *refresh(struct viewer *viewer, struct listing *view)
 {
     const struct scene *scene = viewer->scene;
     const struct tree *tree = scene_tree(scene);
@@ -90,7 +90,7 @@ static const struct function *refresh(struct viewer *viewer, struct source *view
     return function;
 }
 
-static void paint_line(struct viewer *viewer, const struct source *view, int row)
+static void paint_line(struct viewer *viewer, const struct listing *view, int row)
 {
     const struct theme *theme = &viewer->theme;
     struct line_weight weight = weight_at(view, row);
@@ -101,8 +101,8 @@ static void paint_line(struct viewer *viewer, const struct source *view, int row
                  weight.self ? format_share((double)weight.self, whole).text : "");
     paint_number(viewer, &line, SHARE_WIDTH, style_on(theme->strong, ground),
                  weight.total ? format_share((double)weight.total, whole).text : "");
-    paint_meter(viewer, &line, 6, style_on((struct style){theme->running}, ground),
-                (double)weight.total / (double)MAX(view->largest, 1));
+    paint_share_bar(viewer, &line, 6, style_on((struct style){theme->running}, ground),
+                    (double)weight.total / (double)MAX(view->largest, 1));
     cleanup_buffer struct buffer text = {0};
     buffer_append_decimal(&text, weight.line);
     paint_number(viewer, &line, 7, style_on(theme->dim, ground), buffer_string(&text));
@@ -115,7 +115,7 @@ static void paint_line(struct viewer *viewer, const struct source *view, int row
 }
 
 /* Why the text may not be what was compiled, or NULL. */
-static const char *doubt(const struct viewer *viewer, const struct source *view)
+static const char *warning_of(const struct viewer *viewer, const struct listing *view)
 {
     uint64_t started = profile_recording_date(viewer->scene->profile);
     if (view->file.error)
@@ -131,7 +131,7 @@ static const char *doubt(const struct viewer *viewer, const struct source *view)
 
 static void draw(struct viewer *viewer, void *state, struct rectangle area)
 {
-    struct source *view = state;
+    struct listing *view = state;
     view->list.area = area;
     const struct function *function = refresh(viewer, view);
     if (!view->lines.rows.count || !*function->file) {
@@ -150,9 +150,9 @@ static void draw(struct viewer *viewer, void *state, struct rectangle area)
     cut_left(&line, 13);
     paint_path(viewer, &line, viewer->theme.strong,
                view->file.path ? view->file.path : function->file);
-    if (doubt(viewer, view)) {
+    if (warning_of(viewer, view)) {
         line = cut_top(&area, 1);
-        grid_printf(&viewer->grid, &line, viewer->theme.warning, " %s", doubt(viewer, view));
+        grid_printf(&viewer->grid, &line, viewer->theme.warning, " %s", warning_of(viewer, view));
     }
     list_place(&view->list, area, row_count(view));
     for (int row = view->list.top; list_line(&view->list, row).height; row++)
@@ -161,7 +161,7 @@ static void draw(struct viewer *viewer, void *state, struct rectangle area)
 
 static bool move(struct viewer *viewer, void *state, enum motion motion)
 {
-    struct source *view = state;
+    struct listing *view = state;
     if (motion == MOVE_ENTER)
         go_to_hot_line(view, false);
     else if (motion == MOVE_LEFT || motion == MOVE_RIGHT)
@@ -176,7 +176,7 @@ static bool move(struct viewer *viewer, void *state, enum motion motion)
 static void point(struct viewer *viewer, void *state, const struct keystroke *stroke)
 {
     (void)viewer;
-    struct source *view = state;
+    struct listing *view = state;
     int row = list_row_at(&view->list, stroke->x, stroke->y);
     if (stroke->kind == STROKE_PRESS && row >= 0)
         view->list.cursor = row;
@@ -184,7 +184,7 @@ static void point(struct viewer *viewer, void *state, const struct keystroke *st
 
 static bool subject(struct viewer *viewer, void *state, struct subject *subject)
 {
-    struct source *view = state;
+    struct listing *view = state;
     refresh(viewer, view);
     *subject = subject_of_row(
         viewer, &(struct function_row){view->function, view->self, view->lines.total});
@@ -197,7 +197,7 @@ static bool subject(struct viewer *viewer, void *state, struct subject *subject)
 
 const struct view_operations source_view = {
     .name = "Source",
-    .state_size = sizeof(struct source),
+    .state_size = sizeof(struct listing),
     .has_timeline = true,
     .deinit = deinit,
     .obstacle = obstacle,
