@@ -151,7 +151,7 @@ const struct command diff_command = {
             {"wick diff monday.pb.gz friday.pb.gz --normalize --json",
              "Compare shares, for a script."},
         },
-    .groups = {&options, &view_option_group, &picture_option_group, &viewer_option_group,
-               &input_option_group, &symbol_option_group},
+    .groups = {&options, &view_option_group, &side_option_group, &picture_option_group,
+               &viewer_option_group, &input_option_group, &symbol_option_group},
     .run = run,
 };

@@ -62,7 +62,7 @@ const struct command export_command = {
             {"wick export profile.wick --from 2s --to 3s -o second.html",
              "One second, as a web page."},
         },
-    .groups = {&options, &view_option_group, &picture_option_group, &input_option_group,
-               &symbol_option_group},
+    .groups = {&options, &view_option_group, &side_option_group, &picture_option_group,
+               &input_option_group, &symbol_option_group},
     .run = run,
 };

@@ -6,12 +6,14 @@
 #include "query/table/waiting.h"
 #include "render/label.h"
 
-enum { DEFAULT_FUNCTIONS = 20, HOT_PATHS = 5, PATH_FRAMES = 12, NAME_WIDTH = 100 };
+enum { DEFAULT_ROWS = 20, HOT_PATHS = 5, DEFAULT_DEPTH = 12, NAME_WIDTH = 100 };
 
 static void append_json(const struct tree *tree, const function_rows *rows, const char *summary,
-                        struct buffer *text)
+                        const struct report_style *style, struct buffer *text)
 {
     text_append_member(text, "{", "event", tree->event);
+    if (style->rows_given)
+        text_append_member(text, ", ", "by", row_kind_name(style->rows));
     text_append_member(text, ", ", "unit", tree->unit);
     buffer_append_string(text, ", \"total\": ");
     decimal_append(text, tree->total[0], tree->scale);
@@ -19,11 +21,16 @@ static void append_json(const struct tree *tree, const function_rows *rows, cons
     buffer_append_decimal(text, tree->samples);
     if (*summary)
         text_append_member(text, ", ", "summary", summary);
-    buffer_append_string(text, ", \"functions\": [");
+    buffer_printf(text, ", \"%s\": [", style->rows_given ? "rows" : "functions");
     vector_for_each (row, rows) {
         const struct function *function = &tree->functions.items[row->function];
         text_append_member(text, row == rows->items ? "\n  {" : ",\n  {", "name", function->name);
-        text_append_member(text, ", ", "module", function->module);
+        if (style->rows == ROWS_FUNCTION || style->rows == ROWS_LINE)
+            text_append_member(text, ", ", "module", function->module);
+        if (style->rows == ROWS_LINE && function->line && *function->file) {
+            text_append_member(text, ", ", "file", function->file);
+            buffer_printf(text, ", \"line\": %u", function->line);
+        }
         buffer_append_string(text, ", \"self\": ");
         decimal_append(text, row->self, tree->scale);
         buffer_append_string(text, ", \"total\": ");
@@ -38,17 +45,20 @@ static struct short_text share_of_all(const struct tree *tree, uint64_t weight)
     return format_share((double)weight, (double)tree->total[0]);
 }
 
-static void append_functions(const struct tree *tree, const function_rows *rows,
-                             struct buffer *text)
+static void append_rows(const struct tree *tree, const function_rows *rows, enum row_kind kind,
+                        struct buffer *text)
 {
     int width = (int)strlen(tree_format_weight(tree, tree->total[0]).text) + 1;
-    buffer_printf(text, "\n%7s %*s %7s  function\n", "self", width, "", "total");
+    buffer_printf(text, "\n%7s %*s %7s  %s\n", "self", width, "", "total", row_kind_name(kind));
     vector_for_each (row, rows) {
         const struct function *function = &tree->functions.items[row->function];
         buffer_printf(text, "%7s %*s %7s  ", share_of_all(tree, row->self).text, width,
                       tree_format_weight(tree, row->self).text,
                       share_of_all(tree, row->total).text);
-        label_append(text, function->name, NAME_WIDTH, false);
+        if (kind == ROWS_LINE && function->line && *function->file)
+            text_append_printable(text, function->name);
+        else
+            label_append(text, function->name, NAME_WIDTH, false);
         bool named_by_module =
             function->flags & FRAME_UNNAMED && strstr(function->name, function->module);
         if (*function->module && !named_by_module) {
@@ -61,11 +71,11 @@ static void append_functions(const struct tree *tree, const function_rows *rows,
 }
 
 /* From the node up, as a debugger prints a stack, with a run of one function on one line. */
-static void append_path(const struct tree *tree, uint32_t node, struct buffer *text)
+static void append_path(const struct tree *tree, uint32_t node, size_t depth, struct buffer *text)
 {
     const struct node *nodes = tree->nodes.items;
     buffer_printf(text, "%7s  ", share_of_all(tree, tree->self[node]).text);
-    for (size_t lines = 0; node && lines < PATH_FRAMES; lines++) {
+    for (size_t lines = 0; node && lines < depth; lines++) {
         uint32_t function = nodes[node].function;
         size_t repeats = 0;
         for (; node && nodes[node].function == function; node = nodes[node].parent)
@@ -80,7 +90,7 @@ static void append_path(const struct tree *tree, uint32_t node, struct buffer *t
         buffer_printf(text, "%11s(%u more)\n", "", nodes[node].depth);
 }
 
-static void append_hot_paths(const struct tree *tree, struct buffer *text)
+static void append_hot_paths(const struct tree *tree, size_t depth, struct buffer *text)
 {
     uint32_t hottest[HOT_PATHS + 1] = {0};
     for (uint32_t node = 1; node < tree->nodes.count; node++) {
@@ -91,7 +101,7 @@ static void append_hot_paths(const struct tree *tree, struct buffer *text)
     }
     buffer_append_string(text, "\nHottest paths, each from its leaf to its callers:\n");
     for (size_t i = 0; i < HOT_PATHS && hottest[i]; i++)
-        append_path(tree, hottest[i], text);
+        append_path(tree, hottest[i], depth, text);
 }
 
 static void append_heading(const struct view *view, const char *summary, struct buffer *text)
@@ -114,25 +124,31 @@ static void append_heading(const struct view *view, const char *summary, struct 
 struct error *print_report(const struct profile *profile, const struct view_options *options,
                            const struct report_style *style)
 {
-    /* A report reads from the leaves already. */
-    struct view_options forward = *options;
-    forward.reverse = false;
-    cleanup(view_destroy_pointer) struct view *view = NULL;
+    cleanup(view_destroy_pointer) struct view *view = NULL, *other = NULL;
     cleanup_vector function_rows rows = {0};
     cleanup_buffer struct buffer text = {0}, summary = {0};
-    TRY(view_create(profile, &forward, &view));
-    TRY(tree_function_rows(view->tree, &rows));
+    TRY(view_create_for_rows(profile, options, ROWS_FUNCTION, &view));
+    if (style->rows != ROWS_FUNCTION && view->event->count) {
+        const char *lacking = rows_lack(profile, style->rows);
+        if (lacking)
+            return error_create(ERROR_INPUT,
+                                "this profile (%s) has no %s, so --by %s can't apply; leave it out",
+                                profile->format, lacking, row_kind_name(style->rows));
+        TRY(view_create_for_rows(profile, options, style->rows, &other));
+    }
+    const struct tree *table = (other ?: view)->tree;
+    TRY(tree_function_rows(table, &rows));
     TRY(describe_view_waiting(view, &summary));
     say_event_choice(profile, options->event);
-    size_t limit = style->limit ? style->limit : style->json ? SIZE_MAX : DEFAULT_FUNCTIONS;
+    size_t limit = style->limit ? style->limit : style->json ? SIZE_MAX : DEFAULT_ROWS;
     rows.count = MIN(rows.count, limit);
     if (style->json) {
-        append_json(view->tree, &rows, buffer_string(&summary), &text);
+        append_json(table, &rows, buffer_string(&summary), style, &text);
     } else {
         append_heading(view, buffer_string(&summary), &text);
         if (rows.count) {
-            append_functions(view->tree, &rows, &text);
-            append_hot_paths(view->tree, &text);
+            append_rows(table, &rows, style->rows, &text);
+            append_hot_paths(view->tree, style->depth ?: DEFAULT_DEPTH, &text);
         }
     }
     return print_result(&text);
@@ -144,12 +160,15 @@ static struct error *report(const struct invocation *invocation)
     cleanup_view_flags struct view_flags flags = {0};
     console_init(&console);
     TRY(view_flags_init(&flags, invocation, &console));
-    uint64_t limit = 0;
+    uint64_t limit = 0, depth = 0;
     TRY(option_unsigned(invocation, "limit", 1, UINT32_MAX, &limit));
+    TRY(option_unsigned(invocation, "depth", 1, UINT32_MAX, &depth));
+    int by = option_choice(invocation, "by");
+    struct report_style style = {option_given(invocation, "json"), limit, depth,
+                                 (enum row_kind)MAX(by, 0), by >= 0};
     cleanup(profile_destroy_pointer) struct profile *profile = NULL;
     TRY(load_inputs(&flags, invocation->operands.items, invocation->operands.count, &profile));
-    return print_report(profile, &flags.export.view,
-                        &(struct report_style){option_given(invocation, "json"), limit});
+    return print_report(profile, &flags.export.view, &style);
 }
 
 static int run(const struct invocation *invocation)
@@ -160,8 +179,11 @@ static int run(const struct invocation *invocation)
 static const struct option_group options = {
     "Output",
     (const struct option_row[]){
-        {"json", 0, NULL, "print one JSON object, with every function"},
-        {"limit", 'n', "N", "list N functions (default: 20)"},
+        {"json", 0, NULL, "print one JSON object, with every row"},
+        {"by", 0, "ROWS", "the table's rows (default: function)",
+         "function|module|process|thread|line"},
+        {"limit", 'n', "N", "list N rows (default: 20)"},
+        {"depth", 0, "N", "print N frames of each path (default: 12)"},
         {0},
     },
 };
@@ -177,8 +199,10 @@ const struct command report_command = {
         {
             {"wick report profile.wick", "The 20 hottest functions, and the 5 hottest paths."},
             {"wick report perf.data --focus parse -n 50", "Only what runs in or below parse."},
+            {"wick report profile.wick --by module", "Which programs and libraries took the time."},
             {"wick report profile.wick --json", "Every function, for a script."},
         },
-    .groups = {&options, &view_option_group, &input_option_group, &symbol_option_group},
+    .groups = {&options, &view_option_group, &side_option_group, &input_option_group,
+               &symbol_option_group},
     .run = run,
 };

@@ -105,7 +105,7 @@ const struct command view_command = {
             {"ssh board wick record -a -o - | wick view --window 30s",
              "Watch another machine, live."},
         },
-    .groups = {&view_option_group, &options, &viewer_option_group, &input_option_group,
-               &symbol_option_group},
+    .groups = {&view_option_group, &side_option_group, &options, &viewer_option_group,
+               &input_option_group, &symbol_option_group},
     .run = view_files,
 };

@@ -36,6 +36,15 @@ const struct option_group input_option_group = {
     },
 };
 
+const struct option_group side_option_group = {
+    "User or kernel",
+    (const struct option_row[]){
+        {"user-only", 'U', NULL, "user frames only"},
+        {"kernel-only", 'K', NULL, "kernel frames only"},
+        {0},
+    },
+};
+
 const struct option_group symbol_option_group = {
     "Where to find names",
     (const struct option_row[]){
@@ -89,6 +98,9 @@ static struct error *read_view_options(struct view_flags *flags,
     view->no_build_tools = option_given(invocation, "no-build-tools");
     view->group = (enum grouping)(option_choice(invocation, "group") + 1);
     view->weight = (enum weighting)(option_choice(invocation, "weight") + 1);
+    TRY(option_refuse_both(invocation, "user-only", "kernel-only"));
+    view->user_only = option_given(invocation, "user-only");
+    view->kernel_only = option_given(invocation, "kernel-only");
     view->reverse = option_given(invocation, "reverse");
     view->no_inline = option_given(invocation, "no-inline");
     view->annotate = option_given(invocation, "annotate");

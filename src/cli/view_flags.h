@@ -11,6 +11,7 @@
 
 extern const struct option_group view_option_group;    /* --event, --from, --group, --focus, … */
 extern const struct option_group input_option_group;   /* --input-format */
+extern const struct option_group side_option_group;    /* -U and -K, which recording has too */
 extern const struct option_group symbol_option_group;  /* --symbols, --sysroot, … */
 extern const struct option_group picture_option_group; /* --title, --icicle */
 extern const struct option_group viewer_option_group;  /* --ascii, --theme */

@@ -41,7 +41,7 @@ static uint32_t copy_shown_frames(struct filter *filter, uint32_t id)
                          copier_frame(copier, &copier->source->frames.items[index])))
             copier->destination->out_of_memory = true;
     }
-    if (count && !copier->frames.count)
+    if (count ? !copier->frames.count : !selection_shows_unnamed(&filter->selection, location))
         return 0;
     return copier_location_with(copier, id, copier->frames.items, copier->frames.count);
 }
@@ -169,7 +169,8 @@ bool profile_filter_changes(const struct view_options *options)
            options->tids.count || options->only_comm.count || options->ignore_comm.count ||
            options->no_build_tools || options->group != GROUP_DEFAULT || options->focus.count ||
            options->ignore.count || options->hide.count || options->reverse || options->no_inline ||
-           options->fold_recursion || options->weight == WEIGHT_SAMPLES;
+           options->fold_recursion || options->user_only || options->kernel_only ||
+           options->weight == WEIGHT_SAMPLES;
 }
 
 struct error *profile_filter(const struct profile *profile, const struct view_options *options,

@@ -143,12 +143,53 @@ static struct error *select_frames(struct selection *selection)
     return mark_stacks(selection, marks);
 }
 
+static bool is_on_other_side(const struct view_options *options, enum frame_kind kind)
+{
+    return kind == FRAME_KERNEL ? options->user_only
+                                : options->kernel_only && frame_kind_is_code(kind);
+}
+
+bool selection_shows_unnamed(const struct selection *selection, const struct location *location)
+{
+    return !is_on_other_side(selection->options,
+                             selection->profile->modules.items[location->module].kind);
+}
+
+static struct error *hide_other_side(struct selection *selection)
+{
+    const struct profile *profile = selection->profile;
+    const struct view_options *options = selection->options;
+    if (!options->user_only && !options->kernel_only)
+        return NULL;
+    if (!selection->hidden_frames)
+        TRY_ALLOC(selection->hidden_frames = calloc(profile->frames.count, sizeof(bool)));
+    for (size_t i = 0; i < profile->frames.count; i++) {
+        const struct frame *frame = &profile->frames.items[i];
+        /* It is the user's part of a stack that is cut. */
+        bool cut = frame->kind == FRAME_MARKER &&
+                   string_equal(profile_string(profile, frame->name), TRUNCATED_NAME);
+        selection->hidden_frames[i] |= is_on_other_side(options, cut ? FRAME_USER : frame->kind);
+    }
+    return NULL;
+}
+
+bool profile_tells_kinds_of_code(const struct profile *profile)
+{
+    if (profile->modules.count > 1 || profile_attribute(profile, ATTRIBUTE_BACKEND))
+        return true;
+    vector_for_each (frame, &profile->frames)
+        if (frame->kind == FRAME_KERNEL)
+            return true;
+    return false;
+}
+
 struct error *selection_init(struct selection *selection, const struct profile *profile,
                              const struct view_options *options)
 {
     *selection = (struct selection){.profile = profile, .options = options};
     TRY(select_threads(selection));
-    return select_frames(selection);
+    TRY(select_frames(selection));
+    return hide_other_side(selection);
 }
 
 void selection_deinit(struct selection *selection)
@@ -187,6 +228,8 @@ struct error *selection_check_event(const struct selection *selection, const str
         return lacks(profile, "times", options->from ? "--from" : "--to");
     if (group == GROUP_CPU && !(event->flags & EVENT_HAS_CPU))
         return lacks(profile, "CPU numbers", "--group cpu");
+    if ((options->user_only || options->kernel_only) && !profile_tells_kinds_of_code(profile))
+        return lacks(profile, "marks on kernel frames", options->user_only ? "-U" : "-K");
     if (group == GROUP_CONTAINER && !profile_has_containers(profile))
         return lacks(profile, "containers or cgroups", "--group container");
     bool by_task = group == GROUP_PROCESS || group == GROUP_THREAD || group == GROUP_TREE;

@@ -45,6 +45,17 @@ static inline bool is_replaced_root(const struct view_options *options, const st
     return options->group != GROUP_DEFAULT && frame->kind == FRAME_GROUP;
 }
 
+static inline bool frame_kind_is_code(enum frame_kind kind)
+{
+    return kind != FRAME_MARKER && kind != FRAME_WAIT && kind != FRAME_GROUP;
+}
+
+/* Whether any code is known to be the kernel's or a module's, as in plain folded text none is. */
+bool profile_tells_kinds_of_code(const struct profile *profile);
+
+/* For a location that has no frames. */
+bool selection_shows_unnamed(const struct selection *selection, const struct location *location);
+
 /* FRAME is an index into the profile's frames. */
 static inline bool selection_shows(const struct selection *selection, size_t frame)
 {

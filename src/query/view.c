@@ -5,17 +5,16 @@
 
 #include <inttypes.h>
 
-#define EMPTY_STACK_NAME "[no frames]"
-
 struct builder {
     const struct profile *profile;
     const struct view_options *options;
     struct tree *tree;
+    enum row_kind rows;
     struct selection selection;
     struct groups groups;
     struct stack_memo memo;
     uint32_t *frame_functions; /* by frame, made on first use */
-    struct buffer name;
+    struct buffer name, line_name;
     size_t samples;
     bool merging; /* see begin_merging */
 };
@@ -27,6 +26,7 @@ static void builder_deinit(struct builder *builder)
     stack_memo_deinit(&builder->memo);
     free(builder->frame_functions);
     buffer_deinit(&builder->name);
+    buffer_deinit(&builder->line_name);
 }
 
 /*
@@ -73,6 +73,30 @@ static uint32_t intern_function(struct builder *builder, struct function functio
     return id;
 }
 
+/* Tools have several names for the kernel itself. Its loadable modules keep theirs. */
+static const char *module_row_name(const struct function *function)
+{
+    const char *module = function->module;
+    if (function->kind == FRAME_KERNEL &&
+        (!*module || starts_with(module, "[kernel") || starts_with(module, "vmlinux")))
+        return "[kernel]";
+    return *module ? module : function->kind == FRAME_JIT ? "[jit]" : "[unknown]";
+}
+
+/* The function, or what stands for it in a table of other rows. */
+static uint32_t intern_code(struct builder *builder, struct function function, const char *suffix)
+{
+    if (builder->rows == ROWS_MODULE && frame_kind_is_code(function.kind))
+        return intern_function(
+            builder, (struct function){module_row_name(&function), "", "", 0, function.kind}, "");
+    if (builder->rows != ROWS_LINE || !function.line || !*function.file)
+        return intern_function(builder, function, suffix);
+    buffer_clear(&builder->line_name);
+    buffer_printf(&builder->line_name, "%s:%u", function.file, function.line);
+    function.name = buffer_string(&builder->line_name);
+    return intern_function(builder, function, "");
+}
+
 static uint32_t function_of_frame(struct builder *builder, const struct location *location,
                                   size_t index)
 {
@@ -80,16 +104,16 @@ static uint32_t function_of_frame(struct builder *builder, const struct location
     const struct frame *frame = &profile->frames.items[index];
     uint32_t *function = &builder->frame_functions[index];
     if (!*function)
-        *function = intern_function(builder,
-                                    (struct function){
-                                        .name = profile_string(profile, frame->name),
-                                        .module = profile_module_name(profile, location->module),
-                                        .file = profile_string(profile, frame->file),
-                                        .line = frame->line,
-                                        .kind = frame->kind,
-                                        .flags = frame->flags & FRAME_UNNAMED,
-                                    },
-                                    builder->options->annotate ? annotation(frame) : "");
+        *function = intern_code(builder,
+                                (struct function){
+                                    .name = profile_string(profile, frame->name),
+                                    .module = profile_module_name(profile, location->module),
+                                    .file = profile_string(profile, frame->file),
+                                    .line = frame->line,
+                                    .kind = frame->kind,
+                                    .flags = frame->flags & FRAME_UNNAMED,
+                                },
+                                builder->options->annotate ? annotation(frame) : "");
     return *function;
 }
 
@@ -101,8 +125,7 @@ static uint32_t function_of_address(struct builder *builder, const struct locati
     snprintf(name, sizeof(name), "%.256s%s0x%" PRIx64, module, *module ? "+" : "",
              location->address);
     uint8_t kind = builder->profile->modules.items[location->module].kind;
-    return intern_function(builder, (struct function){name, module, "", 0, kind, FRAME_UNNAMED},
-                           "");
+    return intern_code(builder, (struct function){name, module, "", 0, kind, FRAME_UNNAMED}, "");
 }
 
 static uint32_t add_node(struct builder *builder, uint32_t parent, uint32_t function, bool inlined)
@@ -126,8 +149,10 @@ static uint32_t add_location(void *context, uint32_t node, uint32_t id)
 {
     struct builder *builder = context;
     const struct location *location = &builder->profile->locations.items[id];
-    if (!location->frame_count)
+    if (!location->frame_count && selection_shows_unnamed(&builder->selection, location))
         return descend(builder, node, function_of_address(builder, location), false);
+    if (!location->frame_count)
+        begin_merging(builder);
     for (size_t i = location->first_frame; i < location->first_frame + location->frame_count; i++)
         if (selection_shows(&builder->selection, i))
             node = descend(builder, node, function_of_frame(builder, location, i),
@@ -149,11 +174,12 @@ static uint32_t add_group(void *context, uint32_t node, const char *name)
     return add_marker(context, node, name, FRAME_GROUP);
 }
 
-static struct error *find_sample_nodes(struct view *view, const struct view_options *options)
+static struct error *find_sample_nodes(struct view *view, const struct view_options *options,
+                                       enum row_kind rows)
 {
     const struct profile *profile = view->profile;
     const struct event *event = view->event;
-    cleanup(builder_deinit) struct builder builder = {profile, options, view->tree,
+    cleanup(builder_deinit) struct builder builder = {profile, options, view->tree, rows,
                                                       .samples = event->count};
     TRY(selection_init(&builder.selection, profile, options));
     TRY(selection_check_event(&builder.selection, event));
@@ -163,16 +189,18 @@ static struct error *find_sample_nodes(struct view *view, const struct view_opti
     TRY_ALLOC(view->sample_nodes = calloc(event->count + 1, sizeof(uint32_t)));
     if (options->fold_recursion)
         begin_merging(&builder);
+    bool tasks_only = rows == ROWS_PROCESS || rows == ROWS_THREAD;
+    const char *empty = tasks_only ? "[no task]" : "[no frames]";
     for (size_t i = 0; i < event->count; i++) {
         uint32_t node = VIEW_DROPPED;
         if (selection_keeps(&builder.selection, event, i))
             node = stack_memo_get(&builder.memo, groups_root(&builder.groups, event, i),
-                                  event->stacks[i]);
+                                  tasks_only ? 0 : event->stacks[i]);
         /* Weight on the root itself could not be written as folded text. */
-        view->sample_nodes[i] =
-            node ? node : add_marker(&builder, 0, EMPTY_STACK_NAME, FRAME_MARKER);
+        view->sample_nodes[i] = node ? node : add_marker(&builder, 0, empty, FRAME_MARKER);
     }
-    TRY_ALLOC(!builder.memo.failed && !builder.name.failed && !view->tree->failed);
+    TRY_ALLOC(!builder.memo.failed && !builder.name.failed && !builder.line_name.failed &&
+              !view->tree->failed);
     return groups_check(&builder.groups);
 }
 
@@ -306,8 +334,8 @@ struct error *view_find_event(const struct profile *profile, const char *name, s
                         matches ? "more than one" : "no", name, buffer_string(&names));
 }
 
-struct error *view_create(const struct profile *profile, const struct view_options *options,
-                          struct view **result)
+static struct error *create(const struct profile *profile, const struct view_options *options,
+                            enum row_kind rows, struct view **result)
 {
     size_t index = 0;
     uint64_t last_time;
@@ -324,7 +352,7 @@ struct error *view_create(const struct profile *profile, const struct view_optio
     snprintf(tree->event, sizeof(tree->event), "%s", view->event->name);
     snprintf(tree->unit, sizeof(tree->unit), "%s", view->weighing.unit);
     tree->scale = view->weighing.scale;
-    TRY(find_sample_nodes(view, options));
+    TRY(find_sample_nodes(view, options, rows));
     if (options->reverse)
         TRY(reverse_paths(view));
     TRY(tree_finish(tree));
@@ -332,6 +360,45 @@ struct error *view_create(const struct profile *profile, const struct view_optio
     weigh_slice(view, slice_of_options(view->event, options, view->first_time));
     *result = TAKE(view);
     return NULL;
+}
+
+struct error *view_create(const struct profile *profile, const struct view_options *options,
+                          struct view **result)
+{
+    return create(profile, options, ROWS_FUNCTION, result);
+}
+
+const char *row_kind_name(enum row_kind rows)
+{
+    static const char *const names[] = {"function", "module", "process", "thread", "line"};
+    return names[rows];
+}
+
+const char *rows_lack(const struct profile *profile, enum row_kind rows)
+{
+    if (rows == ROWS_PROCESS || rows == ROWS_THREAD)
+        return profile->threads.count > 1 ? NULL : "tasks";
+    if (rows == ROWS_MODULE)
+        return profile_tells_kinds_of_code(profile) ? NULL : "modules";
+    vector_for_each (frame, &profile->frames)
+        if (rows != ROWS_LINE || (frame->line && frame->file))
+            return NULL;
+    return "line numbers";
+}
+
+struct error *view_create_for_rows(const struct profile *profile,
+                                   const struct view_options *options, enum row_kind rows,
+                                   struct view **result)
+{
+    struct view_options own = *options;
+    own.reverse = false;
+    if (rows != ROWS_FUNCTION) {
+        own.fold_recursion = false;
+        own.group = rows == ROWS_PROCESS  ? GROUP_PROCESS
+                    : rows == ROWS_THREAD ? GROUP_THREAD
+                                          : GROUP_ALL;
+    }
+    return create(profile, &own, rows, result);
 }
 
 void view_destroy(struct view *view)

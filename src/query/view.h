@@ -36,6 +36,20 @@ must_check struct error *view_find_event(const struct profile *profile, const ch
  */
 must_check struct error *view_create(const struct profile *profile,
                                      const struct view_options *options, struct view **result);
+/* What the rows of a table stand for. */
+enum row_kind { ROWS_FUNCTION, ROWS_MODULE, ROWS_PROCESS, ROWS_THREAD, ROWS_LINE, ROW_KIND_COUNT };
+
+/* "function", "module", … */
+const char *row_kind_name(enum row_kind rows);
+/* What the profile lacks for such rows, as in "it has no …"; or NULL. */
+const char *rows_lack(const struct profile *profile, enum row_kind rows);
+/*
+ * A view, never reversed, whose tree has modules, tasks or lines in place of functions, so that
+ * tree_function_rows lists those. A marker, and code without a line, stays what it is.
+ */
+must_check struct error *view_create_for_rows(const struct profile *profile,
+                                              const struct view_options *options,
+                                              enum row_kind rows, struct view **result);
 void view_destroy(struct view *view);
 DEFINE_DESTROY_POINTER(view)
 

@@ -33,6 +33,18 @@ struct error *scene_function_rows(const struct scene *scene, function_rows *rows
     return function_rows_of_callings(scene_tree(scene), &scene->callings, rows);
 }
 
+const struct tree *scene_table(const struct scene *scene)
+{
+    return scene->table ? scene->table->tree : scene_tree(scene);
+}
+
+struct error *scene_table_rows(const struct scene *scene, function_rows *rows)
+{
+    return scene->table
+               ? function_rows_of_callings(scene->table->tree, &scene->table_callings, rows)
+               : scene_function_rows(scene, rows);
+}
+
 static void weigh(struct view *view, struct time_range range)
 {
     if (view)
@@ -57,6 +69,7 @@ void scene_weigh(struct scene *scene, const struct query *query)
     scene->query = *query;
     weigh(scene->view, scene_range(scene));
     weigh(scene->reversed, scene_range(scene));
+    weigh(scene->table, scene_range(scene));
     if (slides)
         weigh(scene->whole, scene_span(scene));
     describe(scene);
@@ -107,6 +120,10 @@ static struct error *create_views(struct scene *scene)
         options = query->options;
         options.group = query->whole_group;
         TRY(view_create(scene->profile, &options, &scene->whole));
+    }
+    if (query->rows != ROWS_FUNCTION && !query->baseline.to) {
+        TRY(view_create_for_rows(scene->profile, &query->options, query->rows, &scene->table));
+        TRY(tree_find_callings(scene->table->tree, &scene->table_callings));
     }
     if (scene->timed && query->slide)
         weigh(scene->whole, scene_span(scene));
@@ -162,8 +179,8 @@ struct error *scene_create(const struct profile *profile, const struct profile *
     }
     TRY(measure_quality(profile, scene->event, &scene->quality));
     TRY(tree_find_callings(scene_tree(scene), &scene->callings));
-    TRY(rank_functions(scene_tree(scene), false, &scene->name_ranks));
-    TRY(rank_functions(scene_tree(scene), true, &scene->module_ranks));
+    TRY(rank_functions(scene_table(scene), false, &scene->name_ranks));
+    TRY(rank_functions(scene_table(scene), true, &scene->module_ranks));
     *result = TAKE(scene);
     return NULL;
 }
@@ -175,10 +192,12 @@ void scene_destroy(struct scene *scene)
     view_destroy(scene->view);
     view_destroy(scene->reversed);
     view_destroy(scene->whole);
+    view_destroy(scene->table);
     diff_destroy(scene->diff);
     diff_destroy(scene->reversed_diff);
     buffer_deinit(&scene->waiting);
     vector_deinit(&scene->callings);
+    vector_deinit(&scene->table_callings);
     vector_deinit(&scene->name_ranks);
     vector_deinit(&scene->module_ranks);
     free(scene);

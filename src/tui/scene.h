@@ -13,6 +13,7 @@ struct query {
     bool beside;               /* two graphs: the range and the whole, or old and new */
     enum grouping whole_group; /* of the whole profile, beside a range */
     bool normalize;
+    enum row_kind rows;         /* of the table; a comparison lists functions */
     struct time_range range;    /* or none, for all of time */
     struct time_range baseline; /* to compare `range` with, or none */
     uint64_t slide;             /* look only at the last so many nanoseconds, or 0 */
@@ -23,7 +24,7 @@ struct scene {
     struct query query;
 
     /* The views are NULL when two profiles are compared, and the others when not asked for. */
-    struct view *view, *reversed, *whole;
+    struct view *view, *reversed, *whole, *table;
     struct diff *diff, *reversed_diff;
 
     const struct event *event;
@@ -32,9 +33,9 @@ struct scene {
     struct quality quality;
     struct buffer waiting; /* whether the program computed or waited, or empty */
 
-    /* Of scene_tree. They are made here, so that no key has to wait for them. */
-    u32_vector callings;
-    u32_vector name_ranks, module_ranks; /* by function; equal texts have one rank */
+    /* These are made here, so that no key has to wait for them. */
+    u32_vector callings, table_callings; /* of scene_tree, and of `table` */
+    u32_vector name_ranks, module_ranks; /* by function of scene_table; equal texts have one rank */
 };
 
 /* The profiles are borrowed. OLD_PROFILE may be NULL. */
@@ -57,3 +58,6 @@ struct time_range scene_range(const struct scene *scene);
 const struct tree *scene_tree(const struct scene *scene);
 const struct tree *scene_graph(const struct scene *scene);
 must_check struct error *scene_function_rows(const struct scene *scene, function_rows *rows);
+/* The tree whose functions are the table's rows, and those rows. */
+const struct tree *scene_table(const struct scene *scene);
+must_check struct error *scene_table_rows(const struct scene *scene, function_rows *rows);

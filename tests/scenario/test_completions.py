@@ -23,6 +23,7 @@ COMPLETIONS = [
     ("wick export --rev", "erse "),
     ("wick export a-profile.wick -f spee", "dscope "),
     ("wick export --group=tr", "ee "),
+    ("wick report --group con", "tainer "),
     ("wick export --group=tree a-pro", "file.wick "),
     ("wick export --sysroot a-", "folder/"),
     ("wick export --title a-pro", ""),

@@ -50,7 +50,8 @@ bool names_target(const struct invocation *invocation)
 const char *first_record_option(const struct invocation *invocation)
 {
     for (const struct option_row *row = record_option_group.rows; row->name; row++)
-        if (option_given(invocation, row->name) && !string_equal(row->name, "window"))
+        if (option_given(invocation, row->name) && !string_equal(row->name, "window") &&
+            !ends_with(row->name, "-only"))
             return row->name;
     return NULL;
 }

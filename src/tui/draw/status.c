@@ -167,6 +167,8 @@ static void add_query(struct flow *flow)
         flow_add(flow, style, 'R', "recursion folded");
     if (options->no_inline)
         flow_add(flow, style, 'I', "no inlined frames");
+    if (options->user_only || options->kernel_only)
+        flow_add(flow, style, 0, "%s frames only", options->user_only ? "user" : "kernel");
     add_ids(flow, "process", &options->pids);
     add_ids(flow, "thread", &options->tids);
     for (size_t i = 0; i < options->only_comm.count; i++)

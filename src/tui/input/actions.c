@@ -127,6 +127,7 @@ static const struct action actions[] = {
     {{'s'}, "sort another way", move, MOVE_SORT, NEEDS_SCENE, "sort", FUNCTIONS, 1},
     {{'s'}, NULL, move, MOVE_SORT, NEEDS_SCENE, "sort", FLAME, 4},
     {{'g'}, "group: process, thread, CPU", edit_next_group, 0, NEEDS_SCENE, "group", FLAME, 4},
+    {{'B'}, "table by module, line, task", edit_next_rows, 0, NEEDS_NO_DIFF, "by", FUNCTIONS, 2},
     {{'e'}, "next event", edit_next_event, 0, NEEDS_EVENTS, "event", TABS, 1},
     {{'R'}, "fold recursion", edit_toggle, TOGGLE_RECURSION, NEEDS_SCENE},
     {{'I'}, "inlined frames off, on", edit_toggle, TOGGLE_INLINE, NEEDS_SCENE},
@@ -190,6 +191,8 @@ const char *action_obstacle(const struct viewer *viewer, const struct action *ac
                    : "this profile has only one event";
     case NEEDS_DIFF:
         return scene->diff ? NULL : "nothing is being compared; b compares two ranges of time";
+    case NEEDS_NO_DIFF:
+        return scene->diff ? "a comparison lists only functions" : NULL;
     case NEEDS_PANES:
         return scene->whole ? NULL : "there is only one graph; v shows two";
     case NEEDS_SEARCH:

@@ -13,6 +13,7 @@ enum need {
     NEEDS_RANGE,
     NEEDS_EVENTS,
     NEEDS_DIFF,
+    NEEDS_NO_DIFF,
     NEEDS_PANES,
     NEEDS_SEARCH,
     NEEDS_HISTORY,

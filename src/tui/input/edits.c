@@ -109,6 +109,16 @@ void edit_next_group(struct viewer *viewer, int unused)
     while (!can_group(scene, *group));
 }
 
+void edit_next_rows(struct viewer *viewer, int unused)
+{
+    (void)unused;
+    struct query *query = viewer_edit(viewer);
+    do
+        query->rows = (query->rows + 1) % ROW_KIND_COUNT;
+    while (rows_lack(viewer->scene->profile, query->rows));
+    viewer_open(viewer, VIEW_FUNCTIONS);
+}
+
 void edit_next_event(struct viewer *viewer, int unused)
 {
     (void)unused;

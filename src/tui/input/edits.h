@@ -10,6 +10,7 @@ enum toggle { TOGGLE_REVERSE, TOGGLE_INLINE, TOGGLE_RECURSION, TOGGLE_BESIDE, TO
 void edit_filter(struct viewer *viewer, int kind);
 void edit_toggle(struct viewer *viewer, int toggle);
 void edit_next_group(struct viewer *viewer, int unused);
+void edit_next_rows(struct viewer *viewer, int unused);
 void edit_next_event(struct viewer *viewer, int unused);
 void edit_undo(struct viewer *viewer, int unused);
 void edit_reset(struct viewer *viewer, int unused);

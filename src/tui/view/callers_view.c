@@ -70,7 +70,8 @@ static void paint_row(struct viewer *viewer, const struct callers *view, struct 
                         style_on((struct style){viewer->theme.running}, ground),
                         (double)row->total / (double)MAX(whole, 1));
     }
-    paint_function(viewer, line, ground, row->function);
+    paint_function(viewer, line, ground, &scene_tree(viewer->scene)->functions.items[row->function],
+                   matches_function(viewer_matches(viewer), row->function));
 }
 
 static void paint_side(struct viewer *viewer, struct callers *view, struct rectangle area, int side)

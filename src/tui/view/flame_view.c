@@ -30,7 +30,7 @@ static void deinit(void *state)
     }
 }
 
-static struct viewpoint *place_of(const struct viewer *viewer, struct flame *flame, size_t pane)
+static struct viewpoint *viewpoint_of(const struct viewer *viewer, struct flame *flame, size_t pane)
 {
     return &flame->viewpoints[viewer->scene->whole ? pane : 0];
 }
@@ -50,7 +50,8 @@ static void refresh(struct viewer *viewer, struct flame *flame)
             pane->layout.by_weight != viewer->by_weight)
             layout_reset(&pane->layout, tree, measure, viewer->by_weight);
         pane->revision = viewer->weight_revision;
-        viewpoint_find(place_of(viewer, flame, i), tree, &scene->query, viewer->weight_revision);
+        viewpoint_find(viewpoint_of(viewer, flame, i), tree, &scene->query,
+                       viewer->weight_revision);
     }
 }
 
@@ -71,7 +72,7 @@ uint32_t flame_zoomed(struct viewer *viewer, const struct tree **tree)
     struct flame *flame = viewer->view_states[VIEW_FLAME];
     size_t index = active_pane(viewer, flame);
     *tree = flame->panes[index].layout.tree;
-    return place_of(viewer, flame, index)->zoomed;
+    return viewpoint_of(viewer, flame, index)->zoomed;
 }
 
 static const struct matches *matches_in(struct viewer *viewer, struct pane *pane)
@@ -99,7 +100,8 @@ static const struct box *box_at(const struct viewer *viewer, struct flame *flame
     for (*index = 0; *index < flame->pane_count; ++*index) {
         const struct pane *pane = &flame->panes[*index];
         vector_for_each (box, &pane->layout.boxes)
-            if (rectangle_holds(box_line(viewer, pane, place_of(viewer, flame, *index), box), x, y))
+            if (rectangle_holds(box_line(viewer, pane, viewpoint_of(viewer, flame, *index), box), x,
+                                y))
                 return box;
     }
     return NULL;
@@ -130,7 +132,7 @@ static unsigned paint_boxes(struct viewer *viewer, struct flame *flame, size_t i
                             const struct box *hovered)
 {
     struct pane *pane = &flame->panes[index];
-    const struct viewpoint *viewpoint = place_of(viewer, flame, index);
+    const struct viewpoint *viewpoint = viewpoint_of(viewer, flame, index);
     const struct tree *tree = pane->layout.tree;
     const struct matches *matches = matches_in(viewer, pane);
     bool has_keys = !viewer->scene->whole || index == viewer->on_second_pane;
@@ -229,10 +231,10 @@ static void draw(struct viewer *viewer, void *state, struct rectangle area)
         if (flame->pane_count > 1)
             paint_title(viewer, cut_top(&pane->area, 1), pane, i);
         margins[i] = (viewer->icicle ? cut_bottom : cut_top)(&pane->area, pane->area.height > 4);
-        rows[i] = lay_out(viewer, pane, place_of(viewer, flame, i));
+        rows[i] = lay_out(viewer, pane, viewpoint_of(viewer, flame, i));
     }
     for (size_t i = 0; i < flame->pane_count; i++) {
-        struct viewpoint *viewpoint = place_of(viewer, flame, i);
+        struct viewpoint *viewpoint = viewpoint_of(viewer, flame, i);
         int needed = viewer->scene->whole ? rows[i] : MAX(rows[0], rows[1]);
         viewpoint->scroll = MAX(MIN(viewpoint->scroll, needed - flame->panes[i].area.height), 0);
         viewpoint->reveal = false;
@@ -242,7 +244,7 @@ static void draw(struct viewer *viewer, void *state, struct rectangle area)
         flame->hovering ? box_at(viewer, flame, flame->hover_x, flame->hover_y, &index) : NULL;
     for (size_t i = 0; i < flame->pane_count; i++) {
         const struct pane *pane = &flame->panes[i];
-        int scroll = place_of(viewer, flame, i)->scroll;
+        int scroll = viewpoint_of(viewer, flame, i)->scroll;
         if (!rows[i])
             paint_notice(viewer, pane->area, why_empty(viewer, pane));
         paint_margin(viewer, margins[i], paint_boxes(viewer, flame, i, hovered), scroll,
@@ -309,7 +311,7 @@ static bool move(struct viewer *viewer, void *state, enum motion motion)
     struct flame *flame = state;
     size_t index = active_pane(viewer, flame);
     struct pane *pane = &flame->panes[index];
-    struct viewpoint *viewpoint = place_of(viewer, flame, index);
+    struct viewpoint *viewpoint = viewpoint_of(viewer, flame, index);
     const struct tree *tree = pane->layout.tree;
     viewpoint->moved |= motion != MOVE_SORT && motion != MOVE_BACK;
     if (motion == MOVE_WHEEL_UP || motion == MOVE_WHEEL_DOWN) {
@@ -339,7 +341,7 @@ static void point(struct viewer *viewer, void *state, const struct keystroke *st
     const struct box *box = box_at(viewer, flame, stroke->x, stroke->y, &index);
     if (!box || stroke->kind != STROKE_PRESS)
         return;
-    struct viewpoint *viewpoint = place_of(viewer, flame, index);
+    struct viewpoint *viewpoint = viewpoint_of(viewer, flame, index);
     viewer->on_second_pane = index;
     viewpoint->moved = true;
     viewpoint_select(viewpoint, flame->panes[index].layout.tree, box->node);
@@ -353,7 +355,7 @@ static bool subject(struct viewer *viewer, void *state, struct subject *subject)
     const struct box *box =
         flame->hovering ? box_at(viewer, flame, flame->hover_x, flame->hover_y, &hovered) : NULL;
     index = box ? hovered : index;
-    const struct viewpoint *viewpoint = place_of(viewer, flame, index);
+    const struct viewpoint *viewpoint = viewpoint_of(viewer, flame, index);
     const struct tree *tree = flame->panes[index].layout.tree;
     uint32_t node = box ? box->node : viewpoint->selected, parent = tree->nodes.items[node].parent;
     *subject = subject_of_node(tree, node);

@@ -22,17 +22,19 @@ struct style paint_row_ground(struct viewer *viewer, struct rectangle line, bool
 }
 
 void paint_function(struct viewer *viewer, struct rectangle line, struct style ground,
-                    uint32_t function)
+                    const struct function *function, bool matched)
 {
     const struct theme *theme = &viewer->theme;
-    const struct function *row = &scene_tree(viewer->scene)->functions.items[function];
-    enum color_family family = function_family(row, false, ACTIVITY_UNKNOWN);
+    enum color_family family = function_family(function, false, ACTIVITY_UNKNOWN);
     struct style mark = {theme_color(theme, family, family_color(family))};
-    bool matched = matches_function(viewer_matches(viewer), function);
     struct rectangle module = cut_module_column(&line);
     grid_write(&viewer->grid, &line, style_on(mark, ground), theme_glyph(theme, "■ ", " "));
-    paint_name(viewer, &line, matched ? style_on(theme->found, ground) : ground, row->name);
-    paint_path(viewer, &module, style_on(theme->dim, ground), row->module);
+    /* A row that is a line of source has its file's path for a name, whose end tells most. */
+    bool is_line = *function->file && starts_with(function->name, function->file) &&
+                   function->name[strlen(function->file)] == ':';
+    (is_line ? paint_path : paint_name)(
+        viewer, &line, matched ? style_on(theme->found, ground) : ground, function->name);
+    paint_path(viewer, &module, style_on(theme->dim, ground), function->module);
 }
 
 void paint_weight(struct viewer *viewer, struct rectangle *line, struct style ground,

@@ -11,7 +11,7 @@ int weight_width(const struct tree *tree);
 struct style paint_row_ground(struct viewer *viewer, struct rectangle line, bool current);
 /* A mark of its colour, the name, and the module. */
 void paint_function(struct viewer *viewer, struct rectangle line, struct style ground,
-                    uint32_t function);
+                    const struct function *function, bool matched);
 /* A weight and its share of WHOLE, in columns that are cut off LINE. */
 void paint_weight(struct viewer *viewer, struct rectangle *line, struct style ground,
                   uint64_t weight, uint64_t whole);

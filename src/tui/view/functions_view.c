@@ -1,4 +1,4 @@
-/* The table of functions. A search narrows it. */
+/* The table of functions, or of modules, tasks or lines. A search narrows it. */
 #include "base/ranking.h"
 #include "tui/view/function_table.h"
 #include "tui/view/list.h"
@@ -19,6 +19,9 @@ struct table {
     bool inverted, sorted;
     uint64_t largest, weight_revision, search_revision;
     struct list list;
+    /* For rows other than functions, of which the other views know nothing. */
+    struct path chosen;
+    struct matches matches;
     struct rectangle headings[COLUMN_COUNT];
 };
 
@@ -27,10 +30,29 @@ static void deinit(void *state)
     struct table *table = state;
     vector_deinit(&table->rows);
     vector_deinit(&table->shown);
+    path_deinit(&table->chosen);
+    matches_deinit(&table->matches);
+}
+
+static struct path *chosen_row(struct viewer *viewer, struct table *table)
+{
+    return viewer->scene->table ? &table->chosen : &viewer->chosen;
+}
+
+static const struct matches *matching_rows(struct viewer *viewer, struct table *table)
+{
+    if (!viewer->scene->table)
+        return viewer_matches(viewer);
+    viewer_check(viewer,
+                 matches_update(&table->matches, &viewer->search, scene_table(viewer->scene),
+                                viewer->scene_revision, viewer->weight_revision));
+    return &table->matches;
 }
 
 static bool has_column(const struct scene *scene, enum column column)
 {
+    if (column == BY_MODULE)
+        return !scene->table || scene->query.rows == ROWS_LINE;
     return scene->diff || (column != BY_NEW && column != BY_TOTAL_CHANGE);
 }
 
@@ -50,7 +72,7 @@ static struct error *gather(struct table *table, const struct scene *scene)
             TRY_ALLOC(vector_push(&table->rows, (struct row){weights, row->significant}));
         }
     } else {
-        TRY(scene_function_rows(scene, &plain));
+        TRY(scene_table_rows(scene, &plain));
         vector_for_each (row, &plain)
             TRY_ALLOC(vector_push(&table->rows, (struct row){*row}));
     }
@@ -80,7 +102,7 @@ static uint64_t key_of(const struct scene *scene, enum column column,
 
 static struct error *refresh(struct viewer *viewer, struct table *table)
 {
-    const struct matches *matches = viewer_matches(viewer);
+    const struct matches *matches = matching_rows(viewer, table);
     bool weighed = table->weight_revision == viewer->weight_revision;
     if (weighed && table->sorted && table->search_revision == viewer->search.revision)
         return NULL;
@@ -143,11 +165,15 @@ static void paint_headings(struct viewer *viewer, struct table *table, struct re
     paint_heading(viewer, table, cut_left(&line, diff ? SHARE_WIDTH + 1 : 0), BY_TOTAL_CHANGE,
                   "Total");
     cut_left(&line, 1);
-    paint_heading(viewer, table, cut_module_column(&line), BY_MODULE, "Module");
-    paint_heading(viewer, table, line, BY_NAME, "Function");
+    static const char *const titles[] = {"Function", "Module", "Process", "Thread", "Line"};
+    struct rectangle module = cut_module_column(&line);
+    if (has_column(viewer->scene, BY_MODULE))
+        paint_heading(viewer, table, module, BY_MODULE, "Module");
+    paint_heading(viewer, table, line, BY_NAME,
+                  titles[viewer->scene->table ? viewer->scene->query.rows : ROWS_FUNCTION]);
 }
 
-static void paint_row(struct viewer *viewer, const struct table *table, int index)
+static void paint_row(struct viewer *viewer, struct table *table, int index)
 {
     const struct row *row = row_at(table, index);
     const struct function_row *weights = &row->weights;
@@ -173,7 +199,9 @@ static void paint_row(struct viewer *viewer, const struct table *table, int inde
         paint_weight(viewer, &line, ground, weights->total, tree->total[0]);
     }
     cut_left(&line, 1);
-    paint_function(viewer, line, ground, weights->function);
+    paint_function(viewer, line, ground,
+                   &scene_table(viewer->scene)->functions.items[weights->function],
+                   matches_function(matching_rows(viewer, table), weights->function));
 }
 
 static void draw(struct viewer *viewer, void *state, struct rectangle area)
@@ -185,7 +213,7 @@ static void draw(struct viewer *viewer, void *state, struct rectangle area)
     }
     viewer_check(viewer, refresh(viewer, table));
     paint_headings(viewer, table, cut_top(&area, 1));
-    uint32_t chosen = path_find_function(&viewer->chosen, scene_tree(viewer->scene));
+    uint32_t chosen = path_find_function(chosen_row(viewer, table), scene_table(viewer->scene));
     table->list.cursor = 0;
     for (int i = 0; chosen && row_at(table, i); i++)
         if (row_at(table, i)->weights.function == chosen)
@@ -194,15 +222,16 @@ static void draw(struct viewer *viewer, void *state, struct rectangle area)
     for (int i = table->list.top; list_line(&table->list, i).height; i++)
         paint_row(viewer, table, i);
     if (!table->shown.count)
-        paint_notice(viewer, area, "no functions to show");
+        paint_notice(viewer, area,
+                     viewer->scene->table ? "no rows to show" : "no functions to show");
 }
 
-static void choose(struct viewer *viewer, const struct table *table)
+static void choose(struct viewer *viewer, struct table *table)
 {
     const struct row *row = row_at(table, table->list.cursor);
     if (row)
-        path_set_function(&viewer->chosen,
-                          &scene_tree(viewer->scene)->functions.items[row->weights.function]);
+        path_set_function(chosen_row(viewer, table),
+                          &scene_table(viewer->scene)->functions.items[row->weights.function]);
 }
 
 /* A new order is read from its start. */
@@ -211,7 +240,15 @@ static void sort_by(struct viewer *viewer, struct table *table, enum column colu
     table->inverted = column == table->column && !table->inverted;
     table->column = column;
     table->sorted = false;
-    path_deinit(&viewer->chosen);
+    path_deinit(chosen_row(viewer, table));
+}
+
+static void open_callers(struct viewer *viewer)
+{
+    if (viewer->scene->table)
+        viewer_say(viewer, "only a function has callers; B changes the rows");
+    else
+        viewer_open(viewer, VIEW_CALLERS);
 }
 
 static bool move(struct viewer *viewer, void *state, enum motion motion)
@@ -226,7 +263,7 @@ static bool move(struct viewer *viewer, void *state, enum motion motion)
         return true;
     }
     if (motion == MOVE_ENTER) {
-        viewer_open(viewer, VIEW_CALLERS);
+        open_callers(viewer);
         return true;
     }
     if (motion == MOVE_NEXT_MATCH || motion == MOVE_PREVIOUS_MATCH)
@@ -243,11 +280,12 @@ static void point(struct viewer *viewer, void *state, const struct keystroke *st
     if (stroke->kind != STROKE_PRESS)
         return;
     for (enum column column = 0; column < COLUMN_COUNT; column++)
-        if (rectangle_holds(table->headings[column], stroke->x, stroke->y))
+        if (has_column(viewer->scene, column) &&
+            rectangle_holds(table->headings[column], stroke->x, stroke->y))
             sort_by(viewer, table, column);
     int index = list_row_at(&table->list, stroke->x, stroke->y);
     if (index == table->list.cursor) {
-        viewer_open(viewer, VIEW_CALLERS);
+        open_callers(viewer);
     } else if (index >= 0) {
         table->list.cursor = index;
         choose(viewer, table);
@@ -259,7 +297,7 @@ static bool subject(struct viewer *viewer, void *state, struct subject *subject)
     struct table *table = state;
     viewer_check(viewer, refresh(viewer, table));
     const struct row *row = row_at(table, table->list.cursor);
-    if (!row)
+    if (!row || viewer->scene->table)
         return false;
     *subject = subject_of_row(viewer, &row->weights);
     snprintf(subject->note, sizeof(subject->note), "%s of %s",
