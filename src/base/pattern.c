@@ -6,6 +6,7 @@
 #include <pcre2.h>
 
 enum {
+    STEPS_PER_POSITION = 500, /* past this the automaton is quicker */
     STEPS_PER_BYTE = 1000,
     MOST_STEPS = 50 * 1000 * 1000,
     MOST_HEAP_KIB = 64 << 10,
@@ -99,7 +100,7 @@ static int run(struct pattern *pattern, PCRE2_SPTR text, size_t length)
 {
     int status, workspace[WORKSPACE_SIZE];
     if (length <= SHORT_NAME) {
-        pcre2_set_match_limit(pattern->limits, STEPS_PER_BYTE);
+        pcre2_set_match_limit(pattern->limits, STEPS_PER_POSITION);
         status = pcre2_match(pattern->search, text, length, 0, 0, pattern->match, pattern->limits);
         if (is_answer(status))
             return status;

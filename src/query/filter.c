@@ -5,6 +5,8 @@
 #include "query/stack_memo.h"
 #include "query/view.h"
 
+#include <inttypes.h>
+
 struct filter {
     const struct view_options *options;
     struct selection selection;
@@ -163,6 +165,17 @@ static void note_left_out(struct profile *copy, const struct event *gauge)
     profile_set_problem(copy, "gauge left out", what, "export it without --from and --to");
 }
 
+/* A range that starts later than its recording has a later date. */
+static void move_date(struct profile *copy, uint64_t from_time)
+{
+    uint64_t date = profile_start_date(copy);
+    if (!date || !copy->start_time || from_time <= copy->start_time)
+        return;
+    char text[24];
+    snprintf(text, sizeof(text), "%" PRIu64, date + (from_time - copy->start_time));
+    profile_set_attribute(copy, ATTRIBUTE_STARTED, text);
+}
+
 bool profile_filter_changes(const struct view_options *options)
 {
     return options->event || options->from || options->to || options->pids.count ||
@@ -193,6 +206,8 @@ struct error *profile_filter(const struct profile *profile, const struct view_op
     TRY_ALLOC(vector_resize(&filter.locations, profile->locations.count));
     copier_description(&filter.copier);
     copy->differential &= !options->event;
+    if (options->from)
+        move_date(copy, first_time + options->from);
     if (options->from || options->to)
         copy->start_time = copy->end_time = 0;
     bool several = !options->event && profile->events.count > 1;

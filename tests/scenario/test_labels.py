@@ -4,7 +4,7 @@ import gzip
 import re
 
 from harness import FIXTURES, Scenario, need, slow
-from pprof_file import PprofFile
+from pprof_file import PprofFile, number_in
 
 DOCKER = "/system.slice/docker-" + "4f2a9c81d07e" + 52 * "0" + ".scope"
 
@@ -105,6 +105,24 @@ class PprofPreferences(Scenario):
         made = self.dropping("malloc", "(")
         self.assertIn("main;grow;malloc;refill", self.stacks(made))
         self.assertIn("keep_frames", str(self.info("-", stdin=made.bytes())["problems"]))
+
+
+class Dates(Scenario):
+    def date(self, *arguments):
+        """The time_nanos of a pprof export."""
+        self.wick("export", *arguments, "-o", "out.pb.gz")
+        return number_in(gzip.decompress((self.dir / "out.pb.gz").read_bytes()), 9)
+
+    def test_a_pprof_file_with_timed_samples_keeps_its_date(self):
+        made = PprofFile(("samples", "count"))
+        made.fields.append((9, 10**18))
+        made.sample([made.location("main")], [1], timestamp_ns=5)
+        self.assertEqual(self.date(self.write("in.pb", made.bytes())), 10**18)
+
+    def test_a_later_range_has_a_later_date(self):
+        path = FIXTURES / "wick/version-1.wick"
+        self.assertEqual(self.date(path, "--from", "50ms") - self.date(path, "--from", "20ms"),
+                         30 * 10**6)
 
 
 class CostlyPatterns(Scenario):

@@ -1,5 +1,7 @@
 """Builds pprof profiles, field by field."""
 
+import io
+
 
 def varint(number):
     number %= 2**64
@@ -21,6 +23,28 @@ def message(*fields):
         else:
             data += varint(number << 3) + varint(value)
     return data
+
+
+def number_in(data, wanted):
+    """The value of a message's field, which is a number; or None."""
+    stream = io.BytesIO(data)
+
+    def take():
+        number, shift = 0, 0
+        while byte := stream.read(1):
+            number |= (byte[0] & 127) << shift
+            shift += 7
+            if byte[0] < 128:
+                break
+        return number
+
+    while key := take():
+        value = take()
+        if key == wanted << 3:
+            return value
+        if key & 7 == 2:
+            stream.read(value)
+    return None
 
 
 class PprofFile:

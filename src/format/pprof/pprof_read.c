@@ -473,11 +473,13 @@ static void describe_recording(struct reader *reader)
     }
     uint64_t fields[PPROF_FIELDS];
     if (!protobuf_read_numbers(reader->document, fields, ARRAY_SIZE(fields)) ||
-        !reader->some_untimed || (fields[PPROF_TIME] | fields[PPROF_DURATION]) > INT64_MAX)
+        (fields[PPROF_TIME] | fields[PPROF_DURATION]) > INT64_MAX)
         return;
     /* No sample has a time, so the clock may start anywhere but at 0, which means unknown. */
-    profile->start_time = fields[PPROF_DURATION] != 0;
-    profile->end_time = profile->start_time + fields[PPROF_DURATION];
+    if (reader->some_untimed || !profile->events.items[0].count) {
+        profile->start_time = fields[PPROF_DURATION] != 0;
+        profile->end_time = profile->start_time + fields[PPROF_DURATION];
+    }
     if (fields[PPROF_TIME]) {
         buffer_append_decimal(&reader->text, fields[PPROF_TIME]);
         profile_set_attribute(profile, ATTRIBUTE_STARTED, buffer_string(&reader->text));
