@@ -17,6 +17,7 @@ struct bench_options {
     uint64_t budget; /* nanoseconds for each benchmark; 0 for the default */
     uint64_t cache_bytes;
     bool rebuild, no_profile;
+    bool bisect;       /* a history builds only the commits that it needs to find the steps */
     bool staged;       /* what is staged takes the place of the working tree */
     const char *event; /* to profile; NULL for cpu */
     const struct reporter *reporter;
@@ -31,7 +32,13 @@ struct attribution {
 
 /* One commit of a history. */
 struct point {
-    enum point_state { POINT_UNBUILT, POINT_ABSENT, POINT_FAILED, POINT_MEASURED } state;
+    enum point_state {
+        POINT_UNBUILT, /* its build fails */
+        POINT_ABSENT,
+        POINT_FAILED,
+        POINT_MEASURED,
+        POINT_UNTRIED, /* a bisection did not need it */
+    } state;
     struct estimate cost;
     /* Against the nearest measured commit before it, if `comparison.rounds` is not 0. */
     size_t previous;

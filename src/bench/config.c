@@ -183,15 +183,21 @@ static struct error *read_benchmarks(struct config *config, const struct member 
 
 static struct error *read_top_member(struct config *config, const struct member *member)
 {
-    static const char *const known[] = {"build",    "benchmarks", "discover",
-                                        "run_test", "reference",  "max_increase",
-                                        "metric",   "version",    NULL};
+    static const char *const known[] = {
+        "build",        "benchmarks", "discover", "run_test",    "reference",
+        "max_increase", "metric",     "version",  "incremental", NULL};
     if (string_equal(member->key, "build"))
         return read_text(config, member, "make", &config->build);
     if (string_equal(member->key, "discover"))
         return read_text(config, member, "./tests --list", &config->discover);
     if (string_equal(member->key, "run_test"))
         return read_template(config, member);
+    if (string_equal(member->key, "incremental")) {
+        config->incremental = json_is_true(member->value);
+        return json_is_boolean(member->value)
+                   ? NULL
+                   : mistake(member, "is %s; write true or false", type_name(member->value));
+    }
     if (!string_equal(member->key, "version"))
         return read_setting(config, member, known, &config->defaults);
     if (json_integer_value(member->value) != CONFIG_VERSION)

@@ -22,6 +22,7 @@ typedef VECTOR(struct benchmark) benchmark_vector;
 /* A zeroed config has no build command and no benchmarks. */
 struct config {
     const char *build, *discover, *run_test; /* or NULL */
+    bool incremental;
     struct benchmark defaults;
     benchmark_vector benchmarks;
     struct arena arena;

@@ -1,5 +1,6 @@
 /* Profiles come from runs of their own, so that sampling never slows a run that is timed. */
 #include "base/clock.h"
+#include "bench/checkout/incremental.h"
 #include "bench/workbench.h"
 #include "engine/session.h"
 
@@ -70,6 +71,7 @@ static struct error *record_batch(struct workbench *bench, const struct build *b
                       .output = &reason};
     struct job_result result;
     TRY_ALLOC(job.directory && recording->path);
+    TRY(incremental_link(build->built_at, build->checkout));
     TRY(runner_run(&bench->runner, &job, &result));
     bench->cannot_profile = result.status == STATUS_REFUSED;
     if (result.status && !reason.length)

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "bench/checkout/incremental.h"
 
 #include <math.h>
 
@@ -25,6 +26,7 @@ static struct error *run_once(const struct race *race, const struct contender *c
         .count_events = true,
     };
     struct job_result result;
+    TRY(incremental_link(contender->built_at, contender->checkout));
     TRY(runner_run(race->runner, &job, &result));
     if (result.status)
         return error_wrap(job_failure(race->benchmark->run, &result), "it fails in %s",
@@ -33,9 +35,8 @@ static struct error *run_once(const struct race *race, const struct contender *c
     return NULL;
 }
 
-struct error *race_enter(struct race *race, const char *label, const char *directory)
+struct error *race_enter(struct race *race, struct contender contender)
 {
-    struct contender contender = {label, directory};
     struct cost cost = {0};
     uint64_t started = clock_now();
     for (int run = 0; run < WARM_UP_RUNS && (!run || clock_now() - started < WARM_UP_TIME); run++) {
@@ -164,7 +165,7 @@ static bool is_needed(const struct race *race, size_t index, bool only_suspects)
 }
 
 /*
- * Neighbours run next to each other, so that they share the machine's mood, and a coin says which
+ * Neighbours run next to each other, so that they share the machine's load, and a coin says which
  * goes first, so that no drift or rhythm of the machine can favour either.
  */
 static struct error *run_round(struct race *race, size_t round, bool backwards)

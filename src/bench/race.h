@@ -8,7 +8,8 @@
 
 struct contender {
     const char *label, *directory;
-    VECTOR(struct cost) costs; /* by round; all 0 where it sat a round out */
+    const char *checkout, *built_at; /* for incremental_link */
+    VECTOR(struct cost) costs;       /* by round; all 0 where it sat a round out */
 };
 
 /* Two contenders, over the rounds that they ran together. */
@@ -36,8 +37,8 @@ struct race {
     size_t failed;                         /* after ERROR_FAILED: whose run it was */
 };
 
-/* Warms the benchmark up in DIRECTORY and enters it. If it fails there: ERROR_FAILED. */
-must_check struct error *race_enter(struct race *race, const char *label, const char *directory);
+/* Warms the benchmark up in its directory and enters it. If it fails there: ERROR_FAILED. */
+must_check struct error *race_enter(struct race *race, struct contender contender);
 void race_withdraw(struct race *race, size_t index);
 /* Starts afresh each time. A lone contender runs until its median is known to the tolerance. */
 must_check struct error *race_run(struct race *race);

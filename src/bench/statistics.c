@@ -61,6 +61,11 @@ static bool is_within(double ratio, double change)
     return ratio <= 1 + change && ratio >= 1 / (1 + change);
 }
 
+bool is_within_tolerance(struct estimate ratio, const struct question *question)
+{
+    return is_within(ratio.low, question->tolerance) && is_within(ratio.high, question->tolerance);
+}
+
 enum verdict verdict_of(struct estimate ratio, const struct question *question)
 {
     double margin = 1 + question->tolerance * MARGIN;
@@ -70,9 +75,7 @@ enum verdict verdict_of(struct estimate ratio, const struct question *question)
         return VERDICT_SLOWER;
     if (ratio.high < 1 / margin)
         return VERDICT_FASTER;
-    return is_within(ratio.low, question->tolerance) && is_within(ratio.high, question->tolerance)
-               ? VERDICT_SAME
-               : VERDICT_UNSURE;
+    return is_within_tolerance(ratio, question) ? VERDICT_SAME : VERDICT_UNSURE;
 }
 
 enum gate gate_of(struct estimate ratio, const struct question *question)

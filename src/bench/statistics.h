@@ -36,6 +36,8 @@ enum gate gate_of(struct estimate ratio, const struct question *question);
 bool is_answered(struct estimate ratio, const struct question *question);
 /* Whether the interval is narrow beside the change, so that its size is known too. */
 bool is_precise(struct estimate ratio, const struct question *question);
+/* Whether the whole interval lies within the tolerance. */
+bool is_within_tolerance(struct estimate ratio, const struct question *question);
 /* Whether the estimate, however uncertain, lies outside the tolerance. */
 bool looks_changed(struct estimate ratio, const struct question *question);
 

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/os/file.h"
-#include "bench/checkout/build_key.h"
+#include "bench/checkout/incremental.h"
 
 #include <sys/stat.h>
 
@@ -117,63 +117,13 @@ void workbench_deinit(struct workbench *bench)
     runner_deinit(&bench->runner);
 }
 
-static struct error *run_shell(struct workbench *bench, const char *command, const char *directory,
-                               struct buffer *output)
-{
-    if (access(directory, X_OK) != 0)
-        return error_create(ERROR_FAILED, "it has no folder %s", bench->repository.prefix);
-    struct job job = {.command = (const char *const[]){"/bin/sh", "-c", command, NULL},
-                      .directory = directory,
-                      .output = output,
-                      .output_to_log = true};
-    struct job_result result;
-    TRY(runner_run(&bench->runner, &job, &result));
-    return result.status ? job_failure(command, &result) : NULL;
-}
-
-struct error *workbench_build(struct workbench *bench, const struct revision *revision,
-                              struct build *build)
-{
-    /* What is typed on the command line runs in the folder where it was typed. */
-    const char *command = bench->options->build ? bench->options->build : bench->config.build;
-    const char *folder = bench->options->build ? bench->repository.prefix : "";
-    cleanup(source_deinit) struct source source = {&bench->repository, bench->cache.scratch,
-                                                   bench->reporter};
-    *build = (struct build){*revision};
-    struct error *error = source_gather(&source, revision);
-    if (error)
-        return error_wrap(error, "cannot check out %s", revision->label);
-    struct cache_key key;
-    TRY(build_key_of(&source, command, folder, &key));
-    cleanup_free char *checkout = cache_checkout_path(&bench->cache, key);
-    TRY_ALLOC(checkout);
-    bool found = false;
-    if (!bench->options->rebuild || cache_keys_hold(&bench->fresh, key.text))
-        TRY(cache_use(&bench->cache, key, &found));
-    if (!found) {
-        reporter_notice(bench->reporter, "%s %s", command ? "building" : "checking out",
-                        revision->label);
-        TRY(cache_begin(&bench->cache, key));
-        if ((error = source_check_out(&source, checkout)))
-            return error_wrap(error, "cannot check out %s", revision->label);
-        cleanup_free char *directory =
-            string_printf("%s%s%s", checkout, *folder ? "/" : "", folder);
-        TRY_ALLOC(directory);
-        if (command && (error = run_shell(bench, command, directory, NULL)))
-            return error_wrap(error, "%s does not build", revision->label);
-        TRY(cache_finish(&bench->cache, key));
-        TRY_ALLOC(vector_push(&bench->fresh, key));
-    }
-    TRY_ALLOC(build->checkout = arena_copy_string(&bench->repository.arena, checkout));
-    return NULL;
-}
-
 static struct error *discover(struct workbench *bench, struct build *build)
 {
     if (build->listing)
         return NULL;
     cleanup_buffer struct buffer output = {0};
-    struct error *error = run_shell(bench, bench->config.discover, build->checkout, &output);
+    TRY(incremental_link(build->built_at, build->checkout));
+    struct error *error = workbench_shell(bench, bench->config.discover, build->checkout, &output);
     if (error)
         return error_wrap(error, "cannot list the tests of %s", build->revision.label);
     TRY_ALLOC(build->listing = arena_copy_string(&bench->repository.arena, buffer_string(&output)));
@@ -267,7 +217,8 @@ struct error *workbench_enter(struct workbench *bench, struct race *race, const 
     if (access(directory, X_OK) != 0)
         return error_create(ERROR_FAILED, "%s has no folder %s", build->revision.label,
                             bench->repository.prefix);
-    return race_enter(race, build->revision.label, directory);
+    return race_enter(race, (struct contender){build->revision.label, directory, build->checkout,
+                                               build->built_at});
 }
 
 struct error *workbench_note_failure(struct workbench *bench, struct error *error,

@@ -19,7 +19,8 @@ struct workbench {
 struct build {
     struct revision revision;
     const char *checkout;
-    const char *listing; /* what `discover` printed there, once it has been asked */
+    const char *built_at; /* for incremental_link; NULL unless it was built incrementally */
+    const char *listing;  /* what `discover` printed there, once it has been asked */
 };
 
 /* Call workbench_deinit whatever this gives. It hands the strings over to RESULTS. */
@@ -32,6 +33,9 @@ void workbench_deinit(struct workbench *bench);
 /* Checks out and builds, unless the cache has it. If it does not build: ERROR_FAILED. */
 must_check struct error *workbench_build(struct workbench *bench, const struct revision *revision,
                                          struct build *build);
+/* A failure is ERROR_FAILED. OUTPUT may be NULL. */
+must_check struct error *workbench_shell(struct workbench *bench, const char *command,
+                                         const char *directory, struct buffer *output);
 /* Discovers benchmarks in BUILD, keeps in the config only those to run, and adds their findings. */
 must_check struct error *workbench_select(struct workbench *bench, struct build *build);
 /* Whether the benchmark was asked for. */

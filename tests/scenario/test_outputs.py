@@ -133,6 +133,7 @@ class Harmed(Outputs):
         self.assertGreater(under(self.folded(*parts), "late"), 0)
         self.assertFalse(self.info(*parts)["truncated"])
 
+    @slow
     def test_a_removed_file_comes_back_in_time_for_a_sigkill(self):
         paths = ("p.wick", "q.svg.unfinished.wick")
         processes = [self.start("-o", "p.wick"), self.start("-o", "q.svg")]

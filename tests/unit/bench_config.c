@@ -48,6 +48,7 @@ TEST(each_mistake_is_told_with_its_line_and_key)
          "5}}}",
          "line 3: \"max_increase\" of the benchmark \"b\" is a number"},
         {"{" ONE ",\n\"max_increase\": \"-5%\"}", "line 2: \"max_increase\" is \"-5%\""},
+        {"{" ONE ",\n\"incremental\": \"yes\"}", "line 2: \"incremental\" is a string; write true"},
         {"{" ONE ",\n\"max_increase\": \"5\"}", "write a percentage"},
         {"{" ONE ",\n\"metric\": \"time\"}", "line 2: \"metric\" is \"time\"; write one of wall"},
         {"{\"benchmarks\": {\n\"a\": {}}}", "line 2: \"a\" lacks \"run\""},

@@ -49,12 +49,14 @@ static void describe_toolchain(const char *command, struct buffer *description)
 }
 
 struct error *build_key_of(const struct source *source, const char *command, const char *folder,
-                           struct cache_key *key)
+                           enum key_kind kind, struct cache_key *key)
 {
     cleanup_buffer struct buffer description = {0};
-    for (size_t i = 0; i < source->parts.count; i++)
-        buffer_printf(&description, "%s %s%c", source->parts.items[i].tree,
-                      source->parts.items[i].path, '\0');
+    if (kind != KEY_OF_BUILD)
+        buffer_append_string(&description, "incremental ");
+    vector_for_each (part, &source->parts)
+        buffer_printf(&description, "%s %s%c", kind == KEY_OF_BUILD_FOLDER ? "" : part->tree,
+                      part->path, '\0');
     if (command) {
         buffer_printf(&description, "%s%c%s%c", folder, '\0', command, '\0');
         describe_toolchain(command, &description);

@@ -303,6 +303,15 @@ struct error *cache_finish(struct cache *cache, struct cache_key key)
     return NULL;
 }
 
+bool cache_withdraw(struct cache *cache, struct cache_key key)
+{
+    for (size_t i = cache->in_use.count; i--;)
+        if (string_equal(cache->in_use.items[i].text, key.text))
+            cache->in_use.items[i] = cache->in_use.items[--cache->in_use.count];
+    cleanup_free char *marker = string_printf("%s/%s/" MARKER_NAME, cache->shelf, key.text);
+    return marker && unlink(marker) == 0;
+}
+
 void cache_release(struct cache *cache)
 {
     /* A benchmark may have written into its checkout. */

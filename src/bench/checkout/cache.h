@@ -6,6 +6,8 @@
  *     wick/builds-1/SHELF/KEY/checkout   the sources and what was built from them
  *     wick/builds-1/SHELF/KEY/built      "wick build 1\nbytes N\n"; written last, touched on use
  *     wick/builds-1/SHELF/scratch        only while the shelf is held
+ *
+ * The folder of incremental builds and a bisection's progress are entries of the same shape.
  */
 #pragma once
 
@@ -48,5 +50,8 @@ must_check struct error *cache_use(struct cache *cache, struct cache_key key, bo
 must_check struct error *cache_begin(const struct cache *cache, struct cache_key key);
 /* Marks the build as finished, and uses it. */
 must_check struct error *cache_finish(struct cache *cache, struct cache_key key);
+/* Takes the mark of a finished build away, so that it goes unless it is finished again. False if it
+ * had none. */
+bool cache_withdraw(struct cache *cache, struct cache_key key);
 /* Lets every build go. */
 void cache_release(struct cache *cache);

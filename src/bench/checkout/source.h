@@ -29,5 +29,8 @@ struct source {
 must_check struct error *source_gather(struct source *source, const struct revision *revision);
 void source_deinit(struct source *source);
 
-/* Fills the empty folder CHECKOUT. It becomes a repository of its own, with the user's tags. */
+/*
+ * Fills the folder CHECKOUT, which becomes a repository of its own, with the user's tags. If it was
+ * filled before, only the files that differ are written.
+ */
 must_check struct error *source_check_out(const struct source *source, const char *checkout);

@@ -89,7 +89,8 @@ static void open_commit(struct buffer *text, const struct revision *commit, bool
 static void append_history(struct buffer *text, const struct bench_results *results,
                            const struct finding *finding)
 {
-    static const char *const states[] = {"build_failed", "absent", "run_failed", "measured"};
+    static const char *const states[] = {"build_failed", "absent", "run_failed", "measured",
+                                         "not_built"};
     const struct revision *commits = results->commits.items;
     buffer_append_string(text, ", \"commits\": [");
     for (size_t i = 0; i < results->commits.count; i++) {

@@ -167,7 +167,8 @@ static void draw_chart(struct buffer *text, const struct chart *chart)
                           y_of(chart, chart->finding->points[i].cost.median));
     buffer_append_string(text, "\"/>\n");
     for (size_t i = 0; i < chart->commits->count; i++)
-        draw_point(text, chart, i);
+        if (chart->finding->points[i].state != POINT_UNTRIED)
+            draw_point(text, chart, i);
     list_steps(text, chart);
 }
 

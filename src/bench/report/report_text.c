@@ -113,8 +113,15 @@ static void append_chart(struct buffer *text, const struct bench_results *result
     double highest = 1;
     for (size_t i = 0; i < results->commits.count; i++)
         highest = MAX(highest, finding->points[i].cost.median);
-    for (size_t i = 0; i < results->commits.count; i++) {
+    for (size_t i = 0, untried = 0; i < results->commits.count; i++) {
         const struct point *point = &finding->points[i];
+        if (point->state == POINT_UNTRIED) {
+            untried++;
+            if (i + 1 == results->commits.count || point[1].state != POINT_UNTRIED)
+                buffer_printf(text, "    ... %zu not built\n", untried);
+            continue;
+        }
+        untried = 0;
         struct short_text mark = {""};
         if (point->step || point_is_doubtful(point, finding))
             snprintf(mark.text, sizeof(mark.text), "%.32s%s",
@@ -161,10 +168,11 @@ static void append_history(struct buffer *text, const struct bench_results *resu
     buffer_printf(text, "%s by commit, oldest first\n", metric_words(finding->metric)->title);
     append_chart(text, results, finding, ascii);
     buffer_append_byte(text, '\n');
-    size_t steps = 0, undecided = 0, doubtful = 0;
+    size_t steps = 0, undecided = 0, doubtful = 0, untried = 0;
     for (size_t i = 0; i < results->commits.count; i++) {
         const struct point *point = &finding->points[i];
         steps += point->step;
+        untried += point->state == POINT_UNTRIED;
         undecided += point->comparison.rounds && point->comparison.verdict == VERDICT_UNSURE;
         doubtful += point_is_doubtful(point, finding);
         if (point->step)
@@ -173,6 +181,9 @@ static void append_history(struct buffer *text, const struct bench_results *resu
     if (!steps && !finding->problem)
         buffer_printf(text, "  No step of %g%% or more was found.\n",
                       finding->question.tolerance * 100);
+    if (untried)
+        buffer_printf(text,
+                      "  Steps that cancel each other between two built commits are not seen.\n");
     if (undecided)
         buffer_printf(text,
                       "  Undecided at %zu commit%s when the budget ended%s.\n"

@@ -142,7 +142,7 @@ void append_function_change(struct buffer *text, const struct diff *diff,
 
 const char *point_excuse(const struct point *point)
 {
-    static const char *const excuses[] = {"does not build", "lacks it", "fails", NULL};
+    static const char *const excuses[] = {"does not build", "lacks it", "fails", NULL, "not built"};
     return excuses[point->state];
 }
 

@@ -98,6 +98,7 @@ struct error *bench_flags_init(struct bench_flags *flags, const struct invocatio
                     .cache_bytes = CACHE_DEFAULT_BYTES,
                     .rebuild = option_given(invocation, "rebuild"),
                     .no_profile = option_given(invocation, "no-profile"),
+                    .bisect = option_given(invocation, "bisect"),
                     .staged = option_given(invocation, "staged"),
                     .event = option_value(invocation, "event"),
                     .reporter = &flags->console.reporter},

@@ -13,8 +13,9 @@ static int run(const struct invocation *invocation)
 }
 
 static const struct option_group options = {
-    "Output",
+    "History",
     (const struct option_row[]){
+        {"bisect", 0, NULL, "find the steps without building every commit"},
         {"output", 'o', "FILE", "write the chart as SVG", .repeatable = true},
         {0},
     },
@@ -30,6 +31,7 @@ const struct command bench_history_command = {
     .examples =
         {
             {"wick bench history v1.0..HEAD", "Which commit since v1.0 made it slower."},
+            {"wick bench history v1.0..HEAD --bisect", "The same, with few builds."},
             {"wick bench history HEAD~20.. --bench parse -o history.svg",
              "The last 20, as a picture too."},
         },
