@@ -1,4 +1,7 @@
-/* What a session's thread and its caller share. All else belongs to one of the two. */
+/*
+ * All that a session's thread and its caller share: requests go one way, as atomic flags, and
+ * snapshots of the profile go the other. An eventfd for each direction wakes the receiver.
+ */
 #pragma once
 
 #include "model/profile.h"

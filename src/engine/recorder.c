@@ -124,7 +124,7 @@ static struct error *count_samples(struct recorder *recorder, bool gauges)
  * Drops the samples, which the sinks have. With KEEP_UNSETTLED, locations that may yet get a better
  * name stay, so that the name reaches the stream.
  */
-static struct error *drop_written(struct recorder *recorder, bool keep_unsettled)
+static struct error *drop_delivered(struct recorder *recorder, bool keep_unsettled)
 {
     struct profile *profile = recorder->profile;
     TRY(count_samples(recorder, false));
@@ -154,7 +154,7 @@ static struct error *bound_memory(struct recorder *recorder, uint64_t now, bool 
         bytes < STREAMED_BUDGET + 2 * recorder->retention.table_bytes_after_compaction)
         return NULL;
     recorder->dropped_until = now;
-    return drop_written(recorder, true);
+    return drop_delivered(recorder, true);
 }
 
 /* Leaves just the window before END, and nothing that only older samples used. */
@@ -185,7 +185,7 @@ static struct error *rotate(struct recorder *recorder, uint64_t now)
 {
     struct profile *profile = recorder->profile;
     TRY(delivery_send_profile(&recorder->delivery, profile, INTERVAL_WHOLE, false));
-    TRY(drop_written(recorder, false));
+    TRY(drop_delivered(recorder, false));
     note_rotated(recorder);
     overflow_begin_interval(&recorder->overflow);
     profile->start_time = now;
@@ -221,7 +221,7 @@ static struct error *drop_new_samples(struct recorder *recorder, bool save)
     return NULL;
 }
 
-static bool is_watched_elsewhere(const struct record_options *options)
+static bool writes_to_standard_output(const struct record_options *options)
 {
     for (size_t i = 0; i < options->output_count; i++)
         if (string_equal(options->outputs[i].path, "-"))
@@ -246,8 +246,8 @@ static struct error *use_profile(struct recorder *recorder, uint64_t profile_tim
     recorder->next_flush = now + FLUSH_INTERVAL;
     while (recorder->next_rotation <= now)
         recorder->next_rotation += recorder->options->rotate;
-    TRY(capture_update(recorder->capture,
-                       save || publish || rotation || is_watched_elsewhere(recorder->options)));
+    TRY(capture_update(recorder->capture, save || publish || rotation ||
+                                              writes_to_standard_output(recorder->options)));
     deduct_rotated(recorder);
     bool full =
         delivery_is_full(&recorder->delivery, recorder->options->queue_limit ?: QUEUE_LIMIT);
@@ -289,7 +289,7 @@ static struct error *record_until_done(struct recorder *recorder, struct capture
 }
 
 /* Tells a command that outlasts the recording to end. */
-static void dismiss_command(struct recorder *recorder)
+static void stop_command(struct recorder *recorder)
 {
     struct record_summary *summary = &recorder->summary;
     if (capture_wait_command(recorder->capture, 0, &summary->command_status))
@@ -331,7 +331,7 @@ struct error *recorder_run(struct recorder *recorder)
     atomic_store(&recorder->channel->triggered, state.triggered);
     error = error_first(error, capture_finish(recorder->capture));
     deduct_rotated(recorder);
-    dismiss_command(recorder);
+    stop_command(recorder);
     error = error_first(error, deliver_the_end(recorder));
     await_command(recorder);
     error = error_first(error, delivery_finish(&recorder->delivery));

@@ -360,6 +360,7 @@ class History(BenchScenario):
         words = "".join(ElementTree.parse(self.dir / "chart.svg").getroot().itertext())
         self.assertRegex(words, r"(?s)does not build.*slower: Emit <more>\s*emit: ")
 
+    @slow
     def test_a_step_between_two_stretches_of_a_long_range_is_found(self):
         self.repository.commit("Start", {"wick.json": config(metric="memory"), "work": FAST})
         for number in range(1, 26):

@@ -3,7 +3,7 @@
 import re
 import shlex
 
-from harness import Scenario, optimised_only
+from harness import Scenario, optimised_only, slow
 from installed import install
 from terminal import TerminalScenario
 
@@ -111,6 +111,7 @@ class Completions(TerminalScenario):
         self.write("rc", "PS1='> '; source /usr/share/bash-completion/bash_completion")
         self.check_tab(self.shell("bash --rcfile rc"))
 
+    @slow
     def test_zsh(self):
         self.write(".zshrc", f"fpath=({self.shared}/zsh/site-functions $fpath)\n"
                    "PS1='> '; LISTMAX=999; bindkey -e; autoload compinit; compinit -u -D")
@@ -132,6 +133,7 @@ class Completions(TerminalScenario):
         terminal.keys("wick export --rev", "Tab", "@")
         terminal.expect("> wick export --reverse @")
 
+    @slow
     def test_fish(self):
         # With this folder there, fish does not start to read all of the machine's man pages.
         self.write("fish/generated_completions/.keep", "")

@@ -121,6 +121,7 @@ class Memory(EventChecks, Scenario):
         self.assertEqual(under(self.record("-e", "alloc", "-e", "leaks", "./own"), "main"), 4)
         self.assert_problem(self.info("profile.wick"), "3 sampled allocations were not seen")
 
+    @slow
     def test_what_is_held_survives_sigkill_and_a_refusal_still_does_not_count(self):
         for events, column in ((["leaks", "-e", "alloc"], 2), (["alloc"], 1)):
             recorder = self.spawn(WICK, "record", "-o", f"{column}.wick", "-e", *events,
@@ -174,6 +175,7 @@ class Memory(EventChecks, Scenario):
         refusal = self.wick("record", "--alloc-interval", "4k", "true", status=2).stderr
         self.assertIn("needs -e alloc or -e leaks", refusal)
 
+    @slow
     def test_running_process(self):
         shell = self.spawn("sh", "-c", f"read word; {self.program} >amounts", stdin=subprocess.PIPE)
         recorder = self.spawn(WICK, "record", "-e", "leaks", "-p", shell.pid)

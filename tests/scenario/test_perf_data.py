@@ -6,8 +6,8 @@ import subprocess
 from collections import Counter
 
 import perf_file as pf
-from harness import (WICK, Scenario, compile_program, need, optimised_only, share_of, wait_until,
-                     weight_of)
+from harness import (WICK, Scenario, compile_program, need, optimised_only, share_of, slow,
+                     wait_until, weight_of)
 from perf_file import PerfFile
 
 FRAME_POINTERS = ("-fno-omit-frame-pointer", "-O0")
@@ -122,6 +122,7 @@ class RealPerfData(WithPerf):
         self.assertIn("give the folder", self.wick("info", "perf.data/data", status=1).stderr)
 
 
+@slow
 class RealCtf(WithPerf):
     def convert(self, *flags):
         self.command("perf", "data", "convert", "-i", "perf.data", *flags, "--to-ctf", "ctf")

@@ -408,6 +408,7 @@ class Mishaps(Running):
         self.assertFalse(self.info("profile.wick")["truncated"])
         self.assertGreater(under(self.folded("profile.wick"), "spin"), 0)
 
+    @slow
     @optimised_only
     def test_signals_end_wick_though_its_reader_has_stopped_reading(self):
         reader, writer = os.pipe()

@@ -31,13 +31,20 @@ static bool blames_the_output(const struct profile *profile)
     return false;
 }
 
-static void await_losses(struct session *session, uint64_t count)
+static uint64_t lost_samples(const struct profile *profile)
 {
-    for (uint64_t lost = 0, deadline = clock_now() + 60 * SECOND; lost < count;) {
+    return profile->events.items[0].lost;
+}
+
+/* Until MEASURE of the live profile is at least LEAST. */
+static void await(struct session *session, uint64_t (*measure)(const struct profile *),
+                  uint64_t least)
+{
+    for (uint64_t found = 0, deadline = clock_now() + 60 * SECOND; found < least;) {
         require(clock_now() < deadline);
         poll(&(struct pollfd){session_fd(session), POLLIN, 0}, 1, 100);
         cleanup_profile struct profile *snapshot = session_take(session);
-        lost = snapshot ? snapshot->events.items[0].lost : lost;
+        found = snapshot ? measure(snapshot) : 0;
     }
 }
 
@@ -73,10 +80,11 @@ TEST(a_full_queue_costs_samples_that_are_counted_and_keep_their_weight)
     };
     struct session *session;
     assert_ok(session_record(&options, &session));
-    await_losses(session, 100);
+    await(session, lost_samples, 100);
 
     /* With room for the stream, the recording goes on. */
     require(fcntl(reader, F_SETPIPE_SZ, 1 << 20) > 0);
+    await(session, weight_under_lost, 1);
     session_stop(session, 0);
     cleanup_profile struct profile *recorded = NULL, *stored = NULL;
     assert_ok(session_wait(session, &recorded, NULL));

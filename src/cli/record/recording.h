@@ -1,4 +1,4 @@
-/* The one course that `wick -- CMD`, `wick record` and `wick top` all take. */
+/* Runs a recording for `wick -- CMD`, `wick record` and `wick top`, from flags to exit status. */
 #pragma once
 
 #include "cli/command.h"
