@@ -52,6 +52,7 @@ foreach source : run_command(list_files, 'src/capture/bpf/kernel/*.bpf.c', check
   object = custom_target(name + '.bpf.o', input: source, output: name + '.bpf.o',
     depfile: name + '.bpf.d',
     command: [bpf_compiler, '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-Wall', '-Wextra', '-Werror',
+      '-Wno-missing-field-initializers',
       '-D__TARGET_ARCH_' + bpf_architecture, '-I', '@CURRENT_SOURCE_DIR@/src',
       # BTF names each source file, and a released program should not say where it was built.
       '-fdebug-compilation-dir=.',

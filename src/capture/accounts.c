@@ -1,142 +1,222 @@
-/* What was lost or thinned, what the probes cost, and the problems that say so. */
-#include "base/clock.h"
-#include "capture/recording.h"
+#include "capture/accounts.h"
 
-void set_problem(struct capture *capture, const struct source *source, const char *key,
-                 const char *fix, const char *format, ...)
+#include <math.h>
+
+/* A timer's rows are counted as samples, so each lost one gets a row, spread over the time since.
+ */
+static void place_lost_weight(struct accounts *accounts, struct collector *collector, size_t which,
+                              const struct kernel_counts *counts)
 {
-    cleanup_buffer struct buffer what = {0}, full_key = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&what, format, arguments);
-    va_end(arguments);
-    buffer_printf(&full_key, "%s %s", key, source ? source->name : "capture");
-    profile_set_problem(capture->profile, buffer_string(&full_key),
-                        fix ? buffer_string(&what) : NULL, fix);
+    struct account *account = &collector->accounts[which];
+    struct recording *recording = accounts->recording;
+    if (counts->lost_weight <= account->placed_as_lost)
+        return;
+    uint64_t rows = collector->paced ? MAX(counts->lost - account->lost_rows, 1) : 1;
+    uint64_t span = recording->time - MAX(accounts->latest.time, recording->profile->start_time);
+    struct sample row = {.stack = lost_stack(recording->profile), .cpu = CPU_UNKNOWN};
+    for (uint64_t left = rows; left; left--) {
+        row.time = recording->time - span / rows * (left - 1);
+        row.weight = (counts->lost_weight - account->placed_as_lost) / left;
+        profile_add_sample(recording->profile, account->event, &row);
+        account->placed_as_lost += row.weight;
+    }
+    account->lost_rows = counts->lost;
 }
 
-/* Gives the weight of lost samples a frame, and at the end places what thinning had carried on. */
-static void settle(struct capture *capture, struct source *source, size_t which,
-                   const struct meter *meter)
+/* What thinning was still carrying at the end goes where the last row went. */
+static void place_remainder(struct collector *collector, size_t which, uint64_t offered)
 {
-    struct tally *tally = &source->tallies[which];
-    struct profile *profile = capture->profile;
-    if (meter->lost_weight > tally->placed_as_lost) {
-        struct sample lost = {capture->time, meter->lost_weight - tally->placed_as_lost,
-                              lost_stack(profile), 0, CPU_UNKNOWN};
-        profile_add_sample(profile, tally->event, &lost);
-        tally->placed_as_lost = meter->lost_weight;
-    }
-    uint64_t known = tally->placed + tally->placed_as_lost + tally->withdrawn;
-    if (capture->finished && !capture->trigger_time && meter->offered > known && tally->placed) {
-        size_t last = source->index * METERS_PER_SOURCE + which;
-        struct sample rest = {capture->time, meter->offered - known,
-                              capture->last_stacks.items[last], capture->last_threads.items[last],
-                              CPU_UNKNOWN};
-        source_add_row(capture, source, which, rest);
-    }
+    const struct account *account = &collector->accounts[which];
+    uint64_t known = account->placed + account->placed_as_lost + account->withdrawn;
+    if (offered <= known || !account->placed)
+        return;
+    collector_add_row(collector, which,
+                      (struct sample){collector->recording->time, offered - known,
+                                      collector->handles.stacks.items[account->last],
+                                      collector->handles.threads.items[account->last],
+                                      CPU_UNKNOWN});
 }
 
-static void check_shares(struct capture *capture, struct source *source, struct event *event,
-                         const struct meter *meter)
+struct error *accounts_read(struct accounts *accounts)
+{
+    struct recording *recording = accounts->recording;
+    struct backend *backend = accounts->backend;
+    TRY(backend->type->update(backend, &accounts->latest.totals));
+    for_each_collector(collector, accounts->collectors)
+    {
+        struct collector_counters *counters = &accounts->latest.collectors[collector->index];
+        counters->sampled_time = collector->sampled_time;
+        counters->measured_time = collector->measured_time;
+        counters->sites_checked = collector->sites_checked;
+        counters->sites_wrong = collector->sites_wrong;
+        for (size_t which = 0; which < EVENTS_PER_COLLECTOR; which++) {
+            bool counted = collector->accounts[which].counted_in_kernel;
+            struct kernel_counts *counts = &counters->events[which];
+            *counts = backend->type->count(backend, collector, counted ? which : 0);
+            /* A type that keeps state knows better what a lost message was worth. */
+            if (collector_event(collector, which) && (counted || !collector->type->handle))
+                place_lost_weight(accounts, collector, which, counts);
+            if (counted && recording->finished && !recording->trigger_time)
+                place_remainder(collector, which, counts->offered);
+        }
+    }
+    accounts->latest.time = recording->time;
+    return NULL;
+}
+
+/* How much a member of struct counters has grown in the interval. */
+#define GROWTH(accounts, member)                                                                   \
+    ((accounts)->latest.member - MIN((accounts)->latest.member, (accounts)->interval_start.member))
+
+static void report_thinning(struct accounts *accounts, struct collector *collector)
 {
     enum { TOLERATED_ODDS = 50 };
-    const struct site_checks *checks = &source->site_checks;
-    if (!meter->thinned && checks->failed <= checks->made / TOLERATED_ODDS)
-        return;
-    event->flags &= ~(unsigned)EVENT_EXACT;
-    set_problem(capture, source, PROBLEM_THINNED,
-                "record a shorter or quieter stretch for exact shares",
+    size_t index = collector->index;
+    bool estimated = GROWTH(accounts, collectors[index].sites_wrong) >
+                     GROWTH(accounts, collectors[index].sites_checked) / TOLERATED_ODDS;
+    bool any = estimated;
+    for (size_t which = 0; which < EVENTS_PER_COLLECTOR; which++) {
+        struct event *event = collector_event(collector, which);
+        bool thinned = estimated || GROWTH(accounts, collectors[index].events[which].thinned);
+        any |= thinned;
+        if (event && collector->accounts[which].exact)
+            event->flags = (event->flags & ~(unsigned)EVENT_EXACT) | (thinned ? 0 : EVENT_EXACT);
+    }
+    set_problem(accounts->recording, PROBLEM_THINNED, collector->name,
+                any ? "record a shorter or quieter stretch for exact shares" : NULL,
                 "%s came too fast to take every stack: the total is right, and its split between "
                 "stacks is sampled",
-                source->name);
+                collector->name);
 }
 
-static void check_cost(struct capture *capture, struct source *source)
+static void report_cost(struct accounts *accounts, struct collector *collector)
 {
     /* Badly: by a quarter or more, and by enough of the time that passed to be noticed. */
     enum { FEWEST_HITS = 20000, PART_OF_CPU_TIME = 5, PART_OF_ELAPSED = 50 };
-    uint64_t hits = capture->programs
-                        ? programs_read_meter(capture->programs, source->index, 1).hits
-                        : source->tallies[0].placed;
-    uint64_t cost = hits * source->cost, elapsed = capture->time - capture->profile->start_time;
-    bool slow = hits >= FEWEST_HITS && capture->cpu_time &&
-                cost > capture->cpu_time / PART_OF_CPU_TIME && cost > elapsed / PART_OF_ELAPSED;
-    source->slows_target |= slow;
-    if (!source->slows_target)
-        return;
-    set_problem(capture, source, "slow",
-                "trust its counts, but record CPU time in a run of its own, or "
-                "probe something rarer",
-                "%s slows the target badly: it fired %s times in %s of CPU time", source->name,
-                format_count(hits).text, format_duration((double)capture->cpu_time).text);
+    struct recording *recording = accounts->recording;
+    uint64_t hits = GROWTH(accounts, collectors[collector->index].events[0].traps);
+    uint64_t cost = hits * collector->cost, cpu_time = GROWTH(accounts, totals.cpu_time);
+    uint64_t elapsed = GROWTH(accounts, time);
+    bool slow = hits >= FEWEST_HITS && cpu_time && cost > cpu_time / PART_OF_CPU_TIME &&
+                cost > elapsed / PART_OF_ELAPSED;
+    set_problem(recording, "slow", collector->name,
+                slow ? "trust its counts, but record CPU time in a run of its own, or probe "
+                       "something rarer"
+                     : NULL,
+                "%s slows the target badly: it fired %s times in %s of CPU time", collector->name,
+                format_count(hits).text, format_duration((double)cpu_time).text);
     /* A short recording's summary says it soon enough. */
-    if (source->warned_of_cost || capture->finished || elapsed < 2 * SECOND)
+    bool *warned = &accounts->warned_of_cost[collector->index];
+    if (!slow || *warned || recording->finished || elapsed < 2 * SECOND)
         return;
-    reporter_notice(capture->options->reporter, "%s fires so often that it slows the target badly",
-                    source->name);
-    source->warned_of_cost = true;
+    reporter_notice(recording->options->reporter,
+                    "%s fires so often that it slows the target badly", collector->name);
+    *warned = true;
 }
 
-static void update_event(struct capture *capture, struct source *source, size_t which)
+static const char *remedy_for_shortfall(const struct accounts *accounts, const struct event *event)
 {
-    struct event *event = source_event(capture, source, which);
-    event->lost = source->lost;
-    event->throttled = source->throttled;
-    if (capture->programs) {
-        bool metered = source->tallies[which].metered;
-        struct meter meter =
-            programs_read_meter(capture->programs, source->index, metered ? which : 0);
-        event->lost += meter.lost;
-        if (metered)
-            settle(capture, source, which, &meter);
-        check_shares(capture, source, event, &meter);
+    if (event->lost || event->throttled)
+        return "lower the rate with -F";
+    if (!accounts->recording->sees_kernel)
+        return "time in the kernel and very short processes are seen only with privileges: use "
+               "sudo, or see `wick doctor`";
+    if (!accounts->backend->type->runs_programs)
+        return "the perf_event back end misses very short processes: use the eBPF back end";
+    return "no timer fired in the rest, and wick can't tell why; where the machine has it, -e "
+           "cycles also sees the time when interrupts are off";
+}
+
+static void report_coverage(struct accounts *accounts, struct collector *collector)
+{
+    struct recording *recording = accounts->recording;
+    struct event *event = collector_event(collector, 0);
+    uint64_t since = accounts->interval_start.time, cpu_time = GROWTH(accounts, totals.cpu_time);
+    /* /proc/stat counts in hundredths of a second, and knows nothing of CPUs that come and go. */
+    bool coarse = recording->target.kind == TARGET_SYSTEM;
+    uint64_t slack = coarse ? recording->target.cpus.count * 20 * MILLISECOND : 0;
+    bool known = !recording->trigger_time && cpu_time > 10 * slack &&
+                 !(coarse && has_incident(recording, INCIDENT_CPU, since));
+    event->cpu_time = known ? cpu_time : 0;
+    event->sampled_time = GROWTH(accounts, collectors[collector->index].sampled_time);
+    double real = (double)event->cpu_time, sampled = (double)event->sampled_time;
+    double chance = 3 * sqrt(real * (double)event->period) + 10 * (double)MILLISECOND;
+    /* A problem of its own names that cause. */
+    bool falls_short =
+        sampled < 0.9 * real - chance && !has_incident(recording, INCIDENT_DETACHED, since);
+    set_problem(recording, "coverage", collector->name,
+                falls_short ? remedy_for_shortfall(accounts, event) : NULL,
+                "the samples account for %s of the %s of CPU time that was used",
+                format_share(sampled, real).text, format_duration(real).text);
+}
+
+static const char *remedy_for_loss(const struct accounts *accounts)
+{
+    return accounts->backend->type->runs_programs
+               ? "lower the rate with -F or -c, or give wick more CPU time"
+               : "lower the rate with -F or -c, or allow larger buffers with `ulimit -l`";
+}
+
+static void report_losses(struct accounts *accounts, struct collector *collector)
+{
+    uint64_t lost = 0, throttled = 0;
+    for (size_t which = 0; which < EVENTS_PER_COLLECTOR; which++) {
+        struct event *event = collector_event(collector, which);
+        if (!event)
+            continue;
+        event->lost = GROWTH(accounts, collectors[collector->index].events[which].lost);
+        event->throttled = GROWTH(accounts, collectors[collector->index].events[which].throttled);
+        lost = MAX(lost, event->lost);
+        throttled = MAX(throttled, event->throttled);
     }
-    if (source->timer && !source->type->shared)
-        compare_with_cpu_time(capture, source, event);
-    if (event->lost)
-        set_problem(capture, source, "lost",
-                    capture->programs
-                        ? "lower the rate with -F or -c, or give wick more CPU time"
-                        : "lower the rate with -F or -c, or allow larger buffers with "
-                          "`ulimit -l`",
-                    "%s samples of %s were lost, because they came faster than wick read them",
-                    format_count(event->lost).text, source->name);
-    if (event->throttled)
-        set_problem(capture, source, "throttled",
-                    "lower the rate with -F, or raise kernel.perf_event_max_sample_rate",
-                    "the kernel held the sampling of %s back %s times", source->name,
-                    format_count(event->throttled).text);
+    set_problem(accounts->recording, "lost", collector->name,
+                lost ? remedy_for_loss(accounts) : NULL,
+                "%s samples of %s were lost, because they came faster than wick read them",
+                format_count(lost).text, collector->name);
+    set_problem(accounts->recording, "throttled", collector->name,
+                throttled ? "lower the rate with -F, or raise kernel.perf_event_max_sample_rate"
+                          : NULL,
+                "the kernel held the sampling of %s back %s times", collector->name,
+                format_count(throttled).text);
 }
 
-void update_accounts(struct capture *capture)
+static void report_totals(struct accounts *accounts)
 {
-    for_each_source (source, capture)
-        for (size_t which = 0; which < METERS_PER_SOURCE; which++)
-            if (source_event(capture, source, which))
-                update_event(capture, source, which);
-    for_each_source (source, capture)
-        if (source->cost)
-            check_cost(capture, source);
-    if (capture->lost_task_records)
-        set_problem(capture, NULL, "lost tasks", "give wick more CPU time, or raise `ulimit -l`",
-                    "%s records of tasks and their mappings were lost, so some stacks may be cut",
-                    format_count(capture->lost_task_records).text);
-    if (capture->foreign_samples)
-        set_problem(capture, NULL, "foreign",
-                    "build for 64 bits; in a container, share the host's pids (--pid=host)",
-                    "%s samples are of 32-bit code or of tasks outside wick's pid namespace, and "
-                    "have no user stack",
-                    format_count(capture->foreign_samples).text);
-    struct losses losses =
-        capture->programs ? programs_losses(capture->programs) : (struct losses){0};
-    if (losses.tasks)
-        set_problem(capture, NULL, "unfollowed", "free some memory",
-                    "the kernel had no memory to follow a task %s times, so some are missing",
-                    format_count(losses.tasks).text);
-    if (losses.arguments)
-        set_problem(capture, NULL, "lost arguments",
-                    "lower the rate with -F or -c, or give wick more CPU time",
-                    "the arguments of %s programs were lost, so they lack their labels",
-                    format_count(losses.arguments).text);
+    const struct {
+        uint64_t count;
+        const char *key, *what, *fix;
+    } rows[] = {
+        {GROWTH(accounts, totals.lost_task_records), "lost tasks",
+         "records of tasks and their mappings were lost, so some stacks may be cut",
+         "give wick more CPU time, or raise `ulimit -l`"},
+        {GROWTH(accounts, totals.foreign_samples), "foreign",
+         "samples are of 32-bit code or of tasks outside wick's pid namespace, and have no user "
+         "stack",
+         "build for 64 bits; in a container, share the host's pids (--pid=host)"},
+        {GROWTH(accounts, totals.unfollowed_tasks), "unfollowed",
+         "tasks may be missing, since the kernel had no memory to follow them", "free some memory"},
+        {GROWTH(accounts, totals.lost_arguments), "lost arguments",
+         "programs lack their labels, since their arguments were lost", remedy_for_loss(accounts)},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
+        set_problem(accounts->recording, rows[i].key, NULL, rows[i].count ? rows[i].fix : NULL,
+                    "%s %s", format_count(rows[i].count).text, rows[i].what);
+}
+
+void accounts_report(struct accounts *accounts)
+{
+    report_incidents(accounts->recording, accounts->interval_start.time);
+    for_each_collector(collector, accounts->collectors)
+    {
+        report_thinning(accounts, collector);
+        report_losses(accounts, collector);
+        if (collector->timer && !collector->type->handle)
+            report_coverage(accounts, collector);
+        if (collector->measured_time && collector_event(collector, 0))
+            collector_event(collector, 0)->cpu_time =
+                GROWTH(accounts, collectors[collector->index].measured_time);
+        if (collector->cost)
+            report_cost(accounts, collector);
+    }
+    report_totals(accounts);
 }

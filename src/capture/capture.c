@@ -1,66 +1,61 @@
-#include "base/clock.h"
-#include "capture/recording.h"
-#include "capture/target/system.h"
-#include "model/eviction.h"
+#include "capture/accounts.h"
+#include "capture/bpf/kernel_namer.h"
+#include "capture/event/registry.h"
+#include "capture/probe/tracefs.h"
 
 #include <linux/capability.h>
 #include <sys/utsname.h>
 
 /* Without some to spare, files would fail to open here and there, and stacks be cut for it. */
 enum { DESCRIPTORS_TO_LOAD = 32, DESCRIPTORS_TO_RUN = 20 };
-/* A record is in its ring this long after its time, unless its writer was held up. */
-#define LATENESS (10 * MILLISECOND)
+
+struct capture {
+    struct recording recording;
+    struct collectors collectors;
+    struct program_plan plan;
+    struct backend *backend;
+    struct dispatch dispatch;
+    struct accounts accounts;
+    struct symbol_options symbols;
+    struct kernel_namer kernel_namer;
+    uint64_t start_time; /* 0 until it starts */
+};
 
 uint64_t capture_now(const struct capture *capture)
 {
-    return clock_now() - capture->clock_offset;
+    return recording_now(&capture->recording);
 }
 
-static struct error *handle_record(void *context, const struct record *record, uint32_t stack,
-                                   uint32_t thread)
+struct backend *capture_backend(const struct capture *capture)
 {
-    struct capture *capture = context;
-    uint32_t role = record->type == RECORD_NOTE ? record->note.role : record->sample.role;
-    struct source *source = &capture->sources[role % ROLE_REPEAT - 1];
-    struct record repeat;
-    if (role & ROLE_REPEAT) {
-        stack = storm_expand_repeat(&capture->storm, record, &repeat);
-        record = &repeat;
-    } else if (record->type == RECORD_SAMPLE && record->sample.detail[DETAIL_SITE]) {
-        TRY(storm_learn_site(&capture->storm, record->sample.detail[DETAIL_SITE], stack,
-                             &source->site_checks));
-    }
-    if (source->type->handle)
-        return source->type->handle(capture, source, record, stack, thread);
-    source_add_row(capture, source, 0, row_of(record, record->sample.weight, stack, thread));
-    return NULL;
+    return capture->backend;
+}
+
+static void choose_frequency(struct recording *recording)
+{
+    uint32_t wanted = recording->options->frequency;
+    if (!wanted)
+        wanted = recording->target.kind == TARGET_SYSTEM ? SYSTEM_FREQUENCY : TASK_FREQUENCY;
+    long long most = kernel_setting("perf_event_max_sample_rate", HIGHEST_FREQUENCY);
+    recording->frequency = (uint32_t)CLAMP(wanted, 1, CLAMP(most, 1, HIGHEST_FREQUENCY));
+    if (recording->frequency < wanted)
+        reporter_notice(recording->options->reporter,
+                        "sampling at %u Hz, not %u: the kernel allows no more "
+                        "(kernel.perf_event_max_sample_rate)",
+                        recording->frequency, wanted);
 }
 
 static void learn_stack_top(void *context, uint32_t tid, uint64_t sp, uint64_t top)
 {
-    struct capture *capture = context;
-    if (capture->programs && top > sp)
-        programs_set_stack_top(capture->programs, tid, top);
-}
-
-static void choose_frequency(struct capture *capture)
-{
-    const struct capture_options *options = capture->options;
-    uint32_t wanted = options->frequency;
-    if (!wanted)
-        wanted = capture->target.kind == TARGET_SYSTEM ? SYSTEM_FREQUENCY : TASK_FREQUENCY;
-    long long most = kernel_setting("perf_event_max_sample_rate", HIGHEST_FREQUENCY);
-    capture->frequency = (uint32_t)CLAMP(wanted, 1, CLAMP(most, 1, HIGHEST_FREQUENCY));
-    if (capture->frequency < wanted)
-        reporter_notice(options->reporter,
-                        "sampling at %u Hz, not %u: the kernel allows no more "
-                        "(kernel.perf_event_max_sample_rate)",
-                        capture->frequency, wanted);
+    struct backend *backend = ((struct capture *)context)->backend;
+    if (backend->type->limit_stack && top > sp)
+        backend->type->limit_stack(backend, tid, top);
 }
 
 static struct error *create_ingest(struct capture *capture)
 {
-    const struct capture_options *options = capture->options;
+    struct recording *recording = &capture->recording;
+    const struct capture_options *options = recording->options;
     capture->symbols = options->symbols;
     capture->symbols.ask_kernel = kernel_namer_ask;
     capture->symbols.asker_context = &capture->kernel_namer;
@@ -72,43 +67,76 @@ static struct error *create_ingest(struct capture *capture)
         .keep_command_lines = options->keep_command_lines,
         .symbols = &capture->symbols,
         .reporter = options->reporter,
-        .listener = {.record = handle_record, .stack_top = learn_stack_top, .context = capture},
+        .listener = {.stack_top = learn_stack_top, .context = capture},
     };
-    TRY_ALLOC(capture->decoded = malloc(sizeof(*capture->decoded)));
-    TRY_ALLOC(vector_resize(&capture->last_stacks, MOST_SOURCES * METERS_PER_SOURCE));
-    TRY_ALLOC(vector_resize(&capture->last_threads, MOST_SOURCES * METERS_PER_SOURCE));
-    TRY(profile_hold(capture->profile, TABLE_STACKS, &capture->last_stacks));
-    TRY(profile_hold(capture->profile, TABLE_THREADS, &capture->last_threads));
-    TRY(handles_init(&capture->storm.places, capture->profile));
-    return ingest_create(capture->profile, &ingest, &capture->ingest);
+    return ingest_create(recording->profile, &ingest, &recording->ingest);
 }
 
-static struct error *create_drain(struct capture *capture)
+static struct error *create_backend(struct capture *capture, const struct backend_type *type)
 {
-    struct drain_options options = {
-        .message_ring = capture->programs ? programs_ring(capture->programs) : -1,
-        .samples = &capture->sample_rings,
-        .tasks = &capture->task_rings,
-        .limit = capture->target.kind == TARGET_SYSTEM ? 16 << 20 : 48 << 20,
-        /* At such rates the programs wake wick, each time that an eighth of the ring has filled. */
-        .usual = capture->programs && capture->frequency > 2 * TASK_FREQUENCY
-                     ? MIN(capture->settings.ring_size / 8, 2 << 20)
-                     : 0,
-        .tick = capture->poll_interval,
-    };
-    batch_prepare(&capture->batch, options.usual);
-    TRY(drain_create(&options, &capture->drain));
-    vector_for_each (fd, &capture->target.pidfds)
-        TRY(drain_watch(capture->drain, *fd));
-    return drain_watch(capture->drain, capture->target.child.pidfd);
+    struct error *error = type->create(&capture->dispatch, &capture->plan, &capture->backend);
+    if (error && capture->backend)
+        type->destroy(TAKE(capture->backend));
+    return error;
+}
+
+/* REFUSAL is why eBPF can't be had, or NULL if it was not asked for. */
+static struct error *do_without_programs(struct capture *capture, const struct error *refusal)
+{
+    for_each_collector(collector, &capture->collectors)
+    {
+        if (collector->type->needs_bpf && refusal)
+            return error_create(refusal->code,
+                                "no permission or support to record %s: %s; use sudo, or see "
+                                "`wick doctor`",
+                                collector->name, refusal->message);
+        if (collector->type->needs_bpf)
+            return error_create(ERROR_USAGE, "%s needs the eBPF back end; leave out --backend perf",
+                                collector->name);
+    }
+    return create_backend(capture, &perf_backend);
+}
+
+static struct error *open_backend(struct capture *capture)
+{
+    const struct capture_options *options = capture->recording.options;
+    cleanup(error_destroy_pointer) struct error *refusal = NULL;
+    if (options->backend != BACKEND_PERF)
+        refusal = create_backend(capture, &bpf_backend);
+    if (refusal && options->backend == BACKEND_BPF)
+        return error_add_remedy(TAKE(refusal), "%s, or --backend perf",
+                                geteuid() ? "for permission use sudo" : "see `wick doctor`");
+    if (!capture->backend)
+        TRY(do_without_programs(capture, refusal));
+    struct backend *backend = capture->accounts.backend = capture->backend;
+    TRY(target_list(&capture->recording.target));
+    TRY(backend->type->open(backend));
+    for_each_collector(collector, &capture->collectors)
+    {
+        collector->backend = backend;
+        if (collector->type->open)
+            TRY(collector->type->open(collector));
+    }
+    TRY(reserve_descriptors(DESCRIPTORS_TO_RUN));
+    TRY(backend->type->open_drain(backend));
+    if (refusal)
+        reporter_notice(options->reporter,
+                        "%s, so this uses the perf_event back end, which misses %s"
+                        "the roots of stacks deeper than %u KB%s (see `wick doctor`)",
+                        refusal->message,
+                        capture->recording.sees_kernel ? "" : "kernel frames and kernel time, ",
+                        backend->stack_limit / 1024,
+                        target_is_tasks(&capture->recording.target) ? ", and very short processes"
+                                                                    : "");
+    return NULL;
 }
 
 static struct error *set_attributes(struct capture *capture)
 {
-    struct profile *profile = capture->profile;
+    struct profile *profile = capture->recording.profile;
     cleanup_buffer struct buffer target = {0};
-    target_describe(&capture->target, &target);
-    profile_set_attribute(profile, ATTRIBUTE_BACKEND, capture->programs ? "bpf" : "perf");
+    target_describe(&capture->recording.target, &target);
+    profile_set_attribute(profile, ATTRIBUTE_BACKEND, capture->backend->type->name);
     profile_set_attribute(profile, ATTRIBUTE_TARGET, buffer_string(&target));
     struct utsname system;
     if (uname(&system) == 0) {
@@ -120,24 +148,24 @@ static struct error *set_attributes(struct capture *capture)
 
 static struct error *prepare(struct capture *capture)
 {
-    const struct capture_options *options = capture->options;
-    TRY(target_init(&capture->target, options));
+    struct recording *recording = &capture->recording;
+    const struct capture_options *options = recording->options;
+    TRY(target_init(&recording->target, options));
     if (options->user_only && options->kernel_only)
         return error_create(ERROR_USAGE, "-U and -K together leave no frames; choose one");
     if (options->frequency && options->period && options->event_count <= 1)
         return error_create(ERROR_USAGE, "-F and -c both say how often to sample; choose one");
     /* Only now, so that the command has the limit that wick was given. */
     TRY(reserve_descriptors(DESCRIPTORS_TO_LOAD));
-    capture->clock_offset = monotonic_offset();
-    choose_frequency(capture);
-    TRY(add_sources(capture));
+    recording->clock_offset = monotonic_offset();
+    choose_frequency(recording);
+    TRY(add_collectors(&capture->collectors, recording, &capture->plan));
     TRY(create_ingest(capture));
+    TRY(dispatch_init(&capture->dispatch, recording, &capture->collectors));
     TRY(open_backend(capture));
     /* Now, while it takes no time from the target. */
-    if (capture->programs && !options->user_only)
+    if (capture->backend->type->runs_programs && !options->user_only)
         kernel_namer_load(&capture->kernel_namer);
-    TRY(reserve_descriptors(DESCRIPTORS_TO_RUN));
-    TRY(create_drain(capture));
     return set_attributes(capture);
 }
 
@@ -146,139 +174,129 @@ struct error *capture_create(const struct capture_options *options, struct profi
 {
     cleanup(capture_destroy_pointer) struct capture *capture = calloc(1, sizeof(*capture));
     TRY_ALLOC(capture);
-    capture->options = options;
-    capture->profile = profile;
+    capture->recording.options = options;
+    capture->recording.profile = profile;
+    capture->accounts.recording = &capture->recording;
+    capture->accounts.collectors = &capture->collectors;
     TRY(prepare(capture));
     *result = TAKE(capture);
     return NULL;
 }
 
-static void set_recording(struct capture *capture, bool recording)
+static void report_hidden_processes(struct recording *recording)
 {
-    if (capture->programs && !recording)
-        programs_controls(capture->programs)->recording = 0;
-    perf_enable(&capture->events, recording);
-    if (!recording)
-        perf_enable(&capture->exec_events, false);
-    if (!recording || capture->target.kind != TARGET_COMMAND)
-        perf_enable(&capture->clocks, recording);
-    if (capture->programs && recording)
-        programs_controls(capture->programs)->recording = capture_now(capture);
-}
-
-/* Records of new mappings are already flowing, so nothing falls between them and this. */
-static struct error *add_running_processes(struct capture *capture)
-{
-    struct target *target = &capture->target;
-    if (!target_is_tasks(target))
-        TRY(target_list(target));
     size_t hidden = 0;
-    vector_for_each (pid, &target->processes) {
-        hidden += !capture->options->kernel_only && mappings_are_hidden(*pid);
-        TRY(ingest_add_running_process(capture->ingest, *pid, capture->time));
-        if (target->kind == TARGET_CGROUP)
-            TRY_ALLOC(map_set(&capture->known_processes, *pid, 0));
-    }
+    vector_for_each (pid, &recording->target.processes)
+        hidden += !recording->options->kernel_only && mappings_are_hidden(*pid);
     if (hidden && !has_capability(CAP_SYS_PTRACE))
-        set_problem(capture, NULL, "hidden",
+        set_problem(recording, "hidden", NULL,
                     "use sudo, or give wick CAP_SYS_PTRACE (see `wick doctor`)",
                     "%s of the processes that were running can't be read, so their user stacks are "
                     "cut and unnamed",
                     format_count(hidden).text);
-    return NULL;
 }
 
 struct error *capture_start(struct capture *capture)
 {
-    struct profile *profile = capture->profile;
+    struct recording *recording = &capture->recording;
+    struct profile *profile = recording->profile;
     char started[32];
     snprintf(started, sizeof(started), "%llu", (unsigned long long)clock_read(CLOCK_REALTIME));
     profile_set_attribute(profile, ATTRIBUTE_STARTED, started);
-    profile->start_time = profile->end_time = capture->time = capture_now(capture);
-    start_cpu_time(capture);
-    capture->started = true;
-    set_recording(capture, true);
-    for_each_source (source, capture)
-        if (source->type->start)
-            TRY(source->type->start(capture, source));
-    TRY(add_running_processes(capture));
-    return capture->target.child.pid ? child_release(&capture->target.child) : NULL;
+    recording->time = profile->start_time = profile->end_time = capture_now(capture);
+    capture->accounts.interval_start.time = capture->start_time = recording->time;
+    TRY(capture->backend->type->start(capture->backend));
+    /* Records of new mappings are already flowing, so nothing falls between them and this. */
+    if (!target_is_tasks(&recording->target))
+        TRY(target_list(&recording->target));
+    TRY(dispatch_running_processes(&capture->dispatch));
+    report_hidden_processes(recording);
+    return recording->target.child.pid ? child_release(&recording->target.child) : NULL;
 }
 
 int capture_fd(const struct capture *capture)
 {
-    return drain_fd(capture->drain);
+    return capture->backend->fd;
 }
 
-static struct error *collect(struct capture *capture, uint64_t time)
+static struct error *collect(struct capture *capture)
 {
-    TRY(dispatch_batch(capture, time));
-    if (capture->trigger_time)
-        time = MIN(time, capture->trigger_time);
-    capture->profile->end_time = capture->time = MAX(capture->time, time);
-    TRY(ingest_advance(capture->ingest, capture->time));
-    for_each_source (source, capture)
-        if (source->type->advance)
-            TRY(source->type->advance(capture, source, capture->time));
-    storm_end_poll(&capture->storm, capture->time);
-    return profile_check(capture->profile);
+    struct recording *recording = &capture->recording;
+    uint64_t time;
+    TRY(capture->backend->type->read(capture->backend, &time));
+    TRY(dispatch_advance(&capture->dispatch, time));
+    recording->profile->end_time = recording->time =
+        recording->trigger_time ?: MAX(recording->time, time);
+    storm_expire(&capture->dispatch.storm, recording->time);
+    for_each_collector(collector, &capture->collectors) collector_close_rows(collector);
+    return profile_check(recording->profile);
 }
 
 struct error *capture_poll(struct capture *capture, struct capture_state *state)
 {
-    if (!capture->finished)
-        TRY(collect(capture, capture_now(capture) - LATENESS));
+    struct recording *recording = &capture->recording;
+    if (!recording->finished)
+        TRY(collect(capture));
     /* After the wake-up has been cleared, or an end in between would go unnoticed. */
-    *state = (struct capture_state){.target_ended = target_has_ended(&capture->target),
-                                    .triggered = capture->trigger_time != 0,
-                                    .urgent = ingest_awaits_jit(capture->ingest, capture->time),
-                                    .time = capture->time};
+    *state = (struct capture_state){.target_ended = target_has_ended(&recording->target),
+                                    .triggered = recording->trigger_time != 0,
+                                    .urgent = capture->dispatch.trigger_is_queued ||
+                                              ingest_awaits_jit(recording->ingest, recording->time),
+                                    .time = recording->time};
     return NULL;
 }
 
-static struct error *update_sources(struct capture *capture)
+static struct error *update_events(struct capture *capture, bool present)
 {
-    for_each_source (source, capture)
-        if (source->type->update)
-            TRY(source->type->update(capture, source));
-    TRY(update_cpus(capture));
-    detachment_update(capture);
-    update_accounts(capture);
-    storm_end_poll(&capture->storm, capture->time);
-    profile_sort(capture->profile);
-    return profile_check(capture->profile);
+    for_each_collector(collector, &capture->collectors) if (collector->type->update)
+        TRY(collector->type->update(collector, present));
+    TRY(accounts_read(&capture->accounts));
+    accounts_report(&capture->accounts);
+    for_each_collector(collector, &capture->collectors) collector_close_rows(collector);
+    profile_sort(capture->recording.profile);
+    return profile_check(capture->recording.profile);
 }
 
 struct error *capture_update(struct capture *capture, bool present)
 {
-    capture->wants_present = present;
-    if (capture->finished)
+    if (capture->recording.finished)
         return NULL;
-    measure_cpu_time(capture);
-    TRY(update_sources(capture));
-    return ingest_update(capture->ingest);
+    TRY(update_events(capture, present));
+    return ingest_update(capture->recording.ingest);
+}
+
+void capture_begin_interval(struct capture *capture)
+{
+    capture->accounts.interval_start = capture->accounts.latest;
+    accounts_report(&capture->accounts);
 }
 
 struct error *capture_finish(struct capture *capture)
 {
-    if (capture->finished || !capture->started)
+    struct recording *recording = &capture->recording;
+    if (recording->finished || !capture->start_time)
         return NULL;
-    capture->finished = true;
-    set_recording(capture, false);
-    measure_cpu_time(capture);
-    struct error *error = collect(capture, capture_now(capture));
-    error = error_first(error, update_sources(capture));
-    return error_first(error, ingest_finish(capture->ingest));
+    recording->finished = true;
+    capture->backend->type->stop(capture->backend);
+    struct error *error = collect(capture);
+    error = error_first(error, update_events(capture, true));
+    return error_first(error, ingest_finish(recording->ingest));
+}
+
+void capture_report_totals(struct capture *capture)
+{
+    capture->accounts.interval_start = (struct counters){.time = capture->start_time};
+    accounts_report(&capture->accounts);
 }
 
 void capture_signal(struct capture *capture, int signal)
 {
-    child_signal(&capture->target.child, signal);
+    child_signal(&capture->recording.target.child, signal);
 }
 
 bool capture_wait_command(struct capture *capture, uint64_t timeout, int *status)
 {
-    struct child *child = &capture->target.child;
+    struct child *child = &capture->recording.target.child;
     if (child->pid && !child_wait(child, timeout))
         return false;
     *status = child->status;
@@ -289,36 +307,17 @@ void capture_destroy(struct capture *capture)
 {
     if (!capture)
         return;
-    target_deinit(&capture->target);
-    drain_destroy(capture->drain);
-    programs_destroy(capture->programs);
-    close_all(&capture->events);
-    close_all(&capture->exec_events);
-    close_all(&capture->clocks);
-    close_all(&capture->probe_events);
-    for_each_source (source, capture)
-        if (source->type->destroy)
-            source->type->destroy(capture, source);
-    tracefs_destroy(capture->tracefs);
-    storm_deinit(&capture->storm);
-    map_deinit(&capture->tracing_frames);
-    ring_set_deinit(&capture->sample_rings);
-    ring_set_deinit(&capture->task_rings);
-    ingest_destroy(capture->ingest);
+    struct recording *recording = &capture->recording;
+    target_deinit(&recording->target);
+    if (capture->backend)
+        capture->backend->type->destroy(capture->backend);
+    for_each_collector(collector, &capture->collectors) collector_deinit(collector);
+    tracefs_destroy(recording->tracefs);
+    dispatch_deinit(&capture->dispatch);
+    ingest_destroy(recording->ingest);
     kernel_namer_deinit(&capture->kernel_namer);
-    profile_release(capture->profile, &capture->last_stacks);
-    profile_release(capture->profile, &capture->last_threads);
-    vector_deinit(&capture->last_stacks);
-    vector_deinit(&capture->last_threads);
-    vector_deinit(&capture->program_names);
-    vector_deinit(&capture->cpu_events);
-    map_deinit(&capture->cpu_incarnations);
-    map_deinit(&capture->slow_until);
-    map_deinit(&capture->source_by_id);
-    map_deinit(&capture->known_processes);
-    map_deinit(&capture->own_threads);
-    batch_deinit(&capture->batch);
-    buffer_deinit(&capture->fetched_stack);
-    free(capture->decoded);
+    forget_incidents(recording);
+    map_deinit(&recording->kernel_frames);
+    vector_deinit(&capture->plan.names);
     free(capture);
 }

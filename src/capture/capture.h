@@ -18,6 +18,7 @@ struct capture_options {
     /* The target. With one of the others, a command only says for how long to record. */
     const char *const *command; /* ends with NULL; or NULL */
     u32_vector pids, tids, cpus;
+    bool no_children; /* only the processes of `pids`, and not their descendants */
     bool all;
     const char *cgroup;
     bool self; /* the calling process, but for wick's own threads */
@@ -60,6 +61,8 @@ must_check struct error *capture_create(const struct capture_options *options,
 /* Starts sampling, and the command: ERROR_NOT_FOUND or ERROR_NOT_EXECUTABLE if it can't run. */
 must_check struct error *capture_start(struct capture *capture);
 
+/* The back end that was chosen; see backend.h. */
+struct backend *capture_backend(const struct capture *capture);
 /* The time on the clock that the kernel stamps records with. */
 uint64_t capture_now(const struct capture *capture);
 
@@ -74,8 +77,17 @@ must_check struct error *capture_poll(struct capture *capture, struct capture_st
  */
 must_check struct error *capture_update(struct capture *capture, bool present);
 
+/*
+ * From the last capture_update on, the events' counters and the profile's problems are those of a
+ * new interval.
+ */
+void capture_begin_interval(struct capture *capture);
+
 /* Stops sampling and completes the profile. A command that still runs is left running. */
 must_check struct error *capture_finish(struct capture *capture);
+
+/* After capture_finish: makes the counters and problems those of all the intervals together. */
+void capture_report_totals(struct capture *capture);
 
 /* Sends a signal to the command, if it still runs. */
 void capture_signal(struct capture *capture, int signal);

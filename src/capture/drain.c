@@ -2,82 +2,77 @@
 
 #include "base/clock.h"
 #include "base/os/thread.h"
-#include "capture/bpf/kernel/shared.h"
-#include "capture/bpf/libbpf_log.h"
 
-#include <bpf/libbpf.h>
 #include <errno.h>
 #include <poll.h>
 #include <stdatomic.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
+/*
+ * A wake-up for each new mapping would cost the target an interrupt each time, and a JIT makes
+ * thousands a second. So the thread looks for them: every few milliseconds while they keep coming,
+ * since a short process's files must be opened before it has gone, and otherwise less often.
+ */
+enum { BUSY_MILLISECONDS = 4, QUIET_MILLISECONDS = 32, ROUNDS_UNTIL_QUIET = 8 };
 enum {
-    /* New mappings wake the thread one by one. After so little work, it lets them gather. */
-    LIGHT_ROUND = 64 << 10,
-    PAUSE_MILLISECONDS = 4,
-    /* The memory of a larger batch, from a moment of backlog, is given back. */
-    KEPT_CAPACITY = 8 << 20,
+    LIGHT_ROUND = 64 << 10, /* after so little work, it lets more gather */
+    FEW_PACKETS = 64 << 10,
+    KEPT_CAPACITY = 4 << 20, /* the memory of a larger buffer, from a backlog, is given back */
 };
 
 struct drain {
     struct drain_options options;
-    struct ring_buffer *messages;
+    struct packet_ring packets;
     int epoll, ready, stop;
     pthread_t thread;
     bool started;
     atomic_bool stopping;
     pthread_mutex_t lock; /* over `pending`, and the reading end of every ring */
     struct batch pending;
-    size_t round_limit;
 };
-
-static int copy_message(void *context, void *data, size_t size)
-{
-    struct drain *drain = context;
-    struct buffer *out = &drain->pending.messages;
-    const struct message *message = data;
-    prefetch_next_message(message, size);
-    buffer_append(&drain->pending.times, &message->time, sizeof(message->time));
-    buffer_append(out, message, MIN(size, message->size));
-    buffer_append(out, "\0\0\0\0\0\0\0", -out->length % 8);
-    /* libbpf would go on for as long as the kernel keeps up with it. */
-    return out->length > drain->round_limit ? -1 : 0;
-}
 
 static size_t pending_size(const struct drain *drain)
 {
-    return drain->pending.messages.length + drain->pending.records.length;
+    const struct batch *pending = &drain->pending;
+    return pending->packets.length + pending->samples.length + pending->tasks.length;
 }
 
-/* Mappings come last: whatever a sample refers to was mapped before it, so it is there too. */
-static void empty_rings(struct drain *drain)
+/* Gives the bytes that it moved. Sets *TASKS if some of them are about tasks. */
+static size_t move_to_memory(struct drain *drain, bool *tasks)
 {
-    drain->round_limit = drain->pending.messages.length + drain->options.limit;
-    if (drain->messages)
-        ring_buffer__consume(drain->messages);
-    ring_set_drain(drain->options.samples, &drain->pending.records);
-    ring_set_drain(drain->options.tasks, &drain->pending.records);
+    const struct drain_options *options = &drain->options;
+    struct batch *pending = &drain->pending;
+    pthread_mutex_lock(&drain->lock);
+    size_t before = pending_size(drain), tasks_before = pending->tasks.length;
+    if (before < options->limit) {
+        if (!options->lazy || packet_ring_backlog(&drain->packets) > drain->packets.size / 4)
+            packet_ring_read(&drain->packets, options->limit - before, &pending->packets,
+                             &pending->times);
+        ring_set_drain(options->samples, &pending->samples);
+    }
+    if (tasks_before < options->limit)
+        ring_set_drain(options->tasks, &pending->tasks);
+    *tasks = pending->tasks.length > tasks_before;
+    size_t moved = pending_size(drain) - before;
+    pthread_mutex_unlock(&drain->lock);
+    return moved;
 }
 
 static void *run_drain(void *argument)
 {
     struct drain *drain = argument;
-    int timeout = drain->options.tick ? (int)(drain->options.tick / MILLISECOND) : -1;
-    while (!drain->stopping) {
+    int tick = (int)(drain->options.tick / MILLISECOND);
+    for (unsigned quiet_rounds = 0; !drain->stopping;) {
         struct epoll_event events[64];
-        epoll_wait(drain->epoll, events, ARRAY_SIZE(events), timeout);
-        pthread_mutex_lock(&drain->lock);
-        size_t before = pending_size(drain);
-        if (before < drain->options.limit)
-            empty_rings(drain);
-        else
-            ring_set_drain(drain->options.tasks, &drain->pending.records);
-        size_t moved = pending_size(drain) - before;
-        pthread_mutex_unlock(&drain->lock);
-        wakeup_send(drain->ready);
-        if (moved < LIGHT_ROUND)
-            poll(&(struct pollfd){drain->stop, POLLIN, 0}, 1, PAUSE_MILLISECONDS);
+        int pause = quiet_rounds < ROUNDS_UNTIL_QUIET ? BUSY_MILLISECONDS : QUIET_MILLISECONDS;
+        bool woken = epoll_wait(drain->epoll, events, ARRAY_SIZE(events), tick ?: pause) > 0, tasks;
+        size_t moved = move_to_memory(drain, &tasks);
+        quiet_rounds = tasks ? 0 : MIN(quiet_rounds + 1, ROUNDS_UNTIL_QUIET);
+        if (woken || tasks || tick || moved >= LIGHT_ROUND)
+            wakeup_send(drain->ready);
+        if (woken && tasks && moved < LIGHT_ROUND)
+            poll(&(struct pollfd){drain->stop, POLLIN, 0}, 1, BUSY_MILLISECONDS);
     }
     return NULL;
 }
@@ -98,15 +93,10 @@ static struct error *start_drain(struct drain *drain)
     drain->stop = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (drain->epoll < 0 || drain->ready < 0 || drain->stop < 0)
         return error_from_errno(errno, "cannot wait for samples");
-    if (options->message_ring >= 0) {
-        libbpf_print_fn_t printer = libbpf_log_mute();
-        drain->messages = ring_buffer__new(options->message_ring, copy_message, drain, NULL);
-        libbpf_log_restore(printer);
-        if (!drain->messages)
-            return error_from_errno(errno, "cannot map the eBPF ring buffer");
-    }
+    if (options->packet_fd >= 0)
+        TRY(packet_ring_init(&drain->packets, options->packet_fd, options->packet_ring_size));
     TRY(drain_watch(drain, drain->stop));
-    TRY(drain_watch(drain, options->message_ring));
+    TRY(drain_watch(drain, options->packet_fd));
     vector_for_each (ring, &options->samples->rings)
         TRY(drain_watch(drain, ring->fd));
     vector_for_each (ring, &options->tasks->rings)
@@ -121,7 +111,6 @@ struct error *drain_create(const struct drain_options *options, struct drain **r
     struct drain *drain = calloc(1, sizeof(*drain));
     TRY_ALLOC(drain);
     drain->options = *options;
-    batch_prepare(&drain->pending, options->usual);
     pthread_mutex_init(&drain->lock, NULL);
     struct error *error = start_drain(drain);
     if (error)
@@ -140,7 +129,7 @@ void drain_destroy(struct drain *drain)
         wakeup_send(drain->stop);
         pthread_join(drain->thread, NULL);
     }
-    ring_buffer__free(drain->messages);
+    packet_ring_deinit(&drain->packets);
     close_pointer(&drain->epoll);
     close_pointer(&drain->ready);
     close_pointer(&drain->stop);
@@ -154,35 +143,57 @@ int drain_fd(const struct drain *drain)
     return drain->ready;
 }
 
-struct error *drain_take(struct drain *drain, struct batch *batch)
+/* Gives TAKEN what is PENDING, and PENDING the memory that TAKEN had. */
+static void hand_over(struct buffer *pending, struct buffer *taken)
 {
-    if (batch->messages.capacity + batch->records.capacity > KEPT_CAPACITY)
-        batch_deinit(batch);
-    buffer_clear(&batch->messages);
-    buffer_clear(&batch->times);
-    buffer_clear(&batch->records);
-    wakeup_clear(drain->ready);
-    pthread_mutex_lock(&drain->lock);
-    empty_rings(drain);
-    struct batch full = drain->pending;
-    drain->pending = *batch;
-    pthread_mutex_unlock(&drain->lock);
-    *batch = full;
-    TRY(buffer_check(&batch->messages));
-    TRY(buffer_check(&batch->times));
-    return buffer_check(&batch->records);
+    struct buffer spare = *taken;
+    *taken = *pending;
+    if (spare.capacity > KEPT_CAPACITY) {
+        buffer_deinit(&spare);
+        spare = (struct buffer){0};
+    }
+    buffer_clear(&spare);
+    *pending = spare;
 }
 
-void batch_prepare(struct batch *batch, size_t bytes)
+static void take_packets(struct drain *drain, struct batch *batch)
 {
-    char *data = bytes ? array_create_dense(bytes, 1) : NULL;
-    batch->messages = (struct buffer){.data = data, .capacity = data ? bytes : 0};
+    struct batch *pending = &drain->pending;
+    if (!drain->options.lazy || !pending->packets.length)
+        packet_ring_read(&drain->packets, drain->options.lazy ? FEW_PACKETS : drain->options.limit,
+                         &pending->packets, &pending->times);
+    hand_over(&pending->packets, &batch->packets);
+    hand_over(&pending->times, &batch->times);
+}
+
+struct error *drain_take_packets(struct drain *drain, struct batch *batch)
+{
+    pthread_mutex_lock(&drain->lock);
+    take_packets(drain, batch);
+    pthread_mutex_unlock(&drain->lock);
+    TRY(buffer_check(&batch->packets));
+    return buffer_check(&batch->times);
+}
+
+/* Mappings come last: whatever a sample refers to was mapped before it, so it is there too. */
+struct error *drain_take(struct drain *drain, struct batch *batch)
+{
+    wakeup_clear(drain->ready);
+    TRY(drain_take_packets(drain, batch));
+    pthread_mutex_lock(&drain->lock);
+    ring_set_drain(drain->options.samples, &drain->pending.samples);
+    ring_set_drain(drain->options.tasks, &drain->pending.tasks);
+    hand_over(&drain->pending.samples, &batch->samples);
+    hand_over(&drain->pending.tasks, &batch->tasks);
+    pthread_mutex_unlock(&drain->lock);
+    TRY(buffer_check(&batch->samples));
+    return buffer_check(&batch->tasks);
 }
 
 void batch_deinit(struct batch *batch)
 {
-    buffer_deinit(&batch->messages);
+    buffer_deinit(&batch->packets);
     buffer_deinit(&batch->times);
-    buffer_deinit(&batch->records);
-    *batch = (struct batch){0};
+    buffer_deinit(&batch->samples);
+    buffer_deinit(&batch->tasks);
 }

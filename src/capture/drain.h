@@ -4,30 +4,25 @@
  */
 #pragma once
 
+#include "capture/bpf/ring.h"
 #include "capture/perf/rings.h"
 
 struct batch {
-    struct buffer messages; /* from eBPF programs; each starts at a multiple of 8 */
-    struct buffer times;    /* theirs, as 64-bit numbers, to be compared without fetching them */
-    struct buffer records;  /* from perf_event rings */
+    struct buffer packets; /* from the eBPF programs */
+    struct buffer times;   /* theirs, as 64-bit numbers, to be compared without fetching them */
+    struct buffer samples, tasks; /* from the two sets of perf_event rings */
 };
 
-/*
- * Waiting for memory is most of what a sample costs. The message that follows the SIZE bytes at
- * MESSAGE is taken to be as long; a prefetch past the end does no harm.
- */
-static inline void prefetch_next_message(const void *message, size_t size)
-{
-    enum { CACHE_LINE = 64, MOST_PREFETCHED = 4096 };
-    for (size_t ahead = 0; ahead < MIN(size, MOST_PREFETCHED); ahead += CACHE_LINE)
-        __builtin_prefetch((const char *)message + size + ahead, 0, 0);
-}
-
 struct drain_options {
-    int message_ring; /* an eBPF ring buffer, or -1 */
+    int packet_fd; /* of the eBPF ring buffer, or -1 */
+    size_t packet_ring_size;
+    /*
+     * Packets stay in their ring until they are taken, a few at a time, unless it begins to fill.
+     * A deep stack is then copied once, to memory that is in the CPU's cache.
+     */
+    bool lazy;
     struct ring_set *samples, *tasks;
     size_t limit;  /* with this many bytes waiting, the rings are left to fill */
-    size_t usual;  /* bytes of messages in a batch */
     uint64_t tick; /* not 0: ask to be polled this often */
 };
 
@@ -40,8 +35,8 @@ void drain_destroy(struct drain *drain);
 int drain_fd(const struct drain *drain);
 /* Makes drain_fd readable when FD becomes so. */
 must_check struct error *drain_watch(struct drain *drain, int fd);
-/* Replaces BATCH with all that was written before this call. */
+/* Replaces BATCH with all that was written before this call; if lazy, with the first packets. */
 must_check struct error *drain_take(struct drain *drain, struct batch *batch);
-/* Gives an empty batch its memory now, so that touching it takes no time from the target later. */
-void batch_prepare(struct batch *batch, size_t bytes);
+/* Replaces only BATCH's packets, with the next ones. */
+must_check struct error *drain_take_packets(struct drain *drain, struct batch *batch);
 void batch_deinit(struct batch *batch);

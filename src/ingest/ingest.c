@@ -16,6 +16,7 @@ struct ingest {
     struct ingest_options options;
     struct symbolizer *symbolizer;
     struct record_queue queue;
+    struct queued_record *lent; /* what ingest_next gave last */
     struct file_set files;
     struct task_set tasks;
     struct stack_builder stacks;
@@ -45,7 +46,8 @@ struct error *ingest_create(struct profile *profile, const struct ingest_options
 
 static void free_queued(struct queued_record *item)
 {
-    mapped_file_release(item->file);
+    if (item)
+        mapped_file_release(item->file);
     free(item);
 }
 
@@ -55,6 +57,7 @@ void ingest_destroy(struct ingest *ingest)
         return;
     for (struct queued_record *item; (item = record_queue_pop(&ingest->queue, UINT64_MAX));)
         free_queued(item);
+    free_queued(ingest->lent);
     record_queue_deinit(&ingest->queue);
     stack_builder_deinit(&ingest->stacks);
     task_set_deinit(&ingest->tasks);
@@ -111,44 +114,44 @@ static struct error *look_for_lost_mappings(struct ingest *ingest, struct proces
                                 (struct record_sink){take_lost_mapping, ingest});
 }
 
-static struct error *handle_sample(struct ingest *ingest, const struct record *record)
+struct error *ingest_resolve(struct ingest *ingest, const struct record *record,
+                             struct resolved_record *result)
 {
     const struct sample_record *sample = &record->sample;
-    const struct ingest_listener *listener = &ingest->options.listener;
-    struct profile *profile = ingest->profile;
     struct task *task = task_set_get(&ingest->tasks, record);
     TRY_ALLOC(task);
+    if (record->type == RECORD_NOTE) {
+        *result = (struct resolved_record){record, 0, task_row(&ingest->tasks, task)};
+        return NULL;
+    }
     if (sample->name)
         task_rename(task, sample->name);
     if (sample->registers && !address_space_find(task->process->space, sample->registers->pc) &&
         sample_has_user_stack(&ingest->stacks, task, sample))
         TRY(look_for_lost_mappings(ingest, task->process, record->time));
 
-    struct sample row = {record->time, sample->weight, 0, task_row(&ingest->tasks, task),
-                         record->cpu};
-    TRY(stack_builder_build(&ingest->stacks, task, record, &row.stack));
+    *result = (struct resolved_record){record, 0, task_row(&ingest->tasks, task)};
+    TRY(stack_builder_build(&ingest->stacks, task, record, &result->stack));
     /* A caller in no known mapping: too late for this sample, but not for the next. */
     if (sample->registers && ingest->stacks.unwound.end == UNWIND_BAD_ROWS)
         TRY(look_for_lost_mappings(ingest, task->process, record->time));
-    if (sample->role)
-        return listener->record ? listener->record(listener->context, record, row.stack, row.thread)
-                                : NULL;
+    return NULL;
+}
+
+static struct error *handle_sample(struct ingest *ingest, const struct record *record)
+{
+    const struct sample_record *sample = &record->sample;
+    struct profile *profile = ingest->profile;
+    struct resolved_record resolved;
+    TRY(ingest_resolve(ingest, record, &resolved));
+    struct sample row = {record->time, sample->weight, resolved.stack, resolved.thread,
+                         record->cpu};
     if (sample->event >= profile->events.count)
         return error_create(ERROR_INPUT, "a sample is of an event that was not declared");
     if (sample->registers)
         profile->events.items[sample->event].flags |= EVENT_CHECKS_ROOT;
     profile_add_sample(profile, sample->event, &row);
     return NULL;
-}
-
-static struct error *handle_note(struct ingest *ingest, const struct record *record)
-{
-    const struct ingest_listener *listener = &ingest->options.listener;
-    if (!listener->record)
-        return NULL;
-    struct task *task = task_set_get(&ingest->tasks, record);
-    TRY_ALLOC(task);
-    return listener->record(listener->context, record, 0, task_row(&ingest->tasks, task));
 }
 
 /* FILE is what file_set_get gave for a mapping. */
@@ -174,7 +177,7 @@ static struct error *handle(struct ingest *ingest, const struct record *record,
         return symbolizer_add_kernel_symbol(ingest->symbolizer, record->kernel_symbol.address,
                                             record->kernel_symbol.size, record->kernel_symbol.name);
     case RECORD_NOTE:
-        return handle_note(ingest, record);
+        break;
     }
     return NULL;
 }
@@ -206,22 +209,30 @@ bool ingest_awaits_jit(const struct ingest *ingest, uint64_t time)
     return ingest->last_jit_map_time > time;
 }
 
-bool ingest_task_has_exited(const struct ingest *ingest, uint32_t tid)
+struct error *ingest_next(struct ingest *ingest, uint64_t time, struct resolved_record *result)
 {
-    const struct task *task = map_get_pointer(&ingest->tasks.tasks, tid);
-    return task && task->exited;
-}
-
-struct error *ingest_advance(struct ingest *ingest, uint64_t time)
-{
-    for (struct queued_record *item; (item = record_queue_pop(&ingest->queue, time));) {
-        struct error *error = handle(ingest, &item->record, item->file);
-        free_queued(item);
-        TRY(error);
+    result->record = NULL;
+    for (;;) {
+        free_queued(ingest->lent);
+        struct queued_record *item = ingest->lent = record_queue_pop(&ingest->queue, time);
+        if (!item)
+            break;
+        if (item->record.attachment)
+            return ingest_resolve(ingest, &item->record, result);
+        TRY(handle(ingest, &item->record, item->file));
     }
     if (ingest->options.live && time != UINT64_MAX)
         TRY(task_set_sweep(&ingest->tasks, time));
     return profile_check(ingest->profile);
+}
+
+struct error *ingest_advance(struct ingest *ingest, uint64_t time)
+{
+    struct resolved_record resolved;
+    do
+        TRY(ingest_next(ingest, time, &resolved));
+    while (resolved.record);
+    return NULL;
 }
 
 size_t ingest_queued_bytes(const struct ingest *ingest)

@@ -8,11 +8,8 @@
 #include "ingest/record.h"
 #include "symbol/symbolizer.h"
 
-/* For events that need more than one row per sample, such as waits and leaks. */
+/* What a live back end can learn from ingest. */
 struct ingest_listener {
-    /* A sample with a role, or a note (STACK 0). The ids last until the next compaction. */
-    struct error *(*record)(void *context, const struct record *record, uint32_t stack,
-                            uint32_t thread);
     /*
      * What the unwinder learnt: this thread's stack, at SP, needs nothing from TOP upwards. Called
      * when that is first known, and when it changes; with UINT64_MAX if a copy proved too short.
@@ -47,12 +44,27 @@ DEFINE_DESTROY_POINTER(ingest)
 must_check struct error *ingest_push(struct ingest *ingest, const struct record *record);
 /* Handles the queued records up to TIME, in order. Equal times keep the order of their pushes. */
 must_check struct error *ingest_advance(struct ingest *ingest, uint64_t time);
+
+/* A sample or a note, with its ids in the profile. They last until the next compaction. */
+struct resolved_record {
+    const struct record *record;
+    uint32_t stack, thread; /* a note's stack is 0 */
+};
+
+/*
+ * As ingest_advance, but stops at each record that has an attachment, and adds no row for it. That
+ * record lasts until the next call; it is NULL when there are no more.
+ */
+must_check struct error *ingest_next(struct ingest *ingest, uint64_t time,
+                                     struct resolved_record *result);
+/* Unwinds a sample now, or finds a note's thread, and adds no row. */
+must_check struct error *ingest_resolve(struct ingest *ingest, const struct record *record,
+                                        struct resolved_record *result);
+
 /* Handles RECORD now, with no copy, for a caller that does its own ordering. */
 must_check struct error *ingest_handle(struct ingest *ingest, const struct record *record);
 /* Whether JIT code was mapped after TIME. Its process must be looked at before it has gone. */
 bool ingest_awaits_jit(const struct ingest *ingest, uint64_t time);
-/* Whether the task's exit is among the records that have been handled, and is recent. */
-bool ingest_task_has_exited(const struct ingest *ingest, uint32_t tid);
 size_t ingest_queued_bytes(const struct ingest *ingest);
 
 /* Learns a running process's threads, names, parent, command line and mappings from /proc. */

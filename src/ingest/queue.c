@@ -22,6 +22,7 @@ static void pack_record(struct packer *packer, const struct record *from, struct
 {
     const struct sample_record *sample = &from->sample;
     *to = *from;
+    to->attachment = pack(packer, from->attachment, from->attachment_size);
     switch (from->type) {
     case RECORD_SAMPLE:
         to->sample.name = pack_string(packer, sample->name);

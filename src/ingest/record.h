@@ -11,7 +11,7 @@ enum record_type {
     RECORD_EXIT,      /* samples of the task's teardown may still follow */
     RECORD_ARGUMENTS, /* the command line of the process's current program */
     RECORD_KERNEL_SYMBOL,
-    RECORD_NOTE, /* means nothing to ingest: goes to the listener, in order */
+    RECORD_NOTE, /* only an attachment, with its time and task */
 };
 
 #define RECORD_KERNEL_PID UINT32_MAX
@@ -45,10 +45,6 @@ struct sample_record {
     uint64_t stack_address;
     bool stack_cut;      /* the copy ended at a limit, not at the top of the stack */
     bool cut_by_backlog; /* and that limit was lowered, because the ring was nearly full */
-
-    /* Not zero: goes to the listener with its stack, rather than into the profile. */
-    uint32_t role;
-    uint64_t detail[3]; /* for the listener */
 };
 
 struct map_record {
@@ -83,10 +79,9 @@ struct record {
             uint64_t address, size;
             const char *name;
         } kernel_symbol;
-        struct {
-            uint32_t role;
-            uint64_t detail[4];
-            char text[16];
-        } note;
     };
+    uint64_t cgroup; /* the id of the task's cgroup of version 2; 0 if unknown */
+    /* The caller's own bytes, which stay with a sample or a note; see ingest_next. */
+    const void *attachment;
+    size_t attachment_size;
 };

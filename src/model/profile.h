@@ -33,6 +33,7 @@ enum frame_flags {
 };
 
 #define TRUNCATED_NAME "[truncated]"
+#define LOST_NAME "[lost]"
 
 struct module {
     uint32_t path;          /* string: as the process saw it; "[kernel]", "[vdso]"; "" if unknown */

@@ -3,7 +3,7 @@
  * around chosen ones of a real thread, whose own clock is the judge.
  */
 #include "base/clock.h"
-#include "capture/recording.h"
+#include "capture/bpf/backend.h"
 #include "capture/target/system.h"
 #include "support/unit.h"
 
@@ -85,7 +85,7 @@ static void check_events(struct trial trial, size_t event_count)
     cleanup(capture_destroy_pointer) struct capture *capture = NULL;
     assert_ok(profile_create(&profile));
     assert_ok(capture_create(&options, profile, &capture));
-    trial.controls = programs_controls(capture->programs);
+    trial.controls = programs_controls(programs_of(capture_backend(capture)));
     assert_ok(capture_start(capture));
     play(&trial);
     assert_ok(capture_finish(capture));

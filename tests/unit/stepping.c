@@ -35,14 +35,6 @@ struct stepper {
     uint64_t steps, wrong;
 };
 
-static struct error *keep_stack(void *context, const struct record *record, uint32_t stack,
-                                uint32_t thread)
-{
-    (void)record, (void)thread;
-    ((struct stepper *)context)->stack = stack;
-    return NULL;
-}
-
 static void open_call(struct traced_thread *thread, uint64_t returns_to, uint64_t shown_as)
 {
     require(thread->depth < MAX_CALLS);
@@ -119,8 +111,9 @@ static void check_step(struct stepper *stepper, struct traced_thread *thread, bo
     follow_step(thread, &stepper->sample);
     /* No mapping is announced: ingest finds each in /proc, which it asks once a second at most. */
     record->time = ++stepper->steps * 2 * SECOND;
-    record->sample.role = 1;
-    assert_ok(ingest_handle(stepper->ingest, record));
+    struct resolved_record resolved;
+    assert_ok(ingest_resolve(stepper->ingest, record, &resolved));
+    stepper->stack = resolved.stack;
     if (!stack_is_right(stepper, thread, from_start) && stepper->wrong++ < MAX_SHOWN)
         show(stepper, thread);
 }
@@ -151,8 +144,7 @@ static void step_through(pid_t pid, bool from_start)
 {
     cleanup_free struct stepper *stepper = calloc(1, sizeof(*stepper));
     require(stepper);
-    struct ingest_options options = {
-        .live = true, .machine = own_machine(), .listener = {keep_stack, NULL, stepper}};
+    struct ingest_options options = {.live = true, .machine = own_machine()};
     assert_ok(profile_create(&stepper->profile));
     assert_ok(ingest_create(stepper->profile, &options, &stepper->ingest));
     int status, ending = -1;

@@ -19,8 +19,15 @@ struct task_status {
 /* /proc/TID/status. False unless it names a process and its user. */
 bool proc_parse_status(const char *text, struct task_status *status);
 
-/* A number of /proc/TID/stat, by its place in proc(5). */
-enum stat_field { STAT_PARENT = 4, STAT_FLAGS = 9, STAT_START_TICKS = 22 };
+/* A number of /proc/TID/stat, by its position in proc(5). */
+enum stat_field {
+    STAT_PARENT = 4,
+    STAT_FLAGS = 9,
+    STAT_USER_TICKS = 14,
+    STAT_SYSTEM_TICKS = 15,
+    STAT_CHILDREN_SYSTEM_TICKS = 17,
+    STAT_START_TICKS = 22
+};
 bool proc_parse_stat(const char *text, enum stat_field field, uint64_t *value);
 
 /* /proc/TID/syscall. False for a thread that runs, or that has no user stack. */
@@ -34,7 +41,8 @@ uint64_t proc_parse_monotonic_offset(const char *text);
  * Those that give a string end it in place.
  */
 
-/* The numbers of cgroup.procs. A process of another namespace is listed as 0, and passed over. */
+/* The numbers of cgroup.procs or of a list of children. A process of another namespace is listed as
+ * 0, and passed over. */
 bool proc_next_pid(const char **rest, uint32_t *pid);
 /* The CPUs of /proc/stat, with the ticks that each spent idle, waiting for I/O or stolen. */
 bool proc_next_cpu(const char **rest, uint32_t *cpu, uint64_t *idle_ticks);

@@ -18,7 +18,9 @@ enum { LOG_SIZE = 1 << 20, MOST_BLOCKS = 1 << 20 };
 struct programs {
     struct recorder_bpf *skeleton;
     fd_vector links;
-    VECTOR(struct meter) meters; /* room for one from each possible CPU */
+    /* Room for one from each possible CPU. */
+    VECTOR(struct event_counts) counts;
+    VECTOR(struct cpu_state) cpus;
     char *log;
 };
 
@@ -69,21 +71,22 @@ static struct error *load_failure(int number, char *log)
 }
 
 static void choose(struct programs *programs, const struct target *target,
-                   const struct settings *settings, const program_names *names)
+                   const struct program_plan *plan)
 {
     struct recorder_bpf *skeleton = programs->skeleton;
+    const struct settings *settings = &plan->settings;
     struct bpf_program *program;
     bpf_object__for_each_program (program, skeleton->obj)
         bpf_program__set_autoload(program, false);
-    vector_for_each (name, names)
+    vector_for_each (name, &plan->names)
         bpf_program__set_autoload(program_named(programs, *name), true);
     bool tasks = target_is_tasks(target);
     bpf_program__set_autoload(skeleton->progs.on_exec, true);
-    bpf_program__set_autoload(skeleton->progs.on_fork,
-                              tasks ? target->follows_children : settings->wait_source != 0);
+    bpf_program__set_autoload(skeleton->progs.on_new_task, tasks || settings->wait_collector);
+    bpf_program__set_autoload(skeleton->progs.charge_at_switch, tasks);
     bpf_program__set_autoload(skeleton->progs.adopt_task,
                               tasks ? target->kind != TARGET_COMMAND
-                                    : target->kind == TARGET_CGROUP && settings->wait_source);
+                                    : target->kind == TARGET_CGROUP && settings->wait_collector);
     memcpy((void *)&skeleton->rodata->settings, settings, sizeof(*settings));
     bpf_map__set_max_entries(skeleton->maps.ring, (uint32_t)settings->ring_size);
     if (bpf_program__autoload(skeleton->progs.adopt_task))
@@ -101,9 +104,6 @@ static struct error *attach_tracepoints(struct programs *programs)
         if (!bpf_program__autoload(program) || !(typed || starts_with(section, "raw_tp/")))
             continue;
         int link = bpf_raw_tracepoint_open(typed ? NULL : point, bpf_program__fd(program));
-        /* It came with Linux 6.1. Without it, a process's last request counts even if refused. */
-        if (link == -ENOENT && program == programs->skeleton->progs.on_unmapped)
-            continue;
         if (link < 0)
             return error_from_errno(errno, "cannot attach to the tracepoint %s", point);
         TRY(keep_fd(&programs->links, link));
@@ -112,19 +112,20 @@ static struct error *attach_tracepoints(struct programs *programs)
 }
 
 static struct error *load(struct programs *programs, const struct target *target,
-                          const struct settings *settings, const program_names *names)
+                          const struct program_plan *plan)
 {
     int cpus = libbpf_num_possible_cpus();
     if (cpus < 0)
         return error_from_errno(-cpus, "cannot read /sys/devices/system/cpu/possible");
-    TRY_ALLOC(vector_resize(&programs->meters, (size_t)cpus));
+    TRY_ALLOC(vector_resize(&programs->counts, (size_t)cpus) &&
+              vector_resize(&programs->cpus, (size_t)cpus));
     TRY_ALLOC(programs->log = calloc(1, LOG_SIZE));
     struct bpf_object_open_opts options = {
         .sz = sizeof(options), .kernel_log_buf = programs->log, .kernel_log_size = LOG_SIZE};
     programs->skeleton = recorder_bpf__open_opts(&options);
     if (!programs->skeleton)
         return error_from_errno(errno, "cannot open the eBPF programs");
-    choose(programs, target, settings, names);
+    choose(programs, target, plan);
     int result = recorder_bpf__load(programs->skeleton);
     if (result)
         return load_failure(-result, programs->log);
@@ -136,14 +137,14 @@ static struct error *load(struct programs *programs, const struct target *target
     return attach_tracepoints(programs);
 }
 
-struct error *programs_create(const struct target *target, const struct settings *settings,
-                              const program_names *names, struct programs **result)
+struct error *programs_create(const struct target *target, const struct program_plan *plan,
+                              struct programs **result)
 {
     TRY(check_kernel(target));
     struct programs *programs = calloc(1, sizeof(*programs));
     TRY_ALLOC(programs);
     libbpf_print_fn_t printer = libbpf_log_mute();
-    struct error *error = load(programs, target, settings, names);
+    struct error *error = load(programs, target, plan);
     libbpf_log_restore(printer);
     if (error)
         programs_destroy(programs);
@@ -158,7 +159,8 @@ void programs_destroy(struct programs *programs)
         return;
     close_all(&programs->links);
     recorder_bpf__destroy(programs->skeleton);
-    vector_deinit(&programs->meters);
+    vector_deinit(&programs->counts);
+    vector_deinit(&programs->cpus);
     free(programs->log);
     free(programs);
 }
@@ -187,9 +189,10 @@ struct error *programs_iterate(struct programs *programs, const char *name)
     return result < 0 ? error_from_errno(errno, "cannot go through the running tasks") : NULL;
 }
 
-static struct error *want(struct programs *programs, const u32_vector *ids, uint64_t kind)
+static struct error *want(struct programs *programs, const uint32_t *ids, size_t count,
+                          uint64_t kind)
 {
-    vector_for_each (id, ids) {
+    for (const uint32_t *id = ids; count--; id++) {
         uint64_t key = kind | *id;
         if (bpf_map_update_elem(bpf_map__fd(programs->skeleton->maps.wanted), &key, "", BPF_ANY))
             return error_from_errno(errno, "cannot follow task %u", *id);
@@ -200,6 +203,9 @@ static struct error *want(struct programs *programs, const u32_vector *ids, uint
 struct error *programs_adopt(struct programs *programs, const struct target *target)
 {
     if (target->kind == TARGET_COMMAND) {
+        uint32_t pid = (uint32_t)target->child.pid;
+        __atomic_fetch_or(&programs->skeleton->bss->followed_pids[pid % MOST_PIDS / 64],
+                          1ULL << pid % 64, __ATOMIC_RELAXED);
         /* on_exec notes its ids, in the kernel's own way. */
         struct task_state state = {.following = FOLLOW_AFTER_EXEC};
         if (bpf_map_update_elem(bpf_map__fd(programs->skeleton->maps.tasks), &target->child.pidfd,
@@ -209,10 +215,10 @@ struct error *programs_adopt(struct programs *programs, const struct target *tar
     }
     if (!bpf_program__autoload(programs->skeleton->progs.adopt_task))
         return NULL;
-    bool cgroup = target->kind == TARGET_CGROUP;
-    TRY(want(programs, cgroup ? &target->processes : &target->options->pids, 0));
-    TRY(want(programs, target->kind == TARGET_SELF ? &target->threads : &target->options->tids,
-             WANTED_THREAD));
+    const u32_vector *threads =
+        target->kind == TARGET_SELF ? &target->threads : &target->options->tids;
+    TRY(want(programs, target->processes.items, target->whole_processes, 0));
+    TRY(want(programs, threads->items, threads->count, WANTED_THREAD));
     /* Twice, for a thread that was started behind the first pass by one still ahead of it. */
     TRY(programs_iterate(programs, "adopt_task"));
     return programs_iterate(programs, "adopt_task");
@@ -239,20 +245,35 @@ void programs_forget_block(struct programs *programs, uint32_t pid, uint64_t add
                         &(struct block_key){pid, address});
 }
 
-struct meter programs_read_meter(struct programs *programs, size_t source, size_t which)
+const volatile __u64 *programs_followed_pids(const struct programs *programs)
 {
-    struct meter sum = {0};
-    uint32_t key = (uint32_t)(source * METERS_PER_SOURCE + which);
-    if (bpf_map_lookup_elem(bpf_map__fd(programs->skeleton->maps.meters), &key,
-                            programs->meters.items))
+    return programs->skeleton->bss->followed_pids;
+}
+
+struct event_counts programs_count(struct programs *programs, size_t collector, size_t which)
+{
+    struct event_counts sum = {0};
+    uint32_t key = (uint32_t)(collector * EVENTS_PER_COLLECTOR + which);
+    if (bpf_map_lookup_elem(bpf_map__fd(programs->skeleton->maps.counts_by_event), &key,
+                            programs->counts.items))
         return sum;
-    vector_for_each (meter, &programs->meters) {
-        sum.offered += meter->offered;
-        sum.lost += meter->lost;
-        sum.lost_weight += meter->lost_weight;
-        sum.hits += meter->hits;
-        sum.thinned += meter->thinned;
+    vector_for_each (counts, &programs->counts) {
+        sum.offered += counts->offered;
+        sum.lost += counts->lost;
+        sum.lost_weight += counts->lost_weight;
+        sum.traps += counts->traps;
+        sum.thinned += counts->thinned;
     }
+    return sum;
+}
+
+uint64_t programs_cpu_time(struct programs *programs)
+{
+    uint64_t sum = 0;
+    if (!bpf_map_lookup_elem(bpf_map__fd(programs->skeleton->maps.cpu_states), &(uint32_t){0},
+                             programs->cpus.items))
+        vector_for_each (cpu, &programs->cpus)
+            sum += cpu->cpu_time;
     return sum;
 }
 

@@ -1,10 +1,8 @@
 /* The eBPF programs in the kernel. Only descriptors hold them, so they end with this process. */
 #pragma once
 
-#include "capture/bpf/kernel/shared.h"
+#include "capture/bpf/plan.h"
 #include "capture/target/target.h"
-
-typedef VECTOR(const char *) program_names;
 
 struct programs;
 
@@ -13,12 +11,11 @@ bool may_load_programs(void);
 bool has_kernel_types(void);
 
 /*
- * Loads the named programs, and those that follow the target, and attaches the ones that name their
+ * Loads PLAN's programs, and those that follow the target, and attaches the ones that name their
  * own tracepoint. Nothing is recorded yet.
  */
 must_check struct error *programs_create(const struct target *target,
-                                         const struct settings *settings,
-                                         const program_names *names, struct programs **result);
+                                         const struct program_plan *plan, struct programs **result);
 void programs_destroy(struct programs *programs);
 
 /* Has the program NAME run for the perf event FD. */
@@ -33,6 +30,10 @@ volatile struct controls *programs_controls(struct programs *programs);
 int programs_ring(const struct programs *programs);
 void programs_set_stack_top(struct programs *programs, uint32_t tid, uint64_t top);
 void programs_forget_block(struct programs *programs, uint32_t pid, uint64_t address);
-/* The counts of a meter, summed over the CPUs. */
-struct meter programs_read_meter(struct programs *programs, size_t source, size_t which);
+/* A bit for each followed process, with `marks_pids`. */
+const volatile __u64 *programs_followed_pids(const struct programs *programs);
+
+/* These are summed over the CPUs. The CPU time is that of the followed tasks. */
+struct event_counts programs_count(struct programs *programs, size_t collector, size_t which);
+uint64_t programs_cpu_time(struct programs *programs);
 struct losses programs_losses(const struct programs *programs);

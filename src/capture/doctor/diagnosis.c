@@ -1,10 +1,10 @@
 #include "capture/doctor/diagnosis.h"
 
-#include "capture/backend.h"
 #include "capture/bpf/programs.h"
 #include "capture/doctor/remedy.h"
 #include "capture/event/counters.h"
 #include "capture/perf/perf_open.h"
+#include "capture/perf/rings.h"
 #include "capture/probe/tracefs.h"
 #include "capture/target/system.h"
 #include "symbol/kernel/kallsyms.h"
@@ -177,7 +177,7 @@ static struct error *check_probes(struct examination *examination, struct findin
 {
     (void)examination;
     struct tracefs *tracefs = NULL;
-    cleanup(error_destroy_pointer) struct error *error = tracefs_create("probes", &tracefs);
+    cleanup(error_destroy_pointer) struct error *error = tracefs_open("probes", &tracefs);
     cleanup_buffer struct buffer list = {0};
     if (!error)
         error = tracefs_read(tracefs, "dynamic_events", &list);

@@ -1,8 +1,10 @@
 /* cpu, and perf's software and hardware events. */
 #include "base/clock.h"
 #include "base/text.h"
+#include "capture/backend.h"
 #include "capture/event/counters.h"
-#include "capture/recording.h"
+#include "capture/event/registry.h"
+#include "capture/perf/perf_open.h"
 
 #include <errno.h>
 
@@ -109,64 +111,65 @@ static struct error *check_hardware(const struct counter *counter)
                         counter->name, buffer_string(&available));
 }
 
-static struct error *add_timer(struct capture *capture, struct source *source)
+static struct error *add_timer(struct collector *collector)
 {
-    TRY(source_use_timer(capture, source));
-    TRY(source_add_event(capture, source, 0, source->name, UNIT_NANOSECONDS, EVENT_HAS_CPU));
-    struct event *event = source_event(capture, source, 0);
-    event->period = source->attr.sample_period;
+    TRY(collector_use_timer(collector));
+    TRY(collector_add_event(collector, 0, collector->name, UNIT_NANOSECONDS, EVENT_HAS_CPU));
+    struct event *event = collector_event(collector, 0);
+    event->period = collector->attr.sample_period;
     event->frequency = (uint32_t)((SECOND + event->period / 2) / event->period);
     return NULL;
 }
 
-static void sample_by_frequency(struct capture *capture, struct source *source)
+static void sample_by_frequency(struct collector *collector)
 {
-    source->attr.freq = 1;
-    source->attr.sample_freq = capture->frequency;
-    struct event *event = source_event(capture, source, 0);
-    event->frequency = capture->frequency;
+    collector->attr.freq = 1;
+    collector->attr.sample_freq = collector->recording->frequency;
+    struct event *event = collector_event(collector, 0);
+    event->frequency = collector->recording->frequency;
     event->period = 0;
     event->flags &= ~(unsigned)EVENT_EXACT;
 }
 
-static struct error *add(struct capture *capture, struct source *source, const char *name)
+static struct error *add(struct collector *collector, const char *name)
 {
-    const struct capture_options *options = capture->options;
+    const struct capture_options *options = collector->recording->options;
     const struct counter *counter = find_counter(name);
     bool software = counter->type == PERF_TYPE_SOFTWARE;
     if (software && counter->config == PERF_COUNT_SW_CPU_CLOCK)
-        return add_timer(capture, source);
-    source->attr = perf_attr(counter->type, counter->config);
-    if (software && (source->trigger || options->period || !options->frequency))
-        return source_use_hits(capture, source, "on_counter");
+        return add_timer(collector);
+    collector->attr = perf_attr(counter->type, counter->config);
+    if (software && (collector->trigger || options->period || !options->frequency))
+        return collector_use_hits(collector, "on_counter");
     if (!software)
         TRY(check_hardware(counter));
-    TRY(source_add_event(capture, source, 0, name, UNIT_EVENTS, EVENT_HAS_CPU));
-    capture->settings.sources[source->index].timer = true;
+    TRY(collector_add_event(collector, 0, name, UNIT_EVENTS, EVENT_HAS_CPU));
+    collector->paced = true;
     if (options->period) {
-        source->attr.sample_period = source_event(capture, source, 0)->period = options->period;
-        capture->settings.sources[source->index].weight = options->period;
+        collector->attr.sample_period = collector_event(collector, 0)->period = options->period;
+        collector_settings(collector)->weight = options->period;
     } else {
-        sample_by_frequency(capture, source);
+        sample_by_frequency(collector);
     }
-    return source_use_program(capture, "on_counter");
+    return collector_use_program(collector, "on_counter");
 }
 
-static struct error *open_counter(struct capture *capture, struct source *source)
+static struct error *open_counter(struct collector *collector)
 {
-    bool software = source->attr.type == PERF_TYPE_SOFTWARE;
-    bool in_scheduler = software && (source->attr.config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
-                                     source->attr.config == PERF_COUNT_SW_CPU_MIGRATIONS);
-    if (in_scheduler && !capture->sees_kernel)
+    struct backend *backend = collector->backend;
+    bool software = collector->attr.type == PERF_TYPE_SOFTWARE;
+    bool in_scheduler = software && (collector->attr.config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+                                     collector->attr.config == PERF_COUNT_SW_CPU_MIGRATIONS);
+    if (in_scheduler && !collector->recording->sees_kernel)
         return error_create(ERROR_PERMISSION,
                             "no permission to record %s, which happen in the kernel; use sudo, or "
                             "-e off-cpu",
-                            source->name);
+                            collector->name);
     /* Without a program to thin them, a stack copy for every page fault would fill the rings. */
-    if (!capture->programs && source->tallies[0].metered && !source->trigger &&
-        !capture->options->period)
-        sample_by_frequency(capture, source);
-    return source_open_counter(capture, source);
+    if (!backend->type->runs_programs && collector->accounts[0].counted_in_kernel &&
+        !collector->trigger && !collector->recording->options->period)
+        sample_by_frequency(collector);
+    return backend->type->open_counter(backend, collector);
 }
 
 const struct event_type counter_events = {.matches = matches, .add = add, .open = open_counter};

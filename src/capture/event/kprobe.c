@@ -1,8 +1,10 @@
 /* kprobe:FUNCTION */
 #include "base/os/file.h"
 #include "base/os/proc_text.h"
+#include "capture/backend.h"
+#include "capture/event/registry.h"
 #include "capture/probe/nearest.h"
-#include "capture/recording.h"
+#include "capture/probe/tracefs.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -15,12 +17,13 @@ static bool matches(const char *name)
     return starts_with(name, PREFIX);
 }
 
-static struct error *add(struct capture *capture, struct source *source, const char *name)
+static struct error *add(struct collector *collector, const char *name)
 {
     if (!name[strlen(PREFIX)])
         return error_create(ERROR_USAGE, "kprobe: needs a function, as in kprobe:vfs_read");
-    source->cost = COST_OF_A_KERNEL_PROBE;
-    return source_use_hits(capture, source, "on_probe");
+    collector->cost = COST_OF_A_KERNEL_PROBE;
+    collector_settings(collector)->counts_idle = true;
+    return collector_use_hits(collector, "on_probe");
 }
 
 static struct error *check_function(const char *wanted)
@@ -53,18 +56,20 @@ static struct error *explain(struct error *refusal, const char *function)
     return error_wrap(refusal, "cannot probe %s", function);
 }
 
-static struct error *open_kprobe(struct capture *capture, struct source *source)
+static struct error *open_kprobe(struct collector *collector)
 {
-    const char *function = source->name + strlen(PREFIX);
-    TRY(source_use_tracefs(capture, source));
+    const char *function = collector->name + strlen(PREFIX);
+    TRY(tracefs_open(collector->name, &collector->recording->tracefs));
     /* Anything else would be read by the kernel as an address, an offset or another command. */
     if (function[strspn(function, NAME_CHARACTERS)] || strchr("0123456789", function[0]))
         return check_function(function) ?: error_create(ERROR_USAGE, "cannot probe %s", function);
     struct probe probe = {0};
-    struct error *error = tracefs_add_place(capture->tracefs, PROBE_KERNEL, function, &probe);
+    struct error *error =
+        tracefs_add_place(collector->recording->tracefs, PROBE_KERNEL, function, &probe);
     if (error)
         return explain(error, function);
-    return source_open_kernel_probe(capture, source, probe.id, "on_probe");
+    return collector->backend->type->open_probe(collector->backend, collector, probe.id, -1,
+                                                "on_probe");
 }
 
 const struct event_type kprobe_events = {.matches = matches, .add = add, .open = open_kprobe};

@@ -1,9 +1,10 @@
 #include "capture/event/leaks.h"
 
 #include "base/clock.h"
+#include "capture/bpf/backend.h"
 #include "ingest/procfs.h"
 
-/* A block is one word: its place, above its weight. */
+/* A block is one word: its handle, above its weight. */
 enum { WEIGHT_BITS = ALLOC_SIZE_BITS + 1 };
 #define HEAVIEST ((UINT64_C(1) << WEIGHT_BITS) - 1)
 
@@ -11,11 +12,6 @@ struct heap {
     struct map blocks; /* by address */
     uint64_t gone_at;  /* when its process was first found to have ended */
 };
-
-struct error *leaks_init(struct leaks *leaks, struct profile *profile)
-{
-    return handles_init(&leaks->places, profile);
-}
 
 static void heap_destroy(struct heap *heap)
 {
@@ -31,24 +27,30 @@ void leaks_deinit(struct leaks *leaks)
     map_deinit(&leaks->processes);
     map_deinit(&leaks->by_origin);
     vector_deinit(&leaks->weights);
-    handles_deinit(&leaks->places);
+    if (leaks->handles.profile)
+        profile_release(leaks->handles.profile, leaks);
+    handles_deinit(&leaks->handles);
 }
 
-static uint64_t origin_of(const struct leaks *leaks, uint32_t place)
+static uint64_t origin_of(const struct leaks *leaks, uint32_t handle)
 {
-    return pack_pair(leaks->places.stacks.items[place], leaks->places.threads.items[place]);
+    return pack_pair(leaks->handles.stacks.items[handle], leaks->handles.threads.items[handle]);
 }
 
-static struct error *follow_compaction(struct leaks *leaks)
+static struct error *follow_compaction(void *context)
 {
-    if (likely(leaks->epoch == leaks->places.profile->epoch))
-        return NULL;
-    leaks->epoch = leaks->places.profile->epoch;
+    struct leaks *leaks = context;
     map_deinit(&leaks->by_origin);
-    for (uint32_t place = 1; place < leaks->weights.count; place++)
-        if (leaks->weights.items[place])
-            TRY_ALLOC(map_set(&leaks->by_origin, origin_of(leaks, place), place));
+    for (uint32_t handle = 1; handle < leaks->weights.count; handle++)
+        if (leaks->weights.items[handle])
+            TRY_ALLOC(map_set(&leaks->by_origin, origin_of(leaks, handle), handle));
     return NULL;
+}
+
+struct error *leaks_init(struct leaks *leaks, struct profile *profile)
+{
+    TRY(handles_init(&leaks->handles, profile));
+    return profile_watch(profile, follow_compaction, leaks);
 }
 
 static struct error *add_block(struct leaks *leaks, uint32_t stack, uint32_t thread,
@@ -56,27 +58,27 @@ static struct error *add_block(struct leaks *leaks, uint32_t stack, uint32_t thr
 {
     uint64_t *known = map_insert(&leaks->by_origin, pack_pair(stack, thread));
     TRY_ALLOC(known);
-    uint32_t place = (uint32_t)*known;
-    TRY(handles_set(&leaks->places, &place, stack, thread));
-    if (place >> (64 - WEIGHT_BITS))
+    uint32_t handle = (uint32_t)*known;
+    TRY(handles_set(&leaks->handles, &handle, stack, thread));
+    if (handle >> (64 - WEIGHT_BITS))
         return error_create(ERROR_FAILED, "memory is held by more stacks than leaks can tell "
                                           "apart; raise --alloc-interval");
-    TRY_ALLOC(vector_resize(&leaks->weights, leaks->places.stacks.count));
-    *known = place;
+    TRY_ALLOC(vector_resize(&leaks->weights, leaks->handles.stacks.count));
+    *known = handle;
     weight = MIN(weight, HEAVIEST);
-    leaks->weights.items[place] += weight;
-    *block = (uint64_t)place << WEIGHT_BITS | weight;
+    leaks->weights.items[handle] += weight;
+    *block = (uint64_t)handle << WEIGHT_BITS | weight;
     return NULL;
 }
 
 /* Accepts a block of 0. */
 static void drop_block(struct leaks *leaks, uint64_t block)
 {
-    uint32_t place = (uint32_t)(block >> WEIGHT_BITS);
-    if (!place || (leaks->weights.items[place] -= block & HEAVIEST))
+    uint32_t handle = (uint32_t)(block >> WEIGHT_BITS);
+    if (!handle || (leaks->weights.items[handle] -= block & HEAVIEST))
         return;
-    map_remove(&leaks->by_origin, origin_of(leaks, place));
-    handles_release(&leaks->places, &place);
+    map_remove(&leaks->by_origin, origin_of(leaks, handle));
+    handles_release(&leaks->handles, &handle);
 }
 
 /* Gives the value of KEY, or 0, and removes it. */
@@ -109,7 +111,6 @@ static struct error *give_address(struct leaks *leaks, uint32_t pid, uint64_t ad
 struct error *leaks_add(struct leaks *leaks, uint32_t pid, uint64_t address,
                         const struct sample *row)
 {
-    TRY(follow_compaction(leaks));
     leaks->changed = true;
     uint64_t block = 0;
     TRY(add_block(leaks, row->stack, row->thread, row->weight, &block));
@@ -118,7 +119,6 @@ struct error *leaks_add(struct leaks *leaks, uint32_t pid, uint64_t address,
 
 struct error *leaks_remove(struct leaks *leaks, uint32_t pid, uint64_t address)
 {
-    TRY(follow_compaction(leaks));
     leaks->changed = true;
     struct heap *heap = map_get_pointer(&leaks->processes, pid);
     uint64_t block = heap ? take(&heap->blocks, address) : 0;
@@ -128,8 +128,9 @@ struct error *leaks_remove(struct leaks *leaks, uint32_t pid, uint64_t address)
 }
 
 /* What a process held when it ended stays in the sums. */
-static struct error *forget_ended_processes(struct leaks *leaks, struct capture *capture)
+static struct error *forget_ended_processes(struct leaks *leaks, struct collector *collector)
 {
+    const struct recording *recording = collector->recording;
     cleanup_vector u32_vector ended = {0};
     size_t position = 0;
     for (const struct map_slot *slot; (slot = map_next(&leaks->processes, &position));) {
@@ -137,35 +138,36 @@ static struct error *forget_ended_processes(struct leaks *leaks, struct capture 
         if (procfs_task_exists((uint32_t)slot->key))
             heap->gone_at = 0;
         else if (!heap->gone_at)
-            heap->gone_at = capture_now(capture);
-        else if (heap->gone_at < capture->time)
+            heap->gone_at = recording_now(recording);
+        else if (heap->gone_at < recording->time)
             TRY_ALLOC(vector_push(&ended, (uint32_t)slot->key));
     }
     vector_for_each (pid, &ended) {
         struct heap *heap = map_value_pointer(take(&leaks->processes, *pid));
         position = 0;
         for (const struct map_slot *block; (block = map_next(&heap->blocks, &position));)
-            programs_forget_block(capture->programs, *pid, block->key);
+            programs_forget_block(programs_of(collector->backend), *pid, block->key);
         leaks->block_count -= heap->blocks.count;
         heap_destroy(heap);
     }
     return NULL;
 }
 
-struct error *leaks_update(struct leaks *leaks, struct capture *capture, size_t event)
+struct error *leaks_update(struct leaks *leaks, struct collector *collector, size_t which)
 {
-    if (!capture->finished)
-        TRY(forget_ended_processes(leaks, capture));
-    if (!leaks->changed && !capture->finished)
+    const struct recording *recording = collector->recording;
+    if (!recording->finished)
+        TRY(forget_ended_processes(leaks, collector));
+    if (!leaks->changed && !recording->finished)
         return NULL;
     leaks->changed = false;
-    event_clear(&capture->profile->events.items[event]);
-    for (uint32_t place = 1; place < leaks->weights.count; place++) {
-        struct sample row = {capture->time, leaks->weights.items[place],
-                             leaks->places.stacks.items[place], leaks->places.threads.items[place],
-                             CPU_UNKNOWN};
+    event_clear(collector_event(collector, which));
+    for (uint32_t handle = 1; handle < leaks->weights.count; handle++) {
+        struct sample row = {recording->time, leaks->weights.items[handle],
+                             leaks->handles.stacks.items[handle],
+                             leaks->handles.threads.items[handle], CPU_UNKNOWN};
         if (row.weight)
-            profile_add_sample(capture->profile, event, &row);
+            profile_add_sample(recording->profile, collector->accounts[which].event, &row);
     }
     return NULL;
 }

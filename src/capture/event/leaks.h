@@ -1,14 +1,13 @@
 /* The sampled blocks that have not been freed, summed by stack and thread. */
 #pragma once
 
-#include "capture/recording.h"
+#include "capture/collector.h"
 
 /* A zeroed one is ready for leaks_init. */
 struct leaks {
-    struct handles places;
-    u64_vector weights;   /* by place */
-    struct map by_origin; /* places, by stack and thread as they were in `epoch` */
-    uint64_t epoch;
+    struct handles handles;
+    u64_vector weights;   /* by handle */
+    struct map by_origin; /* handles, by stack and thread */
     struct map processes; /* struct heap, by pid */
     size_t block_count;
     bool changed;
@@ -21,5 +20,7 @@ void leaks_deinit(struct leaks *leaks);
 must_check struct error *leaks_add(struct leaks *leaks, uint32_t pid, uint64_t address,
                                    const struct sample *row);
 must_check struct error *leaks_remove(struct leaks *leaks, uint32_t pid, uint64_t address);
-/* Replaces the samples of EVENT, and has the kernel forget the blocks of ended processes. */
-must_check struct error *leaks_update(struct leaks *leaks, struct capture *capture, size_t event);
+/* Replaces the rows of COLLECTOR's event, and has the kernel forget the blocks of ended processes.
+ */
+must_check struct error *leaks_update(struct leaks *leaks, struct collector *collector,
+                                      size_t which);

@@ -1,7 +1,7 @@
-/* From the names after -e to their sources. */
+#include "capture/event/registry.h"
+
 #include "base/text.h"
 #include "capture/event/counters.h"
-#include "capture/recording.h"
 
 static const struct event_type *const event_types[] = {
     &counter_events,    &wait_events,   &alloc_events,  &io_events,
@@ -40,7 +40,8 @@ static struct error *unknown_event(const char *name)
     return error_create(ERROR_USAGE, "unknown event %s%s", name, buffer_string(&text));
 }
 
-static struct error *add_source(struct capture *capture, const char *name, bool trigger)
+static struct error *add_collector(struct collectors *collectors, struct recording *recording,
+                                   struct program_plan *plan, const char *name, bool trigger)
 {
     const struct event_type *type = NULL;
     for (size_t i = 0; i < ARRAY_SIZE(event_types) && !type; i++)
@@ -48,24 +49,19 @@ static struct error *add_source(struct capture *capture, const char *name, bool 
             type = event_types[i];
     if (!type)
         return unknown_event(name);
-    struct source *source = capture->sources, *end = source + capture->source_count;
-    while (source < end &&
-           !(type->shared ? source->type == type : string_equal(source->name, name)))
-        source++;
-    if (source == end) {
-        if (capture->source_count == MOST_SOURCES)
-            return error_create(ERROR_USAGE, "at most %d events can be recorded together",
-                                MOST_SOURCES);
-        *source = (struct source){.type = type,
-                                  .name = name,
-                                  .index = capture->source_count++,
-                                  .tallies = {{.event = NO_EVENT}, {.event = NO_EVENT}}};
-    }
-    source->trigger |= trigger;
-    capture->settings.sources[source->index].urgent = source->trigger;
-    if (profile_find_event(capture->profile, name) < 0)
-        TRY(type->add(capture, source, name));
-    if (trigger && (type->shared || source->timer))
+    struct collector *collector = collectors->items, *end = collector + collectors->count;
+    while (collector < end &&
+           !(type->shared ? collector->type == type : string_equal(collector->name, name)))
+        collector++;
+    if (collector == collectors->items + MOST_COLLECTORS)
+        return error_create(ERROR_USAGE, "at most %d events can be recorded together",
+                            MOST_COLLECTORS);
+    if (collector == end)
+        TRY(collector_init(collector, type, name, collectors->count++, recording, plan));
+    collector->trigger |= trigger;
+    if (profile_find_event(recording->profile, name) < 0)
+        TRY(type->add(collector, name));
+    if (trigger && (type->shared || collector->timer))
         return error_create(ERROR_USAGE,
                             "%s can't be a trigger, since it never stops firing; use a probe, such "
                             "as uprobe:BINARY:SYMBOL, or a counter, such as major-faults",
@@ -73,12 +69,14 @@ static struct error *add_source(struct capture *capture, const char *name, bool 
     return NULL;
 }
 
-struct error *add_sources(struct capture *capture)
+struct error *add_collectors(struct collectors *collectors, struct recording *recording,
+                             struct program_plan *plan)
 {
-    const struct capture_options *options = capture->options;
+    const struct capture_options *options = recording->options;
     if (!options->event_count)
-        TRY(add_source(capture, "cpu", false));
+        TRY(add_collector(collectors, recording, plan, "cpu", false));
     for (size_t i = 0; i < options->event_count; i++)
-        TRY(add_source(capture, options->events[i], false));
-    return options->trigger ? add_source(capture, options->trigger, true) : NULL;
+        TRY(add_collector(collectors, recording, plan, options->events[i], false));
+    return options->trigger ? add_collector(collectors, recording, plan, options->trigger, true)
+                            : NULL;
 }

@@ -1,6 +1,9 @@
 /* tracepoint:CATEGORY:NAME */
+#include "capture/backend.h"
+#include "capture/event/registry.h"
+#include "capture/kernel_frames.h"
 #include "capture/probe/nearest.h"
-#include "capture/recording.h"
+#include "capture/probe/tracefs.h"
 
 #define PREFIX "tracepoint:"
 
@@ -9,17 +12,18 @@ static bool matches(const char *name)
     return starts_with(name, PREFIX);
 }
 
-static struct error *add(struct capture *capture, struct source *source, const char *name)
+static struct error *add(struct collector *collector, const char *name)
 {
     (void)name;
-    source->cost = COST_OF_A_KERNEL_PROBE;
-    return source_use_hits(capture, source, "on_tracepoint");
+    collector->cost = COST_OF_A_KERNEL_PROBE;
+    collector_settings(collector)->counts_idle = true;
+    return collector_use_hits(collector, "on_tracepoint");
 }
 
-static struct error *no_such_tracepoint(struct capture *capture, const char *name)
+static struct error *no_such_tracepoint(const struct tracefs *tracefs, const char *name)
 {
     cleanup_buffer struct buffer list = {0};
-    struct error *error = tracefs_read(capture->tracefs, "available_events", &list);
+    struct error *error = tracefs_read(tracefs, "available_events", &list);
     if (error)
         return error_add_remedy(error, "tracepoints need root: use sudo");
     cleanup(nearest_deinit) struct nearest nearest = {.wanted = name};
@@ -31,26 +35,27 @@ static struct error *no_such_tracepoint(struct capture *capture, const char *nam
                            error_create(ERROR_USAGE, "this kernel has no tracepoint %s", name));
 }
 
-static struct error *open_tracepoint(struct capture *capture, struct source *source)
+static struct error *open_tracepoint(struct collector *collector)
 {
-    const char *name = source->name + strlen(PREFIX), *colon = strchr(name, ':');
-    TRY(source_use_tracefs(capture, source));
+    const char *name = collector->name + strlen(PREFIX), *colon = strchr(name, ':');
+    TRY(tracefs_open(collector->name, &collector->recording->tracefs));
     uint32_t id = 0;
     if (colon && !strpbrk(name, "/.")) {
         cleanup_free char *event = string_printf("%.*s/%s", (int)(colon - name), name, colon + 1);
         TRY_ALLOC(event);
-        id = tracefs_event_id(capture->tracefs, event);
+        id = tracefs_event_id(collector->recording->tracefs, event);
     }
     if (!id)
-        return no_such_tracepoint(capture, name);
-    return source_open_kernel_probe(capture, source, id, "on_tracepoint");
+        return no_such_tracepoint(collector->recording->tracefs, name);
+    return collector->backend->type->open_probe(collector->backend, collector, id, -1,
+                                                "on_tracepoint");
 }
 
-static struct error *adjust(struct capture *capture, struct source *source,
+static struct error *adjust(struct collector *collector, const struct message *message,
                             struct sample_record *sample)
 {
-    (void)source;
-    return drop_tracing_frames(capture, sample);
+    (void)message;
+    return drop_tracing_frames(collector->recording, sample);
 }
 
 const struct event_type tracepoint_events = {

@@ -1,4 +1,6 @@
 /* uprobe:BINARY:SYMBOL */
+#include "capture/backend.h"
+#include "capture/event/registry.h"
 #include "capture/probe/nearest.h"
 #include "capture/probe/user_probes.h"
 #include "symbol/demangle.h"
@@ -8,7 +10,7 @@
 #define PREFIX "uprobe:"
 
 struct lookup {
-    struct capture *capture;
+    struct user_probes *probes;
     const struct binary *binary;
     const char *function;
     struct buffer name, first_path;
@@ -30,7 +32,7 @@ static bool matches(const char *name)
     return starts_with(name, PREFIX);
 }
 
-static struct error *add(struct capture *capture, struct source *source, const char *name)
+static struct error *add(struct collector *collector, const char *name)
 {
     const char *binary = name + strlen(PREFIX), *colon = strchr(binary, ':');
     if (!colon || colon == binary || !colon[1] || colon[1] == ':')
@@ -38,10 +40,12 @@ static struct error *add(struct capture *capture, struct source *source, const c
                             "%s needs a binary and a function, as in uprobe:libc:malloc or "
                             "uprobe:./server:handle_request",
                             name);
-    TRY_ALLOC(source->state = calloc(1, sizeof(struct user_probes)));
-    source->cost = COST_OF_A_USER_PROBE;
-    capture->settings.user_probes = true;
-    return source_use_hits(capture, source, "on_probe");
+    struct user_probes *probes = collector->state = calloc(1, sizeof(*probes));
+    TRY_ALLOC(probes);
+    probes->recording = collector->recording;
+    collector->cost = COST_OF_A_USER_PROBE;
+    collector->plan->settings.user_probes = true;
+    return collector_use_hits(collector, "on_probe");
 }
 
 static struct error *consider_function(void *context, const struct elf_function *function)
@@ -68,7 +72,7 @@ static struct error *consider_function(void *context, const struct elf_function 
         return NULL;
     lookup->indirect |= function->indirect;
     return function->indirect ? NULL
-                              : user_probe_add(lookup->capture, PROBE_USER, lookup->binary,
+                              : user_probe_add(lookup->probes, PROBE_USER, lookup->binary,
                                                function->address, &lookup->probe);
 }
 
@@ -78,8 +82,8 @@ static struct error *search_binary(void *context, const struct binary *binary)
     lookup->binary = binary;
     if (!lookup->first_path.length)
         buffer_append_string(&lookup->first_path, binary->path);
-    return binary_for_each_function(binary, &lookup->capture->options->symbols, consider_function,
-                                    lookup);
+    return binary_for_each_function(binary, &lookup->probes->recording->options->symbols,
+                                    consider_function, lookup);
 }
 
 static struct error *no_such_binary(const char *name)
@@ -99,7 +103,7 @@ static struct error *no_such_binary(const char *name)
 static struct error *look_up(struct lookup *lookup, const char *name)
 {
     cleanup(binary_search_deinit) struct binary_search search = {search_binary, lookup, name};
-    TRY(search_target(&search, &lookup->capture->target));
+    TRY(search_target(&search, &lookup->probes->recording->target));
     if (search.found)
         return NULL;
     /* A name such as python3 or curl is both a library's and a program's. */
@@ -128,47 +132,47 @@ static struct error *no_such_function(struct lookup *lookup, const char *binary)
                                         path, lookup->function));
 }
 
-static struct error *open_uprobe(struct capture *capture, struct source *source)
+static struct error *open_uprobe(struct collector *collector)
 {
-    const char *rest = source->name + strlen(PREFIX), *function = strchr(rest, ':') + 1;
+    const char *rest = collector->name + strlen(PREFIX), *function = strchr(rest, ':') + 1;
     cleanup_free char *binary = strndup(rest, (size_t)(function - 1 - rest));
     TRY_ALLOC(binary);
-    TRY(source_use_tracefs(capture, source));
+    TRY(tracefs_open(collector->name, &collector->recording->tracefs));
     /* As frames are named: a list of parameters is left out, so every overload is probed. */
     cleanup_buffer struct buffer wanted = {0};
     if (starts_with(function, "_Z") || starts_with(function, "_R"))
         buffer_append_string(&wanted, function);
     else
         demangle_append(&wanted, function, strlen(function));
-    cleanup(lookup_deinit) struct lookup lookup = {
-        .capture = capture, .function = function, .nearest = {.wanted = buffer_string(&wanted)}};
+    cleanup(lookup_deinit) struct lookup lookup = {.probes = collector->state,
+                                                   .function = function,
+                                                   .nearest = {.wanted = buffer_string(&wanted)}};
     TRY(look_up(&lookup, binary));
     /* An old version of the symbol may be a plain function, which nothing calls. */
     if (!lookup.probe.id || lookup.indirect)
         return no_such_function(&lookup, binary);
-    TRY(user_probes_open(source->state, capture, &lookup.probe, "on_probe", source->index));
-    return capture->programs ? NULL : source_open_probe_in_ring(capture, source, lookup.probe.id);
+    int fd;
+    TRY(user_probes_open(collector->state, &lookup.probe, &fd));
+    struct backend *backend = collector->backend;
+    return fd < 0 ? NULL
+                  : backend->type->open_probe(backend, collector, lookup.probe.id, fd, "on_probe");
 }
 
-static struct error *observe(struct capture *capture, struct source *source,
-                             const struct perf_record *record)
+static struct error *observe(struct collector *collector, const struct record *record)
 {
-    (void)capture;
-    return user_probes_observe(source->state, record);
+    return user_probes_observe(collector->state, record);
 }
 
-static struct error *update(struct capture *capture, struct source *source)
+static struct error *update(struct collector *collector, bool present)
 {
-    (void)capture;
-    return user_probes_update(source->state);
+    (void)present;
+    return user_probes_update(collector->state);
 }
 
-static void destroy(struct capture *capture, struct source *source)
+static void destroy(struct collector *collector)
 {
-    (void)capture;
-    if (source->state)
-        user_probes_deinit(source->state);
-    free(source->state);
+    user_probes_deinit(collector->state);
+    free(collector->state);
 }
 
 const struct event_type uprobe_events = {

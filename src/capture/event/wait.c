@@ -1,167 +1,193 @@
 /*
- * off-cpu and wall. Each thread is either running or waiting, and every switch between the two is
- * known, so both times are measured. Timer ticks only say which stack to give running time to.
+ * off-cpu and wall. Each thread is either running or waiting, and the back end reports every switch
+ * between the two, so both times are measured. Timer ticks only say which stack to give running
+ * time to. This keeps the accounts; bpf/kernel/wait.h and perf/switches.c feed it.
  */
-#include "base/clock.h"
-#include "capture/event/switches.h"
+#include "capture/backend.h"
+#include "capture/event/registry.h"
+#include "capture/kernel_frames.h"
 #include "model/provisional.h"
 
 enum { OFF_CPU, WALL };
 
 /* A wait is held back for so long, to learn who ends it. Meanwhile it is provisional. */
-#define PATIENCE (10 * SECOND)
+#define LONGEST_HOLD (10 * SECOND)
 /* A long wait is cut into rows, so that any range of time has its part. */
 #define SHORTEST_SLICE (20 * MILLISECOND)
 #define SLICE_PER_THREAD (100 * MICROSECOND)
-/* Without eBPF, waits as short as this are caught only now and then. */
-#define BRIEF (4 * PEEK_INTERVAL)
+/* Where stacks are sampled, waits as short as this are caught only now and then. */
+#define BRIEF (20 * MILLISECOND)
+/* Running time of more periods than this is not left waiting for a tick. */
+enum { MOST_PERIODS = 4 };
 
 struct waiter {
-    bool waiting, has_stack;
+    bool waiting, has_stack, stack_is_sampled;
     enum wait_reason reason;
     uint16_t cpu;
     uint64_t began;    /* the present wait */
     uint64_t since;    /* the time before this is accounted for */
     uint64_t unplaced; /* running time that no tick has taken yet */
-    uint64_t exited_at, ends_at;
-    uint64_t absent_at; /* the last roll call, if that missed it */
-    uint32_t pid;
-    /* Places: of the last wait, the last tick, and the last brief wait that had a stack. */
+    uint64_t exited_at;
+    /* Handles: of the last wait, the last tick, and the last brief wait that had a stack. */
     uint32_t wait, tick, brief;
 };
 
 struct waits {
-    struct capture *capture;
-    struct source *source;
-    struct handles places;
-    struct map waiters; /* by tid */
-    uint64_t running_time;
-    struct switches switches;
+    struct collector *collector;
+    struct profile *profile;
+    struct handles *handles;
+    struct map waiters;              /* by tid */
+    unsigned tick_gaps, switch_gaps; /* how many rings are losing those at the moment */
 };
+
+#define for_each_waiter(waiter, waits)                                                             \
+    for (size_t position_ = 0, going_ = 1; going_; going_ = 0)                                     \
+        for (struct waiter * (waiter); ((waiter) = next_waiter(waits, &position_));)
+
+static struct waiter *next_waiter(const struct waits *waits, size_t *position)
+{
+    const struct map_slot *slot = map_next(&waits->waiters, position);
+    return slot ? map_value_pointer(slot->value) : NULL;
+}
 
 static bool matches(const char *name)
 {
     return string_equal(name, "off-cpu") || string_equal(name, "wall");
 }
 
-static struct error *create_waits(struct capture *capture, struct source *source)
+static struct error *create_waits(struct collector *collector)
 {
     static const char *const programs[] = {
         "on_switch",    "on_waking",    "find_waiting",  "enter_timer",   "leave_timer",
         "enter_device", "leave_device", "enter_softirq", "leave_softirq",
     };
-    struct waits *waits = source->state = calloc(1, sizeof(*waits));
+    struct waits *waits = collector->state = calloc(1, sizeof(*waits));
     TRY_ALLOC(waits);
-    *waits = (struct waits){capture, source};
-    capture->settings.wait_source = (uint32_t)source->index + 1;
+    *waits = (struct waits){collector, collector->recording->profile, &collector->handles};
+    collector->plan->settings.wait_collector = collector->index + 1U;
     for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
-        TRY(source_use_program(capture, programs[i]));
-    return handles_init(&waits->places, capture->profile);
-}
-
-static struct error *add(struct capture *capture, struct source *source, const char *name)
-{
-    if (!source->state)
-        TRY(create_waits(capture, source));
-    if (string_equal(name, "off-cpu"))
-        return source_add_event(capture, source, OFF_CPU, name, UNIT_NANOSECONDS, EVENT_HAS_CPU);
-    TRY(source_add_event(capture, source, WALL, name, UNIT_NANOSECONDS, EVENT_HAS_CPU));
-    TRY(source_use_timer(capture, source));
-    source_event(capture, source, WALL)->period = source->attr.sample_period;
+        TRY(collector_use_program(collector, programs[i]));
     return NULL;
 }
 
-static struct error *open_waits(struct capture *capture, struct source *source)
+static struct error *add(struct collector *collector, const char *name)
 {
-    if (!capture->programs) {
-        TRY(switches_open(capture, source));
-        /* Only a tick can tell where a thread is when it is preempted. */
-        if (!source->timer)
-            TRY(source_use_timer(capture, source));
-    }
-    return source->timer ? source_open_counter(capture, source) : NULL;
+    if (!collector->state)
+        TRY(create_waits(collector));
+    if (string_equal(name, "off-cpu"))
+        return collector_add_event(collector, OFF_CPU, name, UNIT_NANOSECONDS, EVENT_HAS_CPU);
+    TRY(collector_add_event(collector, WALL, name, UNIT_NANOSECONDS, EVENT_HAS_CPU));
+    TRY(collector_use_timer(collector));
+    collector_event(collector, WALL)->period = collector->attr.sample_period;
+    return NULL;
 }
 
-static struct error *start(struct capture *capture, struct source *source)
+static struct error *open_waits(struct collector *collector)
 {
-    struct waits *waits = source->state;
-    if (capture->target.kind == TARGET_COMMAND || capture->options->cpus.count)
-        return NULL;
-    if (!capture->programs)
-        return switches_find_waiting(&waits->switches, capture, source);
-    TRY(programs_iterate(capture->programs, "find_waiting"));
-    /* Their stacks must be fetched before they wake. */
-    return dispatch_batch(capture, 0);
+    struct backend *backend = collector->backend;
+    TRY(backend->type->open_switches(backend, collector));
+    return collector->timer ? backend->type->open_counter(backend, collector) : NULL;
 }
 
-static struct error *observe(struct capture *capture, struct source *source,
-                             const struct perf_record *record)
-{
-    struct waits *waits = source->state;
-    if (!capture->programs)
-        return switches_observe(&waits->switches, capture, source, record);
-    /* This comes through another ring, in case the last switch is lost. */
-    bool exits = record->kind == PERF_KIND_RECORD && record->record.type == RECORD_EXIT;
-    return exits ? source_push_note(capture, source, &record->record, WAIT_EXITING, 0) : NULL;
-}
-
-static struct error *adjust(struct capture *capture, struct source *source,
+static struct error *adjust(struct collector *collector, const struct message *message,
                             struct sample_record *sample)
 {
-    (void)source;
-    return sample->detail[0] == WAIT_BEGINS ? drop_tracing_frames(capture, sample) : NULL;
+    return message->type == MESSAGE_WAIT_BEGINS ? drop_tracing_frames(collector->recording, sample)
+                                                : NULL;
 }
 
-static uint32_t stack_at(const struct waits *waits, uint32_t place)
+static uint32_t stack_at(const struct waits *waits, uint32_t handle)
 {
-    return waits->places.stacks.items[place];
+    return waits->handles->stacks.items[handle];
 }
 
-/* The stack of a wait that has lasted until TIME. */
-static uint32_t stack_of_wait(struct waits *waits, const struct waiter *waiter, uint64_t time)
+/* A row of the thread that ends now. */
+static struct sample row_for(const struct waits *waits, const struct waiter *waiter,
+                             uint64_t weight, uint32_t stack)
 {
-    if (waiter->has_stack || waiter->reason == WAIT_TO_START)
-        return stack_at(waits, waiter->wait);
-    uint32_t like = waiter->reason == WAIT_FOR_CPU ? waiter->tick
-                    : time - waiter->began < BRIEF ? waiter->brief
-                                                   : 0;
-    return like && !waits->capture->programs ? stack_at(waits, like)
-                                             : unknown_stack(waits->capture->profile);
+    return (struct sample){waiter->since, weight, stack,
+                           waits->handles->threads.items[waiter->wait], waiter->cpu};
 }
 
-static uint32_t stack_with_reason(struct waits *waits, const struct waiter *waiter, uint64_t time,
-                                  enum wait_reason reason)
+/* The stack of a wait that has lasted until TIME, under the frame that gives REASON. */
+static uint32_t stack_of_wait(struct waits *waits, const struct waiter *waiter, uint64_t time,
+                              enum wait_reason reason)
 {
     static const char *const names[] = {[WAIT_FOR_CPU] = "[waiting for a CPU]",
+                                        [WAIT_TO_START] = "[waiting for a CPU]",
                                         [WAIT_ASLEEP] = "[sleeping]",
                                         [WAIT_FOR_DISK] = "[disk wait]",
-                                        [WAIT_TO_START] = "[waiting for a CPU]"};
-    return marker_stack(waits->capture->profile, stack_of_wait(waits, waiter, time), names[reason],
+                                        [WAIT_UNINTERRUPTIBLE] = "[uninterruptible sleep]",
+                                        [WAIT_UNKNOWN] = "[sleeping or waiting for a CPU]"};
+    uint32_t like = 0;
+    if (waiter->has_stack || waiter->reason == WAIT_TO_START)
+        like = waiter->wait;
+    else if (waiter->stack_is_sampled && waiter->reason == WAIT_FOR_CPU)
+        like = waiter->tick;
+    else if (waiter->stack_is_sampled && waiter->reason == WAIT_ASLEEP &&
+             time - waiter->began < BRIEF)
+        like = waiter->brief;
+    return marker_stack(waits->profile,
+                        like ? stack_at(waits, like) : unknown_stack(waits->profile), names[reason],
                         FRAME_WAIT);
+}
+
+/* Whether the thread ran or waited until TIME is not known, so only `wall` has that time. */
+static void place_lost_time(struct waits *waits, struct waiter *waiter, uint64_t time)
+{
+    uint64_t length = time - MIN(time, waiter->since);
+    waiter->since += length;
+    collector_add_row(waits->collector, WALL,
+                      row_for(waits, waiter, length, lost_stack(waits->profile)));
 }
 
 /* Accounts for a wait up to TIME. */
 static void place_wait(struct waits *waits, struct waiter *waiter, uint64_t time,
                        enum wait_reason reason, const char *waker)
 {
-    struct profile *profile = waits->capture->profile;
+    if (waits->switch_gaps)
+        place_lost_time(waits, waiter, time);
     if (time <= waiter->since)
         return;
-    uint32_t stack = stack_with_reason(waits, waiter, time, reason);
+    uint32_t stack = stack_of_wait(waits, waiter, time, reason);
     if (waker && waker[0]) {
-        char name[2 * TASK_NAME_SIZE];
-        snprintf(name, sizeof(name), "[woken by %s]", waker);
-        stack = marker_stack(profile, stack, name, FRAME_WAIT);
+        char name[2 * COMM_SIZE];
+        snprintf(name, sizeof(name), "[woken by %.*s]", COMM_SIZE - 1, waker);
+        stack = marker_stack(waits->profile, stack, name, FRAME_WAIT);
     }
     uint64_t slice = MAX(SHORTEST_SLICE, waits->waiters.count * SLICE_PER_THREAD);
-    struct sample row = {
-        .stack = stack, .thread = waits->places.threads.items[waiter->wait], .cpu = waiter->cpu};
-    for (; waiter->since < time; waiter->since = row.time) {
-        row.time = MIN(time, waiter->since + slice);
-        row.weight = row.time - waiter->since;
+    while (waiter->since < time) {
+        uint64_t length = MIN(time - waiter->since, slice);
+        waiter->since += length;
         for (size_t which = OFF_CPU; which <= WALL; which++)
-            source_add_row(waits->capture, waits->source, which, row);
+            collector_add_row(waits->collector, which, row_for(waits, waiter, length, stack));
     }
+}
+
+/* The part of a thread's running time that ticks should have taken by now. */
+static uint64_t overdue_time(const struct waits *waits, const struct waiter *waiter)
+{
+    uint64_t most = MOST_PERIODS * waits->collector->attr.sample_period;
+    return waiter->unplaced - MIN(waiter->unplaced, most);
+}
+
+/* Without privileges the kernel drops the ticks that find a thread inside it. */
+static bool misses_kernel_ticks(const struct waits *waits)
+{
+    return !waits->collector->recording->sees_kernel;
+}
+
+static uint32_t kernel_stack(struct waits *waits)
+{
+    return marker_stack(waits->profile, 0, "[in the kernel]", FRAME_MARKER);
+}
+
+/* Gives WEIGHT of the thread's running time to STACK. */
+static void place_running_time(struct waits *waits, struct waiter *waiter, uint64_t weight,
+                               uint32_t stack)
+{
+    waiter->unplaced -= weight;
+    collector_add_row(waits->collector, WALL, row_for(waits, waiter, weight, stack));
 }
 
 /* Accounts for whatever the thread has been doing, up to TIME. */
@@ -169,334 +195,252 @@ static void catch_up(struct waits *waits, struct waiter *waiter, uint64_t time)
 {
     if (waiter->waiting) {
         place_wait(waits, waiter, time, waiter->reason, NULL);
-    } else if (time > waiter->since) {
-        waiter->unplaced += time - waiter->since;
-        waits->running_time += time - waiter->since;
-        waiter->since = time;
-    }
-}
-
-/* Running time goes where the last tick found the thread. */
-static struct sample running_row(struct waits *waits, const struct waiter *waiter)
-{
-    uint32_t stack = waiter->tick
-                         ? stack_at(waits, waiter->tick)
-                         : marker_stack(waits->capture->profile, 0, "[on a CPU]", FRAME_MARKER);
-    return (struct sample){waiter->since, waiter->unplaced, stack,
-                           waits->places.threads.items[waiter->tick ?: waiter->wait], waiter->cpu};
-}
-
-static void place_running_time(struct waits *waits, struct waiter *waiter)
-{
-    if (!waiter->unplaced)
         return;
-    source_add_row(waits->capture, waits->source, WALL, running_row(waits, waiter));
-    waiter->unplaced = 0;
+    }
+    uint64_t length = time - MIN(time, waiter->since);
+    waits->collector->measured_time += waits->switch_gaps ? 0 : length;
+    if (waits->tick_gaps || waits->switch_gaps) {
+        place_lost_time(waits, waiter, time);
+        return;
+    }
+    waiter->unplaced += length;
+    waiter->since += length;
+    if (misses_kernel_ticks(waits) && overdue_time(waits, waiter))
+        place_running_time(waits, waiter, overdue_time(waits, waiter), kernel_stack(waits));
+}
+
+/* Running time that no more ticks will take goes where the last one found the thread. */
+static uint32_t stack_of_remainder(struct waits *waits, const struct waiter *waiter)
+{
+    if (misses_kernel_ticks(waits) && waiter->unplaced > 2 * waits->collector->attr.sample_period)
+        return kernel_stack(waits);
+    return waiter->tick ? stack_at(waits, waiter->tick)
+                        : marker_stack(waits->profile, 0, "[on a CPU]", FRAME_MARKER);
+}
+
+static void place_remainder(struct waits *waits, struct waiter *waiter)
+{
+    if (waiter->unplaced)
+        place_running_time(waits, waiter, waiter->unplaced, stack_of_remainder(waits, waiter));
+}
+
+static void end_thread(struct waits *waits, uint32_t tid, uint64_t time)
+{
+    struct waiter *waiter = map_get_pointer(&waits->waiters, tid);
+    if (!waiter)
+        return;
+    catch_up(waits, waiter, time);
+    place_remainder(waits, waiter);
+    handles_release(waits->handles, &waiter->wait);
+    handles_release(waits->handles, &waiter->tick);
+    handles_release(waits->handles, &waiter->brief);
+    map_remove(&waits->waiters, tid);
+    free(waiter);
+}
+
+static struct error *take_tick(struct waits *waits, struct waiter *waiter,
+                               const struct occurrence *tick)
+{
+    uint64_t period = tick->message->hit.weight;
+    /* A task whose switches are not followed, such as wick itself, is only sampled. */
+    if (!waiter) {
+        collector_add_row(waits->collector, WALL, row_of(tick, period));
+        return NULL;
+    }
+    TRY(handles_set(waits->handles, &waiter->tick, tick->stack, 0));
+    if (waiter->waiting)
+        return NULL;
+    catch_up(waits, waiter, tick->time);
+    waiter->cpu = tick->cpu;
+    waits->handles->threads.items[waiter->wait] = tick->thread;
+    uint64_t weight = misses_kernel_ticks(waits) ? MIN(waiter->unplaced, period) : waiter->unplaced;
+    place_running_time(waits, waiter, weight, tick->stack);
+    return NULL;
 }
 
 /*
  * Ticks may keep missing a thread that runs in short bursts. Its time must not pile up for some
  * later tick in other code, so the excess goes to where it has just stopped.
  */
-static void place_missed_time(struct waits *waits, struct waiter *waiter,
-                              const struct record *record, uint32_t stack, uint32_t thread)
+static struct error *take_stack(struct waits *waits, struct waiter *waiter,
+                                const struct occurrence *occurrence)
 {
-    enum { MOST_PERIODS = 4 };
-    uint64_t most = MOST_PERIODS * waits->source->attr.sample_period;
-    if (waiter->unplaced <= most)
-        return;
-    source_add_row(waits->capture, waits->source, WALL,
-                   row_of(record, waiter->unplaced - most, stack, thread));
-    waiter->unplaced = most;
-}
-
-/* Whether the thread ran or waited until TIME is not known, so only `wall` has that time. */
-static void place_lost_time(struct waits *waits, struct waiter *waiter, uint64_t time)
-{
-    time = MAX(time, waiter->since);
-    struct sample row = {time, time - waiter->since, lost_stack(waits->capture->profile),
-                         waits->places.threads.items[waiter->wait], waiter->cpu};
-    source_add_row(waits->capture, waits->source, WALL, row);
-    waiter->since = time;
-    waiter->waiting = false;
-}
-
-static void end_task(struct waits *waits, uint32_t tid, uint64_t time)
-{
-    struct waiter *waiter = map_get_pointer(&waits->waiters, tid);
-    if (!waiter)
-        return;
-    catch_up(waits, waiter, time);
-    place_running_time(waits, waiter);
-    handles_release(&waits->places, &waiter->wait);
-    handles_release(&waits->places, &waiter->tick);
-    handles_release(&waits->places, &waiter->brief);
-    map_remove(&waits->waiters, tid);
-    free(waiter);
-}
-
-/* Ends the threads that have an `ends_at`; a map can't lose keys while it is walked. */
-static struct error *end_marked_tasks(struct waits *waits)
-{
-    cleanup_vector u32_vector marked = {0};
-    size_t position = 0;
-    for (const struct map_slot *slot; (slot = map_next(&waits->waiters, &position));) {
-        const struct waiter *waiter = map_value_pointer(slot->value);
-        if (waiter->ends_at)
-            TRY_ALLOC(vector_push(&marked, (uint32_t)slot->key));
-    }
-    vector_for_each (tid, &marked) {
-        const struct waiter *waiter = map_get_pointer(&waits->waiters, *tid);
-        end_task(waits, *tid, waiter->ends_at);
-    }
+    TRY(handles_set(waits->handles, &waiter->wait, occurrence->stack, occurrence->thread));
+    waiter->has_stack = occurrence->has_stack;
+    if (waiter->has_stack)
+        place_running_time(waits, waiter, overdue_time(waits, waiter), occurrence->stack);
     return NULL;
 }
 
-/* Without eBPF, nothing else ends the id that a thread had before exec gave it the process's. */
-static struct error *end_process(struct waits *waits, uint32_t pid, uint64_t time)
-{
-    size_t position = 0;
-    for (const struct map_slot *slot; (slot = map_next(&waits->waiters, &position));) {
-        struct waiter *waiter = map_value_pointer(slot->value);
-        if (waiter->pid == pid)
-            waiter->ends_at = time;
-    }
-    return end_marked_tasks(waits);
-}
-
-static struct error *begin_wait(struct waits *waits, struct waiter *waiter, uint64_t time,
-                                enum wait_reason reason, uint32_t thread)
+static void begin_wait(struct waits *waits, struct waiter *waiter, uint64_t time,
+                       struct wait_begins_message wait)
 {
     catch_up(waits, waiter, time);
     waiter->waiting = true;
     waiter->has_stack = false;
-    waiter->reason = reason;
+    waiter->stack_is_sampled = wait.stack_is_sampled;
+    waiter->reason = (enum wait_reason)wait.reason;
     waiter->began = time;
-    return handles_set(&waits->places, &waiter->wait, 0, thread);
 }
 
-static struct error *end_wait(struct waits *waits, struct waiter *waiter, const struct record *note,
-                              uint32_t thread)
+static struct error *end_wait(struct waits *waits, struct waiter *waiter,
+                              const struct occurrence *occurrence)
 {
-    const uint64_t *detail = note->note.detail;
-    bool late = detail[0] == WAIT_ENDED;
-    uint64_t began = late ? 0 : detail[1], ended = late ? detail[1] : note->time, woken = detail[2];
+    const struct wait_ends_message *end = &occurrence->message->wait_ends;
+    uint64_t ended = end->ended ?: occurrence->time;
     /* Its beginning was lost, or the thread was waiting for a CPU as the recording began. */
-    if (!waiter->waiting && began)
-        TRY(begin_wait(waits, waiter, began, woken ? WAIT_ASLEEP : WAIT_FOR_CPU, thread));
+    if (!waiter->waiting && end->began)
+        begin_wait(waits, waiter, end->began,
+                   (struct wait_begins_message){end->woken ? WAIT_ASLEEP : WAIT_FOR_CPU});
     if (!waiter->waiting)
         return NULL;
-    bool slept = waiter->reason == WAIT_ASLEEP || waiter->reason == WAIT_FOR_DISK;
-    if (slept)
-        place_wait(waits, waiter, woken ? MIN(woken, ended) : ended, waiter->reason,
-                   woken ? note->note.text : NULL);
+    if (waiter->reason != WAIT_FOR_CPU && waiter->reason != WAIT_TO_START)
+        place_wait(waits, waiter, end->woken ? MIN(end->woken, ended) : ended, waiter->reason,
+                   end->woken ? end->waker : NULL);
     place_wait(waits, waiter, ended, WAIT_FOR_CPU, NULL);
     waiter->waiting = false;
-    if (waits->capture->programs || !waiter->has_stack || ended - waiter->began >= BRIEF)
+    if (!waiter->stack_is_sampled || !waiter->has_stack || ended - waiter->began >= BRIEF)
         return NULL;
-    return handles_set(&waits->places, &waiter->brief, stack_at(waits, waiter->wait), 0);
+    return handles_set(waits->handles, &waiter->brief, stack_at(waits, waiter->wait), 0);
 }
 
-static struct error *take_tick(struct waits *waits, struct waiter *waiter,
-                               const struct record *record, uint32_t stack, uint32_t thread)
+/* Takes a message that says what a thread is doing, and so starts its account if it has none. */
+static struct error *take_switch(struct waits *waits, struct waiter *waiter,
+                                 const struct occurrence *occurrence)
 {
-    /* A task whose switches are not followed, such as wick itself, is only sampled. */
+    const struct message *message = occurrence->message;
+    bool ends = message->type == MESSAGE_WAIT_ENDS;
     if (!waiter) {
-        source_add_row(waits->capture, waits->source, WALL,
-                       row_of(record, record->sample.weight, stack, thread));
-        return NULL;
+        cleanup_free struct waiter *added = calloc(1, sizeof(*added));
+        TRY_ALLOC(added && map_set_pointer(&waits->waiters, occurrence->tid, added));
+        waiter = TAKE(added);
+        waiter->since =
+            ends && message->wait_ends.began ? message->wait_ends.began : occurrence->time;
+        TRY(handles_set(waits->handles, &waiter->wait, 0, occurrence->thread));
     }
-    TRY(handles_set(&waits->places, &waiter->tick, stack, thread));
-    if (!waiter->waiting) {
-        catch_up(waits, waiter, record->time);
-        waiter->cpu = record->cpu;
-        place_running_time(waits, waiter);
-    }
-    return NULL;
-}
-
-/* NULL when memory runs out. */
-static struct waiter *add_waiter(struct waits *waits, const struct record *record, uint64_t time)
-{
-    cleanup_free struct waiter *waiter = calloc(1, sizeof(*waiter));
-    if (!waiter || !map_set_pointer(&waits->waiters, record->tid, waiter))
-        return NULL;
-    waiter->pid = record->pid;
-    waiter->since = time;
-    return TAKE(waiter);
-}
-
-/* The thread is on a CPU, or has left one, or is found to be waiting still. */
-static struct error *take_state(struct waits *waits, struct waiter *waiter,
-                                const struct record *record, const uint64_t *detail, uint32_t stack,
-                                uint32_t thread)
-{
-    if (detail[0] == WAIT_RUNNING) {
-        catch_up(waits, waiter, record->time);
+    if (ends)
+        return end_wait(waits, waiter, occurrence);
+    if (message->type == MESSAGE_WAIT_BEGINS) {
+        begin_wait(waits, waiter, occurrence->time, message->wait_begins);
+    } else {
+        catch_up(waits, waiter, occurrence->time);
         waiter->waiting = false;
         waiter->exited_at = 0; /* another thread's exec has taken its id over */
-    } else if (detail[0] == WAIT_BEGINS) {
-        TRY(begin_wait(waits, waiter, record->time, (enum wait_reason)detail[1], thread));
     }
-    if (detail[0] != WAIT_PEEKED)
-        waiter->cpu = record->cpu;
-    waiter->has_stack = record->type == RECORD_SAMPLE;
-    if (waiter->has_stack)
-        place_missed_time(waits, waiter, record, stack, thread);
-    return handles_set(&waits->places, &waiter->wait, stack, thread);
+    waiter->cpu = occurrence->cpu;
+    return take_stack(waits, waiter, occurrence);
 }
 
-static struct error *handle(struct capture *capture, struct source *source,
-                            const struct record *record, uint32_t stack, uint32_t thread)
+static void take_gap(struct waits *waits, const struct occurrence *occurrence)
 {
-    struct waits *waits = source->state;
-    const uint64_t *detail =
-        record->type == RECORD_SAMPLE ? record->sample.detail : record->note.detail;
-    struct waiter *waiter = map_get_pointer(&waits->waiters, record->tid);
-    switch (detail[0]) {
-    case WAIT_TICK:
-        return take_tick(waits, waiter, record, stack, thread);
-    case WAIT_TASK_ENDS:
-        end_task(waits, (uint32_t)detail[1] ?: record->tid, record->time);
+    const struct message *message = occurrence->message;
+    for_each_waiter(waiter, waits) if (message->gap.loses_switches || !waiter->waiting)
+        catch_up(waits, waiter, occurrence->time);
+    unsigned *gaps = message->gap.loses_switches ? &waits->switch_gaps : &waits->tick_gaps;
+    *gaps = message->type == MESSAGE_GAP_BEGINS ? *gaps + 1 : *gaps - 1;
+}
+
+static struct error *handle(struct collector *collector, const struct occurrence *occurrence)
+{
+    struct waits *waits = collector->state;
+    const struct message *message = occurrence->message;
+    struct waiter *waiter = map_get_pointer(&waits->waiters, occurrence->tid);
+    switch (message->type) {
+    case MESSAGE_HIT:
+        return take_tick(waits, waiter, occurrence);
+    case MESSAGE_WAIT_SEEN:
+        if (waiter && waiter->waiting && waiter->began == message->wait_seen.began)
+            return take_stack(waits, waiter, occurrence);
         return NULL;
-    case WAIT_MISSED:
+    case MESSAGE_EXITING:
         if (waiter)
-            place_lost_time(waits, waiter, record->time);
+            waiter->exited_at = occurrence->time;
         return NULL;
-    case WAIT_EXITING:
-        if (waiter)
-            waiter->exited_at = record->time;
+    case MESSAGE_THREAD_ENDS:
+        end_thread(waits, message->thread_ends.tid ?: occurrence->tid, occurrence->time);
         return NULL;
-    case WAIT_ENDED:
-        return waiter ? end_wait(waits, waiter, record, thread) : NULL;
-    case WAIT_REPLACED:
-        if (!waiter)
-            TRY(end_process(waits, record->pid, record->time));
+    case MESSAGE_SWITCH_LOST:
+        if (waiter) {
+            place_lost_time(waits, waiter, occurrence->time);
+            waiter->waiting = false;
+        }
         return NULL;
-    case WAIT_PEEKED:
-        if (!waiter || !waiter->waiting || waiter->began != detail[1])
-            return NULL;
-        break;
+    case MESSAGE_GAP_BEGINS:
+    case MESSAGE_GAP_ENDS:
+        take_gap(waits, occurrence);
+        return NULL;
+    default:
+        return occurrence->tid ? take_switch(waits, waiter, occurrence) : NULL;
     }
-    if (!record->tid)
-        return NULL;
-    if (!waiter) {
-        /* An event on a whole CPU also reports the last switches of a thread that has exited. */
-        if (!capture->programs && ingest_task_has_exited(capture->ingest, record->tid))
-            return NULL;
-        uint64_t began = detail[0] == WAIT_ENDS ? detail[1] : 0;
-        TRY_ALLOC(waiter = add_waiter(waits, record, began ?: record->time));
-        TRY(handles_set(&waits->places, &waiter->wait, 0, thread));
-    }
-    return detail[0] == WAIT_ENDS ? end_wait(waits, waiter, record, thread)
-                                  : take_state(waits, waiter, record, detail, stack, thread);
-}
-
-/* One roll call may miss a thread as it moves within a cgroup, so it takes two. */
-static struct error *end_absent_tasks(struct waits *waits)
-{
-    uint64_t time;
-    TRY(switches_call_roll(&waits->switches, waits->capture, waits->waiters.count, &time));
-    if (!time)
-        return NULL;
-    size_t position = 0;
-    for (const struct map_slot *slot; (slot = map_next(&waits->waiters, &position));) {
-        struct waiter *waiter = map_value_pointer(slot->value);
-        bool absent = !switches_is_present(&waits->switches, waits->capture, (uint32_t)slot->key);
-        waiter->ends_at = absent ? waiter->absent_at : 0;
-        waiter->absent_at = absent ? time : 0;
-    }
-    return end_marked_tasks(waits);
-}
-
-static struct error *advance(struct capture *capture, struct source *source, uint64_t time)
-{
-    (void)time;
-    struct waits *waits = source->state;
-    if (capture->finished || capture->programs)
-        return NULL;
-    TRY(end_absent_tasks(waits));
-    return switches_peek(&waits->switches, capture, source);
 }
 
 /* Ends the threads that have exited, if their last switch may have been lost. */
-static struct error *end_silent_tasks(struct waits *waits)
+static struct error *end_exited_threads(struct waits *waits)
 {
-    struct capture *capture = waits->capture;
-    if (!capture->programs || !programs_read_meter(capture->programs, waits->source->index, 0).lost)
+    struct backend *backend = waits->collector->backend;
+    if (!backend->type->count(backend, waits->collector, 0).lost)
         return NULL;
+    cleanup_vector u32_vector exited = {0};
     size_t position = 0;
-    for (const struct map_slot *slot; (slot = map_next(&waits->waiters, &position));) {
-        struct waiter *waiter = map_value_pointer(slot->value);
-        if (waiter->exited_at) {
-            place_lost_time(waits, waiter, waiter->exited_at);
-            waiter->ends_at = waiter->exited_at;
-        }
+    for (const struct map_slot *slot; (slot = map_next(&waits->waiters, &position));)
+        if (((const struct waiter *)map_value_pointer(slot->value))->exited_at)
+            TRY_ALLOC(vector_push(&exited, (uint32_t)slot->key));
+    vector_for_each (tid, &exited) {
+        struct waiter *waiter = map_get_pointer(&waits->waiters, *tid);
+        place_lost_time(waits, waiter, waiter->exited_at);
+        end_thread(waits, *tid, waiter->exited_at);
     }
-    return end_marked_tasks(waits);
+    return NULL;
 }
 
 /* What is held back: waits for their wakers, and running time for a tick. */
 static void set_provisional(struct waits *waits, size_t which)
 {
-    struct profile *profile = waits->capture->profile;
-    size_t event = waits->source->tallies[which].event, position = 0;
-    uint64_t now = waits->capture->time;
-    provisional_clear(profile, event);
-    for (const struct map_slot *slot; (slot = map_next(&waits->waiters, &position));) {
-        struct waiter ahead = *(const struct waiter *)map_value_pointer(slot->value);
+    size_t event = waits->collector->accounts[which].event;
+    uint64_t now = waits->collector->recording->time;
+    provisional_clear(waits->profile, event);
+    for_each_waiter(waiter, waits)
+    {
+        struct waiter ahead = *waiter;
         uint64_t length = now - MIN(now, ahead.since);
-        if (!ahead.waiting) {
-            ahead.since += length;
-            ahead.unplaced += length;
-        } else if (length) {
-            struct sample wait = {now, length, stack_with_reason(waits, &ahead, now, ahead.reason),
-                                  waits->places.threads.items[ahead.wait], ahead.cpu};
-            provisional_add(profile, event, &wait);
+        ahead.since += length;
+        ahead.unplaced += ahead.waiting ? 0 : length;
+        if (ahead.waiting && length) {
+            struct sample wait =
+                row_for(waits, &ahead, length, stack_of_wait(waits, &ahead, now, ahead.reason));
+            provisional_add(waits->profile, event, &wait);
         }
         if (which == WALL && ahead.unplaced) {
-            struct sample running = running_row(waits, &ahead);
-            provisional_add(profile, event, &running);
+            struct sample running =
+                row_for(waits, &ahead, ahead.unplaced, stack_of_remainder(waits, &ahead));
+            provisional_add(waits->profile, event, &running);
         }
     }
 }
 
-static struct error *update(struct capture *capture, struct source *source)
+static struct error *update(struct collector *collector, bool present)
 {
-    struct waits *waits = source->state;
-    TRY(end_silent_tasks(waits));
-    bool all = capture->finished || capture->wants_present;
-    size_t position = 0;
-    for (const struct map_slot *slot; (slot = map_next(&waits->waiters, &position));) {
-        struct waiter *waiter = map_value_pointer(slot->value);
-        if (all || waiter->since + PATIENCE < capture->time)
-            catch_up(waits, waiter, capture->time);
-        if (capture->finished)
-            place_running_time(waits, waiter);
+    struct waits *waits = collector->state;
+    const struct recording *recording = collector->recording;
+    TRY(end_exited_threads(waits));
+    for_each_waiter(waiter, waits)
+    {
+        if (present || waiter->since + LONGEST_HOLD < recording->time)
+            catch_up(waits, waiter, recording->time);
+        if (recording->finished)
+            place_remainder(waits, waiter);
     }
     for (size_t which = OFF_CPU; which <= WALL; which++)
-        if (source_event(capture, source, which))
+        if (collector_event(collector, which))
             set_provisional(waits, which);
-    struct event *off_cpu = source_event(capture, source, OFF_CPU);
-    if (off_cpu)
-        off_cpu->cpu_time = waits->running_time;
-    if (!capture->programs)
-        switches_explain(&waits->switches, capture, source);
     return NULL;
 }
 
-static void destroy(struct capture *capture, struct source *source)
+static void destroy(struct collector *collector)
 {
-    (void)capture;
-    struct waits *waits = source->state;
-    if (!waits)
-        return;
-    size_t position = 0;
-    for (const struct map_slot *slot; (slot = map_next(&waits->waiters, &position));)
-        free(map_value_pointer(slot->value));
+    struct waits *waits = collector->state;
+    for_each_waiter(waiter, waits) free(waiter);
     map_deinit(&waits->waiters);
-    handles_deinit(&waits->places);
-    switches_deinit(&waits->switches);
     free(waits);
 }
 
@@ -505,11 +449,8 @@ const struct event_type wait_events = {
     .shared = true,
     .add = add,
     .open = open_waits,
-    .start = start,
-    .observe = observe,
     .adjust = adjust,
     .handle = handle,
-    .advance = advance,
     .update = update,
     .destroy = destroy,
 };

@@ -1,10 +1,12 @@
 #include "capture/perf/perf_open.h"
 
+#include "base/os/file.h"
 #include "capture/target/system.h"
+#include "ingest/perf_record.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <linux/capability.h>
-#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <time.h>
 
@@ -24,6 +26,13 @@ struct perf_event_attr perf_attr(uint32_t type, uint64_t config)
     };
 }
 
+struct perf_event_attr perf_dummy_attr(void)
+{
+    struct perf_event_attr attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+    attr.exclude_kernel = 1;
+    return attr;
+}
+
 int perf_open(const struct perf_event_attr *attr, int pid, int cpu, unsigned long flags)
 {
     for (;;) {
@@ -41,6 +50,36 @@ int perf_try(const struct perf_event_attr *attr, int pid, int cpu)
 {
     cleanup_close int fd = perf_open(attr, pid, cpu, 0);
     return fd < 0 ? errno : 0;
+}
+
+bool may_sample_kernel(void)
+{
+    struct perf_event_attr attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+    return !perf_try(&attr, 0, -1);
+}
+
+bool perf_counts_losses(void)
+{
+    struct perf_event_attr attr = perf_dummy_attr();
+    attr.read_format = PERF_READ_LOST;
+    return perf_try(&attr, 0, -1) != EINVAL;
+}
+
+bool perf_can_inherit_threads_only(void)
+{
+    struct perf_event_attr attr = perf_dummy_attr();
+    attr.inherit = attr.inherit_thread = 1;
+    return !perf_try(&attr, 0, -1);
+}
+
+bool perf_can_sample_cgroups(void)
+{
+    struct perf_event_attr attr = perf_dummy_attr();
+    attr.sample_type |= PERF_SAMPLE_CGROUP;
+    cleanup_buffer struct buffer own = {0};
+    error_destroy(read_file("/proc/self/cgroup", INT_MAX, &own));
+    return !perf_try(&attr, 0, -1) && !strstr(buffer_string(&own), "perf_event:") &&
+           !strstr(buffer_string(&own), ":perf_event,");
 }
 
 bool paranoia_forbids(long long level)
@@ -83,15 +122,30 @@ struct error *perf_refusal(int number, const char *subject, bool wide)
     return error_from_errno(number, "cannot record %s: perf_event_open", subject);
 }
 
-static struct error *task_refusal(int number, uint32_t tid)
+uint64_t perf_read_format(void)
 {
-    struct task_status status = {.pid = tid};
-    read_task_status(tid, &status);
-    char subject[128];
-    snprintf(subject, sizeof(subject), "process %u (%s)", status.pid, status.name);
-    if (number != EACCES || has_capability(CAP_SYS_ADMIN))
-        return perf_refusal(number, subject, false);
-    return error_create(ERROR_PERMISSION, "no permission to record %s; use sudo", subject);
+    return PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING |
+           (perf_counts_losses() ? PERF_READ_LOST : 0);
+}
+
+void perf_add_reading(int fd, struct perf_reading *sum)
+{
+    struct perf_reading own = {0};
+    if (fd < 0 || read(fd, &own, sizeof(own)) < 0)
+        return;
+    sum->count += own.count;
+    sum->enabled += own.enabled;
+    sum->running += own.running;
+    sum->lost += own.lost;
+}
+
+double perf_scale(const struct perf_reading *before, const struct perf_reading *after)
+{
+    /* The two times may come from different events, which are read one after the other. */
+    const double least = 1.05;
+    double scale = (double)(after->enabled - MIN(after->enabled, before->enabled)) /
+                   (double)(after->running - before->running);
+    return scale > least ? scale : 1;
 }
 
 struct error *keep_fd(fd_vector *fds, int fd)
@@ -100,91 +154,6 @@ struct error *keep_fd(fd_vector *fds, int fd)
         return NULL;
     close(fd);
     return error_no_memory();
-}
-
-static struct error *keep_event(int fd, const struct perf_request *request, uint32_t cpu)
-{
-    TRY(keep_fd(request->fds, fd));
-    if (request->rings &&
-        ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring_set_fd(request->rings, cpu)) != 0)
-        return error_from_errno(errno, "cannot give an event the buffer of CPU %u", cpu);
-    return NULL;
-}
-
-static struct error *open_on_threads(const u32_vector *tids, const u32_vector *cpus,
-                                     const struct perf_request *request)
-{
-    vector_for_each (tid, tids) {
-        /* No CPUs means any, which will do for an event that writes nothing. */
-        for (size_t i = 0; i < (cpus ? cpus->count : 1); i++) {
-            uint32_t cpu = cpus ? cpus->items[i] : UINT32_MAX;
-            int fd = perf_open(&request->attr, (int)*tid, (int)cpu, 0);
-            if (fd < 0 && errno == ESRCH)
-                break;
-            if (fd < 0)
-                return task_refusal(errno, *tid);
-            TRY(keep_event(fd, request, cpu));
-        }
-    }
-    return NULL;
-}
-
-bool perf_is_on_tasks(const struct target *target, enum perf_scope scope)
-{
-    return scope != ON_CPUS && target_is_tasks(target);
-}
-
-const u32_vector *perf_cpus_of(const struct target *target, enum perf_scope scope)
-{
-    return scope == ON_PROCESSES ? &target->online : &target->cpus;
-}
-
-struct error *perf_open_on_tasks(const struct target *target, const struct perf_request *request)
-{
-    const u32_vector *cpus = perf_cpus_of(target, request->scope);
-    struct perf_request own = *request;
-    own.attr.inherit = own.scope == ON_PROCESSES || target->follows_children;
-    own.attr.enable_on_exec = target->kind == TARGET_COMMAND;
-    if (!own.rings && cpus->count == target->online.count)
-        cpus = NULL;
-    TRY(open_on_threads(&target->threads, cpus, &own));
-    return own.scope == ON_TARGET ? NULL : open_on_threads(&target->siblings, cpus, &own);
-}
-
-struct error *perf_open_on_cpu(const struct target *target, const struct perf_request *request,
-                               uint32_t cpu)
-{
-    bool by_cgroup = request->scope != ON_CPUS && target->kind == TARGET_CGROUP;
-    int fd = perf_open(&request->attr, by_cgroup ? target->cgroup : -1, (int)cpu,
-                       by_cgroup ? PERF_FLAG_PID_CGROUP : 0);
-    /* The kernel brings that controller into the unified hierarchy along with any other. */
-    if (fd < 0 && by_cgroup && target->cgroup_v2 && errno == ENOENT)
-        return error_create(ERROR_UNSUPPORTED,
-                            "the cgroup %s has no perf_event controller; enable any controller "
-                            "(`echo +pids >/sys/fs/cgroup/cgroup.subtree_control`), or, if "
-                            "/sys/fs/cgroup/perf_event exists, give a cgroup from there",
-                            target->cgroup_path);
-    if (fd < 0 && by_cgroup && (errno == ENOENT || errno == EBADF))
-        return error_create(ERROR_UNSUPPORTED,
-                            "the cgroup %s is not in the hierarchy that has the perf_event "
-                            "controller; `grep perf_event /proc/mounts /proc/cgroups` shows it",
-                            target->cgroup_path);
-    return fd < 0 ? perf_refusal(errno, "whole CPUs", true) : keep_event(fd, request, cpu);
-}
-
-void perf_enable(const fd_vector *fds, bool enable)
-{
-    vector_for_each (fd, fds)
-        ioctl(*fd, enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
-}
-
-uint64_t perf_count(const fd_vector *fds)
-{
-    uint64_t total = 0, count;
-    vector_for_each (fd, fds)
-        if (read(*fd, &count, sizeof(count)) == sizeof(count))
-            total += count;
-    return total;
 }
 
 void close_all(fd_vector *fds)

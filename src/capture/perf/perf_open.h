@@ -1,49 +1,48 @@
-/* Opening perf events on a target, and saying why the kernel refuses. */
+/* perf_event_open: what this kernel has of it, and why it refuses. */
 #pragma once
 
-#include "capture/perf/rings.h"
-#include "capture/target/target.h"
+#include "base/error.h"
+#include "base/vector.h"
 
 #include <linux/perf_event.h>
 
-typedef VECTOR(int) fd_vector;
+enum { SHORTEST_TIMER_PERIOD = 10000 }; /* nanoseconds; the kernel's timers go no faster */
 
 /* Disabled, on wick's clock, and with the fields that all of wick's records have. */
 struct perf_event_attr perf_attr(uint32_t type, uint64_t config);
+/* Of an event that counts nothing, and that needs no privileges. */
+struct perf_event_attr perf_dummy_attr(void);
 /* A descriptor, or -1 and errno. */
 int perf_open(const struct perf_event_attr *attr, int pid, int cpu, unsigned long flags);
-/* 0, or why that event can't be opened. It is never started. */
+/* 0, or why it can't be opened. The event is never started. */
 int perf_try(const struct perf_event_attr *attr, int pid, int cpu);
+
+bool may_sample_kernel(void);
+bool perf_counts_losses(void);            /* since Linux 6.0 */
+bool perf_can_inherit_threads_only(void); /* since Linux 5.13 */
+/* Since Linux 5.7, unless the controller is bound to a hierarchy of version 1. */
+bool perf_can_sample_cgroups(void);
+
 /* Whether kernel.perf_event_paranoid keeps this process from what it allows everyone at LEVEL. */
 bool paranoia_forbids(long long level);
 /* For a failed perf_open. WIDE says that a whole CPU was asked for. */
 makes_error struct error *perf_refusal(int number, const char *subject, bool wide);
 
-enum perf_scope {
-    ON_TARGET,    /* its tasks and those that they start, on the chosen CPUs */
-    ON_PROCESSES, /* every thread of the target's processes, on every CPU */
-    ON_CPUS,      /* every task on the chosen CPUs, for a program that filters */
+/* What reading an event gives, if it was opened with perf_read_format. */
+struct perf_reading {
+    uint64_t count;
+    uint64_t enabled, running; /* nanoseconds that it wanted a counter, and had one */
+    uint64_t lost;             /* records that found its ring full; 0 unless perf_counts_losses */
 };
 
-struct perf_request {
-    struct perf_event_attr attr;
-    enum perf_scope scope;
-    const struct ring_set *rings; /* to write to, or NULL */
-    fd_vector *fds;               /* to append the descriptors to */
-};
+uint64_t perf_read_format(void);
+/* Adds nothing if FD is -1. */
+void perf_add_reading(int fd, struct perf_reading *sum);
+/* By how much an event's counts fell short between two readings, because it lacked a counter. */
+double perf_scale(const struct perf_reading *before, const struct perf_reading *after);
 
-/* Whether the scope means events of tasks, rather than one event of each CPU. */
-bool perf_is_on_tasks(const struct target *target, enum perf_scope scope);
-const u32_vector *perf_cpus_of(const struct target *target, enum perf_scope scope);
-/* Events on a command start when it does; all others wait for perf_enable. */
-must_check struct error *perf_open_on_tasks(const struct target *target,
-                                            const struct perf_request *request);
-must_check struct error *perf_open_on_cpu(const struct target *target,
-                                          const struct perf_request *request, uint32_t cpu);
+typedef VECTOR(int) fd_vector;
 
-void perf_enable(const fd_vector *fds, bool enable);
-/* The sum of their counts, children included. */
-uint64_t perf_count(const fd_vector *fds);
 /* Takes FD over, even if memory runs out. */
 must_check struct error *keep_fd(fd_vector *fds, int fd);
 void close_all(fd_vector *fds);

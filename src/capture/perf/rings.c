@@ -1,23 +1,36 @@
 #include "capture/perf/rings.h"
 
+#include "base/clock.h"
 #include "capture/perf/perf_open.h"
 
 #include <errno.h>
 #include <sys/mman.h>
+
+enum {
+    LARGEST_SAMPLE_RING = 8 << 20,
+    SMALLEST_SAMPLE_RING = 32 << 10,
+    ALL_SAMPLE_RINGS = 64 << 20,
+    LARGEST_TASK_RING = 512 << 10,
+    ALL_TASK_RINGS = 16 << 20,
+    SMALLEST_STACK_COPY = 8 << 10,
+    /* Beside a stack copy: a call chain and registers, or a path. And a switch, after a loss. */
+    LARGEST_OTHER_FIELDS = 4400,
+    SMALL_RECORDS = 128,
+};
 
 static size_t page_size(void)
 {
     return (size_t)sysconf(_SC_PAGESIZE);
 }
 
-struct error *ring_set_init(struct ring_set *set, const u32_vector *cpus, size_t size,
-                            size_t wake_bytes)
+/* If the limit on locked memory does not allow it, the error has the number EPERM. */
+static struct error *ring_set_init(struct ring_set *set, const u32_vector *cpus, size_t size)
 {
     set->size = MAX(size, page_size());
     /* The owners never count. They exist so that a ring depends on no task of the target. */
-    struct perf_event_attr attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
-    attr.exclude_kernel = attr.watermark = 1;
-    attr.wakeup_watermark = (uint32_t)wake_bytes;
+    struct perf_event_attr attr = perf_dummy_attr();
+    attr.watermark = 1;
+    attr.wakeup_watermark = (uint32_t)(set->size / 8);
     vector_for_each (cpu, cpus) {
         TRY_ALLOC(vector_push(&set->rings, (struct perf_ring){*cpu, -1, NULL}));
         struct perf_ring *ring = vector_last(&set->rings);
@@ -41,6 +54,39 @@ void ring_set_deinit(struct ring_set *set)
         close_pointer(&ring->fd);
     }
     vector_deinit(&set->rings);
+}
+
+struct error *open_largest_rings(const u32_vector *cpus, uint64_t rate, struct ring_set *tasks,
+                                 struct ring_set *samples)
+{
+    size_t size = LARGEST_SAMPLE_RING, task_size = LARGEST_TASK_RING;
+    /* A second of the largest samples is plenty. */
+    while (samples && size > SMALLEST_SAMPLE_RING &&
+           (size * cpus->count > ALL_SAMPLE_RINGS || (size > 1 << 20 && size > rate << 16)))
+        size /= 2;
+    while (task_size * cpus->count > ALL_TASK_RINGS && task_size > SMALLEST_SAMPLE_RING)
+        task_size /= 2;
+    for (;; size /= 2) {
+        struct error *error = ring_set_init(tasks, cpus, MIN(size / 8, task_size));
+        if (!error && samples)
+            error = ring_set_init(samples, cpus, size);
+        if (!error)
+            break;
+        ring_set_deinit(tasks);
+        if (samples)
+            ring_set_deinit(samples);
+        if (error->code != ERROR_SYSTEM || (error->number != EPERM && error->number != ENOMEM))
+            return error;
+        if (size <= SMALLEST_SAMPLE_RING)
+            return error_add_remedy(error, "the limit on locked memory is used up: raise it with "
+                                           "`ulimit -l`, or end other profilers");
+        error_destroy(error);
+    }
+    /* A ring must last through the 16 ms that a busy machine may keep its reader waiting. */
+    size_t copy = size / MAX(16, rate * 16 / 1000) / 1024 * 1024;
+    if (samples)
+        samples->stack_copy = (uint32_t)CLAMP(copy, SMALLEST_STACK_COPY, LARGEST_STACK_COPY);
+    return NULL;
 }
 
 int ring_set_fd(const struct ring_set *set, uint32_t cpu)
@@ -72,26 +118,26 @@ static uint64_t word_at(struct ring_view ring, uint64_t position)
     return word;
 }
 
-/* A sample ends with the size of its stack copy, the copy, and how much of that is filled. */
+/* But for TAIL more bytes, a sample ends with its copy's size, the copy, and how much is filled. */
 static void append_sample(struct ring_view ring, uint64_t position, struct perf_event_header header,
-                          size_t copy, struct buffer *out)
+                          size_t copy, size_t tail, struct buffer *out)
 {
     const size_t word = sizeof(uint64_t);
-    size_t fields = header.size - copy - 2 * word;
-    uint64_t filled = word_at(ring, position + header.size - word);
-    if (header.size < copy + 3 * word || word_at(ring, position + fields) != copy ||
+    size_t fields = header.size - copy - 2 * word - tail;
+    uint64_t last = position + header.size - word - tail, filled = word_at(ring, last);
+    if (header.size < copy + 3 * word + tail || word_at(ring, position + fields) != copy ||
         filled + 2 * word > copy) {
         append_range(ring, position, header.size, out);
         return;
     }
     /* A copy that is not full is how a reader knows that it was not cut. */
     uint64_t kept = (filled / word + 1) * word;
-    header.size = (uint16_t)(fields + kept + 2 * word);
+    header.size = (uint16_t)(fields + kept + 2 * word + tail);
     buffer_append(out, &header, sizeof(header));
     append_range(ring, position + word, fields - word, out);
     buffer_append(out, &kept, word);
     append_range(ring, position + fields + word, kept, out);
-    buffer_append(out, &filled, word);
+    append_range(ring, last, word + tail, out);
 }
 
 void ring_set_drain(struct ring_set *set, struct buffer *out)
@@ -107,10 +153,20 @@ void ring_set_drain(struct ring_set *set, struct buffer *out)
             if (header.size < sizeof(header))
                 break;
             if (header.type == PERF_RECORD_SAMPLE && set->stack_copy)
-                append_sample(view, tail, header, set->stack_copy, out);
+                append_sample(view, tail, header, set->stack_copy,
+                              set->ends_with_cgroup ? sizeof(uint64_t) : 0, out);
             else
                 append_range(view, tail, header.size, out);
         }
+        /* The kernel may have filled the rest meanwhile. */
+        size_t room = set->size - (size_t)(__atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE) -
+                                           control->data_tail);
+        bool was_full = head != control->data_tail && room < set->stack_copy + LARGEST_OTHER_FIELDS;
         __atomic_store_n(&control->data_tail, head, __ATOMIC_RELEASE);
+        if (was_full) {
+            struct full_ring mark = {
+                {RING_WAS_FULL, 0, sizeof(mark)}, clock_now(), room < SMALL_RECORDS};
+            buffer_append(out, &mark, sizeof(mark));
+        }
     }
 }

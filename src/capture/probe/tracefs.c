@@ -45,8 +45,10 @@ static int mount_unseen(void)
     return (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, 0);
 }
 
-struct error *tracefs_create(const char *event, struct tracefs **result)
+struct error *tracefs_open(const char *event, struct tracefs **result)
 {
+    if (*result)
+        return NULL;
     cleanup_close int root = open_mounted("/sys/kernel/tracing");
     if (root < 0)
         root = mount_unseen();

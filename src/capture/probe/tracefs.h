@@ -9,8 +9,9 @@
 
 struct tracefs;
 
-/* Mounts it, out of everyone's sight, if it is not mounted. EVENT is for the message. */
-must_check struct error *tracefs_create(const char *event, struct tracefs **result);
+/* Mounts it, out of everyone's sight, if it is not mounted. EVENT is for the message.
+ * Does nothing if *RESULT is open already. */
+must_check struct error *tracefs_open(const char *event, struct tracefs **result);
 /* Every perf event of its probes must have been closed. */
 void tracefs_destroy(struct tracefs *tracefs);
 

@@ -14,9 +14,10 @@ void user_probes_deinit(struct user_probes *probes)
         close((int)cover->value);
     map_deinit(&probes->covers);
     vector_deinit(&probes->ids);
+    close_all(&probes->events);
 }
 
-struct error *user_probe_add(struct capture *capture, enum probe_kind kind,
+struct error *user_probe_add(struct user_probes *probes, enum probe_kind kind,
                              const struct binary *binary, uint64_t address, struct probe *probe)
 {
     uint64_t offset, left;
@@ -25,7 +26,7 @@ struct error *user_probe_add(struct capture *capture, enum probe_kind kind,
     /* The file that was read, whatever its path holds or has come to mean. */
     char place[64];
     snprintf(place, sizeof(place), "%s:0x%" PRIx64, descriptor_path(binary->fd).text, offset);
-    struct error *error = tracefs_add_place(capture->tracefs, kind, place, probe);
+    struct error *error = tracefs_add_place(probes->recording->tracefs, kind, place, probe);
     return error ? error_wrap(error, "cannot probe %s", binary->path) : NULL;
 }
 
@@ -60,60 +61,56 @@ static struct error *refusal(int number)
     return perf_refusal(number, "a probe", false);
 }
 
-static struct error *open_on_thread(struct capture *capture, const struct perf_event_attr *attr,
+static struct error *open_on_thread(struct user_probes *probes, const struct perf_event_attr *attr,
                                     uint32_t tid)
 {
     int fd = perf_open(attr, (int)tid, -1, 0);
     if (fd < 0)
         return errno == ESRCH ? NULL : refusal(errno);
-    return keep_fd(&capture->probe_events, fd);
+    return keep_fd(&probes->events, fd);
 }
 
 /*
  * The first event is for the program, and is not inherited: a child's copy would take the program
  * along when it exits.
  */
-static struct error *open_on_target(struct user_probes *probes, struct capture *capture,
-                                    uint32_t id)
+static struct error *open_on_target(struct user_probes *probes, uint32_t id)
 {
-    const struct target *target = &capture->target;
+    const struct target *target = &probes->recording->target;
     struct perf_event_attr own = probe_attr(probes, id, false);
     if (target->kind == TARGET_SYSTEM) {
         probes->never_traded = true;
         int fd = perf_open(&own, -1, (int)target->cpus.items[0], 0);
-        return fd < 0 ? refusal(errno) : keep_fd(&capture->probe_events, fd);
+        return fd < 0 ? refusal(errno) : keep_fd(&probes->events, fd);
     }
     probes->never_traded = can_forbid_trading();
     probes->joinable = target->kind == TARGET_CGROUP;
-    struct perf_event_attr inherited = probe_attr(probes, id, target->follows_children);
+    struct perf_event_attr inherited = probe_attr(probes, id, target->follows_threads);
+    inherited.inherit_thread =
+        inherited.inherit && !target->follows_children && perf_can_inherit_threads_only();
     cleanup_vector u32_vector members = {0};
     for (size_t i = 0; target->kind == TARGET_CGROUP && i < target->processes.count; i++)
         TRY(list_threads(target->processes.items[i], &members));
-    size_t first = capture->probe_events.count;
+    size_t first = probes->events.count;
     vector_for_each (tid, target->kind == TARGET_CGROUP ? &members : &target->threads) {
-        if (capture->probe_events.count == first)
-            TRY(open_on_thread(capture, &own, *tid));
-        TRY(open_on_thread(capture, &inherited, *tid));
+        if (probes->events.count == first)
+            TRY(open_on_thread(probes, &own, *tid));
+        TRY(open_on_thread(probes, &inherited, *tid));
     }
     /* Processes may yet join an empty cgroup. */
-    if (capture->probe_events.count == first && target->kind == TARGET_CGROUP)
-        return open_on_thread(capture, &own, (uint32_t)getpid());
+    if (probes->events.count == first && target->kind == TARGET_CGROUP)
+        return open_on_thread(probes, &own, (uint32_t)getpid());
     return NULL;
 }
 
-struct error *user_probes_open(struct user_probes *probes, struct capture *capture,
-                               const struct probe *probe, const char *program, uint64_t cookie)
+struct error *user_probes_open(struct user_probes *probes, const struct probe *probe, int *fd)
 {
-    size_t first = capture->probe_events.count;
+    size_t first = probes->events.count;
     if (probe->id)
-        TRY(open_on_target(probes, capture, probe->id));
-    if (capture->probe_events.count == first)
-        return NULL;
-    TRY_ALLOC(vector_push(&probes->ids, probe->id));
-    /* A program runs for every hit of the probe, whichever of its events it is attached to. */
-    return capture->programs ? programs_attach(capture->programs, program,
-                                               capture->probe_events.items[first], cookie)
-                             : NULL;
+        TRY(open_on_target(probes, probe->id));
+    *fd = probes->events.count > first ? probes->events.items[first] : -1;
+    TRY_ALLOC(*fd < 0 || vector_push(&probes->ids, probe->id));
+    return NULL;
 }
 
 static struct error *open_cover(struct user_probes *probes, uint32_t pid, uint32_t id, bool inherit)
@@ -140,16 +137,29 @@ struct error *user_probes_cover(struct user_probes *probes, uint32_t pid)
     return NULL;
 }
 
-struct error *user_probes_observe(struct user_probes *probes, const struct perf_record *decoded)
+/* The kernel takes the probes off a process that runs a program with privileges. */
+static struct error *cover_again(struct user_probes *probes, const struct record *exec)
 {
-    const struct record *record = &decoded->record;
-    if ((probes->never_traded && !probes->joinable) || decoded->kind != PERF_KIND_RECORD ||
-        record->pid != record->tid || !record->pid)
+    vector_for_each (id, &probes->ids)
+        TRY(open_cover(probes, exec->pid, *id, true));
+    return add_incident(
+        probes->recording, "probes detached", "attach to it with -p once it runs",
+        "%s is set-user-ID, set-group-ID or unreadable, or has capabilities, so the "
+        "kernel took the probes off it, and its first calls are missing",
+        exec->name.text);
+}
+
+struct error *user_probes_observe(struct user_probes *probes, const struct record *record)
+{
+    bool exec = record->type == RECORD_NAME && record->name.exec;
+    if (exec && probes->recording->target.kind != TARGET_SYSTEM &&
+        runs_with_privileges(record->pid))
+        return cover_again(probes, record);
+    if ((probes->never_traded && !probes->joinable) || record->pid != record->tid || !record->pid)
         return NULL;
     if (record->type == RECORD_FORK && probes->joinable && record->fork.parent_pid)
         TRY(user_probes_cover(probes, record->fork.parent_pid));
-    bool is_new = record->type == RECORD_FORK || (record->type == RECORD_NAME && record->name.exec);
-    return is_new ? user_probes_cover(probes, record->pid) : NULL;
+    return record->type == RECORD_FORK || exec ? user_probes_cover(probes, record->pid) : NULL;
 }
 
 struct error *user_probes_update(struct user_probes *probes)

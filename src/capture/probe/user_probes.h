@@ -4,11 +4,15 @@
  */
 #pragma once
 
+#include "capture/perf/perf_open.h"
 #include "capture/probe/binaries.h"
+#include "capture/probe/tracefs.h"
 #include "capture/recording.h"
 
-/* A zeroed one is empty. */
+/* Set `recording`; the rest starts as zero. */
 struct user_probes {
+    struct recording *recording;
+    fd_vector events;  /* never enabled: that they are open arms their probes */
     u32_vector ids;    /* of the probes that are open */
     struct map covers; /* descriptors, by pid and id: events that were opened for one process */
     bool never_traded; /* so inheritance can be relied on */
@@ -18,16 +22,18 @@ struct user_probes {
 void user_probes_deinit(struct user_probes *probes);
 
 /* Adds the function at an ELF address to PROBE's places. */
-must_check struct error *user_probe_add(struct capture *capture, enum probe_kind kind,
+must_check struct error *user_probe_add(struct user_probes *probes, enum probe_kind kind,
                                         const struct binary *binary, uint64_t address,
                                         struct probe *probe);
-/* Arms PROBE in the target, if it has places. With eBPF, PROGRAM then runs with COOKIE. */
-must_check struct error *user_probes_open(struct user_probes *probes, struct capture *capture,
-                                          const struct probe *probe, const char *program,
-                                          uint64_t cookie);
+/*
+ * Arms PROBE in the target. *FD is an event to attach a program to, which then runs for every hit;
+ * or -1 if PROBE has no places, or the target no threads.
+ */
+must_check struct error *user_probes_open(struct user_probes *probes, const struct probe *probe,
+                                          int *fd);
 /* Arms them all in a process that may not have inherited them. */
 must_check struct error *user_probes_cover(struct user_probes *probes, uint32_t pid);
 /* For an event type's `observe` and `update`. */
 must_check struct error *user_probes_observe(struct user_probes *probes,
-                                             const struct perf_record *record);
+                                             const struct record *record);
 must_check struct error *user_probes_update(struct user_probes *probes);

@@ -1,6 +1,7 @@
 #include "capture/target/system.h"
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/os/file.h"
 #include "base/text.h"
 
@@ -9,6 +10,8 @@
 #include <limits.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
+#include <sys/utsname.h>
 
 enum { SMALL_FILE = 1 << 20 };
 /* The kernel's fixed inode numbers. */
@@ -54,6 +57,39 @@ bool mappings_are_hidden(uint32_t pid)
     return fd < 0 && (errno == EACCES || errno == EPERM);
 }
 
+bool runs_with_privileges(uint32_t pid)
+{
+    enum { EXITING = 4 }; /* the kernel's PF_EXITING */
+    uint64_t flags;
+    cleanup_buffer struct buffer auxiliary = {0};
+    if (!read_task_stat(pid, STAT_FLAGS, &flags) || flags & EXITING || !proc_is_ours())
+        return false;
+    if (!read_small_file(task_path(pid, "auxv").text, &auxiliary))
+        return mappings_are_hidden(pid);
+    const Elf64_auxv_t secure = {AT_SECURE, {1}};
+    if (auxiliary.length && memmem(auxiliary.data, auxiliary.length, &secure, sizeof(secure)))
+        return true;
+    /* A program that its user can't read is shielded too: root then owns its files in /proc. */
+    struct task_status task;
+    struct stat program, files;
+    return stat(task_path(pid, "exe").text, &program) == 0 && !(program.st_mode & S_IROTH) &&
+           stat(task_path(pid, "stat").text, &files) == 0 && !files.st_uid &&
+           read_task_status(pid, &task) && task.uid;
+}
+
+void fetch_stack(uint32_t tid, uint64_t address, size_t size, struct buffer *room,
+                 struct sample_record *sample)
+{
+    buffer_clear(room);
+    if (!buffer_reserve(room, size))
+        return;
+    struct iovec local = {room->data, size}, remote = {map_value_pointer(address), size};
+    ssize_t got = process_vm_readv((pid_t)tid, &local, 1, &remote, 1, 0);
+    sample->stack = (const uint8_t *)room->data;
+    sample->stack_size = (size_t)MAX(got, 0);
+    sample->stack_address = address;
+}
+
 bool read_keyed_number(const char *path, const char *key, int base, uint64_t *value)
 {
     cleanup_buffer struct buffer contents = {0};
@@ -71,6 +107,15 @@ long long kernel_setting(const char *name, long long otherwise)
     snprintf(path, sizeof(path), "/proc/sys/kernel/%s", name);
     long long value;
     return read_integer_file(path, &value) ? value : otherwise;
+}
+
+bool kernel_is_at_least(unsigned major, unsigned minor)
+{
+    struct utsname system = {0};
+    uname(&system);
+    char *dot;
+    unsigned long first = strtoul(system.release, &dot, 10);
+    return first != major ? first > major : *dot && strtoul(dot + 1, NULL, 10) >= minor;
 }
 
 bool has_capability(int capability)

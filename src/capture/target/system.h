@@ -1,8 +1,10 @@
 /* What /proc and /sys say of this machine, this process and others. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/number.h"
 #include "base/os/proc.h"
+#include "ingest/record.h"
 
 #include <elf.h>
 
@@ -30,10 +32,18 @@ static inline bool process_has_exited(const struct task_status *status)
 struct short_text task_path(uint32_t tid, const char *name);
 /* Whether this process is refused a look at another's mappings. */
 bool mappings_are_hidden(uint32_t pid);
+/* Whether a process runs a program that the kernel shields from its user, such as a set-user-ID
+ * one. */
+bool runs_with_privileges(uint32_t pid);
+/* Fills SAMPLE's stack from the memory of a thread that is asleep, by way of ROOM. */
+void fetch_stack(uint32_t tid, uint64_t address, size_t size, struct buffer *room,
+                 struct sample_record *sample);
 /* The number after the first "KEY" that starts a line of a small file. */
 bool read_keyed_number(const char *path, const char *key, int base, uint64_t *value);
 /* /proc/sys/kernel/NAME, or OTHERWISE. */
 long long kernel_setting(const char *name, long long otherwise);
+
+bool kernel_is_at_least(unsigned major, unsigned minor);
 
 /* Whether this process has a CAP_ constant in effect, in the first user namespace. */
 bool has_capability(int capability);

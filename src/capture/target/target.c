@@ -1,6 +1,7 @@
 #include "capture/target/target.h"
 
 #include "base/os/file.h"
+#include "capture/target/family.h"
 #include "capture/target/system.h"
 
 #include <errno.h>
@@ -34,7 +35,8 @@ static struct error *choose_kind(struct target *target)
         target->kind = TARGET_SYSTEM;
     else if (!options->command)
         return error_create(ERROR_USAGE, "nothing to record; give a command, -p PID or -a");
-    target->follows_children = options->pids.count || !options->tids.count;
+    target->follows_threads = options->pids.count || !options->tids.count;
+    target->follows_children = target->follows_threads && !(running && options->no_children);
     return NULL;
 }
 
@@ -190,7 +192,7 @@ static struct error *list_cgroup(const struct target *target, const char *name, 
     return error;
 }
 
-struct error *target_list_cgroup_threads(const struct target *target, u32_vector *tids, bool *whole)
+static struct error *list_cgroup_threads(const struct target *target, u32_vector *tids, bool *whole)
 {
     return list_cgroup(target, target->cgroup_v2 ? "cgroup.threads" : "tasks", tids, whole);
 }
@@ -203,7 +205,7 @@ static struct error *list_cgroup_processes(struct target *target)
         return NULL;
     /* A threaded cgroup lists only its threads. */
     cleanup_vector u32_vector tids = {0};
-    TRY(target_list_cgroup_threads(target, &tids, &whole));
+    TRY(list_cgroup_threads(target, &tids, &whole));
     vector_for_each (tid, &tids) {
         struct task_status status;
         if (read_task_status(*tid, &status) && !has_number(&target->processes, status.pid))
@@ -228,12 +230,10 @@ static struct error *list_self(struct target *target)
 static struct error *list_running(struct target *target)
 {
     const struct capture_options *options = target->options;
-    vector_for_each (pid, &options->pids) {
-        if (!has_number(&target->processes, *pid)) {
-            TRY_ALLOC(vector_push(&target->processes, *pid));
-            TRY(list_threads(*pid, &target->threads));
-        }
-    }
+    vector_for_each (pid, &options->pids)
+        TRY_ALLOC(has_number(&target->processes, *pid) || vector_push(&target->processes, *pid));
+    TRY(list_family(&target->processes, target->follows_children, &target->threads));
+    target->whole_processes = target->processes.count;
     vector_for_each (tid, &options->tids) {
         struct task_status status;
         if (!read_task_status(*tid, &status) || has_number(&target->processes, status.pid))
@@ -262,10 +262,38 @@ struct error *target_list(struct target *target)
     case TARGET_SELF:
         return list_self(target);
     case TARGET_CGROUP:
-        return list_cgroup_processes(target);
+        TRY(list_cgroup_processes(target));
+        target->whole_processes = target->processes.count;
+        return NULL;
     default:
         return list_numbers("/proc", &target->processes);
     }
+}
+
+struct error *target_list_threads(const struct target *target, u32_vector *tids, bool *whole)
+{
+    *whole = true;
+    if (target->kind == TARGET_CGROUP)
+        return list_cgroup_threads(target, tids, whole);
+    vector_for_each (tid, &target->threads)
+        TRY_ALLOC(vector_push(tids, *tid));
+    cleanup_vector u32_vector pids = {0};
+    if (target->kind == TARGET_SYSTEM)
+        TRY(list_numbers("/proc", &pids));
+    vector_for_each (pid, &pids)
+        TRY(list_threads(*pid, tids));
+    return NULL;
+}
+
+bool target_names(const struct target *target, uint32_t pid, uint32_t tid)
+{
+    return target->kind != TARGET_RUNNING || has_number(&target->options->pids, pid) ||
+           has_number(&target->options->tids, tid);
+}
+
+bool target_may_hold(const struct target *target, uint32_t pid)
+{
+    return target->follows_children || has_number(&target->processes, pid);
 }
 
 static bool task_runs(uint32_t tid)

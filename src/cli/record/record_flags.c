@@ -5,8 +5,9 @@
 const struct option_group record_option_group = {
     "Recording",
     (const struct option_row[]){
-        {"pid", 'p', "PIDS", "running processes, with their threads and new children",
+        {"pid", 'p', "PIDS", "running processes, with their threads and all their descendants",
          .repeatable = true},
+        {"no-children", 0, NULL, "with -p: only those processes, and none that they start"},
         {"tid", 't', "TIDS", "running threads", .repeatable = true},
         {"all", 'a', NULL, "the whole system", .alias = "all-cpus"},
         {"cpu", 'C', "CPUS", "only these CPUs, such as 0,2-3", .repeatable = true},
@@ -79,6 +80,9 @@ static struct error *read_capture_options(struct record_flags *flags,
     TRY(option_unsigned(invocation, "count", 1, INT64_MAX, &capture->period));
     TRY(option_size(invocation, "alloc-interval", &capture->alloc_interval));
     capture->command = invocation->operands.count ? invocation->operands.items : NULL;
+    capture->no_children = option_given(invocation, "no-children");
+    if (capture->no_children && !capture->pids.count)
+        return error_create(ERROR_USAGE, "--no-children needs -p");
     capture->all = option_given(invocation, "all");
     capture->cgroup = option_value(invocation, "cgroup");
     capture->events = flags->events.items;

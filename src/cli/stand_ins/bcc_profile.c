@@ -53,6 +53,7 @@ static struct error *read_options(const struct invocation *invocation,
         TRY(option_unsigned(invocation, "cpu", 0, CPU_UNKNOWN - 1, &number));
         TRY_ALLOC(vector_push(&capture->cpus, (uint32_t)number));
     }
+    capture->no_children = true;
     capture->all = !capture->pids.count && !capture->tids.count && !capture->cpus.count;
     uint64_t frequency = 0;
     TRY(option_unsigned(invocation, "frequency", 0, INT32_MAX, &frequency));

@@ -6,8 +6,6 @@
 #include <elf.h>
 #include <sys/utsname.h>
 
-enum { ROLE_GUEST = 1 };
-
 unsigned perf_machine_named(const char *architecture)
 {
     if (string_equal(architecture, "x86_64"))
@@ -16,13 +14,14 @@ unsigned perf_machine_named(const char *architecture)
                                                                                         : EM_NONE;
 }
 
-static struct error *add_guest_sample(void *context, const struct record *record, uint32_t stack,
-                                      uint32_t thread)
+static struct error *add_guest_sample(struct perf_recording *recording, const struct record *record)
 {
-    struct profile *profile = context;
-    stack = profile_intern_stack(profile, stack,
-                                 profile_intern_marker(profile, "[guest]", FRAME_MARKER));
-    struct sample sample = {record->time, record->sample.weight, stack, thread, record->cpu};
+    struct profile *profile = recording->profile;
+    struct resolved_record host;
+    TRY(ingest_resolve(recording->ingest, record, &host));
+    uint32_t stack = profile_intern_stack(profile, host.stack,
+                                          profile_intern_marker(profile, "[guest]", FRAME_MARKER));
+    struct sample sample = {record->time, record->sample.weight, stack, host.thread, record->cpu};
     profile_add_sample(profile, record->sample.event, &sample);
     return NULL;
 }
@@ -50,7 +49,6 @@ struct error *perf_recording_init(struct import *import, struct perf_origin orig
         .machine = machine,
         .symbols = import->symbols,
         .reporter = import->reporter,
-        .listener = {.record = add_guest_sample, .context = profile},
     };
     return ingest_create(profile, &options, &recording->ingest);
 }
@@ -105,11 +103,10 @@ struct error *perf_recording_handle(struct perf_recording *recording, struct rec
 {
     if (record.type == RECORD_MAP)
         identify_mapping(recording, &record);
-    if (record.type == RECORD_SAMPLE && guest)
-        record.sample.role = ROLE_GUEST;
     if (record.type == RECORD_SAMPLE && !record.pid && !record.tid)
         record.sample.name = "swapper";
-    return ingest_handle(recording->ingest, &record);
+    return record.type == RECORD_SAMPLE && guest ? add_guest_sample(recording, &record)
+                                                 : ingest_handle(recording->ingest, &record);
 }
 
 /* A sample stamped 0 has no time. Among samples that do, it counts as being with the first. */

@@ -9,7 +9,7 @@ enum start {
 
 struct stack_facts {
     uint32_t frames, named_frames;
-    bool truncated;
+    bool truncated, lost;
     uint8_t start; /* enum start */
 };
 
@@ -87,6 +87,9 @@ static void add_location(const struct profile *profile, const struct location *l
         facts->frames++;
     } else if (string_equal(profile_string(profile, frame->name), TRUNCATED_NAME)) {
         facts->truncated = true;
+    } else if (frame->kind == FRAME_MARKER &&
+               string_equal(profile_string(profile, frame->name), LOST_NAME)) {
+        facts->lost = true;
     } else if (is_code(frame->kind)) {
         facts->frames++;
         facts->named_frames += !(frame->flags & FRAME_UNNAMED);
@@ -108,9 +111,12 @@ struct error *measure_quality_of(const struct profile *profile, const struct eve
             judge_start(profile, location, &facts[id]);
         add_location(profile, location, &facts[id]);
     }
-    quality->samples += count;
     for (size_t i = 0; i < count; i++) {
         const struct stack_facts *own = &facts[event->stacks[i]];
+        /* Its row only holds the weight of samples that were not kept. */
+        if (own->lost)
+            continue;
+        quality->samples++;
         quality->complete += !own->truncated && own->start == START_AT_ROOT;
         quality->surely_cut += !own->truncated && own->start == START_CUT;
         quality->frames += own->frames;

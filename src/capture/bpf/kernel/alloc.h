@@ -12,28 +12,14 @@ struct {
     __type(value, __u8);
 } blocks SEC(".maps");
 
-struct doubt {
-    __u64 size;
-    __u32 pid, tid;
-};
-
-/* The last doubted call in each address space, for whichever task is the last to use that. */
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(map_flags, BPF_F_NO_PREALLOC);
-    __uint(max_entries, 1024);
-    __type(key, __u64);
-    __type(value, struct doubt);
-} doubts SEC(".maps");
-
 /* A call that is known to be running may go deep, as when it throws and catches within itself. */
 enum { NEARBY = 4096, DEEPEST_INNER_CALL = 64 << 10 };
 
-static __always_inline void note_block(struct task_struct *task, enum alloc_step step,
+static __always_inline void note_block(struct task_struct *task, enum message_type type,
                                        __u64 address)
 {
-    struct message note = {.source = settings.alloc_source - 1, .detail = {step, address}};
-    send_note(&note, task);
+    struct packet note = {.message = {type, settings.alloc_collector - 1, .block = {address}}};
+    send_note(&note, task, 0);
 }
 
 static __always_inline __u64 return_address(const __u64 *registers)
@@ -81,7 +67,7 @@ static __always_inline bool remember_block(struct task_state *state, __u64 addre
     __u8 present = 1;
     if (!bpf_map_update_elem(&blocks, &key, &present, BPF_ANY))
         return true;
-    count_loss(settings.alloc_source - 1, 0, 0);
+    count_loss(settings.alloc_collector - 1, 0, 0);
     return false;
 }
 
@@ -94,35 +80,11 @@ static __always_inline void end_move(struct task_struct *task, struct task_state
     if (!key.address || (survives && remember_block(state, key.address)))
         return;
     /* Another thread may have the address by now, or get it just after this time. */
-    struct message note = {.time = bpf_ktime_get_ns(),
-                           .source = settings.alloc_source - 1,
-                           .detail = {ALLOC_FREED, key.address}};
-    if (!bpf_map_lookup_elem(&blocks, &key) && !send_short(&note, task, MESSAGE_NOTE))
-        count_loss(note.source, 0, 0);
-}
-
-/*
- * Without a probe of its return, which would double the cost, only this is known of a call: if the
- * address space has never been as large as the request, the request was refused.
- */
-static __always_inline bool has_fitted(__u64 space, __u64 size)
-{
-    struct mm_struct *memory = (struct mm_struct *)space;
-    __u64 pages = size / settings.page_size;
-    return pages <= BPF_CORE_READ(memory, total_vm) || pages <= BPF_CORE_READ(memory, hiwater_vm);
-}
-
-static __always_inline void end_doubt(struct task_struct *task, struct task_state *state)
-{
-    __u64 space = state->alloc_doubted;
-    state->alloc_doubted = 0;
-    if (!space)
-        return;
-    struct doubt *doubt = bpf_map_lookup_elem(&doubts, &space);
-    if (doubt && doubt->tid == state->tid)
-        bpf_map_delete_elem(&doubts, &space);
-    if (state->alloc_sampled)
-        note_block(task, has_fitted(space, state->alloc_size) ? ALLOC_GRANTED : ALLOC_REFUSED, 0);
+    struct packet note = {
+        .time = bpf_ktime_get_ns(),
+        .message = {MESSAGE_FREED, settings.alloc_collector - 1, .block = {key.address}}};
+    if (!bpf_map_lookup_elem(&blocks, &key))
+        send_note(&note, task, 0);
 }
 
 /*
@@ -141,7 +103,7 @@ static __always_inline void abandon_new(struct task_struct *task, struct task_st
     if (caller != state->alloc_caller)
         return;
 #endif
-    note_block(task, ALLOC_REFUSED, 0);
+    note_block(task, MESSAGE_REFUSED, 0);
 }
 
 static __always_inline __u64 size_asked_for(__u64 shape, __u64 first, __u64 second, __u64 third)
@@ -156,22 +118,19 @@ static __always_inline __u64 size_asked_for(__u64 shape, __u64 first, __u64 seco
 static __always_inline void sample_call(__u64 *registers, struct task_struct *task,
                                         struct task_state *state)
 {
-    __u32 source = settings.alloc_source - 1;
-    __u64 size = state->alloc_size, space = (__u64)BPF_CORE_READ(task, mm);
-    struct meter *meter = meter_of(source, 0);
+    __u32 collector = settings.alloc_collector - 1;
+    __u64 size = state->alloc_size;
+    struct event_counts *counts = counts_of(collector, 0);
     state->alloc_sampled = 0;
-    if (!meter || !size || size >> ALLOC_SIZE_BITS || !on_chosen_cpu())
+    if (!counts || !size || size >> ALLOC_SIZE_BITS || !on_chosen_cpu())
         return;
-    __u64 interval = meter->hits < settings.unthinned_allocations ? 0 : controls.alloc_interval;
-    struct request request = {.source = source, .weight = thin(source, 0, size, interval)};
-    if (!request.weight)
+    __u64 interval = counts->hits < settings.unthinned_allocations ? 0 : controls.alloc_interval;
+    __u64 weight = thin(collector, 0, size, interval);
+    if (!weight)
         return;
-    state->alloc_doubted = settings.leaks || has_fitted(space, size) ? 0 : space;
-    struct doubt doubt = {size, state->pid, state->tid};
-    if (state->alloc_doubted)
-        bpf_map_update_elem(&doubts, &space, &doubt, BPF_ANY);
-    request.detail[0] = settings.leaks || state->alloc_doubted ? ALLOC_OPEN : ALLOC_CERTAIN;
-    request.detail[1] = size;
+    struct request request = {
+        .packet.message = {MESSAGE_ALLOCATION, collector, .allocation = {weight, settings.leaks}},
+        .weight = weight};
     state->alloc_sampled = send_event(registers, task, &request, 0, bpf_ktime_get_ns());
 }
 
@@ -191,7 +150,7 @@ int on_allocate(__u64 *registers)
         (shape == SHAPE_OLD || shape == SHAPE_OLD_SIZE) && forget_block(task, first) ? first : 0;
     struct task_state *state = recorded_state(task);
     if (state)
-        count_trap(settings.alloc_source - 1);
+        count_trap(settings.alloc_collector - 1);
     __u64 size = size_asked_for(shape, first, second, third), caller = return_address(registers);
     if (!state || shape == SHAPE_OLD || is_inner_call(state, pc, sp, caller, size)) {
         if (state && shape != SHAPE_OLD && sp == state->alloc_sp) {
@@ -200,11 +159,10 @@ int on_allocate(__u64 *registers)
         }
         /* A recorded thread's block may be freed by one that is not. */
         if (old)
-            note_block(task, ALLOC_FREED, old);
+            note_block(task, MESSAGE_FREED, old);
         return 0;
     }
     abandon_new(task, state, sp);
-    end_doubt(task, state);
     end_move(task, state, false);
     state->alloc_reached = state->alloc_pc = pc;
     state->alloc_sp = sp;
@@ -225,7 +183,7 @@ int on_allocated(__u64 *registers)
     struct task_struct *task = bpf_get_current_task_btf();
     struct task_state *state = find_state(task);
     if (state)
-        count_trap(settings.alloc_source - 1);
+        count_trap(settings.alloc_collector - 1);
     if (!state || !state->alloc_running || registers[SAVED_SP] - state->alloc_sp > PUSHED_BY_CALL)
         return 0;
     state->alloc_running = 0;
@@ -241,29 +199,7 @@ int on_allocated(__u64 *registers)
     /* With a size of 0, realloc frees. */
     end_move(task, state, !address && state->alloc_size);
     if (state->alloc_sampled)
-        note_block(task, address ? ALLOC_GRANTED : ALLOC_REFUSED,
+        note_block(task, address ? MESSAGE_GRANTED : MESSAGE_REFUSED,
                    address && remember_block(state, address) ? address : 0);
-    return 0;
-}
-
-/* An address space ends, by exit or exec. */
-SEC("raw_tp/exit_mmap")
-int on_unmapped(__u64 *arguments)
-{
-    __u64 space = arguments[0];
-    struct doubt *doubt = bpf_map_lookup_elem(&doubts, &space);
-    if (!doubt)
-        return 0;
-    struct message note = {
-        .time = bpf_ktime_get_ns(),
-        .size = sizeof(note),
-        .pid = doubt->pid,
-        .tid = doubt->tid,
-        .type = MESSAGE_NOTE,
-        .source = settings.alloc_source - 1,
-        .detail = {has_fitted(space, doubt->size) ? ALLOC_GRANTED : ALLOC_REFUSED}};
-    bpf_map_delete_elem(&doubts, &space);
-    if (bpf_ringbuf_output(&ring, &note, sizeof(note), BPF_RB_NO_WAKEUP))
-        count_loss(note.source, 0, 0);
     return 0;
 }

@@ -67,12 +67,14 @@ int on_return(__u64 *arguments)
         state->call_bytes = 0;
         bpf_loop(count, add_message_length, &list, 0);
     }
-    __u32 source = settings.io_source - 1;
-    struct request request = {.source = source,
-                              .weight =
-                                  state->call_bytes ? thin(source, 0, state->call_bytes, 0) : 0,
-                              .detail = {thin(source, 1, elapsed, 0)}};
-    if ((request.weight || request.detail[0]) && !send_event(arguments, task, &request, 0, now))
-        count_loss(source, 1, request.detail[0]);
+    __u32 collector = settings.io_collector - 1;
+    __u64 bytes = state->call_bytes ? thin(collector, 0, state->call_bytes, 0) : 0;
+    __u64 nanoseconds = thin(collector, 1, elapsed, 0);
+    struct request request = {
+        .packet.message = {MESSAGE_TRANSFER, collector, .transfer = {bytes, nanoseconds}},
+        .weight = bytes};
+    count_trap(collector);
+    if ((bytes || nanoseconds) && !send_event(arguments, task, &request, 0, now))
+        count_loss(collector, 1, nanoseconds);
     return 0;
 }

@@ -49,7 +49,6 @@ struct uprobe_task {
 struct mm_struct {
     struct uprobes_state uprobes_state;
     unsigned long start_code, end_code, start_stack, arg_start, arg_end;
-    unsigned long total_vm, hiwater_vm;
     struct {
         void *vdso;
     } context;
@@ -73,13 +72,31 @@ struct task_struct {
     unsigned int __state, flags;
     struct sched_entity se;
     int pid, tgid, exit_state;
+    unsigned int in_iowait : 1;
     struct mm_struct *mm;
     struct task_struct *group_leader;
     struct pid *thread_pid;
-    char comm[TASK_NAME_SIZE];
+    char comm[COMM_SIZE];
     unsigned long sas_ss_sp, sas_ss_size;
     struct uprobe_task *utask;
     struct thread_struct thread;
+};
+
+struct hrtimer {
+    void *function;
+};
+
+struct hw_perf_event {
+    struct hrtimer hrtimer;
+};
+
+struct perf_event {
+    struct hw_perf_event hw;
+};
+
+/* What a perf_event program's context really points to. */
+struct bpf_perf_event_data_kern {
+    struct perf_event *event;
 };
 
 struct bpf_iter__task {
@@ -106,6 +123,14 @@ enum { PUSHED_BY_CALL = 8 };
 enum { SAVED_FIRST = 0, SAVED_SECOND = 1, SAVED_THIRD = 2, SAVED_RESULT = 0, SAVED_LINK = 30 };
 enum { SAVED_CALL = 35, PUSHED_BY_CALL = 0 };
 #endif
+
+/* A global function takes no kernel pointer, and only a helper makes the verifier forget one. */
+static __always_inline __u64 as_number(const void *pointer)
+{
+    __u64 number = 0;
+    bpf_probe_read_kernel(&number, sizeof(number), &pointer);
+    return number;
+}
 
 static __always_inline __u64 saved_register(struct task_struct *task, int position)
 {

@@ -1,4 +1,4 @@
-/* Sending samples and notes to wick. */
+/* Sending a message to wick: as a note, or as a sample with the task's registers and stack. */
 #pragma once
 
 #include "capture/bpf/kernel/stack.h"
@@ -11,24 +11,24 @@ struct {
 
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, MOST_SOURCES *METERS_PER_SOURCE);
+    __uint(max_entries, MOST_COLLECTORS *EVENTS_PER_COLLECTOR);
     __type(key, __u32);
-    __type(value, struct meter);
-} meters SEC(".maps");
+    __type(value, struct event_counts);
+} counts_by_event SEC(".maps");
 
 enum { CROWDED_COPY = 16 << 10 }; /* a cut stack is better than a lost sample */
 
 struct request {
-    __u64 weight, detail[3];
-    __u32 source;
+    struct packet packet; /* the sender fills its message */
+    __u64 weight;         /* that is lost if the ring is full */
+    __u32 flags; /* SAMPLE_UNCOPIED if the task is not the current one; SAMPLE_IN_HANDLER */
     bool kernel_frames;
-    bool elsewhere; /* the task is not the current one */
 };
 
-static __always_inline struct meter *meter_of(__u32 source, __u32 which)
+static __always_inline struct event_counts *counts_of(__u32 collector, __u32 which)
 {
-    __u32 key = source * METERS_PER_SOURCE + which;
-    return bpf_map_lookup_elem(&meters, &key);
+    __u32 key = collector * EVENTS_PER_COLLECTOR + which;
+    return bpf_map_lookup_elem(&counts_by_event, &key);
 }
 
 static __always_inline __u64 ring_backlog(void)
@@ -37,56 +37,51 @@ static __always_inline __u64 ring_backlog(void)
 }
 
 /* wick looks several times a second anyway, and each wake-up costs the target an interrupt. */
-static __always_inline __u64 wakeup_flags(__u32 source, __u64 backlog, __u64 size)
+static __always_inline __u64 wakeup_flags(__u32 collector, __u64 backlog, __u64 size)
 {
     __u64 unit = settings.ring_size / 8;
-    bool wake = settings.sources[source % MOST_SOURCES].urgent ||
-                controls.slow_cpus[bpf_get_smp_processor_id() % MOST_CPUS] ||
+    bool wake = settings.collectors[collector % MOST_COLLECTORS].urgent ||
                 backlog / unit != (backlog + size + 2 * BPF_RINGBUF_HDR_SZ) / unit;
     return wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 }
 
 /* Global, to be verified once. */
-__noinline int count_loss(__u32 source, __u32 which, __u64 weight)
+__noinline int count_loss(__u32 collector, __u32 which, __u64 weight)
 {
-    struct meter *meter = meter_of(source, which);
-    if (meter) {
-        __sync_fetch_and_add(&meter->lost, 1);
-        __sync_fetch_and_add(&meter->lost_weight, weight);
+    struct event_counts *counts = counts_of(collector, which);
+    if (counts) {
+        __sync_fetch_and_add(&counts->lost, 1);
+        __sync_fetch_and_add(&counts->lost_weight, weight);
     }
     return 0;
 }
 
-static __always_inline void describe_task(struct message *message, struct task_struct *task)
+static __always_inline void describe_task(struct packet *packet, struct task_struct *task)
 {
-    message->cpu = bpf_get_smp_processor_id();
-    message->pid = pid_of(task);
-    message->tid = tid_of(task);
-    if (settings.pid_namespace && !message->tid) {
+    packet->cpu = bpf_get_smp_processor_id();
+    packet->pid = pid_of(task);
+    packet->tid = tid_of(task);
+    if (settings.pid_namespace && !packet->tid) {
         struct task_state *state = find_state(task);
-        message->pid = state ? state->pid : 0;
-        message->tid = state ? state->tid : 0;
+        packet->pid = state ? state->pid : 0;
+        packet->tid = state ? state->tid : 0;
     }
 }
 
-/* The caller has set the rest. False if the ring is full. */
-static __always_inline bool send_short(struct message *message, struct task_struct *task,
-                                       enum message_type type)
+/* Dated now, unless NOTE has a time. If the ring is full, this counts WEIGHT as lost: false. */
+static __always_inline bool send_note(struct packet *note, struct task_struct *task, __u64 weight)
 {
-    describe_task(message, task);
-    message->type = type;
-    message->size = sizeof(*message);
-    return !bpf_ringbuf_output(&ring, message, sizeof(*message),
-                               wakeup_flags(message->source, ring_backlog(), sizeof(*message)));
-}
-
-static __always_inline bool send_note(struct message *note, struct task_struct *task)
-{
-    note->time = bpf_ktime_get_ns();
-    bool sent = send_short(note, task, MESSAGE_NOTE);
-    if (!sent)
-        count_loss(note->source, 0, 0);
-    return sent;
+    if (!note->time)
+        note->time = bpf_ktime_get_ns();
+    describe_task(note, task);
+    note->form = PACKET_NOTE;
+    note->size = sizeof(*note);
+    __u32 collector = note->message.collector;
+    if (!bpf_ringbuf_output(&ring, note, sizeof(*note),
+                            wakeup_flags(collector, ring_backlog(), sizeof(*note))))
+        return true;
+    count_loss(collector, 0, weight);
+    return false;
 }
 
 /* What is to be sent of the user stack. Its members are opaque to the verifier of the caller. */
@@ -158,7 +153,7 @@ __noinline int see_through_probes(__u64 address, struct probe_traces *traces)
     return 0;
 }
 
-static __always_inline void hide_probes(struct sample_message *sample, struct task_struct *task,
+static __always_inline void hide_probes(struct sample_packet *sample, struct task_struct *task,
                                         const struct plan *plan)
 {
     struct probe_traces traces = {.pc = sample->registers[SAVED_PC],
@@ -175,7 +170,7 @@ static __always_inline void hide_probes(struct sample_message *sample, struct ta
     sample->hidden_return = traces.hidden_return;
 }
 
-static __always_inline void fill_user_part(struct sample_message *sample, struct copy *copy,
+static __always_inline void fill_user_part(struct sample_packet *sample, struct copy *copy,
                                            struct task_struct *task, const struct plan *plan)
 {
     bpf_probe_read_kernel(sample->registers, sizeof(sample->registers),
@@ -204,7 +199,7 @@ static __always_inline __u32 fill_kernel_chain(void *context, struct copy *copy,
                                                struct task_struct *task, bool elsewhere)
 {
     const __u32 size = KERNEL_DEPTH * sizeof(__u64);
-    void *chain = bpf_dynptr_data(&copy->room, sizeof(struct sample_message), size);
+    void *chain = bpf_dynptr_data(&copy->room, sizeof(struct sample_packet), size);
     if (!chain)
         return 0;
     long got = elsewhere ? bpf_get_task_stack(task, chain, size, 0)
@@ -216,39 +211,42 @@ static __always_inline __u32 fill_kernel_chain(void *context, struct copy *copy,
 static __always_inline bool send_sample(void *context, struct task_struct *task,
                                         const struct request *request)
 {
+    __u32 collector = request->packet.message.collector;
+    bool elsewhere = request->flags & SAMPLE_UNCOPIED;
     __u64 backlog = ring_backlog();
     struct plan draft = {0}, plan;
-    plan_user_stack(task, request->elsewhere, backlog, &draft);
+    plan_user_stack(task, elsewhere, backlog, &draft);
     draft.task = (__u64)task;
     forget_origin(&plan, &draft);
-    __u64 copied = request->elsewhere ? 0 : plan.end - plan.start + plan.chain * sizeof(__u64);
-    bool kernel_frames = settings.kernel_frames && request->kernel_frames;
-    __u32 size = sizeof(struct sample_message) + kernel_frames * KERNEL_DEPTH * sizeof(__u64) +
+    __u64 copied = elsewhere ? 0 : plan.end - plan.start + plan.chain * sizeof(__u64);
+    /* Only its kernel frames tell whether the idle task is at work for an interrupt. */
+    bool kernel_frames = request->kernel_frames &&
+                         (settings.kernel_frames || (settings.scope == SCOPE_SYSTEM && !task->pid));
+    __u32 size = sizeof(struct sample_packet) + kernel_frames * KERNEL_DEPTH * sizeof(__u64) +
                  copied + COPY_SLACK;
     struct copy copy = {.start = 0};
     bpf_ringbuf_reserve_dynptr(&ring, size, 0, &copy.room);
-    struct sample_message *sample = bpf_dynptr_data(&copy.room, 0, sizeof(*sample));
+    struct sample_packet *sample = bpf_dynptr_data(&copy.room, 0, sizeof(*sample));
     if (!sample) {
         bpf_ringbuf_discard_dynptr(&copy.room, BPF_RB_NO_WAKEUP);
-        count_loss(request->source, 0, request->weight);
+        count_loss(collector, 0, request->weight);
         return false;
     }
     sample->head.time = bpf_ktime_get_ns();
     describe_task(&sample->head, task);
-    bpf_probe_read_kernel(sample->head.name, TASK_NAME_SIZE, task->comm);
-    sample->head.type = MESSAGE_SAMPLE;
-    sample->head.source = request->source;
-    sample->head.detail[0] = request->detail[0];
-    sample->head.detail[1] = request->detail[1];
-    sample->head.detail[2] = request->detail[2];
-    sample->weight = request->weight;
-    sample->flags = plan.flags | (request->elsewhere ? SAMPLE_UNCOPIED : 0);
+    sample->head.form = PACKET_SAMPLE;
+    sample->head.message = request->packet.message;
+    bpf_probe_read_kernel(sample->name, COMM_SIZE, task->comm);
+    sample->cgroup = elsewhere ? 0 : bpf_get_current_cgroup_id();
+    sample->flags = plan.flags | request->flags;
     sample->kernel_depth = 0;
     if (kernel_frames)
-        sample->kernel_depth = fill_kernel_chain(context, &copy, task, request->elsewhere);
+        sample->kernel_depth = fill_kernel_chain(context, &copy, task, elsewhere);
     sample->chain_offset = sizeof(*sample) + sample->kernel_depth * sizeof(__u64);
     sample->head.size = sample->chain_offset;
     fill_user_part(sample, &copy, task, &plan);
-    bpf_ringbuf_submit_dynptr(&copy.room, wakeup_flags(request->source, backlog, size));
+    bpf_ringbuf_submit_dynptr(&copy.room, wakeup_flags(collector, backlog, size));
+    if (!elsewhere)
+        charge_cpu_time();
     return true;
 }

@@ -44,58 +44,58 @@ static __always_inline __u64 crowded_step(__u64 mean)
 
 /*
  * The weight to send for an occurrence of WEIGHT, or 0. Small occurrences add up until they reach a
- * line, and the one that crosses it is sent with all that weight, so each is chosen in proportion
- * to its own. The line is drawn at random, lest it keep step with a loop. It lies about INTERVAL
- * ahead, or further while the ring is crowded.
+ * threshold, and the one that crosses it is sent with all that weight, so each is chosen in
+ * proportion to its own. The threshold is drawn at random, lest it keep step with a loop. It lies
+ * about INTERVAL ahead, or further while the ring is crowded.
  */
-__noinline __u64 thin(__u32 source, __u32 which, __u64 weight, __u64 interval)
+__noinline __u64 thin(__u32 collector, __u32 which, __u64 weight, __u64 interval)
 {
-    struct meter *meter = meter_of(source, which);
-    if (!meter)
+    struct event_counts *counts = counts_of(collector, which);
+    if (!counts)
         return 0;
-    __sync_fetch_and_add(&meter->hits, 1);
-    __sync_fetch_and_add(&meter->offered, weight);
-    __u64 step = crowded_step(update_mean(&meter->recent_offers, weight));
+    __sync_fetch_and_add(&counts->hits, 1);
+    __sync_fetch_and_add(&counts->offered, weight);
+    __u64 step = crowded_step(update_mean(&counts->recent_offers, weight));
     if (step < interval)
         step = interval;
     /* Taken whole, since a user probe may be preempted by another. */
-    __u64 carried = __sync_lock_test_and_set(&meter->carried, 0);
+    __u64 carried = __sync_lock_test_and_set(&counts->carried, 0);
     if (weight > step / 2) {
         __u64 left_by_crowd = carried > 2 * step ? carried : 0;
         weight += left_by_crowd;
         carried -= left_by_crowd;
     } else {
-        __u64 line = step / 2 + (step * meter->line >> 8);
-        meter->thinned += step > interval;
+        __u64 threshold = step / 2 + (step * counts->threshold >> 8);
+        counts->thinned += step > interval;
         carried += weight;
-        weight = carried < line ? 0 : line;
+        weight = carried < threshold ? 0 : threshold;
         carried -= weight;
         if (weight)
-            meter->line = bpf_get_prandom_u32() & 255;
+            counts->threshold = bpf_get_prandom_u32() & 255;
     }
-    __sync_fetch_and_add(&meter->carried, carried);
+    __sync_fetch_and_add(&counts->carried, carried);
     return weight;
 }
 
-/* Counts every hit of a probe, in the meter that its source has to spare, and gives the count. */
-static __always_inline __u64 count_trap(__u32 source)
+/* Counts every hit of a probe, and gives the count. */
+static __always_inline __u64 count_trap(__u32 collector)
 {
-    struct meter *meter = meter_of(source, 1);
-    return meter ? __sync_add_and_fetch(&meter->hits, 1) : 0;
+    struct event_counts *counts = counts_of(collector, 0);
+    return counts ? __sync_add_and_fetch(&counts->traps, 1) : 0;
 }
 
-enum weather { CALM, STORM, STORM_WANTS_STACK };
+enum pace { CALM, STORM, STORM_WANTS_STACK };
 
-__noinline int weather_for(__u32 source, __u64 weight, __u64 now)
+__noinline int pace_of(__u32 collector, __u64 weight, __u64 now)
 {
-    struct meter *meter = meter_of(source, 0);
-    if (!meter)
+    struct event_counts *counts = counts_of(collector, 0);
+    if (!counts)
         return CALM;
-    __u64 mean = update_mean(&meter->recent_weights, weight);
+    __u64 mean = update_mean(&counts->recent_weights, weight);
     __u64 limit = now + BURST * settings.storm_interval;
-    __u64 until = meter->busy_until > now ? meter->busy_until : now;
+    __u64 until = counts->busy_until > now ? counts->busy_until : now;
     if (until < limit + RECENT * settings.storm_interval)
-        meter->busy_until = until + settings.storm_interval;
+        counts->busy_until = until + settings.storm_interval;
     if (until < limit && ring_backlog() < settings.ring_size / 16 * 3)
         return CALM;
     __u64 draw = mean * REFRESH_ODDS * (bpf_get_prandom_u32() & 0xffff) >> 16;
@@ -147,24 +147,19 @@ static __always_inline __u64 site_key(struct task_struct *task, __u64 kind, __u6
 static __always_inline bool send_event(void *context, struct task_struct *task,
                                        struct request *request, __u64 kind, __u64 now)
 {
-    int weather = weather_for(request->source, request->weight ?: 1, now);
-    if (weather == CALM)
+    struct message *message = &request->packet.message;
+    int pace = pace_of(message->collector, request->weight ?: 1, now);
+    if (pace == CALM)
         return send_sample(context, task, request);
-    __u64 key = site_key(task, kind * MOST_SOURCES + request->source, now);
-    __u64 *known = &known_sites[key >> (64 - KNOWN_SITE_BITS)];
-    if (weather == STORM && *known == key) {
-        struct message repeat = {.time = now,
-                                 .source = request->source,
-                                 .detail = {request->detail[0], request->detail[1], key}};
-        repeat.weight = request->weight;
-        bool sent = send_short(&repeat, task, MESSAGE_REPEAT);
-        if (!sent)
-            count_loss(request->source, 0, request->weight);
-        return sent;
+    __u64 site = site_key(task, kind * MOST_COLLECTORS + message->collector, now);
+    __u64 *known = &known_sites[site >> (64 - KNOWN_SITE_BITS)];
+    message->site = site;
+    if (pace == STORM && *known == site) {
+        request->packet.time = now;
+        return send_note(&request->packet, task, request->weight);
     }
-    request->detail[DETAIL_SITE] = key;
     bool sent = send_sample(context, task, request);
     if (sent)
-        *known = key;
+        *known = site;
     return sent;
 }

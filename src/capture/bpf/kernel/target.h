@@ -6,6 +6,15 @@
 const volatile struct settings settings;
 volatile struct controls controls;
 struct losses losses;
+/* With `marks_pids`, a bit for each process that holds a followed task. wick reads it. */
+__u64 followed_pids[MOST_PIDS / 64];
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct cpu_state);
+} cpu_states SEC(".maps");
 
 struct {
     __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
@@ -64,6 +73,21 @@ static __always_inline struct task_state *find_state(struct task_struct *task)
     return bpf_task_storage_get(&tasks, task, NULL, 0);
 }
 
+static __always_inline struct cpu_state *this_cpu(void)
+{
+    __u32 first = 0;
+    return bpf_map_lookup_elem(&cpu_states, &first);
+}
+
+static __always_inline void mark_pid(__u32 pid, bool followed)
+{
+    __u64 *word = &followed_pids[pid % MOST_PIDS / 64], bit = 1ULL << pid % 64;
+    if (followed)
+        __sync_fetch_and_or(word, bit);
+    else
+        __sync_fetch_and_and(word, ~bit);
+}
+
 static __always_inline struct task_state *follow(struct task_struct *task)
 {
     struct task_state *state =
@@ -74,7 +98,11 @@ static __always_inline struct task_state *follow(struct task_struct *task)
     }
     state->pid = pid_of(task);
     state->tid = tid_of(task);
+    if (state->following != FOLLOW_NOW)
+        state->charged = task->se.sum_exec_runtime;
     state->following = FOLLOW_NOW;
+    if (settings.marks_pids)
+        mark_pid(state->pid, true);
     return state;
 }
 
@@ -92,7 +120,7 @@ static __always_inline bool in_scope(struct task_struct *task)
     if (settings.scope == SCOPE_CGROUP)
         return bpf_current_task_under_cgroup(&cgroup, 0) == 1;
     if (settings.scope == SCOPE_SYSTEM)
-        return task->pid || settings.idle;
+        return true;
     struct task_state *state = find_state(task);
     return state && state->following == FOLLOW_NOW;
 }
@@ -118,6 +146,34 @@ static __always_inline struct task_state *recorded_state(struct task_struct *tas
     if (!in_scope(task) || !task->pid || is_wick(task))
         return NULL;
     return find_state(task) ?: follow(task);
+}
+
+/*
+ * Adds what the current task has run since the last time to the target's CPU time. Unlike a perf
+ * event, the scheduler's account goes on while a process is torn down. Global, to be verified once.
+ */
+__noinline int charge_cpu_time(void)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_state *state = settings.scope == SCOPE_TASKS ? followed_state(task) : NULL;
+    struct cpu_state *cpu = state ? this_cpu() : NULL;
+    if (!cpu)
+        return 0;
+    __u64 total = task->se.sum_exec_runtime;
+    /* A timer may interrupt this, and charge too. */
+    __u64 used = total - __sync_lock_test_and_set(&state->charged, total);
+    if (on_chosen_cpu())
+        __sync_fetch_and_add(&cpu->cpu_time, used);
+    return 0;
+}
+
+/* The task that leaves is still the current one. One that never leaves is charged at its samples.
+ */
+SEC("raw_tp/sched_switch")
+int charge_at_switch(void)
+{
+    charge_cpu_time();
+    return 0;
 }
 
 SEC("iter/task")

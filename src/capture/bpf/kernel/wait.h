@@ -9,31 +9,45 @@
 
 #include "capture/bpf/kernel/storm.h"
 
-static __always_inline bool note_wait(struct task_struct *task, enum wait_step step, __u64 detail)
+static __always_inline bool note_thread(struct task_struct *task, enum message_type type)
 {
-    struct message note = {.source = settings.wait_source - 1, .detail = {step, detail}};
-    return send_note(&note, task);
+    struct packet note = {.message = {type, settings.wait_collector - 1}};
+    return send_note(&note, task, 0);
 }
 
-/* False while the ring still has no room to say that messages were lost. */
-static __always_inline bool own_up(struct task_struct *task, struct task_state *state)
+static __always_inline bool note_wait_begins(struct task_struct *task, enum wait_reason reason)
 {
-    struct message note = {.source = settings.wait_source - 1, .detail = {WAIT_MISSED}};
-    if (!state->missed)
-        return true;
-    note.time = bpf_ktime_get_ns();
-    state->missed = !send_short(&note, task, MESSAGE_NOTE);
+    struct packet note = {
+        .message = {MESSAGE_WAIT_BEGINS, settings.wait_collector - 1, .wait_begins = {reason}}};
+    return send_note(&note, task, 0);
+}
+
+/* False while the ring still has no room to say that a switch was lost. */
+static __always_inline bool report_lost_switch(struct task_struct *task, struct task_state *state)
+{
     if (state->missed)
-        count_loss(note.source, 0, 0);
+        state->missed = !note_thread(task, MESSAGE_SWITCH_LOST);
     return !state->missed;
 }
 
-static __always_inline enum wait_reason reason_of(__u32 task_state)
+/* The kernel marks a wait for storage itself; that is what it counts as iowait. */
+__noinline int reason_of(__u64 address, __u32 task_state)
 {
+    struct task_struct *task = (struct task_struct *)address;
     if (!task_state)
         return WAIT_FOR_CPU;
-    bool disk = (task_state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE;
-    return disk ? WAIT_FOR_DISK : WAIT_ASLEEP;
+    if ((task_state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) != TASK_UNINTERRUPTIBLE)
+        return WAIT_ASLEEP;
+    return BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait) ? WAIT_FOR_DISK : WAIT_UNINTERRUPTIBLE;
+}
+
+static __always_inline void request_wait(struct request *request, struct task_struct *task,
+                                         __u32 task_state)
+{
+    *request = (struct request){
+        .packet.message = {MESSAGE_WAIT_BEGINS, settings.wait_collector - 1,
+                           .wait_begins = {reason_of(as_number(task), task_state)}},
+        .kernel_frames = true};
 }
 
 static __always_inline void mark_departure(struct task_struct *task, struct task_state *state)
@@ -59,16 +73,17 @@ static __always_inline __u64 time_run(struct task_struct *task, struct task_stat
     return charged < span ? charged : span;
 }
 
+/* BEGAN may be 0. */
 static __always_inline void end_wait(struct task_struct *task, struct task_state *state,
-                                     enum wait_step step, __u64 detail, __u64 now)
+                                     __u64 began, __u64 ended, __u64 now)
 {
-    if (!own_up(task, state))
+    if (!report_lost_switch(task, state))
         return;
-    struct message note = {.source = settings.wait_source - 1,
-                           .detail = {step, detail, state->woken_at}};
-    __builtin_memcpy(note.name, state->waker, TASK_NAME_SIZE);
+    struct packet note = {.message = {MESSAGE_WAIT_ENDS, settings.wait_collector - 1,
+                                      .wait_ends = {began, state->woken_at, ended}}};
+    __builtin_memcpy(note.message.wait_ends.waker, state->waker, COMM_SIZE);
     mark_arrival(task, state, now);
-    state->missed = !send_note(&note, task);
+    state->missed = !send_note(&note, task, 0);
 }
 
 static __always_inline void arrive(struct task_struct *task)
@@ -79,7 +94,7 @@ static __always_inline void arrive(struct task_struct *task)
     __u64 now = bpf_ktime_get_ns();
     __u64 began =
         state->left_at ?: state->arrived_at + time_run(task, state, now - state->arrived_at);
-    end_wait(task, state, WAIT_ENDS, began, now);
+    end_wait(task, state, began, now, now);
 }
 
 /* TASK is on this CPU. The scheduler charges it at its own ticks, and when it leaves. */
@@ -89,7 +104,7 @@ static __always_inline void check_arrival(struct task_struct *task, struct task_
         return;
     __u64 now = bpf_ktime_get_ns(), ran = time_run(task, state, now - state->left_at);
     if (ran)
-        end_wait(task, state, WAIT_ENDED, now - ran, now);
+        end_wait(task, state, 0, now - ran, now);
 }
 
 /* The state of a task that is outside the recorded cgroup, if it is still being counted. */
@@ -102,8 +117,8 @@ static __always_inline struct task_state *moved_out(struct task_struct *task)
 /* The depth of interrupt handlers on this CPU: the task that one interrupts has woken nobody. */
 static __always_inline __u64 *interrupt_depth(void)
 {
-    struct meter *meter = meter_of(settings.wait_source - 1, 1);
-    return meter ? &meter->hits : NULL;
+    struct cpu_state *cpu = this_cpu();
+    return cpu ? &cpu->interrupt_depth : NULL;
 }
 
 /* Arguments: whether this is a preemption, the task that leaves, the next, the former's state. */
@@ -122,19 +137,18 @@ int on_switch(__u64 *arguments)
         return 0;
     check_arrival(task, state);
     mark_departure(task, state);
-    if (!own_up(task, state))
+    if (!report_lost_switch(task, state))
         return 0;
     if (!recorded || task_state & TASK_DEAD || !on_chosen_cpu()) {
         state->left_at = 0;
-        note_wait(task, WAIT_TASK_ENDS, 0);
+        note_thread(task, MESSAGE_THREAD_ENDS);
         return 0;
     }
-    __u64 reason = reason_of(task_state);
-    OPAQUE(reason);
-    struct request request = {
-        .source = settings.wait_source - 1, .detail = {WAIT_BEGINS, reason}, .kernel_frames = true};
+    struct request request;
+    request_wait(&request, task, task_state);
+    __u32 reason = request.packet.message.wait_begins.reason;
     if (!send_event(arguments, task, &request, reason, state->left_at))
-        state->missed = !note_wait(task, WAIT_BEGINS, reason);
+        state->missed = !note_wait_begins(task, reason);
     return 0;
 }
 
@@ -189,7 +203,7 @@ int on_waking(__u64 *arguments)
     if (*depth || !waker->pid || waker->pid == task->pid)
         state->waker[0] = 0;
     else
-        bpf_get_current_comm(state->waker, TASK_NAME_SIZE);
+        bpf_get_current_comm(state->waker, COMM_SIZE);
     return 0;
 }
 
@@ -206,14 +220,13 @@ int find_waiting(struct bpf_iter__task *context)
     mark_departure(task, state);
     __u32 task_state = task->__state;
     if (!task_state) {
-        note_wait(task, WAIT_RUNNING, 0);
+        note_thread(task, MESSAGE_RUNNING);
         return 0;
     }
-    struct request request = {.source = settings.wait_source - 1,
-                              .detail = {WAIT_BEGINS, reason_of(task_state)},
-                              .kernel_frames = true,
-                              .elsewhere = true};
+    struct request request;
+    request_wait(&request, task, task_state);
+    request.flags = SAMPLE_UNCOPIED;
     if (!send_sample(context, task, &request))
-        note_wait(task, WAIT_BEGINS, request.detail[1]);
+        note_wait_begins(task, request.packet.message.wait_begins.reason);
     return 0;
 }

@@ -1,0 +1,10 @@
+/* Which eBPF programs a recording would need, and their settings. It is made before any loads. */
+#pragma once
+
+#include "base/vector.h"
+#include "capture/bpf/kernel/shared.h"
+
+struct program_plan {
+    struct settings settings;
+    VECTOR(const char *) names;
+};

@@ -1,0 +1,100 @@
+/*
+ * What a back end tells an event type about one task at one moment. The eBPF programs write these,
+ * and so does the perf_event back end. A message may come with the task's stack.
+ */
+#pragma once
+
+#include <linux/types.h>
+
+enum { COMM_SIZE = 16 };
+
+/* Each names the member of struct message that it fills, if it has one. */
+enum message_type {
+    MESSAGE_HIT,      /* `hit`: a timer, a counter or a probe fired */
+    MESSAGE_TRANSFER, /* `transfer`: a system call that does I/O returned */
+
+    MESSAGE_WAIT_BEGINS, /* `wait_begins` */
+    MESSAGE_WAIT_SEEN,   /* `wait_seen`: here is the stack of a wait that is still going on */
+    MESSAGE_WAIT_ENDS,   /* `wait_ends` */
+    MESSAGE_RUNNING,     /* the thread is on a CPU as its recording starts */
+    MESSAGE_EXITING,     /* MESSAGE_THREAD_ENDS follows, unless it is lost */
+    MESSAGE_THREAD_ENDS, /* `thread_ends` */
+    MESSAGE_SWITCH_LOST, /* what the thread has done since its last message is not known */
+    MESSAGE_GAP_BEGINS,  /* `gap`: a buffer is full, and records of any thread may be lost */
+    MESSAGE_GAP_ENDS,    /* `gap` */
+
+    MESSAGE_ALLOCATION, /* `allocation`: a sampled call of the allocator */
+    MESSAGE_GRANTED,    /* `block`: what it returned; the address is 0 if it can't be followed */
+    MESSAGE_REFUSED,    /* it failed */
+    MESSAGE_FREED,      /* `block` */
+};
+
+enum wait_reason {
+    WAIT_FOR_CPU,
+    WAIT_TO_START, /* a new task waits for its first CPU */
+    WAIT_ASLEEP,
+    WAIT_FOR_DISK,
+    WAIT_UNINTERRUPTIBLE, /* for anything else that no signal can end, such as a kernel lock */
+    WAIT_UNKNOWN,
+};
+
+struct hit_message {
+    __u64 weight;
+};
+
+struct transfer_message {
+    __u64 bytes, nanoseconds;
+};
+
+struct wait_begins_message {
+    __u32 reason;          /* enum wait_reason */
+    __u8 stack_is_sampled; /* if none is seen, that of a similar wait may stand in */
+};
+
+struct wait_seen_message {
+    __u64 began;
+};
+
+/* A time that is not known is 0. */
+struct wait_ends_message {
+    __u64 began, woken, ended;
+    char waker[COMM_SIZE]; /* empty for a timer or an interrupt */
+};
+
+struct thread_ends_message {
+    __u32 tid; /* the id that exec has taken from the thread; or 0 for its present one */
+};
+
+struct gap_message {
+    __u8 loses_switches; /* and not only timer ticks */
+};
+
+struct allocation_message {
+    __u64 weight;
+    __u8 awaits_return; /* MESSAGE_GRANTED or MESSAGE_REFUSED follows */
+};
+
+struct block_message {
+    __u64 address;
+};
+
+struct message {
+    __u8 type;      /* enum message_type */
+    __u8 collector; /* the index of the one that it is for */
+    /*
+     * In a storm, a hash of where the thread stands; otherwise 0. A message that has a site and no
+     * stack takes the stack that last came with that site.
+     */
+    __u64 site;
+    union {
+        struct hit_message hit;
+        struct transfer_message transfer;
+        struct wait_begins_message wait_begins;
+        struct wait_seen_message wait_seen;
+        struct wait_ends_message wait_ends;
+        struct thread_ends_message thread_ends;
+        struct gap_message gap;
+        struct allocation_message allocation;
+        struct block_message block;
+    };
+};

@@ -1,0 +1,11 @@
+/* A running process's descendants, as /proc shows them. */
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+
+/*
+ * With DESCENDANTS, appends those of PIDS to it, parents first, but for this process and its own.
+ * Then appends the threads of all PIDS to TIDS.
+ */
+must_check struct error *list_family(u32_vector *pids, bool descendants, u32_vector *tids);
