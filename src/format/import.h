@@ -59,5 +59,5 @@ must_check struct error *import_detect(struct input *input, const struct importe
 must_check struct error *import_run(struct import *import, const struct importer *importer);
 
 extern const struct importer wick_file_importer, perf_data_importer, ctf_importer, jfr_importer,
-    trace_importer, pprof_importer, speedscope_importer, cpuprofile_importer, perf_script_importer,
-    bcc_importer, bpftrace_importer, dtrace_importer, folded_importer;
+    trace_importer, firefox_importer, pprof_importer, speedscope_importer, cpuprofile_importer,
+    perf_script_importer, bcc_importer, bpftrace_importer, dtrace_importer, folded_importer;

@@ -8,10 +8,10 @@ enum { LARGEST_HEAD = 4 << 20 };
 
 /* Among equal matches the first wins, so the formats with the least shape come last. */
 static const struct importer *const importers[] = {
-    &wick_file_importer, &perf_data_importer,  &ctf_importer,        &jfr_importer,
-    &trace_importer,     &speedscope_importer, &cpuprofile_importer, &perf_script_importer,
-    &bpftrace_importer,  &bcc_importer,        &dtrace_importer,     &pprof_importer,
-    &folded_importer,
+    &wick_file_importer,   &perf_data_importer, &ctf_importer,        &jfr_importer,
+    &trace_importer,       &firefox_importer,   &speedscope_importer, &cpuprofile_importer,
+    &perf_script_importer, &bpftrace_importer,  &bcc_importer,        &dtrace_importer,
+    &pprof_importer,       &folded_importer,
 };
 
 struct error *importer_named(const char *name, const struct importer **importer)

@@ -264,6 +264,14 @@ uint64_t object_identity(const struct object *object)
     return hash_bytes(facts, sizeof(facts));
 }
 
+uint64_t object_base_address(const struct object *object)
+{
+    vector_for_each (segment, &object->segments)
+        if (segment->type == PT_LOAD)
+            return segment->address;
+    return 0;
+}
+
 bool object_offset_to_address(const struct object *object, uint64_t offset, uint64_t *address)
 {
     for (size_t i = 0; i < object->segments.count; i++) {

@@ -68,6 +68,8 @@ bool object_has_build_id(const struct object *object, const uint8_t *bytes, size
 /* A hash of the file's device, inode, size and time of change. */
 uint64_t object_identity(const struct object *object);
 
+/* The ELF address of its first segment: 0, unless it was linked for a fixed address. */
+uint64_t object_base_address(const struct object *object);
 /* The ELF address of a file offset in an executable segment. */
 bool object_offset_to_address(const struct object *object, uint64_t offset, uint64_t *address);
 /* Copies what the file holds at an ELF address. */

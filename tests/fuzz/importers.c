@@ -15,6 +15,11 @@ void fuzz_any_format(const uint8_t *data, size_t size)
     exercise(import_bytes(data, size, &folded_importer), size);
 }
 
+void fuzz_firefox(const uint8_t *data, size_t size)
+{
+    read_as(&firefox_importer, data, size);
+}
+
 void fuzz_jfr(const uint8_t *data, size_t size)
 {
     read_as(&jfr_importer, data, size);

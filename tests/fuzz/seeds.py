@@ -182,6 +182,7 @@ SEEDS = {
     "ctf": lambda scratch: [b"\0".join(ctf_trace(scratch))],
     "demangle": demangle,
     "elf_names": elf_names,
+    "firefox": lambda _: fixtures("firefox/*") + exported("firefox"),
     "jfr": lambda _: fixtures("jfr/*"),
     "json_profiles": lambda _: fixtures("speedscope/*", "cpuprofile/*") + exported("speedscope"),
     "perf_data": perf_data,

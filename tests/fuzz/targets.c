@@ -12,6 +12,7 @@ fuzz_target *fuzz_target_named(const char *name)
         {"ctf", fuzz_ctf},
         {"demangle", fuzz_demangle},
         {"elf_names", fuzz_elf_names},
+        {"firefox", fuzz_firefox},
         {"jfr", fuzz_jfr},
         {"json_profiles", fuzz_json_profiles},
         {"perf_data", fuzz_perf_data},

@@ -138,6 +138,7 @@ TEST(documents)
     check_fixture("speedscope/both-kinds.json", ENDS_MARKED);
     check_fixture("cpuprofile/flat.cpuprofile", ENDS_MARKED);
     check_fixture("trace/samples.json", ENDS_MARKED);
+    check_fixture("firefox/tables-in-threads.json", ENDS_MARKED);
     check_fixture("pprof/inlined.pb", ENDS_MARKED);
 }
 

@@ -288,6 +288,25 @@ json_fixed json_read_fixed(struct json_reader *reader, struct span number, int e
     return negative ? -read.digits : read.digits;
 }
 
+struct decimal json_weight(struct json_reader *reader, struct span at, json_fixed weight,
+                           json_fixed *owed)
+{
+    if (owed && weight > 0) {
+        json_fixed exact = weight + *owed;
+        weight = (exact + JSON_FIXED_ONE / 2) / JSON_FIXED_ONE * JSON_FIXED_ONE;
+        *owed = exact - weight;
+    }
+    unsigned scale = weight % JSON_FIXED_ONE ? DECIMAL_MAX_SCALE : 0;
+    if (!scale)
+        weight /= JSON_FIXED_ONE;
+    for (; scale && weight % 10 == 0; scale--)
+        weight /= 10;
+    if (weight >= 0 && weight <= UINT64_MAX)
+        return (struct decimal){(uint64_t)weight, scale};
+    json_fail(reader, at, "a weight is %s", weight < 0 ? "negative" : "too large for 64 bits");
+    return (struct decimal){0};
+}
+
 uint64_t json_read_index(struct json_reader *reader, struct span number)
 {
     uint64_t index;

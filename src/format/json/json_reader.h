@@ -92,6 +92,12 @@ bool json_next_member(struct json_reader *reader, struct json_walk *walk, struct
 
 /* The number times 10^EXPONENT, rounded. Its whole part must fit in 64 bits. */
 json_fixed json_read_fixed(struct json_reader *reader, struct span number, int exponent);
+/*
+ * A weight that was read at AT, with the least scale that holds it. With OWED it is rounded to a
+ * whole number, and what one weight loses the next one gains, so that their total stays true.
+ */
+struct decimal json_weight(struct json_reader *reader, struct span at, json_fixed weight,
+                           json_fixed *owed);
 /* A whole number that is not negative. */
 uint64_t json_read_index(struct json_reader *reader, struct span number);
 /* In nanoseconds, some 73 years: sums and differences of such times stay inside 64 bits. */

@@ -73,27 +73,15 @@ static uint32_t push_frame(struct reader *reader, uint32_t stack, size_t depth, 
     return profile_intern_stack(reader->profile, stack, reader->locations.items[frame]);
 }
 
-/* What one sample loses to rounding the next one gains, so that the total stays true. */
 static void add_sample(struct reader *reader, struct span at, uint32_t stack, json_fixed weight,
                        uint64_t time)
 {
-    if (reader->rounds && weight > 0) {
-        json_fixed exact = weight + reader->owed;
-        weight = (exact + JSON_FIXED_ONE / 2) / JSON_FIXED_ONE * JSON_FIXED_ONE;
-        reader->owed = exact - weight;
-    }
-    unsigned scale = weight % JSON_FIXED_ONE ? DECIMAL_MAX_SCALE : 0;
-    if (!scale)
-        weight /= JSON_FIXED_ONE;
-    for (; scale && weight % 10 == 0; scale--)
-        weight /= 10;
-    if (weight < 0 || weight > UINT64_MAX)
-        json_fail(&reader->json, at, "a weight is %s",
-                  weight < 0 ? "negative" : "too large for 64 bits");
+    struct decimal exact =
+        json_weight(&reader->json, at, weight, reader->rounds ? &reader->owed : NULL);
     if (reader->json.error)
         return;
-    struct sample sample = {time, (uint64_t)weight, stack, reader->thread, CPU_UNKNOWN};
-    profile_add_scaled_sample(reader->profile, reader->event, &sample, scale);
+    struct sample sample = {time, exact.digits, stack, reader->thread, CPU_UNKNOWN};
+    profile_add_scaled_sample(reader->profile, reader->event, &sample, exact.scale);
     const struct span *document = &reader->json.document;
     reporter_progress(reader->reporter, "reading samples", (uint64_t)(at.start - document->start),
                       (uint64_t)(document->end - document->start));
