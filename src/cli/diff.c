@@ -1,5 +1,6 @@
 #include "cli/diff_text.h"
 #include "cli/view.h"
+#include "model/difference.h"
 
 enum { DEFAULT_FUNCTIONS = 20 };
 
@@ -55,9 +56,12 @@ static struct error *compare(const struct view_flags *flags, size_t count, bool 
     }
     TRY(load_inputs(flags, inputs->paths, 1, &inputs->old));
     TRY(load_inputs(flags, inputs->paths + 1, 1, &inputs->new));
-    if (inputs->old->differential || inputs->new->differential)
+    bool old_is_diff =
+        inputs->old->differential || profile_find_difference(inputs->old, view->event);
+    if (old_is_diff || inputs->new->differential ||
+        profile_find_difference(inputs->new, view->event))
         return error_create(ERROR_USAGE, "%s has two columns, and is a diff already; name it alone",
-                            inputs->paths[!inputs->old->differential]);
+                            inputs->paths[!old_is_diff]);
     TRY(diff_create(&(struct diff_side){inputs->old, view}, &(struct diff_side){inputs->new, view},
                     normalize, diff));
     const struct tree *tree = (*diff)->tree;

@@ -1,4 +1,5 @@
 #include "cli/view_flags.h"
+#include "model/difference.h"
 #include "query/view.h"
 
 static struct error *export(const struct invocation *invocation)
@@ -16,11 +17,14 @@ static struct error *export(const struct invocation *invocation)
 
     cleanup(profile_destroy_pointer) struct profile *profile = NULL;
     TRY(load_inputs(&flags, invocation->operands.items, invocation->operands.count, &profile));
-    if (exporter->write_query && !profile->differential)
+    bool is_difference = profile_find_difference(profile, flags.export.view.event);
+    if (exporter->write_query && !is_difference)
         say_event_choice(profile, flags.export.view.event);
     output.reporter = isatty(output.fd) ? NULL : &console.reporter;
     flags.export.reporter = &console.reporter;
     TRY(export_profile(exporter, profile, &flags.export, &output));
+    if (is_difference && !profile->differential)
+        return NULL;
     size_t event;
     TRY(view_find_event(profile, flags.export.view.event, &event));
     if (!profile->events.items[event].count)

@@ -1,5 +1,6 @@
 /* The public API's queries: view options, trees and diffs. */
 #include "engine/api.h"
+#include "model/difference.h"
 #include "query/table/functions.h"
 #include "query/view.h"
 
@@ -69,7 +70,9 @@ struct error *api_diff(const wick_profile *before, const wick_profile *after,
     REQUIRE(after);
     struct diff_side old = {inner_profile(before), &view->options};
     struct diff_side new = {inner_profile(after), &view->options};
-    if (old.profile->differential || new.profile->differential)
+    if (old.profile->differential || new.profile->differential ||
+        profile_find_difference(old.profile, view->options.event) ||
+        profile_find_difference(new.profile, view->options.event))
         return error_create(ERROR_USAGE, "a profile with two columns is a diff already; give it "
                                          "alone to wick_profile_tree or wick_profile_export");
     return diff_create(&old, &new, view->normalize, diff);
@@ -107,7 +110,7 @@ static struct error *tree_of_one(const struct profile *profile,
     TRY(api_view_init(&view, options));
     cleanup(wick_tree_destroy_pointer) wick_tree *made = calloc(1, sizeof(*made));
     TRY_ALLOC(made);
-    if (profile->differential && !view.options.event) {
+    if (profile_find_difference(profile, view.options.event)) {
         TRY(diff_from_columns(profile, &view.options, view.normalize, &made->diff));
     } else {
         cleanup(view_destroy_pointer) struct view *query = NULL;

@@ -1,6 +1,7 @@
 #include "engine/export.h"
 
 #include "format/export.h"
+#include "model/difference.h"
 #include "query/filter.h"
 #include "query/view.h"
 
@@ -143,7 +144,7 @@ struct error *export_profile(const struct exporter *exporter, const struct profi
 {
     struct picture_options picture = options->picture;
     picture.title = picture.title ?: profile_attribute(profile, ATTRIBUTE_TARGET);
-    if (profile->differential && !options->view.event && exporter->write_tree) {
+    if (profile_find_difference(profile, options->view.event) && exporter->write_tree) {
         cleanup(diff_destroy_pointer) struct diff *diff = NULL;
         TRY(diff_from_columns(profile, &options->view, false, &diff));
         return export_diff(exporter, diff, &picture, output);

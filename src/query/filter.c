@@ -1,6 +1,7 @@
 #include "query/filter.h"
 
 #include "model/copy.h"
+#include "model/difference.h"
 #include "query/groups.h"
 #include "query/stack_memo.h"
 #include "query/view.h"
@@ -189,9 +190,10 @@ bool profile_filter_changes(const struct view_options *options)
 struct error *profile_filter(const struct profile *profile, const struct view_options *options,
                              struct profile **result)
 {
-    size_t chosen = 0;
+    const struct event *pair = profile_find_difference(profile, options->event);
+    size_t chosen = pair ? (size_t)(pair - profile->events.items) : 0;
     uint64_t first_time, last_time;
-    if (options->event)
+    if (options->event && !pair)
         TRY(view_find_event(profile, options->event, &chosen));
     profile_time_span(profile, &first_time, &last_time);
 
@@ -212,7 +214,7 @@ struct error *profile_filter(const struct profile *profile, const struct view_op
         copy->start_time = copy->end_time = 0;
     bool several = !options->event && profile->events.count > 1;
     for (size_t i = 0; i < profile->events.count; i++) {
-        if (i != chosen && !several)
+        if (i != chosen && !several && !(pair && i == chosen + 1))
             continue;
         if (several && profile->events.items[i].flags & EVENT_GAUGE &&
             (options->from || options->to))
@@ -220,6 +222,8 @@ struct error *profile_filter(const struct profile *profile, const struct view_op
         else
             TRY(filter_event(&filter, i, first_time));
     }
+    if (pair && options->event)
+        vector_last(&copy->events)->flags |= EVENT_PREFERRED;
     TRY_ALLOC(!filter.memo.failed);
     TRY(groups_check(&filter.groups));
     TRY(profile_check(copy));

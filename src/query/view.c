@@ -1,5 +1,6 @@
 #include "query/view.h"
 
+#include "model/difference.h"
 #include "query/groups.h"
 #include "query/stack_memo.h"
 
@@ -321,6 +322,11 @@ struct error *view_find_event(const struct profile *profile, const char *name, s
     *event = (size_t)MAX(exact, 0);
     if (exact >= 0)
         return NULL;
+    if (profile_find_difference(profile, name))
+        return error_create(ERROR_INPUT,
+                            "%s is a difference; list it with `wick diff FILE`, or give --event "
+                            "one side: %s" EVENT_BEFORE_SUFFIX " or %s" EVENT_AFTER_SUFFIX,
+                            name, name, name);
     cleanup_buffer struct buffer names = {0};
     size_t matches = 0;
     for (size_t i = 0; i < profile->events.count; i++) {

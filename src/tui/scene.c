@@ -1,4 +1,5 @@
 #include "tui/scene.h"
+#include "model/difference.h"
 #include "query/table/waiting.h"
 
 struct time_range scene_span(const struct scene *scene)
@@ -90,7 +91,7 @@ static struct error *compare(const struct scene *scene, bool reverse, struct dif
     struct view_options old = query->options;
     old.reverse = reverse;
     struct view_options new = old;
-    if (scene->profile->differential && !scene->old_profile)
+    if (profile_find_difference(scene->profile, new.event) && !scene->old_profile)
         return diff_from_columns(scene->profile, &new, query->normalize, diff);
     if (!scene->old_profile) {
         old = options_within(scene, old, query->baseline);
@@ -166,7 +167,7 @@ struct error *scene_create(const struct profile *profile, const struct profile *
     cleanup(scene_destroy_pointer) struct scene *scene = calloc(1, sizeof(*scene));
     TRY_ALLOC(scene);
     *scene = (struct scene){.profile = profile, .old_profile = old_profile, .query = *query};
-    if (!old_profile && !profile->differential)
+    if (!old_profile && !profile_find_difference(profile, query->options.event))
         TRY(create_views(scene));
     if (!scene->view || scene->query.baseline.to) {
         TRY(compare(scene, false, &scene->diff));
@@ -175,7 +176,8 @@ struct error *scene_create(const struct profile *profile, const struct profile *
     }
     if (!scene->event) {
         ptrdiff_t index = profile_find_event(profile, scene->diff->tree->event);
-        scene->event = &profile->events.items[MAX(index, 0)];
+        const struct event *pair = profile_find_difference(profile, scene->diff->tree->event);
+        scene->event = pair ? pair + 1 : &profile->events.items[MAX(index, 0)];
     }
     TRY(measure_quality(profile, scene->event, &scene->quality));
     TRY(tree_find_callings(scene_tree(scene), &scene->callings));

@@ -255,7 +255,6 @@ class Pprof(Exchange):
             made.sample([location or work for location in locations], values)
             return made.bytes()
 
-        self.assertRegex(self.refusal(profile([0], [-5])), r"negative value \(-5\).*wick diff")
         self.assertIn("location is missing", self.refusal(profile([5], [1])))
         self.assertIn("one value for each", self.refusal(profile([0], [1, 2])))
         self.assertIn("limit of 100000", self.refusal(profile([0] * 100001, [1])))

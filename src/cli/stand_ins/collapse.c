@@ -2,6 +2,7 @@
 #include "compat/collapse.h"
 #include "cli/view_flags.h"
 #include "model/copy.h"
+#include "model/difference.h"
 #include "query/view.h"
 
 struct collapse {
@@ -42,9 +43,10 @@ static bool has_pids(const struct profile *profile)
 
 static struct error *choose_event(const struct profile *profile, const char *wanted)
 {
+    if (profile_find_difference(profile, wanted))
+        return NULL;
     if (!wanted) {
-        if (!profile->differential)
-            say_default_event(profile, "--event-filter");
+        say_default_event(profile, "--event-filter");
         return NULL;
     }
     size_t index;

@@ -2,6 +2,7 @@
 #include "cli/view_flags.h"
 #include "compat/overlay.h"
 #include "format/export.h"
+#include "model/difference.h"
 #include "query/view.h"
 
 struct side {
@@ -24,7 +25,7 @@ static struct error *load_side(const struct invocation *invocation, size_t opera
     const char *const *path = &invocation->operands.items[operand];
     TRY(read_input_format(invocation, &flags.load.importer));
     TRY(load_inputs(&flags, path, 1, &side->profile));
-    if (side->profile->differential && !option_given(invocation, "event"))
+    if (profile_find_difference(side->profile, option_value(invocation, "event")))
         return error_create(ERROR_INPUT,
                             "%s has two counts on each line, so it is a difference already; give "
                             "the profiles that it was made from",

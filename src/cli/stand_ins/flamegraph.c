@@ -6,6 +6,7 @@
 #include "compat/overlay.h"
 #include "compat/palette.h"
 #include "format/stream/input.h"
+#include "model/difference.h"
 #include "render/svg.h"
 
 #include <ctype.h>
@@ -205,9 +206,11 @@ static struct error *make_tree(struct job *job)
         .by_name = true,
         .folded_names = true,
     };
-    if (profile->differential && !options.event) {
+    const struct event *columns = profile_find_difference(profile, options.event);
+    if (columns) {
+        options.event = columns[0].name;
         TRY(view_create(profile, &options, &job->old_view));
-        options.event = profile->events.items[1].name;
+        options.event = columns[1].name;
     }
     say_event_choice(profile, options.event);
     TRY(view_create(profile, &options, &job->view));

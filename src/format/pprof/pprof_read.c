@@ -5,6 +5,7 @@
 #include "format/pprof/pprof_drop.h"
 #include "format/pprof/pprof_schema.h"
 #include "format/pprof/protobuf.h"
+#include "model/difference.h"
 #include "model/labels.h"
 #include "symbol/demangle.h"
 
@@ -18,12 +19,20 @@ struct mapping {
 /* How much of a location the file's `drop_frames` takes away. */
 enum dropped { DROPPED_NOTHING, DROPPED_INLINED, DROPPED_ALL };
 
+/* A sample type with negative values becomes two events; see EVENT_BEFORE_SUFFIX. */
+struct sample_type {
+    uint32_t name;   /* string */
+    size_t event;    /* that of its values that are not negative */
+    uint64_t factor; /* from its values to the weights */
+};
+
 struct reader {
     struct profile *profile;
     const struct reporter *reporter;
     struct cursor document;
     u32_vector strings; /* the file's index to the profile's id */
-    u64_vector factors; /* for each event: from its values to its weights */
+    VECTOR(struct sample_type) types;
+    bool has_negatives[LIMIT_EVENTS]; /* by type */
     VECTOR(struct mapping) mappings;
     /* By the file's ids: */
     struct map mapping_ids; /* an index in `mappings` */
@@ -42,7 +51,7 @@ struct reader {
 static void reader_deinit(struct reader *reader)
 {
     vector_deinit(&reader->strings);
-    vector_deinit(&reader->factors);
+    vector_deinit(&reader->types);
     vector_deinit(&reader->mappings);
     map_deinit(&reader->mapping_ids);
     map_deinit(&reader->functions);
@@ -110,10 +119,36 @@ static struct error *read_sample_type(struct reader *reader, struct cursor messa
     const char *unit = factor ? UNIT_NANOSECONDS : text;
     if (string_equal(name, UNIT_SAMPLES) && string_equal(unit, "count"))
         unit = UNIT_SAMPLES;
-    size_t index;
-    TRY(profile_add_event(profile, name, unit, &index));
-    profile->events.items[index].scale = scale;
-    TRY_ALLOC(vector_push(&reader->factors, MAX(factor, 1)));
+    struct sample_type type = {profile_intern_string(profile, name), 0, MAX(factor, 1)};
+    bool is_pair = reader->types.count < LIMIT_EVENTS && reader->has_negatives[reader->types.count];
+    static const char *const suffixes[] = {EVENT_BEFORE_SUFFIX, EVENT_AFTER_SUFFIX};
+    for (size_t side = 0; side <= is_pair; side++) {
+        char event[EVENT_TEXT_SIZE];
+        snprintf(event, sizeof(event), "%.240s%s", name, suffixes[side]);
+        TRY(profile_add_event(profile, is_pair ? event : name, unit, &type.event));
+        profile->events.items[type.event].scale = scale;
+    }
+    TRY_ALLOC(vector_push(&reader->types, type));
+    return NULL;
+}
+
+static struct error *find_negatives(struct reader *reader, struct cursor message)
+{
+    reader->values.count = 0;
+    for (struct protobuf_field field; protobuf_next(&message, &field);)
+        if (field.number == PPROF_SAMPLE_VALUES)
+            TRY(protobuf_read_repeated(&field, LIMIT_EVENTS, "a list of values", &reader->values));
+    for (size_t i = 0; i < reader->values.count; i++)
+        reader->has_negatives[i] |= reader->values.items[i] > INT64_MAX;
+    return NULL;
+}
+
+/* NULL if there is none of that name. */
+static const struct sample_type *find_type(const struct reader *reader, uint32_t name)
+{
+    vector_for_each (type, &reader->types)
+        if (type->name == name)
+            return type;
     return NULL;
 }
 
@@ -270,7 +305,7 @@ static struct error *read_location(struct reader *reader, struct cursor message)
 }
 
 /* The labels for which the model has a field. */
-enum known_label { THREAD, PROCESS, PID, TID, TIME, CPU, EVENT, LABEL_COUNT };
+enum known_label { THREAD, PROCESS, PID, TID, TIME, CPU, EVENT, BASE, LABEL_COUNT };
 
 struct known_labels {
     uint32_t texts[LABEL_COUNT];
@@ -304,6 +339,7 @@ static struct error *read_label(struct reader *reader, struct cursor message,
         {"end_timestamp_ns", TIME},
         {"cpu", CPU},
         {PPROF_EVENT_LABEL, EVENT},
+        {"pprof::base", BASE}, /* marks the old profile's samples, as their sign does */
     };
     uint64_t fields[PPROF_LABEL_FIELDS];
     uint32_t key = 0, text = 0, unit = 0;
@@ -354,21 +390,16 @@ static void apply_labels(struct reader *reader, const struct known_labels *label
 static struct error *add_values(struct reader *reader, struct sample sample, uint64_t only_event)
 {
     for (size_t i = 0; i < reader->values.count; i++) {
+        const struct sample_type *type = &reader->types.items[i];
         uint64_t value = reader->values.items[i];
-        const char *name = reader->profile->events.items[i].name;
-        if (value > INT64_MAX)
-            return error_create(ERROR_INPUT,
-                                "sample type %s has a negative value (%" PRId64
-                                "), as the difference of two pprof profiles does; give the two "
-                                "profiles to `wick diff OLD NEW` instead",
-                                name, (int64_t)value);
-        if (__builtin_mul_overflow(value, reader->factors.items[i], &sample.weight))
+        bool negative = value > INT64_MAX;
+        if (__builtin_mul_overflow(negative ? -value : value, type->factor, &sample.weight))
             return error_create(ERROR_INPUT,
                                 "a value of sample type %s is too large for 64 bits "
                                 "of nanoseconds; check its unit",
-                                name);
+                                profile_string(reader->profile, type->name));
         if (value || !only_event || only_event == i + 1)
-            profile_add_sample(reader->profile, i, &sample);
+            profile_add_sample(reader->profile, type->event - negative, &sample);
     }
     return NULL;
 }
@@ -405,7 +436,7 @@ static struct error *read_sample(struct reader *reader, struct cursor message)
         else if (field.number == PPROF_SAMPLE_LABEL)
             TRY(read_label(reader, field.bytes, &labels));
     }
-    if (message.failed || reader->values.count != reader->factors.count)
+    if (message.failed || reader->values.count != reader->types.count)
         return damaged(&message, "a sample lacks one value for each sample type");
     struct sample sample = {0};
     TRY(intern_path(reader, &message, &sample.stack));
@@ -435,10 +466,12 @@ static struct error *read_period_type(struct reader *reader, struct cursor messa
         !protobuf_read_numbers(reader->document, fields, ARRAY_SIZE(fields)))
         return damaged(&message, "the period's type is malformed");
     TRY(find_string(reader, &message, type[PPROF_TYPE_NAME], &name));
-    ptrdiff_t index = profile_find_event(reader->profile, profile_string(reader->profile, name));
-    if (index >= 0 && fields[PPROF_PERIOD] <= UINT32_MAX)
-        reader->profile->events.items[index].period =
-            fields[PPROF_PERIOD] * reader->factors.items[index];
+    const struct sample_type *found = find_type(reader, name);
+    if (!found || fields[PPROF_PERIOD] > UINT32_MAX)
+        return NULL;
+    for (size_t i = 0; i <= reader->has_negatives[found - reader->types.items]; i++)
+        reader->profile->events.items[found->event - i].period =
+            fields[PPROF_PERIOD] * found->factor;
     return NULL;
 }
 
@@ -454,12 +487,28 @@ static struct error *read_preferences(struct reader *reader)
     TRY(find_string(reader, document, fields[PPROF_DROP_FRAMES], &drop));
     TRY(find_string(reader, document, fields[PPROF_KEEP_FRAMES], &keep));
     TRY(find_string(reader, document, fields[PPROF_DEFAULT_SAMPLE_TYPE], &name));
-    ptrdiff_t index = profile_find_event(profile, profile_string(profile, name));
+    const struct sample_type *shown = find_type(reader, name) ?: vector_last(&reader->types);
     if (profile->events.count > 1)
-        (index < 0 ? vector_last(&profile->events) : &profile->events.items[index])->flags |=
-            EVENT_PREFERRED;
+        profile->events.items[shown->event].flags |= EVENT_PREFERRED;
     return drop_rule_init(&reader->drop_rule, profile, profile_string(profile, drop),
                           profile_string(profile, keep));
+}
+
+static void explain_negatives(struct reader *reader)
+{
+    struct buffer *text = &reader->text;
+    for (size_t i = 0; i < reader->types.count; i++)
+        if (reader->has_negatives[i])
+            buffer_printf(text, "%s%.240s", text->length ? ", " : "the negative values of ",
+                          profile_string(reader->profile, reader->types.items[i].name));
+    if (!text->length)
+        return;
+    buffer_append_string(text,
+                         " are shown as the \"before\" of a difference, and the positive ones "
+                         "as its \"after\"; only the change between the two may be real");
+    profile_set_problem(reader->profile, "pprof-negative", buffer_string(text),
+                        "for true totals and shares, compare the two profiles: wick diff OLD NEW");
+    buffer_clear(text);
 }
 
 static void describe_recording(struct reader *reader)
@@ -497,8 +546,9 @@ static struct error *read_pprof(struct import *import)
         .document = cursor_over(bytes, size),
     };
     TRY(read_table(&reader, PPROF_STRING, read_string));
+    TRY(read_table(&reader, PPROF_SAMPLE, find_negatives));
     TRY(read_table(&reader, PPROF_SAMPLE_TYPE, read_sample_type));
-    if (!reader.factors.count)
+    if (!reader.types.count)
         return damaged(&reader.document, "it has no sample type");
     TRY(read_preferences(&reader));
     TRY(read_table(&reader, PPROF_MAPPING, read_mapping));
@@ -510,6 +560,7 @@ static struct error *read_pprof(struct import *import)
         if (field.number == PPROF_PERIOD_TYPE)
             period_type = field.bytes;
     TRY(read_period_type(&reader, period_type));
+    explain_negatives(&reader);
     describe_recording(&reader);
     return buffer_check(&reader.text);
 }

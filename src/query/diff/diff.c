@@ -1,5 +1,6 @@
 #include "query/diff/diff.h"
 
+#include "model/difference.h"
 #include "query/diff/match.h"
 #include "query/diff/noise.h"
 #include "query/diff/pairing.h"
@@ -313,15 +314,20 @@ struct error *diff_create(const struct diff_side *old, const struct diff_side *n
 struct error *diff_from_columns(const struct profile *profile, const struct view_options *options,
                                 bool normalize, struct diff **result)
 {
-    const struct event *columns = profile->differential ? profile->events.items : NULL;
-    if (!columns || profile->events.count < 2)
+    const struct event *columns =
+        profile_find_difference(profile, profile->differential ? NULL : options->event);
+    if (!columns)
         return error_create(ERROR_USAGE, "this profile has one column of weights, so it holds no "
                                          "change; give two files: wick diff OLD NEW");
     struct view_options before = *options, after = *options;
     before.event = columns[0].name;
     after.event = columns[1].name;
-    return diff_create(&(struct diff_side){profile, &before}, &(struct diff_side){profile, &after},
-                       normalize, result);
+    TRY(diff_create(&(struct diff_side){profile, &before}, &(struct diff_side){profile, &after},
+                    normalize, result));
+    char *name = (*result)->tree->event;
+    if (ends_with(name, EVENT_AFTER_SUFFIX))
+        name[strlen(name) - strlen(EVENT_AFTER_SUFFIX)] = '\0';
+    return NULL;
 }
 
 void diff_destroy(struct diff *diff)

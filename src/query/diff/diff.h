@@ -32,7 +32,7 @@ struct diff {
  */
 must_check struct error *diff_create(const struct diff_side *old, const struct diff_side *new,
                                      bool normalize, struct diff **result);
-/* The diff that a `differential` profile holds. */
+/* The diff that a profile holds; see model/difference.h. */
 must_check struct error *diff_from_columns(const struct profile *profile,
                                            const struct view_options *options, bool normalize,
                                            struct diff **result);

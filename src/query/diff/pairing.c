@@ -67,7 +67,9 @@ void pair_events(const struct profile *old, const struct profile *new, const cha
 struct error *check_pair(const struct view *old, const struct view *new)
 {
     const char *old_unit = old->tree->unit, *new_unit = new->tree->unit;
-    if (string_equal(old_unit, new_unit) && likeness(old->event, new->event, new_unit) != UNLIKE)
+    bool are_columns = old->profile == new->profile && old->event + 1 == new->event;
+    if (string_equal(old_unit, new_unit) &&
+        (are_columns || likeness(old->event, new->event, new_unit) != UNLIKE))
         return NULL;
     bool samples = string_equal(old_unit, UNIT_SAMPLES) || string_equal(new_unit, UNIT_SAMPLES);
     return error_create(ERROR_FAILED,

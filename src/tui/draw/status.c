@@ -71,7 +71,7 @@ static void add_totals(struct flow *flow)
     const struct theme *theme = &viewer->theme;
     const struct tree *tree = scene_tree(scene);
     struct short_text total = tree_format_weight(tree, tree->total[0]);
-    bool columns = scene->profile->differential;
+    bool columns = scene->profile->differential && scene->diff;
     size_t events = columns ? 1 : scene->profile->events.count;
     char which[48] = "";
     if (events > 1)

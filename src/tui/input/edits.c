@@ -1,5 +1,6 @@
 #include "tui/input/edits.h"
 
+#include "model/difference.h"
 #include "query/groups.h"
 
 static struct string_list *filter_list(struct view_options *options, enum filter_kind kind)
@@ -126,8 +127,15 @@ void edit_next_event(struct viewer *viewer, int unused)
     const char *current = viewer->query.options.event;
     ptrdiff_t index = current ? profile_find_event(profile, current) : -1;
     index = index < 0 ? viewer->scene->event - profile->events.items : index;
-    const char *name = arena_copy_string(
-        &viewer->arena, profile->events.items[(size_t)(index + 1) % profile->events.count].name);
+    const char *next = profile->events.items[(size_t)(index + 1) % profile->events.count].name;
+    char *name = arena_copy_string(&viewer->arena, next);
+    /* The two events of a difference are one stop. */
+    if (name && ends_with(name, EVENT_BEFORE_SUFFIX)) {
+        size_t length = strlen(name) - strlen(EVENT_BEFORE_SUFFIX);
+        name[length] = '\0';
+        if (!profile_find_difference(profile, name))
+            name[length] = next[length];
+    }
     if (viewer_check(viewer, name ? NULL : error_no_memory()))
         viewer_edit(viewer)->options.event = name;
 }
