@@ -265,10 +265,17 @@ struct error *capture_update(struct capture *capture, bool present)
     return ingest_update(capture->recording.ingest);
 }
 
-void capture_begin_interval(struct capture *capture)
+struct error *capture_end_interval(struct capture *capture)
+{
+    TRY(update_events(capture, true));
+    return ingest_end_interval(capture->recording.ingest);
+}
+
+struct error *capture_begin_interval(struct capture *capture)
 {
     capture->accounts.interval_start = capture->accounts.latest;
     accounts_report(&capture->accounts);
+    return ingest_begin_interval(capture->recording.ingest);
 }
 
 struct error *capture_finish(struct capture *capture)
@@ -283,10 +290,11 @@ struct error *capture_finish(struct capture *capture)
     return error_first(error, ingest_finish(recording->ingest));
 }
 
-void capture_report_totals(struct capture *capture)
+struct error *capture_report_totals(struct capture *capture)
 {
     capture->accounts.interval_start = (struct counters){.time = capture->start_time};
     accounts_report(&capture->accounts);
+    return ingest_report_totals(capture->recording.ingest);
 }
 
 void capture_signal(struct capture *capture, int signal)

@@ -77,17 +77,22 @@ must_check struct error *capture_poll(struct capture *capture, struct capture_st
  */
 must_check struct error *capture_update(struct capture *capture, bool present);
 
+/* The same with PRESENT, and even the problems that are costly to find are renewed at once. */
+must_check struct error *capture_end_interval(struct capture *capture);
 /*
- * From the last capture_update on, the events' counters and the profile's problems are those of a
- * new interval.
+ * From the last update on, the events' counters and the profile's problems are those of a new
+ * interval. Drop the old one's samples first.
  */
-void capture_begin_interval(struct capture *capture);
+must_check struct error *capture_begin_interval(struct capture *capture);
 
 /* Stops sampling and completes the profile. A command that still runs is left running. */
 must_check struct error *capture_finish(struct capture *capture);
 
-/* After capture_finish: makes the counters and problems those of all the intervals together. */
-void capture_report_totals(struct capture *capture);
+/*
+ * After capture_finish: makes the counters and problems those of all the intervals together. Only
+ * the problems of names, which take the samples to find, stay those of the last.
+ */
+must_check struct error *capture_report_totals(struct capture *capture);
 
 /* Sends a signal to the command, if it still runs. */
 void capture_signal(struct capture *capture, int signal);

@@ -46,7 +46,6 @@ struct error *recorder_start(struct recorder *recorder, const struct record_opti
     struct error *error = view_find_event(profile, options->export.view.event, &event);
     if (error)
         return error_add_remedy(error, "what is recorded is chosen with -e");
-    TRY_ALLOC(recorder->rotated = calloc(profile->events.count, sizeof(*recorder->rotated)));
     TRY_ALLOC(recorder->summary.events = calloc(profile->events.count, sizeof(struct quality)));
     TRY(capture_start(recorder->capture));
     uint64_t now = clock_now();
@@ -67,45 +66,6 @@ void recorder_deinit(struct recorder *recorder)
     vector_deinit(&recorder->overflow);
     vector_deinit(&recorder->summary.files);
     free(TAKE(recorder->summary.events));
-    free(TAKE(recorder->rotated));
-}
-
-/* After the capture has set them: each file counts only its own stretch, so that they add up. */
-static void deduct_rotated(struct recorder *recorder)
-{
-    const struct counters *rotated = recorder->rotated;
-    vector_for_each (event, &recorder->profile->events) {
-        event->lost -= MIN(event->lost, rotated->lost);
-        event->throttled -= MIN(event->throttled, rotated->throttled);
-        event->cpu_time -= MIN(event->cpu_time, rotated->cpu_time);
-        event->sampled_time -= MIN(event->sampled_time, rotated->sampled_time);
-        rotated++;
-    }
-}
-
-static void note_rotated(struct recorder *recorder)
-{
-    struct counters *rotated = recorder->rotated;
-    vector_for_each (event, &recorder->profile->events) {
-        rotated->lost += event->lost;
-        rotated->throttled += event->throttled;
-        rotated->cpu_time += event->cpu_time;
-        rotated->sampled_time += event->sampled_time;
-        rotated++;
-    }
-}
-
-/* The summary is of the whole recording. */
-static void restore_rotated(struct recorder *recorder)
-{
-    const struct counters *rotated = recorder->rotated;
-    vector_for_each (event, &recorder->profile->events) {
-        event->lost += rotated->lost;
-        event->throttled += rotated->throttled;
-        event->cpu_time += rotated->cpu_time;
-        event->sampled_time += rotated->sampled_time;
-        rotated++;
-    }
 }
 
 /* A gauge's samples are counted at the end only, since each state replaces the last. */
@@ -186,11 +146,9 @@ static struct error *rotate(struct recorder *recorder, uint64_t now)
     struct profile *profile = recorder->profile;
     TRY(delivery_send_profile(&recorder->delivery, profile, INTERVAL_WHOLE, false));
     TRY(drop_delivered(recorder, false));
-    note_rotated(recorder);
-    overflow_begin_interval(&recorder->overflow);
     profile->start_time = now;
-    TRY(capture_update(recorder->capture, false));
-    deduct_rotated(recorder);
+    TRY(capture_begin_interval(recorder->capture));
+    overflow_begin_interval(&recorder->overflow);
     overflow_report(&recorder->overflow, profile, false);
     /* The date is read anew each time, since the samples' clock stands still in a suspend. */
     uint64_t date = clock_read(CLOCK_REALTIME) - (capture_now(recorder->capture) - now);
@@ -232,6 +190,7 @@ static bool writes_to_standard_output(const struct record_options *options)
 /* Does whatever is due of the work that reads the profile, which must first be named. */
 static struct error *use_profile(struct recorder *recorder, uint64_t profile_time)
 {
+    const struct record_options *options = recorder->options;
     struct channel *channel = recorder->channel;
     uint64_t now = clock_now();
     if (atomic_exchange(&channel->save, false))
@@ -239,18 +198,17 @@ static struct error *use_profile(struct recorder *recorder, uint64_t profile_tim
     bool save = recorder->save_time && profile_time >= recorder->save_time;
     if (save)
         recorder->save_time = 0;
-    bool publish = recorder->options->live && channel_wants_snapshot(channel);
+    bool publish = options->live && channel_wants_snapshot(channel);
     bool rotation = now >= recorder->next_rotation;
     if (!save && !publish && !rotation && now < recorder->next_flush)
         return NULL;
     recorder->next_flush = now + FLUSH_INTERVAL;
     while (recorder->next_rotation <= now)
-        recorder->next_rotation += recorder->options->rotate;
-    TRY(capture_update(recorder->capture, save || publish || rotation ||
-                                              writes_to_standard_output(recorder->options)));
-    deduct_rotated(recorder);
-    bool full =
-        delivery_is_full(&recorder->delivery, recorder->options->queue_limit ?: QUEUE_LIMIT);
+        recorder->next_rotation += options->rotate;
+    bool present = save || publish || writes_to_standard_output(options);
+    TRY(rotation ? capture_end_interval(recorder->capture)
+                 : capture_update(recorder->capture, present));
+    bool full = delivery_is_full(&recorder->delivery, options->queue_limit ?: QUEUE_LIMIT);
     TRY(full ? drop_new_samples(recorder, save) : deliver(recorder, profile_time, save, rotation));
     TRY(bound_memory(recorder, profile_time, full));
     return publish ? channel_publish(channel, recorder->profile, false) : NULL;
@@ -330,7 +288,6 @@ struct error *recorder_run(struct recorder *recorder)
     recorder->summary.target_ended = state.target_ended && !recorder->options->capture.command;
     atomic_store(&recorder->channel->triggered, state.triggered);
     error = error_first(error, capture_finish(recorder->capture));
-    deduct_rotated(recorder);
     stop_command(recorder);
     error = error_first(error, deliver_the_end(recorder));
     await_command(recorder);
@@ -340,7 +297,8 @@ struct error *recorder_run(struct recorder *recorder)
     if (error)
         error = rescue_samples(&recorder->files, profile, error);
     error = error_first(error, count_samples(recorder, true));
-    restore_rotated(recorder);
+    error = error_first(error, capture_report_totals(recorder->capture));
+    overflow_report(&recorder->overflow, profile, true);
     capture_destroy(TAKE(recorder->capture));
     return error;
 }

@@ -9,11 +9,6 @@
 #include "engine/sink/record_files.h"
 #include "model/eviction.h"
 
-/* What the capture counts for an event, from the start of the recording. */
-struct counters {
-    uint64_t lost, throttled, cpu_time, sampled_time;
-};
-
 struct recorder {
     const struct record_options *options;
     struct channel *channel;
@@ -24,7 +19,6 @@ struct recorder {
     overflow_by_event overflow;
     struct retention retention;
     struct record_summary summary;
-    struct counters *rotated; /* for each event, the part that earlier files hold */
     uint64_t deadline, next_flush, next_rotation;
     uint64_t dropped_until; /* older samples have left memory, and only the streams have them */
     /* A copy was asked for. It waits until the profile is complete up to this time. */

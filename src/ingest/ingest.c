@@ -281,6 +281,24 @@ struct error *ingest_update(struct ingest *ingest)
     return report_shortfalls(ingest);
 }
 
+struct error *ingest_end_interval(struct ingest *ingest)
+{
+    symbolizer_expire_problems(ingest->symbolizer);
+    return ingest_update(ingest);
+}
+
+struct error *ingest_begin_interval(struct ingest *ingest)
+{
+    shortfalls_begin_interval(&ingest->stacks.shortfalls);
+    return ingest_end_interval(ingest);
+}
+
+struct error *ingest_report_totals(struct ingest *ingest)
+{
+    shortfalls_join_intervals(&ingest->stacks.shortfalls);
+    return report_shortfalls(ingest);
+}
+
 struct error *ingest_finish(struct ingest *ingest)
 {
     TRY(ingest_advance(ingest, UINT64_MAX));

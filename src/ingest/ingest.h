@@ -77,5 +77,11 @@ must_check struct error *ingest_kernel_name(struct ingest *ingest, uint64_t addr
 
 /* Names the new locations and renews the profile's problems. Call it before the profile is read. */
 must_check struct error *ingest_update(struct ingest *ingest);
+/* The same, but the problems of names too, which are otherwise renewed only now and then. */
+must_check struct error *ingest_end_interval(struct ingest *ingest);
+/* From now on, the problems are those of the samples that follow. */
+must_check struct error *ingest_begin_interval(struct ingest *ingest);
+/* After ingest_finish: the problems of cut stacks become those of all the intervals together. */
+must_check struct error *ingest_report_totals(struct ingest *ingest);
 /* Handles all that is queued, settles the names and the problems, and sorts the profile. */
 must_check struct error *ingest_finish(struct ingest *ingest);

@@ -30,7 +30,7 @@ bool shortfalls_count(struct shortfalls *shortfalls, unsigned cause, const struc
             known->count++;
             return true;
         }
-        if (!rarest || known->count < rarest->count)
+        if (!rarest || known->count + known->earlier_count < rarest->count + rarest->earlier_count)
             rarest = known;
     }
     if (rarest && shortfalls->causes.count == MAX_CAUSES) {
@@ -44,6 +44,26 @@ bool shortfalls_count(struct shortfalls *shortfalls, unsigned cause, const struc
         return true;
     shortfall_deinit(&added);
     return false;
+}
+
+void shortfalls_begin_interval(struct shortfalls *shortfalls)
+{
+    shortfalls->earlier_stacks += shortfalls->stacks;
+    shortfalls->stacks = 0;
+    vector_for_each (shortfall, &shortfalls->causes) {
+        shortfall->earlier_count += shortfall->count;
+        shortfall->count = 0;
+    }
+}
+
+void shortfalls_join_intervals(struct shortfalls *shortfalls)
+{
+    shortfalls->stacks += shortfalls->earlier_stacks;
+    shortfalls->earlier_stacks = 0;
+    vector_for_each (shortfall, &shortfalls->causes) {
+        shortfall->count += shortfall->earlier_count;
+        shortfall->earlier_count = 0;
+    }
 }
 
 static const char *remedy_for_depth(const struct profile *profile, bool live)

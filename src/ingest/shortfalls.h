@@ -17,12 +17,12 @@ struct shortfall {
     unsigned cause;
     char *culprit; /* a file's path, or for generated code and for a stack, a process's name */
     char *detail;  /* why a file can't be read, or NULL */
-    uint64_t count;
+    uint64_t count, earlier_count; /* in this interval, and in those before */
 };
 
 /* A zeroed one is empty. */
 struct shortfalls {
-    uint64_t stacks; /* all that were unwound */
+    uint64_t stacks, earlier_stacks; /* all that were unwound */
     VECTOR(struct shortfall) causes;
     size_t problem_count;
 };
@@ -32,4 +32,7 @@ must_check bool shortfalls_count(struct shortfalls *shortfalls, unsigned cause,
                                  const struct process *process, const struct mapped_file *file);
 must_check struct error *shortfalls_report(struct shortfalls *shortfalls, struct profile *profile,
                                            bool live);
+/* The counts start again from 0; or take back in all that earlier intervals counted. */
+void shortfalls_begin_interval(struct shortfalls *shortfalls);
+void shortfalls_join_intervals(struct shortfalls *shortfalls);
 void shortfalls_deinit(struct shortfalls *shortfalls);

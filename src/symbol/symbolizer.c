@@ -332,6 +332,11 @@ static struct error *advance(struct symbolizer *symbolizer)
     return error_first(buffer_check(&symbolizer->found.text), profile_check(symbolizer->profile));
 }
 
+void symbolizer_expire_problems(struct symbolizer *symbolizer)
+{
+    symbolizer->next_problems_time = 0;
+}
+
 struct error *symbolizer_update(struct symbolizer *symbolizer)
 {
     uint64_t now = clock_now();

@@ -74,6 +74,8 @@ must_check struct error *symbolizer_kernel_name(struct symbolizer *symbolizer, u
 
 /* Gives every new location at least one frame, and merges what workers have finished. */
 must_check struct error *symbolizer_update(struct symbolizer *symbolizer);
+/* Has the next update renew the problems of names, however recently that was done. */
+void symbolizer_expire_problems(struct symbolizer *symbolizer);
 /* Waits for the workers, settles every location, and sets the profile's problems about names. */
 must_check struct error *symbolizer_finish(struct symbolizer *symbolizer);
 

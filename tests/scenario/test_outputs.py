@@ -254,6 +254,41 @@ class Intervals(Outputs):
             # The two clocks are read one after the other, and wick may be preempted in between.
             self.assertAlmostEqual(following - date, self.info(part)["duration_ns"], delta=30e6)
 
+    @slow
+    def test_a_rotated_file_has_the_problems_of_its_own_samples(self):
+        need_root()
+        nameless = compile_program("named_spinner.c", "-DNAME=spin", "-s", name="nameless")
+        deep = spinner("deep", "-DFRAME_BYTES=200000")
+        script = f"{nameless} 150; sleep 0.5; {deep} 150; sleep 0.5; {spinner()} 150"
+        said = self.wick("record", "--backend", "perf", "--rotate", "300ms", "-o", "p.wick", "sh",
+                         "-c", script).stderr
+        checked = set()
+        for part in self.dir.glob("p.*.wick"):
+            stacks, problems = self.folded(part), str(self.info(part)["problems"])
+            for task, words in (("nameless", "without names in nameless"),
+                                ("spinner-deep", "cut in spinner-deep")):
+                count = under(stacks, task)
+                if count == 0 or count > 20:
+                    self.assertEqual(words in problems, count > 0, (part.name, task, problems))
+                    checked.add((task, count > 0))
+        self.assertEqual(len(checked), 4)
+        self.assertRegex(said, r"\b[234]\d\.\d% of the stacks are cut in spinner-deep")
+
+    def test_losses_are_in_the_file_of_their_time_and_add_up(self):
+        need_root()
+        script = f"kill -STOP $PPID; {spinner()} 400; kill -CONT $PPID; sleep 0.7"
+        said = self.wick("record", "--backend", "perf", "-F", 9999, "--rotate", "200ms", "-o",
+                         "p.wick", "sh", "-c", script).stderr
+        counts = []
+        for part in sorted(self.dir.glob("p.*.wick")):
+            info = self.info(part)
+            counts.append(info["events"][0]["lost"])
+            self.assertEqual(under(self.folded(part), "[lost]"), counts[-1])
+            self.assertEqual("samples of cpu were lost" in str(info["problems"]), counts[-1] > 0)
+        self.assertGreater(max(counts), 0)
+        self.assertEqual(min(counts), 0)
+        self.assertIn(f", {sum(counts):,} lost", said)
+
     def test_a_window_is_dated_by_its_own_start(self):
         then = self.wick("record", "--window", "100ms", "sh", "-c", "date +%s%N; sleep 0.2").stdout
         self.assertGreater(self.date_of("profile.wick"), int(then))

@@ -9,18 +9,18 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-static uint64_t weight_under_lost(const struct profile *profile)
+static uint64_t rows_under_lost(const struct profile *profile)
 {
     const struct event *event = profile->events.items;
-    uint64_t weight = 0;
+    uint64_t rows = 0;
     for (size_t i = 0; i < event->count; i++) {
         struct stack stack = profile->stacks.items[event->stacks[i]];
         const struct frame *frame =
             &profile->frames.items[profile->locations.items[stack.location].first_frame];
         if (!stack.parent && string_equal(profile_string(profile, frame->name), "[lost]"))
-            weight += event->weights[i];
+            rows++;
     }
-    return weight;
+    return rows;
 }
 
 static bool blames_the_output(const struct profile *profile)
@@ -84,7 +84,7 @@ TEST(a_full_queue_costs_samples_that_are_counted_and_keep_their_weight)
 
     /* With room for the stream, the recording goes on. */
     require(fcntl(reader, F_SETPIPE_SZ, 1 << 20) > 0);
-    await(session, weight_under_lost, 1);
+    await(session, rows_under_lost, 1);
     session_stop(session, 0);
     cleanup_profile struct profile *recorded = NULL, *stored = NULL;
     assert_ok(session_wait(session, &recorded, NULL));
@@ -102,8 +102,7 @@ TEST(a_full_queue_costs_samples_that_are_counted_and_keep_their_weight)
     assert_true(blames_the_output(stored));
     assert_int_equal(event->lost, recorded->events.items[0].lost);
     assert_int_equal(event->total, event->sampled_time);
-    assert_in_range(weight_under_lost(stored) / event->period, event->lost * 3 / 4,
-                    event->lost * 5 / 4);
+    assert_int_equal(rows_under_lost(stored), event->lost);
 }
 
 int main(void)

@@ -2,9 +2,13 @@
 
 #include "base/buffer.h"
 
+/* Folded text counts rows, so each dropped one is replaced. Past so many, only the weight is. */
+enum { MOST_LOST_ROWS = 1 << 21 };
+
 static uint32_t stack_of_lost(struct profile *profile)
 {
-    return profile_intern_stack(profile, 0, profile_intern_marker(profile, "[lost]", FRAME_MARKER));
+    return profile_intern_stack(profile, 0,
+                                profile_intern_marker(profile, LOST_NAME, FRAME_MARKER));
 }
 
 struct error *overflow_drop(overflow_by_event *overflow, struct profile *profile)
@@ -13,12 +17,16 @@ struct error *overflow_drop(overflow_by_event *overflow, struct profile *profile
     uint32_t lost = stack_of_lost(profile);
     for (size_t i = 0; i < overflow->count; i++) {
         struct event *event = &profile->events.items[i];
+        struct overflow_counters *counters = &overflow->items[i];
         /* A gauge is replaced whole, so it neither grows nor loses by waiting. */
         while (!(event->flags & EVENT_GAUGE) && event->count > event->barrier) {
             struct sample last = event_sample(event, --event->count);
             event->total -= last.weight;
-            overflow->items[i].unplaced_weight += last.weight;
-            overflow->items[i].samples += last.stack != lost;
+            counters->first_time =
+                counters->rows++ ? MIN(counters->first_time, last.time) : last.time;
+            counters->last_time = MAX(counters->last_time, last.time);
+            counters->weight += last.weight;
+            counters->samples += last.stack != lost;
         }
     }
     return profile_check(profile);
@@ -27,12 +35,20 @@ struct error *overflow_drop(overflow_by_event *overflow, struct profile *profile
 void overflow_place(overflow_by_event *overflow, struct profile *profile)
 {
     for (size_t i = 0; i < overflow->count; i++) {
-        uint64_t *weight = &overflow->items[i].unplaced_weight;
-        if (*weight)
-            profile_add_sample(profile, i,
-                               &(struct sample){profile->end_time, *weight, stack_of_lost(profile),
-                                                .cpu = CPU_UNKNOWN});
-        *weight = 0;
+        struct overflow_counters *counters = &overflow->items[i];
+        if (!counters->rows)
+            continue;
+        uint64_t rows = MIN(counters->rows, MOST_LOST_ROWS);
+        uint64_t step = (counters->last_time - counters->first_time) / rows;
+        struct sample row = {.stack = stack_of_lost(profile), .cpu = CPU_UNKNOWN};
+        for (uint64_t left = rows; left; left--) {
+            row.time = counters->last_time - step * (left - 1);
+            row.weight = counters->weight / left;
+            counters->weight -= row.weight;
+            profile_add_sample(profile, i, &row);
+        }
+        counters->rows = 0;
+        profile_sort(profile);
     }
 }
 

@@ -7,9 +7,10 @@
 #include "model/profile.h"
 
 struct overflow_counters {
-    uint64_t samples;         /* in this interval */
-    uint64_t earlier_samples; /* in those before */
-    uint64_t unplaced_weight;
+    uint64_t samples;               /* in this interval */
+    uint64_t earlier_samples;       /* in those before */
+    uint64_t rows, weight;          /* that were dropped and are not yet under [lost] */
+    uint64_t first_time, last_time; /* of those */
 };
 
 /* A zeroed one has lost nothing. Free it with vector_deinit. */
@@ -17,7 +18,7 @@ typedef VECTOR(struct overflow_counters) overflow_by_event;
 
 /* Drops the samples past each event's `barrier`. */
 must_check struct error *overflow_drop(overflow_by_event *overflow, struct profile *profile);
-/* Adds the weight that was dropped since the last call, as one [lost] sample for each event. */
+/* Puts what was dropped since the last call under [lost], spread evenly over its time. */
 void overflow_place(overflow_by_event *overflow, struct profile *profile);
 /*
  * Adds this interval's losses, or the WHOLE recording's, to the counters and problems that the
