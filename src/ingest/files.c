@@ -1,6 +1,7 @@
 #include "ingest/files.h"
 
 #include "base/buffer.h"
+#include "base/clock.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -8,6 +9,8 @@
 #include <sys/utsname.h>
 
 #define VDSO_PATH "[vdso]"
+/* The file at the path is a later one than was mapped. */
+#define STAMP_OVERWRITTEN UINT64_C(1)
 
 bool path_is_jitdump(const char *path)
 {
@@ -32,6 +35,14 @@ static bool is_shared_memory(const char *path)
            (starts_with(path, "/dev/shm/") && ends_with(path, " (deleted)"));
 }
 
+/* Only for a recent TIME: the two clocks may have been set apart since an older one. */
+static bool was_written_since(const struct stat *status, uint64_t time)
+{
+    uint64_t delay = clock_now() - time, now = clock_read(CLOCK_REALTIME);
+    return delay < 10 * SECOND && now - timespec_nanoseconds(status->st_mtim) < delay &&
+           now - timespec_nanoseconds(status->st_ctim) < delay;
+}
+
 /* Zero if the file that was mapped is no longer at its path. */
 static uint64_t stamp_of(const struct record *record)
 {
@@ -45,6 +56,8 @@ static uint64_t stamp_of(const struct record *record)
         if (!inside || stat(inside, &status) != 0 || (map->inode && status.st_ino != map->inode))
             return 0;
     }
+    if (was_written_since(&status, record->time))
+        return STAMP_OVERWRITTEN;
     return hash_pair(hash_pair((uint64_t)status.st_ctim.tv_sec, (uint64_t)status.st_ctim.tv_nsec),
                      hash_pair((uint64_t)status.st_size, status.st_ino));
 }
@@ -78,6 +91,8 @@ static bool is_our_vdso(const struct mapped_file *file, const struct object *vds
 static struct error *open_object(struct mapped_file *file, const struct record *live)
 {
     const struct ingest_options *options = file->set->options;
+    if (file->stamp == STAMP_OVERWRITTEN)
+        return error_create(ERROR_INPUT, "%s was overwritten before it could be read", file->path);
     if (string_equal(file->path, VDSO_PATH)) {
         cleanup(object_destroy_pointer) struct object *vdso = NULL;
         error_destroy(object_open_vdso(&vdso));
@@ -116,7 +131,16 @@ static struct error *load(struct mapped_file *file, const struct record *live)
     file->failure = open_object(file, live);
     if (file->failure)
         return file->failure->code == ERROR_NO_MEMORY ? TAKE(file->failure) : NULL;
-    return unwind_table_create(file->object, &file->table);
+    TRY(unwind_table_create(file->object, &file->table));
+    const struct symbol_options *symbols = file->set->options->symbols;
+    struct object_request places = {.path = file->path};
+    if (symbols) {
+        places.sysroot = symbols->sysroot;
+        places.directories = symbols->directories;
+        places.directory_count = symbols->directory_count;
+    }
+    unwind_table_use_debug_file(file->table, &places);
+    return NULL;
 }
 
 struct error *mapped_file_load(struct mapped_file *file)
@@ -167,7 +191,9 @@ struct error *file_set_get(struct file_set *set, const struct record *record,
                            hash_bytes(wanted.build_id, wanted.build_id_size) + wanted.narrow_vdso +
                                hash_pair(map->device, map->inode));
     struct mapped_file *file = map_get_pointer(&set->files, wanted.key);
-    if (!file || !same_file(file, &wanted))
+    /* A build may come back after another has overwritten it. */
+    if (!file || !same_file(file, &wanted) ||
+        (live && file->object && !object_is_unchanged(file->object)))
         TRY_ALLOC(file = add_file(set, &wanted));
     /* What could not be reached through one process may be through the next. */
     if (live && !file->object)

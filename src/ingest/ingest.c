@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "ingest/procfs.h"
 #include "ingest/queue.h"
+#include "ingest/remapped.h"
 #include "ingest/stacks.h"
 
 /* How often /proc is asked for lost mappings: of one process, and of any. */
@@ -83,13 +84,18 @@ static struct error *handle_map(struct ingest *ingest, const struct record *reco
     struct task *task = task_set_get(&ingest->tasks, record);
     TRY_ALLOC(task);
     uint32_t module;
-    if (map->path && path_is_jitdump(map->path))
-        return process_jit_module(&ingest->tasks, task->process, map->path, &module);
+    if (map->path && path_is_jitdump(map->path)) {
+        TRY(process_jit_module(&ingest->tasks, task->process, map->path, &module));
+        symbolizer_set_jit_mapped_time(ingest->symbolizer, module, record->time);
+        return NULL;
+    }
     if (file && file->path[0] == '[') /* older kernels give the vDSO's address as its offset */
         mapping.offset = 0;
-    TRY_ALLOC(address_space_map(&task->process->space, &mapping, &ingest->last_space_version));
+    bool is_generated;
+    TRY(map_unless_moved(&ingest->files, record, mapping, &task->process->space,
+                         &ingest->last_space_version, &is_generated));
     /* Now, so that the symbolizer finds the process while it lives. */
-    return file ? NULL : process_jit_module(&ingest->tasks, task->process, NULL, &module);
+    return is_generated ? process_jit_module(&ingest->tasks, task->process, NULL, &module) : NULL;
 }
 
 /* /proc shows the present, which may be later than the records: it only fills holes. */

@@ -1,6 +1,7 @@
 #include "ingest/stacks.h"
 
 #include "base/input_limits.h"
+#include "ingest/generated.h"
 #include "ingest/jit_runtime.h"
 #include "model/eviction.h"
 
@@ -130,7 +131,9 @@ static struct code look_up_code(struct stack_builder *builder, const struct mapp
                                 uint64_t address)
 {
     struct mapped_file *file = mapping->file;
-    if (!file || file->compiled_just_in_time)
+    if (!file)
+        return (struct code){CODE_GENERATED, .step = &generated_code_step};
+    if (file->compiled_just_in_time)
         return (struct code){CODE_GENERATED};
     note_failure(builder, mapped_file_load(file));
     uint64_t inside;
@@ -174,8 +177,7 @@ static uint32_t unmapped_location(struct stack_builder *builder)
 }
 
 /* Clears *LASTING if the address may have another location later, with no change of mappings. */
-static uint32_t user_location(struct stack_builder *builder, uint64_t address, uint64_t time,
-                              bool *lasting)
+static uint32_t user_location(struct stack_builder *builder, uint64_t address, bool *lasting)
 {
     struct profile *profile = builder->profile;
     struct cached_address *entry = cached(builder, space_version(builder->process), address);
@@ -188,7 +190,8 @@ static uint32_t user_location(struct stack_builder *builder, uint64_t address, u
     if (!mapping->file) {
         *lasting = false;
         note_failure(builder, process_jit_module(builder->tasks, builder->process, NULL, &module));
-        uint32_t generation = symbolizer_jit_generation(builder->symbolizer, module, address, time);
+        uint32_t generation =
+            symbolizer_jit_generation(builder->symbolizer, module, address, builder->time);
         return profile_intern_location(profile, module, address, generation);
     }
     note_failure(builder, mapped_file_module(mapping->file, &module));
@@ -340,7 +343,7 @@ static struct error *add_unwound(struct stack_builder *builder, const struct rec
         TRY_ALLOC(count_cut(builder, &record->sample));
     }
     for (size_t i = known; i < unwound->count; i++) {
-        add_frame(builder, user_location(builder, unwound->frames[i].pc, record->time, &lasts));
+        add_frame(builder, user_location(builder, unwound->frames[i].pc, &lasts));
         last->lasting += lasts;
     }
     return NULL;
@@ -365,8 +368,7 @@ static struct error *add_user_frames(struct stack_builder *builder, struct task 
     bool lasts;
     TRY_ALLOC(vector_reserve(&builder->last->interned, depth));
     for (size_t i = depth; i--;)
-        add_frame(builder,
-                  user_location(builder, sample->user_chain[i] - (i > 0), record->time, &lasts));
+        add_frame(builder, user_location(builder, sample->user_chain[i] - (i > 0), &lasts));
     return NULL;
 }
 
@@ -390,6 +392,7 @@ struct error *stack_builder_build(struct stack_builder *builder, struct task *ta
     struct last_stack *last = builder->last;
     size_t lasting = last->lasting;
     builder->process = task->process;
+    builder->time = record->time;
     builder->shortfalls.stacks++;
     builder->depth = last->lasting = 0;
     if (!options->kernel_only && sample_has_user_stack(builder, task, sample)) {

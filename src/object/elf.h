@@ -30,25 +30,27 @@ struct elf_section {
     size_t contents_size;
 };
 
-/* Constant once it is open, but for the count of references and the sections' contents. */
+/* Constant once it is open, but for `references`, `overwritten` and the sections' contents. */
 struct object {
     atomic_size_t references;
     pthread_mutex_t lock;
     /*
      * A file is held by a mapping, which needs no descriptor. Touching it raises SIGBUS if the file
-     * has shrunk, so only object_copy does, through the kernel.
+     * has shrunk, so only object_copy does, through the kernel. A small file that was written
+     * lately, and so may well be written again, is copied into memory instead.
      */
     uint8_t *image;
     uint64_t size;
     uint64_t largest_part; /* that is ever copied: holes cost their maker nothing, but us memory */
     bool mapped;
+    atomic_bool overwritten; /* it was seen to have changed, and is never read again */
 
     char *path; /* where it was found; inside the root of `pid`, if that is not 0 */
     uint32_t pid;
     struct stat status; /* zero for an image in memory */
     uint64_t fingerprint;
 
-    bool wide, big_endian, library;
+    bool headers_read, wide, big_endian, library;
     unsigned type, machine;
     uint64_t entry;
     uint8_t build_id[OBJECT_BUILD_ID_MAX];
@@ -64,12 +66,10 @@ must_check struct error *object_from_file(int fd, const struct stat *status, con
 /* Reads the headers of a new object's image. */
 must_check struct error *elf_read_headers(struct object *object);
 
-/* Copies from a file offset. False if the file does not hold that much. */
+/* Copies from a file offset. False if the file does not hold that much, or was overwritten. */
 bool object_copy(const struct object *object, uint64_t offset, void *bytes, size_t size);
 /* The same into memory to free, with a NUL after it; or NULL. */
 uint8_t *object_copy_new(const struct object *object, uint64_t offset, uint64_t size);
-/* False once the file has been overwritten in place, when what it now holds must not be used. */
-bool object_is_unchanged(const struct object *object);
 /* Appends the string at a file offset. False if it is empty or has no end. */
 bool object_append_string(const struct object *object, uint64_t offset, struct buffer *text);
 /* After many small copies: their pages stop counting as wick's memory. Accepts NULL. */

@@ -1,6 +1,7 @@
 /*
  * An ELF file that was mapped by a profiled process. It is not trusted: whatever it holds, and even
- * if it shrinks while it is open, nothing here crashes or hangs. Objects are counted references,
+ * if it shrinks or is overwritten while it is open, nothing here crashes, hangs, or gives the bytes
+ * of another file. Objects are counted references,
  * and every function may be called from any thread.
  */
 #pragma once
@@ -70,6 +71,10 @@ uint64_t object_identity(const struct object *object);
 
 /* The ELF address of its first segment: 0, unless it was linked for a fixed address. */
 uint64_t object_base_address(const struct object *object);
+
+/* False once the file has been overwritten in place. Nothing more can then be read from it. */
+bool object_is_unchanged(const struct object *object);
+
 /* The ELF address of a file offset in an executable segment. */
 bool object_offset_to_address(const struct object *object, uint64_t offset, uint64_t *address);
 /* Copies what the file holds at an ELF address. */

@@ -22,10 +22,13 @@ enum {
 struct search {
     /* What is wanted, and the user's own places. */
     struct object_request request;
-    char path[PATH_MAX]; /* the request's, without " (deleted)" */
-    bool needs_symbols;  /* go on until a file with DWARF turns up */
+    char path[PATH_MAX];       /* the request's, without " (deleted)" */
+    const char *relative_path; /* for split DWARF: from the folder that it was compiled in */
+    bool needs_symbols;        /* go on until a file with DWARF turns up */
     bool has_checksum;
     uint32_t checksum;
+    object_acceptor *accept; /* may be NULL */
+    void *accept_context;
 
     /* Where the next candidates lie. */
     struct untrusted_options place;
@@ -103,6 +106,8 @@ static void consider(struct search *search, int fd, const struct stat *status, c
         note_failure(search, error);
         return;
     }
+    if (search->accept && !search->accept(object, search->accept_context))
+        return;
     object->pid = search->place_pid;
     search->done = !search->needs_symbols || object_has_section(object, ".debug_info");
     if (search->done || (!search->found && object_has_section(object, ".symtab"))) {
@@ -418,4 +423,58 @@ struct object *object_find_supplement(const struct object *debug,
     if (debug->pid || !realpath(debug->path, search.path))
         snprintf(search.path, sizeof(search.path), "%s", debug->path);
     return search_roots(&search, debug, try_supplement_places, link);
+}
+
+/* At the path that is searched for, and beside the file NEIGHBOUR. */
+static void try_split_places(struct search *search, const char *neighbour)
+{
+    if (search->path[0] == '/')
+        try_path(search, "%s", search->path);
+    try_path(search, "%.*s%s", folder_length(neighbour), neighbour, path_base(search->path));
+    /* A build folder may have been moved as a whole. */
+    if (search->relative_path)
+        try_path(search, "%.*s%s", folder_length(neighbour), neighbour, search->relative_path);
+}
+
+static bool find_split(struct search *search, const struct object *debug, const char *neighbour)
+{
+    enter_own_folder(search, true);
+    for (size_t i = 0; i < search->request.directory_count; i++)
+        try_path(search, "%s/%s", search->request.directories[i], path_base(search->path));
+    cleanup(object_destroy_pointer) struct object *found =
+        search_roots(search, debug, try_split_places, neighbour);
+    return found != NULL;
+}
+
+bool object_find_package(const struct object *debug, const struct object_request *places,
+                         object_acceptor *accept, void *context)
+{
+    const char *named_after[] = {places->path, debug->path};
+    for (size_t i = 0; i < ARRAY_SIZE(named_after); i++) {
+        struct search search;
+        if (!named_after[i] || (i && places->path && string_equal(places->path, debug->path)))
+            continue;
+        search_init_for_debug(&search, places, named_after[i]);
+        size_t length = strlen(search.path);
+        snprintf(search.path + length, sizeof(search.path) - length, ".dwp");
+        search.accept = accept;
+        search.accept_context = context;
+        if (find_split(&search, debug, debug->path))
+            return true;
+    }
+    return false;
+}
+
+bool object_find_split_file(const struct object *debug, const struct object_request *places,
+                            const char *folder, const char *name, object_acceptor *accept,
+                            void *context)
+{
+    struct search search;
+    search_init_for_debug(&search, places, name);
+    if (folder && name[0] != '/')
+        snprintf(search.path, sizeof(search.path), "%s/%s", folder, name);
+    search.relative_path = name[0] != '/' && strchr(name, '/') ? name : NULL;
+    search.accept = accept;
+    search.accept_context = context;
+    return find_split(&search, debug, debug->path);
 }

@@ -100,7 +100,7 @@ bool object_section(struct object *object, const char *name, struct object_secti
     if (!found)
         return false;
     pthread_mutex_lock(&object->lock);
-    if (!found->contents && object_is_unchanged(object))
+    if (!found->contents)
         found->contents = elf_section_read_new(object, found, &found->contents_size);
     *section = (struct object_section){found->contents, found->contents_size, found->address};
     pthread_mutex_unlock(&object->lock);

@@ -122,13 +122,19 @@ struct error *native_name_places(struct symbolizer *symbolizer, struct module_na
     return NULL;
 }
 
-struct error *native_name_again(struct symbolizer *symbolizer, struct module_names *names)
+struct error *native_queue_all(struct symbolizer *symbolizer, struct module_names *names)
 {
-    code_file_unload(&names->file);
     names->queries.count = 0;
     vector_for_each (row, &symbolizer->profile->locations)
         if (row->has_address && row->module == names->id)
             TRY_ALLOC(vector_push(&names->unnamed, (struct place){row->address, row->generation}));
+    return NULL;
+}
+
+struct error *native_name_again(struct symbolizer *symbolizer, struct module_names *names)
+{
+    code_file_unload(&names->file);
+    TRY(native_queue_all(symbolizer, names));
     return native_name_places(symbolizer, names);
 }
 

@@ -1,4 +1,4 @@
-/* Which modules lack names where it matters, and which JIT names are in doubt. */
+/* Which modules lack names where it matters, and which JIT names are ambiguous. */
 #include "symbol/state.h"
 
 enum { PROBLEMS_MAX = 3, SAMPLES_MIN = 5 };
@@ -6,9 +6,9 @@ enum { PROBLEMS_MAX = 3, SAMPLES_MIN = 5 };
 /* A module matters if this share of the samples ends in its unnamed code, or of the frames is. */
 #define LEAF_SHARE_MIN 0.02
 #define FRAME_SHARE_MIN 0.10
-/* Doubt matters if it touches this share of the samples. */
-#define DOUBT_SHARE_MIN 0.01
-#define DOUBT_KEY "jit-doubt"
+/* Ambiguity matters if it touches this share of the samples. */
+#define AMBIGUOUS_SHARE_MIN 0.01
+#define AMBIGUITY_KEY "jit-doubt"
 
 struct shortfall {
     uint32_t module;
@@ -148,7 +148,7 @@ static struct error *renew_unnamed(struct symbolizer *symbolizer, const struct t
     return NULL;
 }
 
-static struct error *count_in_doubt(const struct symbolizer *symbolizer, struct affected *affected)
+static struct error *count_ambiguous(const struct symbolizer *symbolizer, struct affected *affected)
 {
     const struct profile *profile = symbolizer->profile;
     cleanup_free bool *marked = calloc(profile->locations.count, sizeof(*marked));
@@ -159,33 +159,34 @@ static struct error *count_in_doubt(const struct symbolizer *symbolizer, struct 
         if (!row->has_address || profile->modules.items[row->module].kind != FRAME_JIT)
             continue;
         const struct module_names *names = map_get_pointer(&symbolizer->module_by_id, row->module);
-        marked[id] =
-            names && names->jit && jit_names_is_in_doubt(names->jit, row->address, row->generation);
+        marked[id] = names && names->jit &&
+                     jit_names_is_ambiguous(names->jit, row->address, row->generation);
         any |= marked[id];
     }
     return any ? count_affected(profile, marked, affected) : NULL;
 }
 
-static struct error *renew_doubt(struct symbolizer *symbolizer, uint64_t total)
+static struct error *renew_ambiguity(struct symbolizer *symbolizer, uint64_t total)
 {
-    /* Naming a stored profile again leaves its names, and so the doubt about them. */
+    /* Naming a stored profile again leaves its names, and so what is ambiguous in them. */
     const struct profile *profile = symbolizer->profile;
     for (size_t i = 0; symbolizer->again && i < profile->problems.count; i++)
-        if (string_equal(profile_string(profile, profile->problems.items[i].key), DOUBT_KEY))
+        if (string_equal(profile_string(profile, profile->problems.items[i].key), AMBIGUITY_KEY))
             return NULL;
     struct affected affected = {0};
-    TRY(count_in_doubt(symbolizer, &affected));
+    TRY(count_ambiguous(symbolizer, &affected));
     cleanup_buffer struct buffer what = {0};
     if (affected.samples >= SAMPLES_MIN &&
-        (double)affected.samples >= DOUBT_SHARE_MIN * (double)total)
+        (double)affected.samples >= AMBIGUOUS_SHARE_MIN * (double)total)
         buffer_printf(&what,
-                      "%s of samples may have a wrong name for JIT code of %s: its perf map lists "
-                      "several functions at one address, and not when each was there",
+                      "%s of samples may have a wrong name for JIT code of %s: its perf map or "
+                      "jitdump lists several functions at one address, and not when each was there",
                       format_share((double)affected.samples, (double)total).text,
                       program_of(profile, affected.thread));
-    profile_set_problem(symbolizer->profile, DOUBT_KEY, what.length ? buffer_string(&what) : NULL,
-                        "have its JIT compiler write a jitdump, which has times, as node does with "
-                        "--perf-prof");
+    profile_set_problem(
+        symbolizer->profile, AMBIGUITY_KEY, what.length ? buffer_string(&what) : NULL,
+        "have its JIT compiler write a jitdump, with CLOCK_MONOTONIC's times, as node does with "
+        "--perf-prof");
     return NULL;
 }
 
@@ -199,6 +200,6 @@ struct error *renew_name_problems(struct symbolizer *symbolizer)
     cleanup(tally_deinit) struct tally tally = {0};
     TRY(find_worst(symbolizer->profile, &tally));
     TRY(renew_unnamed(symbolizer, &tally));
-    TRY(renew_doubt(symbolizer, tally.samples));
+    TRY(renew_ambiguity(symbolizer, tally.samples));
     return profile_check(symbolizer->profile);
 }

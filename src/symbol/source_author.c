@@ -31,7 +31,7 @@ static bool confirms(struct code_file *file, const struct profile *profile, uint
 {
     file->go = go_table_create(file->object);
     cleanup(dwarf_reader_destroy_pointer) struct dwarf_reader *reader =
-        code_file_has_dwarf(file) ? dwarf_reader_create(file->debug, file->supplement) : NULL;
+        code_file_has_dwarf(file) ? dwarf_reader_create(file->debug, file->supplement, NULL) : NULL;
     vector_for_each (location, &profile->locations) {
         uint64_t address = location->address;
         if (location->module == module && location->has_address &&

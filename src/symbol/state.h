@@ -98,7 +98,10 @@ void location_set_unnamed(struct symbolizer *symbolizer, uint32_t location, uint
 /* Names the module's new locations from symbols, and queues them for DWARF. */
 must_check struct error *native_name_places(struct symbolizer *symbolizer,
                                             struct module_names *names);
-/* The same for all its locations, once it has a better file. */
+/* Makes all the module's locations count as new. */
+must_check struct error *native_queue_all(struct symbolizer *symbolizer,
+                                          struct module_names *names);
+/* Names all its locations, once it has a better file. */
 must_check struct error *native_name_again(struct symbolizer *symbolizer,
                                            struct module_names *names);
 /* Where to look for the module's files. */

@@ -195,9 +195,13 @@ struct error *symbolizer_add_file(struct symbolizer *symbolizer, uint32_t module
     fetching_stop(symbolizer, names);
     code_file_deinit(file);
     file->object = object_retain(object);
+    /* The file was missing or overwritten when its locations were named, and is back. */
+    bool had_searched = names->searched;
     names->searched = false;
     free(TAKE(names->failure));
-    return NULL;
+    names->dwarf_unusable = false;
+    symbolizer->has_work = true;
+    return had_searched ? native_queue_all(symbolizer, names) : NULL;
 }
 
 struct error *symbolizer_add_jit(struct symbolizer *symbolizer, uint32_t module, uint32_t pid,
@@ -212,6 +216,20 @@ static struct jit_names *find_jit(struct symbolizer *symbolizer, uint32_t module
 {
     const struct module_names *names = map_get_pointer(&symbolizer->module_by_id, module);
     return names ? names->jit : NULL;
+}
+
+void symbolizer_set_jit_mapped_time(struct symbolizer *symbolizer, uint32_t module, uint64_t time)
+{
+    struct jit_names *jit = find_jit(symbolizer, module);
+    if (jit)
+        jit_names_set_mapped_time(jit, time);
+}
+
+bool symbolizer_jit_frame_data(struct symbolizer *symbolizer, uint32_t module, uint64_t address,
+                               uint64_t time, struct jit_frame_data *data)
+{
+    struct jit_names *jit = find_jit(symbolizer, module);
+    return jit && jit_names_frame_data(jit, address, time, data);
 }
 
 void symbolizer_end_jit(struct symbolizer *symbolizer, uint32_t module)

@@ -10,6 +10,8 @@
 #include "model/profile.h"
 #include "object/object.h"
 
+struct jit_frame_data;
+
 /* Appends the name of a kernel address, or nothing if it has none. False: read kallsyms instead. */
 typedef bool kernel_asker(void *context, uint64_t address, struct buffer *name);
 
@@ -55,6 +57,11 @@ must_check struct error *symbolizer_add_file(struct symbolizer *symbolizer, uint
  */
 must_check struct error *symbolizer_add_jit(struct symbolizer *symbolizer, uint32_t module,
                                             uint32_t pid, const char *jitdump);
+/* When the process mapped its jitdump, or 0: in a stored recording, that tells the dump's clock. */
+void symbolizer_set_jit_mapped_time(struct symbolizer *symbolizer, uint32_t module, uint64_t time);
+/* The unwind data that the jitdump has for the code at ADDRESS, until the next call. */
+bool symbolizer_jit_frame_data(struct symbolizer *symbolizer, uint32_t module, uint64_t address,
+                               uint64_t time, struct jit_frame_data *data);
 /* The process has gone, so its map is complete. */
 void symbolizer_end_jit(struct symbolizer *symbolizer, uint32_t module);
 /* The `generation` for a location at this address and time. */

@@ -1,5 +1,6 @@
 #include "unwind/table.h"
 
+#include "object/search.h"
 #include "unwind/derive/return_path.h"
 #include "unwind/go.h"
 
@@ -19,7 +20,8 @@ struct cfi_source {
 };
 
 struct unwind_table {
-    struct object *object;
+    struct object *object, *debug;
+    struct object_request debug_places; /* it has a path if they are to be searched */
     struct code_reader reader;
     const struct architecture *architecture; /* NULL for another machine's code */
     struct cfi_source eh_frame, debug_frame;
@@ -66,6 +68,7 @@ void unwind_table_destroy(struct unwind_table *table)
     map_deinit(&table->calls);
     code_reader_deinit(&table->reader);
     object_destroy(table->object);
+    object_destroy(table->debug);
     free(table);
 }
 
@@ -82,15 +85,28 @@ static bool has_go(struct unwind_table *table)
     return table->has_go;
 }
 
+void unwind_table_use_debug_file(struct unwind_table *table, const struct object_request *places)
+{
+    table->debug_places = *places;
+}
+
+/* Stripping moves .debug_frame into the debug file. */
+static struct object *debug_frame_holder(struct unwind_table *table)
+{
+    if (table->debug_places.path && !object_has_section(table->object, ".debug_frame"))
+        table->debug = object_find_debug_file(table->object, &table->debug_places);
+    return table->debug ? table->debug : table->object;
+}
+
 static const struct cfi *load_cfi(struct unwind_table *table, bool is_eh_frame)
 {
     struct cfi_source *source = is_eh_frame ? &table->eh_frame : &table->debug_frame;
     if (source->state == SOURCE_UNREAD) {
         struct object_section section, header;
         bool has_header = is_eh_frame && object_section(table->object, ".eh_frame_hdr", &header);
-        bool ready =
-            object_section(table->object, is_eh_frame ? ".eh_frame" : ".debug_frame", &section) &&
-            cfi_init(&source->cfi, &section, is_eh_frame, has_header ? &header : NULL);
+        bool ready = object_section(is_eh_frame ? table->object : debug_frame_holder(table),
+                                    is_eh_frame ? ".eh_frame" : ".debug_frame", &section) &&
+                     cfi_init(&source->cfi, &section, is_eh_frame, has_header ? &header : NULL);
         source->state = ready ? SOURCE_READY : SOURCE_ABSENT;
     }
     return source->state == SOURCE_READY ? &source->cfi : NULL;

@@ -14,6 +14,9 @@ must_check struct error *unwind_table_create(struct object *object, struct unwin
 void unwind_table_destroy(struct unwind_table *table);
 DEFINE_DESTROY_POINTER(unwind_table)
 
+/* Lets it look for .debug_frame in a separate debug file. What PLACES points to must outlive it. */
+void unwind_table_use_debug_file(struct unwind_table *table, const struct object_request *places);
+
 /* Where the function that holds an ELF address starts, as far as the unwind data knows. */
 bool unwind_table_function_start(struct unwind_table *table, uint64_t address, uint64_t *start);
 

@@ -13,7 +13,7 @@ void fuzz_elf_names(const uint8_t *data, size_t size)
     if (!file.object)
         return;
     error_destroy(code_file_load(&file));
-    struct dwarf_reader *reader = dwarf_reader_create(file.object, NULL);
+    struct dwarf_reader *reader = dwarf_reader_create(file.object, NULL, NULL);
     cleanup(source_frames_deinit) struct source_frames found = {0};
     for (size_t i = 0; i < MIN(file.object->sections.count, SECTIONS); i++) {
         const struct elf_section *section = &file.object->sections.items[i];

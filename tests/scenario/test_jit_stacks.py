@@ -2,7 +2,7 @@
 
 import os
 
-from harness import Scenario, build_with, need, optimised_only, share_of
+from harness import Scenario, build_with, need, optimised_only, share_of, slow
 
 PRESERVE = "-XX:+PreserveFramePointer"
 
@@ -34,6 +34,7 @@ class JavaCallers(Scenario):
         # After the main class, the flag is not the JVM's.
         self.callers_of_c(arguments=[PRESERVE])
 
+    @slow
     def test_the_flag_in_the_environment_keeps_stacks_whole(self):
         stacks = self.callers_of_c(env={"JAVA_TOOL_OPTIONS": PRESERVE})
         self.assertLess(share_of(stacks, lambda stack: stack[1] == "[truncated]"), 0.02)

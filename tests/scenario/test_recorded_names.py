@@ -91,6 +91,39 @@ class Programs(NamesScenario):
                              inlined("-Douter=impostor"))
         self.assertEqual(share_of(stacks, having("impostor")), 0)
 
+    def test_two_builds_that_overwrite_each_other_keep_their_own_names(self):
+        builds = [inlined(), inlined("-Douter=impostor", "-Dinner=other_inner")]
+        stacks = self.record("--", "sh", "-c", 'for i in 1 2; do for build; do cp "$build" app; '
+                             './app 300; done; done', "sh", *builds)
+        own = {stack: weight for stack, weight in stacks.items() if stack[0] == "app"}
+        for chain in [CHAIN[1:], ("impostor", "middle", "other_inner")]:
+            self.assertGreater(share_of(own, lambda stack: stack[-3:] == chain), 0.44, own)
+
+    def test_a_build_without_an_id_that_is_gone_before_wick_looks_lends_no_names(self):
+        builds = [inlined("-Wl,--build-id=none", f"-Douter={name}") for name in ("first", "other")]
+        stacks = self.record("--", "sh", "-c", 'kill -STOP $PPID; cp "$0" app; ./app 50; sleep 0.02; '
+                             'cp "$1" app; kill -CONT $PPID', *builds)
+        self.assertGreater(share_of(stacks, lambda stack: stack[0] == "app"), 0.5)
+        self.assertEqual(share_of(stacks, having("^other$")), 0)
+
+    def test_code_that_is_moved_to_anonymous_memory_stays_its_files(self):
+        program = compile_program("names/remap.c")
+        process = self.spawn(program, 60000, stdout=subprocess.PIPE)
+        process.stdout.readline()
+        attached = self.record("-p", process.pid, "-d", "0.3")
+        process.kill()
+        for stacks in [attached, self.record("--", program, 200)]:
+            self.assertGreater(share_of(stacks, lambda stack: stack[1] == "_start" and
+                                        stack[-3:] == ("main", "outer", "inner")), 0.8, stacks)
+
+    def test_unwind_tables_that_lie_only_in_a_debug_file(self):
+        program = inlined("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
+        self.command("objcopy", "--only-keep-debug", program, "app.debug")
+        self.command("objcopy", "-S", "--add-gnu-debuglink=app.debug", program, "app")
+        stacks = self.record("--", "./app", 200)
+        self.assertGreater(share_of(stacks, lambda stack: stack[1] == "_start" and
+                                    stack[-4:] == CHAIN), 0.8, stacks)
+
     def test_a_program_in_another_mount_namespace(self):
         need_root()
         self.write("inside/app", inlined("-Douter=impostor").read_bytes())
@@ -148,6 +181,39 @@ class JitCode(NamesScenario):
             with self.subTest(how):
                 self.assert_named(self.record_with_map(jit(), how), "first", "second")
                 self.assertEqual(self.doubts(), [])
+
+    @slow
+    def test_a_jitdump_on_another_clock(self):
+        for clock in ["realtime", "counter"]:
+            with self.subTest(clock):
+                self.assert_named(self.record("--", jit(), "late", clock), "first", "second")
+                self.assertEqual(self.doubts(), [])
+
+    def test_a_jitdump_in_a_time_namespace(self):
+        need_root()
+        for seconds in [1000, -1]:
+            with self.subTest(seconds):
+                self.assert_named(self.record("--", "unshare", "--time", "--fork",
+                                              f"--monotonic={seconds}", jit(), "late"),
+                                  "first", "second")
+                self.assertEqual(self.doubts(), [])
+
+    @slow
+    def test_the_profile_says_when_a_jitdumps_clock_is_unknown(self):
+        self.record("--", jit(), "dump", "odd")
+        self.assertEqual(len(self.doubts()), 1)
+
+    @slow
+    def test_a_jitdump_from_perf_gives_its_clock_and_its_unwinding_records(self):
+        need_root()
+        need("perf")
+        program = compile_program("names/jit.c", "-DFRAMELESS")
+        self.command("perf", "record", "-N", "-e", "cpu-clock", "-F", 999, "--call-graph", "dwarf",
+                     "-o", "perf.data", program, "late", "odd")
+        stacks = self.folded("perf.data")
+        self.assert_named(stacks, "first", "second")
+        self.assertGreater(share_of(stacks, lambda stack: stack[1] == "_start" and
+                                    stack[-1] in ("first", "second")), 0.8, stacks)
 
     def test_the_profile_says_when_the_map_leaves_names_in_doubt(self):
         self.assert_named(self.record_with_map(jit(), "both"), "second")

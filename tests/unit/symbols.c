@@ -1,7 +1,7 @@
 #include "base/os/file.h"
 #include "model/eviction.h"
 #include "support/unit.h"
-#include "symbol/jit/jit_map.h"
+#include "symbol/jit/jitdump.h"
 #include "symbol/state.h"
 
 #include <sys/auxv.h>
@@ -99,14 +99,14 @@ TEST(a_name_is_in_doubt_only_while_another_may_have_been_there)
     static const struct {
         uint64_t address, time;
         const char *name;
-        bool in_doubt;
+        bool is_ambiguous;
     } cases[] = {{0x10, 49, "a", false}, {0x10, 55, "d", true},  {0x10, 60, "d", false},
                  {0x20, 55, "b", false}, {0x30, 55, "c", false}, {0x40, 0, "f", true},
                  {0x40, 55, "f", true},  {0x40, 60, "f", false}};
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         assert_string_equal(jit_name(&map, cases[i].address, cases[i].time), cases[i].name);
-        assert_int_equal(jit_map_find(&map, cases[i].address, cases[i].time).in_doubt,
-                         cases[i].in_doubt);
+        assert_int_equal(jit_map_find(&map, cases[i].address, cases[i].time).is_ambiguous,
+                         cases[i].is_ambiguous);
     }
     jit_map_deinit(&map);
 }
@@ -143,8 +143,9 @@ TEST(a_jitdump_reads_the_same_however_it_is_cut)
     for (size_t cut = 0; cut <= dump.length; cut++) {
         struct jit_map map = {0};
         struct jitdump_state progress = {0};
-        uint64_t taken = jit_map_add_records(&map, &progress, dump.data, cut);
-        taken += jit_map_add_records(&map, &progress, dump.data + taken, dump.length - taken);
+        struct jit_clock clock = {0};
+        uint64_t taken = jitdump_read(&progress, &clock, dump.data, cut, &map);
+        taken += jitdump_read(&progress, &clock, dump.data + taken, dump.length - taken, &map);
         assert_int_equal(taken, dump.length);
         assert_string_equal(jit_name(&map, 0x1007, 15), "f");
         assert_string_equal(jit_name(&map, 0x3007, 25), "f");

@@ -26,7 +26,9 @@ enum stat_field {
     STAT_USER_TICKS = 14,
     STAT_SYSTEM_TICKS = 15,
     STAT_CHILDREN_SYSTEM_TICKS = 17,
-    STAT_START_TICKS = 22
+    STAT_START_TICKS = 22,
+    STAT_START_CODE = 26,
+    STAT_END_CODE = 27
 };
 bool proc_parse_stat(const char *text, enum stat_field field, uint64_t *value);
 

@@ -28,8 +28,10 @@ static struct error *submit_job(struct symbolizer *symbolizer, struct module_nam
         (struct dwarf_job){.owner = names,
                            .debug = object_retain(file->debug),
                            .supplement = file->supplement ? object_retain(file->supplement) : NULL,
+                           .places = native_request(symbolizer, names),
                            .reader = TAKE(names->reader),
                            .queries = names->queries};
+    job->places.reporter = NULL; /* it is for this thread alone */
     names->queries = (dwarf_query_vector){0};
     vector_sort(&job->queries, compare_addresses);
     names->busy = true;
@@ -104,10 +106,18 @@ static struct error *merge_job(struct symbolizer *symbolizer, struct dwarf_job *
     struct module_names *names = job->owner;
     names->busy = false;
     symbolizer->bytes_in_jobs -= names->dwarf_size;
-    names->dwarf_unusable = !job->reader;
-    if (!job->reader)
+    /* A file that was overwritten is not damaged, and the module may have a good copy by now. */
+    bool is_damaged = !job->reader && object_is_unchanged(job->debug);
+    names->dwarf_unusable = !job->reader && job->debug == names->file.debug;
+    if (is_damaged)
         reporter_notice(&symbolizer->notices, "the DWARF in %s is damaged, and is left out",
                         job->debug->path);
+    const char *missing = job->reader ? dwarf_reader_missing_file(job->reader) : NULL;
+    if (missing)
+        reporter_notice(&symbolizer->notices,
+                        "inlined functions of %s are left out: no %s or %s.dwp of this build was "
+                        "found; put either beside it",
+                        names->path, missing, path_base(names->path));
     /* At the end, a module has one job. */
     if (!symbolizer->finishing || names->queries.count)
         names->reader = TAKE(job->reader);

@@ -1,8 +1,8 @@
 #include "symbol/dwarf/dwarf_reader.h"
 
 #include "base/string_table.h"
-#include "symbol/dwarf/dwarf_image.h"
 #include "symbol/dwarf/dwarf_name.h"
+#include "symbol/dwarf/split_ranges.h"
 #include "symbol/sorted.h"
 
 #include <dwarf.h>
@@ -24,14 +24,23 @@ struct range {
 
 typedef VECTOR(struct range) range_vector;
 
+/* The other half of a unit that is only a skeleton. */
+struct split_half {
+    struct split_unit unit;
+    struct split_tables tables;
+};
+
 struct unit {
-    Dwarf_Die die;
+    Dwarf_Die die;            /* has the lines */
+    struct split_half *split; /* has the functions, unless it is NULL */
     bool indexed;
     range_vector functions;
 };
 
 struct dwarf_reader {
     struct dwarf_image image, supplement;
+    struct object *debug;
+    struct split_files split_files;
     VECTOR(struct unit) units;
     range_vector unit_ranges;
     size_t range_count, line_count;
@@ -39,18 +48,47 @@ struct dwarf_reader {
     struct map name_of_entry; /* by the entry's address in memory */
 };
 
-static bool add_ranges(struct dwarf_reader *reader, Dwarf_Die *die, uint64_t owner,
+/* Goes through an entry's ranges, whichever kind of unit it is in. */
+struct entry_ranges {
+    Dwarf_Die *die;
+    struct split_ranges split; /* if it has tables */
+    ptrdiff_t next;
+    Dwarf_Addr base, start, end;
+};
+
+static struct entry_ranges ranges_of(const struct unit *unit, Dwarf_Die *die)
+{
+    struct entry_ranges ranges = {die};
+    if (unit->split)
+        ranges.split = split_ranges_of(&unit->split->tables, die);
+    return ranges;
+}
+
+static bool next_range(struct entry_ranges *ranges)
+{
+    if (ranges->split.tables)
+        return split_ranges_next(&ranges->split, &ranges->start, &ranges->end);
+    ranges->next =
+        dwarf_ranges(ranges->die, ranges->next, &ranges->base, &ranges->start, &ranges->end);
+    return ranges->next > 0;
+}
+
+static bool holds(struct entry_ranges ranges, uint64_t address)
+{
+    while (next_range(&ranges))
+        if (address >= ranges.start && address < ranges.end)
+            return true;
+    return false;
+}
+
+static bool add_ranges(struct dwarf_reader *reader, struct entry_ranges entry, uint64_t owner,
                        range_vector *ranges)
 {
-    Dwarf_Addr base, start, end;
     bool any = false;
-    for (ptrdiff_t next = 0; reader->range_count < RANGES_MAX &&
-                             (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;) {
-        reader->range_count++;
+    for (; reader->range_count < RANGES_MAX && next_range(&entry); reader->range_count++)
         /* Linkers leave the code that they discard at 0 or 1. */
-        if (start > 1 && start < end)
-            any |= vector_push(ranges, (struct range){start, end, owner});
-    }
+        if (entry.start > 1 && entry.start < entry.end)
+            any |= vector_push(ranges, (struct range){entry.start, entry.end, owner});
     return any;
 }
 
@@ -64,30 +102,41 @@ static const struct range *find_range(const range_vector *ranges, uint64_t addre
 }
 
 /* .debug_aranges would be quicker, but clang writes none. */
-static void index_units(struct dwarf_reader *reader)
+static void index_units(struct dwarf_reader *reader, Dwarf *dwarf)
 {
     Dwarf_CU *handle = NULL;
     struct unit unit = {0};
-    while (dwarf_get_units(reader->image.dwarf, handle, &handle, NULL, NULL, &unit.die, NULL) ==
-               0 &&
+    while (dwarf_get_units(dwarf, handle, &handle, NULL, NULL, &unit.die, NULL) == 0 &&
            vector_reserve(&reader->units, reader->units.count + 1))
-        if (unit.die.addr &&
-            add_ranges(reader, &unit.die, reader->units.count, &reader->unit_ranges))
+        if (unit.die.addr && add_ranges(reader, ranges_of(&unit, &unit.die), reader->units.count,
+                                        &reader->unit_ranges))
             reader->units.items[reader->units.count++] = unit;
     vector_sort(&reader->unit_ranges, compare_addresses);
 }
 
-struct dwarf_reader *dwarf_reader_create(const struct object *debug,
-                                         const struct object *supplement)
+static Dwarf *open_whole(const struct object *object, struct dwarf_image *image)
+{
+    return dwarf_image_init(object, false, 1, image) ? dwarf_image_view(image, &image->layout)
+                                                     : NULL;
+}
+
+struct dwarf_reader *dwarf_reader_create(struct object *debug, const struct object *supplement,
+                                         const struct object_request *places)
 {
     struct dwarf_reader *reader = calloc(1, sizeof(*reader));
-    if (!reader || !dwarf_image_init(debug, &reader->image)) {
+    Dwarf *dwarf = reader ? open_whole(debug, &reader->image) : NULL;
+    if (!dwarf) {
         dwarf_reader_destroy(reader);
         return NULL;
     }
-    if (supplement && dwarf_image_init(supplement, &reader->supplement))
-        dwarf_setalt(reader->image.dwarf, reader->supplement.dwarf);
-    index_units(reader);
+    if (places) {
+        reader->debug = object_retain(debug);
+        reader->split_files = (struct split_files){debug, *places};
+    }
+    Dwarf *shared = supplement ? open_whole(supplement, &reader->supplement) : NULL;
+    if (shared)
+        dwarf_setalt(dwarf, shared);
+    index_units(reader, dwarf);
     return reader;
 }
 
@@ -95,8 +144,12 @@ void dwarf_reader_destroy(struct dwarf_reader *reader)
 {
     if (!reader)
         return;
-    vector_for_each (unit, &reader->units)
+    vector_for_each (unit, &reader->units) {
         vector_deinit(&unit->functions);
+        free(unit->split);
+    }
+    split_files_deinit(&reader->split_files);
+    object_destroy(reader->debug);
     vector_deinit(&reader->units);
     vector_deinit(&reader->unit_ranges);
     string_table_deinit(&reader->names);
@@ -110,9 +163,29 @@ size_t dwarf_reader_bytes(const struct dwarf_reader *reader)
 {
     if (!reader)
         return 0;
-    return reader->image.size + reader->supplement.size + reader->names.arena.bytes +
-           reader->units.count * BYTES_PER_UNIT + reader->line_count * BYTES_PER_LINE +
-           reader->range_count * sizeof(struct range);
+    return reader->image.size + reader->supplement.size + reader->split_files.bytes +
+           reader->names.arena.bytes + reader->units.count * BYTES_PER_UNIT +
+           reader->line_count * BYTES_PER_LINE + reader->range_count * sizeof(struct range);
+}
+
+const char *dwarf_reader_missing_file(const struct dwarf_reader *reader)
+{
+    return reader->split_files.missing;
+}
+
+static void join_split_half(struct dwarf_reader *reader, struct unit *unit)
+{
+    struct split_unit found;
+    if (reader->debug && split_files_find(&reader->split_files, &unit->die, &found) &&
+        (unit->split = malloc(sizeof(*unit->split))))
+        *unit->split =
+            (struct split_half){found, split_tables_of(&reader->image, &unit->die, &found)};
+}
+
+/* The entry that has the unit's functions below it. */
+static Dwarf_Die *root_of(struct unit *unit)
+{
+    return unit->split ? &unit->split->unit.die : &unit->die;
 }
 
 static bool may_hold_functions(Dwarf_Die *die, int tag)
@@ -127,14 +200,15 @@ static bool may_hold_functions(Dwarf_Die *die, int tag)
 static void index_functions(struct dwarf_reader *reader, struct unit *unit)
 {
     unit->indexed = true;
+    join_split_half(reader, unit);
     Dwarf_Die path[NESTING_MAX];
-    size_t depth = dwarf_child(&unit->die, &path[0]) == 0;
+    size_t depth = dwarf_child(root_of(unit), &path[0]) == 0;
     while (depth) {
         Dwarf_Die *die = &path[depth - 1];
         int tag = dwarf_tag(die);
         if (tag == DW_TAG_subprogram &&
             (dwarf_hasattr(die, DW_AT_low_pc) || dwarf_hasattr(die, DW_AT_ranges)))
-            add_ranges(reader, die, dwarf_dieoffset(die), &unit->functions);
+            add_ranges(reader, ranges_of(unit, die), dwarf_dieoffset(die), &unit->functions);
         if (depth < NESTING_MAX && may_hold_functions(die, tag) &&
             dwarf_child(die, &path[depth]) == 0) {
             depth++;
@@ -151,7 +225,7 @@ static void index_functions(struct dwarf_reader *reader, struct unit *unit)
 }
 
 /* Moves from a function or block to the block or inlined call in it that holds ADDRESS. */
-static bool descend(Dwarf_Die *die, uint64_t address)
+static bool descend(const struct unit *unit, Dwarf_Die *die, uint64_t address)
 {
     Dwarf_Die child;
     for (int outcome = dwarf_child(die, &child); outcome == 0;
@@ -159,7 +233,7 @@ static bool descend(Dwarf_Die *die, uint64_t address)
         int tag = dwarf_tag(&child);
         if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block ||
              tag == DW_TAG_try_block || tag == DW_TAG_catch_block) &&
-            dwarf_haspc(&child, address) == 1) {
+            holds(ranges_of(unit, &child), address)) {
             *die = child;
             return true;
         }
@@ -223,9 +297,9 @@ void dwarf_reader_find(struct dwarf_reader *reader, uint64_t address, struct sou
     struct source_frame frame = {0};
     Dwarf_Die die;
     range = find_range(&unit->functions, address);
-    if (range && dwarf_offdie(reader->image.dwarf, range->owner, &die)) {
+    if (range && dwarf_offdie(dwarf_cu_getdwarf(root_of(unit)->cu), range->owner, &die)) {
         frame.name = add_name(reader, &die, found);
-        for (int depth = 1; depth < INLINE_DEPTH_MAX && descend(&die, address); depth++) {
+        for (int depth = 1; depth < INLINE_DEPTH_MAX && descend(unit, &die, address); depth++) {
             if (dwarf_tag(&die) != DW_TAG_inlined_subroutine)
                 continue;
             set_call_site(unit, &die, &frame, found);

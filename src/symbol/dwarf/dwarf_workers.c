@@ -24,7 +24,7 @@ static void run_job(struct dwarf_workers *workers, struct dwarf_job *job)
     uint64_t deadline =
         clock_read(CLOCK_THREAD_CPUTIME_ID) + JOB_ALLOWANCE + job->queries.count * QUERY_ALLOWANCE;
     if (!job->reader)
-        job->reader = dwarf_reader_create(job->debug, job->supplement);
+        job->reader = dwarf_reader_create(job->debug, job->supplement, &job->places);
     vector_for_each (query, &job->queries) {
         if (!job->reader || atomic_load(&workers->stopping))
             break;

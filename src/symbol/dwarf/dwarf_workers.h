@@ -14,12 +14,13 @@ struct dwarf_query {
 
 typedef VECTOR(struct dwarf_query) dwarf_query_vector;
 
-/* A job owns all that it points to, but for `owner`. */
+/* A job owns all that it points to, but for `owner` and what is in `places`. */
 struct dwarf_job {
     struct dwarf_job *next;
     void *owner;
     struct object *debug, *supplement;
-    struct dwarf_reader *reader; /* made if it is NULL; NULL afterwards if the DWARF is unusable */
+    struct object_request places; /* for split DWARF */
+    struct dwarf_reader *reader;  /* made if it is NULL; NULL afterwards if the DWARF is unusable */
     dwarf_query_vector queries;
     struct source_frames found;
 };

@@ -1,6 +1,6 @@
 #include "symbol/jit/jit_map.h"
 
-#include "base/cursor.h"
+#include "base/clock.h"
 
 enum {
     PAGE_BITS = 11,
@@ -8,20 +8,9 @@ enum {
     LARGE_MAX = 256,
     LINKS_MAX = 4 << 20,
     NAMES_MAX = 256 << 20,
-    NAME_MAX_BYTES = 4096,
+    UNWINDING_MAX = 64 << 20,
     /* How many codes of one page are looked at, so that no map can make a lookup slow. */
     CHAIN_MAX = 1 << 14,
-};
-
-/* From the kernel's tools/perf/Documentation/jitdump-specification.txt. */
-enum {
-    JITDUMP_MAGIC = 0x4a695444,
-    JITDUMP_HEADER_SIZE = 40,
-    JITDUMP_PREFIX_SIZE = 16,
-    JITDUMP_CODE_LOAD = 0,
-    JITDUMP_CODE_MOVE = 1,
-    JITDUMP_PROCESSOR_CLOCK = 1,
-    JITDUMP_FIELDS_MAX = 48,
 };
 
 /* Links are numbered from 1. */
@@ -38,7 +27,7 @@ static uint32_t add_link(struct jit_map *map, uint32_t next)
     return (uint32_t)map->links.count;
 }
 
-static void add_code(struct jit_map *map, struct jit_code code)
+void jit_map_add(struct jit_map *map, struct jit_code code)
 {
     if (!code.size || code.start + code.size < code.start)
         return;
@@ -59,16 +48,15 @@ static void add_code(struct jit_map *map, struct jit_code code)
     }
 }
 
-static void add_named_code(struct jit_map *map, struct jit_code code, const char *name,
-                           size_t length)
+void jit_map_add_named(struct jit_map *map, struct jit_code code, const char *name, size_t length)
 {
-    length = strnlen(name, MIN(length, NAME_MAX_BYTES));
+    length = strnlen(name, MIN(length, JIT_NAME_MAX));
     if (!length || map->full)
         return;
     code.name = map->names.length;
     buffer_append(&map->names, name, length);
     buffer_append_byte(&map->names, '\0');
-    add_code(map, code);
+    jit_map_add(map, code);
 }
 
 static bool is_blank(char c)
@@ -92,7 +80,7 @@ static void add_line(struct jit_map *map, const char *line, const char *end, str
         name++;
     while (name < end && is_blank(end[-1]))
         end--;
-    add_named_code(map, code, name, (size_t)(end - name));
+    jit_map_add_named(map, code, name, (size_t)(end - name));
 }
 
 size_t jit_map_add_lines(struct jit_map *map, const char *text, size_t size, struct jit_time time)
@@ -104,61 +92,16 @@ size_t jit_map_add_lines(struct jit_map *map, const char *text, size_t size, str
     return position;
 }
 
-static uint64_t read_header(struct jitdump_state *state, struct cursor header)
+struct jit_unwinding jit_map_keep_unwinding(struct jit_map *map, const void *bytes, size_t size)
 {
-    if (cursor_left(&header) < JITDUMP_HEADER_SIZE)
-        return 0;
-    uint32_t magic = cursor_u32(&header);
-    state->big_endian = header.big_endian = magic != JITDUMP_MAGIC;
-    cursor_skip(&header, 4); /* the version */
-    uint32_t size = cursor_u32(&header);
-    cursor_seek(&header, JITDUMP_HEADER_SIZE - 8);
-    state->timed = !(cursor_u64(&header) & JITDUMP_PROCESSOR_CLOCK);
-    state->started = true;
-    state->damaged = size < JITDUMP_HEADER_SIZE ||
-                     (state->big_endian && magic != __builtin_bswap32(JITDUMP_MAGIC));
-    return size;
-}
-
-static void add_record(struct jit_map *map, uint32_t type, struct jit_time time, struct cursor body)
-{
-    cursor_skip(&body, 4 + 4 + 8); /* the process, the thread, and the address once more */
-    struct jit_code code = {.start = cursor_u64(&body), .time = time};
-    if (type == JITDUMP_CODE_LOAD) {
-        code.size = cursor_u64(&body);
-        cursor_skip(&body, 8); /* its number */
-        if (cursor_left(&body))
-            add_named_code(map, code, (const char *)body.data + body.position, cursor_left(&body));
-    } else if (type == JITDUMP_CODE_MOVE) {
-        const struct jit_code *old = jit_map_find(map, code.start, time.likely).code;
-        code.start = cursor_u64(&body);
-        code.size = cursor_u64(&body);
-        code.name = old ? old->name : 0;
-        if (old && !body.failed)
-            add_code(map, code);
+    struct buffer *kept = &map->unwinding;
+    /* Trampolines all have the same. */
+    if (size > kept->length || memcmp(kept->data + kept->length - size, bytes, size) != 0) {
+        if (kept->length > UNWINDING_MAX || !buffer_reserve(kept, size))
+            return (struct jit_unwinding){0};
+        buffer_append(kept, bytes, size);
     }
-}
-
-uint64_t jit_map_add_records(struct jit_map *map, struct jitdump_state *state, const void *bytes,
-                             size_t size)
-{
-    uint64_t position = state->started ? 0 : read_header(state, cursor_over(bytes, size));
-    while (state->started && !state->damaged && position + JITDUMP_PREFIX_SIZE <= size) {
-        struct cursor record = cursor_over((const char *)bytes + position, size - position);
-        record.big_endian = state->big_endian;
-        uint32_t type = cursor_u32(&record), length = cursor_u32(&record);
-        uint64_t time = cursor_u64(&record);
-        if ((state->damaged = length < JITDUMP_PREFIX_SIZE))
-            break;
-        struct cursor body = cursor_slice(
-            &record, MIN(length - JITDUMP_PREFIX_SIZE, JITDUMP_FIELDS_MAX + NAME_MAX_BYTES));
-        if (record.failed)
-            break;
-        add_record(map, type, state->timed ? (struct jit_time){time, time, time} : JIT_TIME_UNKNOWN,
-                   body);
-        position += length;
-    }
-    return position;
+    return (struct jit_unwinding){(uint32_t)(kept->length - size), (uint32_t)size};
 }
 
 void jit_map_deinit(struct jit_map *map)
@@ -166,6 +109,7 @@ void jit_map_deinit(struct jit_map *map)
     vector_deinit(&map->codes);
     vector_deinit(&map->links);
     buffer_deinit(&map->names);
+    buffer_deinit(&map->unwinding);
     map_deinit(&map->pages);
     *map = (struct jit_map){0};
 }
@@ -232,6 +176,9 @@ struct jit_match jit_map_find(const struct jit_map *map, uint64_t address, uint6
             first = code;
     }
     const struct jit_code *chosen = current ? current : first;
-    return (struct jit_match){chosen, contested,
-                              contested && has_rival(all, chosen, certain, time)};
+    /* Code that ran long before it came is dated by some other clock. */
+    bool is_ambiguous = contested && (chosen->time.earliest > time + SECOND && time
+                                          ? has_rival(all, chosen, NULL, UINT64_MAX)
+                                          : has_rival(all, chosen, certain, time));
+    return (struct jit_match){chosen, contested, is_ambiguous};
 }

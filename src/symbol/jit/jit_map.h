@@ -7,24 +7,26 @@
 #include "base/buffer.h"
 #include "base/hash.h"
 #include "base/vector.h"
+#include "symbol/jit/jit_clock.h"
 
-/* When code came: the time that it is taken to have, and the bounds of what is known. */
-struct jit_time {
-    uint64_t likely, earliest, latest;
+enum { JIT_NAME_MAX = 4096 };
+
+/* Where a code's .eh_frame lies in the map's `unwinding`. The size is 0 if it has none. */
+struct jit_unwinding {
+    uint32_t position, size;
 };
-
-#define JIT_TIME_UNKNOWN ((struct jit_time){.latest = UINT64_MAX})
 
 struct jit_code {
     uint64_t start, size;
     struct jit_time time;
     size_t name;
+    struct jit_unwinding unwinding;
 };
 
 /* A zeroed one is empty. */
 struct jit_map {
     VECTOR(struct jit_code) codes;
-    struct buffer names;
+    struct buffer names, unwinding;
     /* Each page of addresses has a chain of the codes in it, the newest first. */
     struct map pages;
     VECTOR(struct jit_link) links;
@@ -33,22 +35,19 @@ struct jit_map {
     bool full; /* it has reached its limit, and takes no more */
 };
 
-/* How far a jitdump has been read. A zeroed one is at the start. */
-struct jitdump_state {
-    bool started, big_endian, timed, damaged;
-};
-
+/* Its name is one that the map has already. */
+void jit_map_add(struct jit_map *map, struct jit_code code);
+/* NAME ends at a NUL, or after LENGTH bytes. */
+void jit_map_add_named(struct jit_map *map, struct jit_code code, const char *name, size_t length);
+struct jit_unwinding jit_map_keep_unwinding(struct jit_map *map, const void *bytes, size_t size);
 /* Takes whole lines, which get TIME, and gives how many bytes they were. */
 size_t jit_map_add_lines(struct jit_map *map, const char *text, size_t size, struct jit_time time);
-/* Takes records, and gives how many bytes to move on: more than SIZE, to skip machine code. */
-uint64_t jit_map_add_records(struct jit_map *map, struct jitdump_state *state, const void *bytes,
-                             size_t size);
 void jit_map_deinit(struct jit_map *map);
 
 struct jit_match {
     const struct jit_code *code; /* NULL if there never was any */
     bool contested;              /* other code has had the address too */
-    bool in_doubt;               /* and, under another name, may have had it at that time */
+    bool is_ambiguous;           /* and, under another name, may have had it at that time */
 };
 
 /* The code at ADDRESS at TIME, or the first that came there afterwards. */

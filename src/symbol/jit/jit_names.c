@@ -4,7 +4,8 @@
 #include "base/os/file.h"
 #include "base/os/proc.h"
 #include "object/untrusted.h"
-#include "symbol/jit/jit_map.h"
+#include "symbol/jit/jitdump.h"
+#include "unwind/jit_rows.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,7 +21,7 @@
  * code's number, with a flag if that may be the wrong one. While a jitdump lags behind the samples,
  * it is another flag and the time since the first sample, in ticks.
  */
-#define GENERATION_IN_DOUBT 0x40000000U
+#define GENERATION_IS_AMBIGUOUS 0x40000000U
 #define GENERATION_IS_TIME 0x80000000U
 #define GENERATION_TICK (50 * MILLISECOND)
 
@@ -43,10 +44,11 @@ struct jit_names {
     bool live, ended, only_given;
     /* What /proc said while the process lived. */
     bool user_known;
-    struct untrusted_options place;
+    struct untrusted_options trust;
     uint64_t start_time; /* since 1970 */
 
     struct jit_file perf_map, dump;
+    struct jit_clock clock;
     struct jit_map map;
     uint64_t read_time, first_time;
 };
@@ -60,16 +62,17 @@ struct error *jit_names_create(uint32_t own_pid, uid_t owner, bool live,
                                   .reporter = reporter,
                                   .own_pid = own_pid,
                                   .live = live,
-                                  .place = {.uid = owner, .no_link = true},
-                                  .dump.is_dump = true};
+                                  .trust = {.uid = owner, .no_link = true},
+                                  .dump.is_dump = true,
+                                  .clock.live = live};
     return NULL;
 }
 
 static void close_root(struct jit_names *names)
 {
-    if (names->place.root_fd > 0)
-        close(names->place.root_fd);
-    names->place.root_fd = 0;
+    if (names->trust.root_fd > 0)
+        close(names->trust.root_fd);
+    names->trust.root_fd = 0;
 }
 
 void jit_names_destroy(struct jit_names *names)
@@ -89,7 +92,7 @@ static void learn_user(struct jit_names *names)
     if (!names->live || names->ended || !read_task_status(names->pid, &status))
         return;
     names->user_known = true;
-    names->place.uid = status.file_uid;
+    names->trust.uid = status.file_uid;
     if (status.inner_pid)
         names->own_pid = status.inner_pid;
 }
@@ -120,9 +123,9 @@ static void hold_temporary_folder(struct jit_names *names)
     snprintf(folder, sizeof(folder), "%s/tmp", root);
     if (is_same_file(folder, "/tmp"))
         return;
-    struct untrusted_options place = {.root = root, .uid = names->place.uid};
-    int fd = untrusted_open_folder("/tmp", &place);
-    names->place.root_fd = MAX(fd, 0);
+    struct untrusted_options trust = {.root = root, .uid = names->trust.uid};
+    int fd = untrusted_open_folder("/tmp", &trust);
+    names->trust.root_fd = MAX(fd, 0);
 }
 
 struct error *jit_names_add_process(struct jit_names *names, uint32_t pid, const char *jitdump)
@@ -133,6 +136,7 @@ struct error *jit_names_add_process(struct jit_names *names, uint32_t pid, const
         learn_user(names);
         if (names->live) {
             learn_start(names);
+            jit_clock_observe(&names->clock, pid);
             hold_temporary_folder(names);
         }
     }
@@ -181,7 +185,7 @@ static void read_new_part(struct jit_names *names, struct jit_file *file, int fd
         size_t length = (size_t)count;
         uint64_t taken;
         if (file->is_dump) {
-            taken = jit_map_add_records(&names->map, &file->state, chunk, length);
+            taken = jitdump_read(&file->state, &names->clock, chunk, length, &names->map);
         } else {
             if (complete && file->position + length == size)
                 chunk[length++] = '\n';
@@ -208,11 +212,11 @@ static struct error *check_file(struct jit_names *names, const struct jit_file *
     if (status->st_nlink > 1)
         return error_create(ERROR_INPUT, "%s is a hard link", file->path);
     /* Anybody can put a file in /tmp. The process may have changed its user since it was seen. */
-    if (names->user_known && status->st_uid && status->st_uid != names->place.uid)
+    if (names->user_known && status->st_uid && status->st_uid != names->trust.uid)
         learn_user(names);
-    if (names->user_known && status->st_uid && status->st_uid != names->place.uid)
+    if (names->user_known && status->st_uid && status->st_uid != names->trust.uid)
         return error_create(ERROR_PERMISSION, "%s belongs to user %u, and the process to user %u",
-                            file->path, (unsigned)status->st_uid, (unsigned)names->place.uid);
+                            file->path, (unsigned)status->st_uid, (unsigned)names->trust.uid);
     return NULL;
 }
 
@@ -221,21 +225,21 @@ static struct error *open_file(struct jit_names *names, const struct jit_file *f
 {
     if (file->given)
         return untrusted_open(file->path, NULL, fd, status);
-    struct untrusted_options place = names->place;
-    if (place.root_fd > 0 && starts_with(file->path, "/tmp/"))
-        return untrusted_open(file->path + strlen("/tmp"), &place, fd, status);
-    place.root_fd = 0;
+    struct untrusted_options trust = names->trust;
+    if (trust.root_fd > 0 && starts_with(file->path, "/tmp/"))
+        return untrusted_open(file->path + strlen("/tmp"), &trust, fd, status);
+    trust.root_fd = 0;
     if (file->is_dump && names->live) {
         char root[32];
         snprintf(root, sizeof(root), "/proc/%u/root", names->pid);
-        struct untrusted_options inside = place;
+        struct untrusted_options inside = trust;
         inside.root = root;
         struct error *error = untrusted_open(file->path, &inside, fd, status);
         if (!error)
             return NULL;
         error_destroy(error);
     }
-    return untrusted_open(file->path, &place, fd, status);
+    return untrusted_open(file->path, &trust, fd, status);
 }
 
 static struct error *follow(struct jit_names *names, struct jit_file *file)
@@ -335,16 +339,42 @@ size_t jit_names_count(const struct jit_names *names)
     return names->map.codes.count;
 }
 
-uint32_t jit_names_generation(struct jit_names *names, uint64_t address, uint64_t time)
+void jit_names_set_mapped_time(struct jit_names *names, uint64_t time)
+{
+    if (!names->clock.mapped_time)
+        names->clock.mapped_time = time;
+}
+
+static void read_up_to(struct jit_names *names, uint64_t time)
 {
     if (!names->read_time ||
         (time > names->read_time && clock_now() - names->read_time > READ_INTERVAL))
         jit_names_read(names);
+}
+
+bool jit_names_frame_data(struct jit_names *names, uint64_t address, uint64_t time,
+                          struct jit_frame_data *data)
+{
+    read_up_to(names, time);
+    if (!names->map.unwinding.length)
+        return false;
+    struct jit_match match = jit_map_find(&names->map, address, time);
+    const struct jit_code *code = match.code;
+    if (!code || match.is_ambiguous || !code->unwinding.size)
+        return false;
+    const uint8_t *bytes = (const uint8_t *)names->map.unwinding.data + code->unwinding.position;
+    *data = (struct jit_frame_data){bytes, code->unwinding.size, code->start, code->size};
+    return true;
+}
+
+uint32_t jit_names_generation(struct jit_names *names, uint64_t address, uint64_t time)
+{
+    read_up_to(names, time);
     names->first_time = names->first_time ? names->first_time : time;
     struct jit_match match = jit_map_find(&names->map, address, time);
     if (match.contested)
         return ((uint32_t)(match.code - names->map.codes.items) + 1) |
-               (match.in_doubt ? GENERATION_IN_DOUBT : 0);
+               (match.is_ambiguous ? GENERATION_IS_AMBIGUOUS : 0);
     if (match.code || !names->live || !names->dump.path || names->dump.refused || names->ended)
         return 0;
     uint64_t ticks = (time - MIN(time, names->first_time)) / GENERATION_TICK;
@@ -355,7 +385,7 @@ const char *jit_names_find(const struct jit_names *names, uint64_t address, uint
 {
     const struct jit_map *map = &names->map;
     const struct jit_code *code = NULL;
-    uint32_t number = generation & ~GENERATION_IN_DOUBT;
+    uint32_t number = generation & ~GENERATION_IS_AMBIGUOUS;
     if (generation & GENERATION_IS_TIME) {
         uint64_t ticks = (generation & ~GENERATION_IS_TIME) + UINT64_C(1);
         code = jit_map_find(map, address, names->first_time + ticks * GENERATION_TICK).code;
@@ -367,9 +397,9 @@ const char *jit_names_find(const struct jit_names *names, uint64_t address, uint
     return code ? jit_code_name(map, code) : NULL;
 }
 
-bool jit_names_is_in_doubt(const struct jit_names *names, uint64_t address, uint32_t generation)
+bool jit_names_is_ambiguous(const struct jit_names *names, uint64_t address, uint32_t generation)
 {
     if (!generation)
-        return jit_map_find(&names->map, address, 0).in_doubt;
-    return !(generation & GENERATION_IS_TIME) && (generation & GENERATION_IN_DOUBT);
+        return jit_map_find(&names->map, address, 0).is_ambiguous;
+    return !(generation & GENERATION_IS_TIME) && (generation & GENERATION_IS_AMBIGUOUS);
 }

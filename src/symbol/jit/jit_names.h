@@ -28,8 +28,12 @@ void jit_names_end(struct jit_names *names);
 /* How many pieces of code are known. */
 size_t jit_names_count(const struct jit_names *names);
 
+/* These are as the symbolizer's functions of the same names. */
+void jit_names_set_mapped_time(struct jit_names *names, uint64_t time);
+bool jit_names_frame_data(struct jit_names *names, uint64_t address, uint64_t time,
+                          struct jit_frame_data *data);
 uint32_t jit_names_generation(struct jit_names *names, uint64_t address, uint64_t time);
 /* NULL if there is none, or none yet. */
 const char *jit_names_find(const struct jit_names *names, uint64_t address, uint32_t generation);
 /* Whether code of another name may have been there, since the map does not say when each came. */
-bool jit_names_is_in_doubt(const struct jit_names *names, uint64_t address, uint32_t generation);
+bool jit_names_is_ambiguous(const struct jit_names *names, uint64_t address, uint32_t generation);

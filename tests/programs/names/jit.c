@@ -9,6 +9,10 @@
  *   late     the same, but both at exit, as a buffered writer does
  *   silent   not at all
  *
+ * A second argument names the jitdump's clock: monotonic, realtime, counter (the processor's), or
+ * odd (one that nobody else has). Built with -DFRAMELESS, the code keeps no frame pointer, and the
+ * jitdump has unwinding records.
+ *
  * It prints the address of the code.
  */
 #include <fcntl.h>
@@ -20,7 +24,16 @@
 #include <unistd.h>
 
 /* Sets up a frame and counts its argument down to zero. */
-#ifdef __x86_64__
+#if defined(FRAMELESS) && defined(__x86_64__)
+static const uint8_t loop[] = {0x48, 0x83, 0xec, 0x18, 0x48, 0xff, 0xcf,
+                               0x75, 0xfb, 0x48, 0x83, 0xc4, 0x18, 0xc3};
+#define COMMON_RULES 1, 0x78, 16, 1, 0x1b, 0x0c, 7, 8, 0x90, 1, 0, 0
+#define RULES 0x44, 0x0e, 32, 0x49, 0x0e, 8, 0
+#elif defined(FRAMELESS)
+static const uint32_t loop[] = {0xd10083ff, 0xf1000400, 0x54ffffe1, 0x910083ff, 0xd65f03c0};
+#define COMMON_RULES 4, 0x78, 30, 1, 0x1b, 0x0c, 31, 0, 0, 0, 0, 0
+#define RULES 0x41, 0x0e, 32, 0x43, 0x0e, 0, 0
+#elif defined(__x86_64__)
 static const uint8_t loop[] = {0x55, 0x48, 0x89, 0xe5, 0x48, 0xff, 0xcf, 0x75, 0xfb, 0x5d, 0xc3};
 #else
 static const uint32_t loop[] = {0xa9bf7bfd, 0x910003fd, 0xf1000400,
@@ -28,6 +41,7 @@ static const uint32_t loop[] = {0xa9bf7bfd, 0x910003fd, 0xf1000400,
 #endif
 
 static char *code;
+static const char *clock_name = "monotonic";
 
 static void run(void)
 {
@@ -62,12 +76,29 @@ static void write_map(const char *name, const char *next)
     fclose(map);
 }
 
+static uint64_t timestamp(void)
+{
+    uint64_t count;
+#ifdef __x86_64__
+    count = __builtin_ia32_rdtsc();
+#else
+    __asm__ volatile("mrs %0, cntvct_el0" : "=r"(count));
+#endif
+    struct timespec now;
+    clock_gettime(strcmp(clock_name, "realtime") == 0 ? CLOCK_REALTIME : CLOCK_MONOTONIC, &now);
+    uint64_t time = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    if (strcmp(clock_name, "counter") == 0)
+        return count;
+    return strcmp(clock_name, "odd") == 0 ? time + (UINT64_C(1) << 58) : time;
+}
+
 static FILE *open_dump(void)
 {
     char path[64];
     snprintf(path, sizeof(path), "jit-%d.dump", getpid());
     FILE *dump = fopen(path, "w+");
-    const uint32_t header[10] = {0x4a695444, 1, sizeof(header), 0, 0, (uint32_t)getpid()};
+    const uint64_t header[5] = {0x14a695444, sizeof(header), (uint64_t)getpid() << 32, timestamp(),
+                                strcmp(clock_name, "counter") == 0};
     if (!dump ||
         mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(dump), 0) == MAP_FAILED)
         _exit(1);
@@ -75,12 +106,29 @@ static FILE *open_dump(void)
     return dump;
 }
 
+#ifdef FRAMELESS
+static void write_unwinding(FILE *dump)
+{
+    /* The function's start, from where it is stored: 32 bytes into data that follows the code. */
+    enum { START = (uint8_t)(-32 - (sizeof(loop) + 7) / 8 * 8) };
+    static const uint8_t common[24] = {20, 0, 0, 0, 0, 0, 0, 0, 1, 'z', 'R', 0, COMMON_RULES};
+    static const uint8_t function[32] = {
+        20, 0, 0, 0, 28, 0, 0, 0, START, 0xff, 0xff, 0xff, sizeof(loop), 0, 0, 0, 0, RULES};
+    const uint64_t size = sizeof(common) + sizeof(function);
+    const uint64_t fields[5] = {(sizeof(fields) + size) << 32 | 4, timestamp(), size, 4};
+    fwrite(fields, sizeof(fields), 1, dump);
+    fwrite(common, sizeof(common), 1, dump);
+    fwrite(function, sizeof(function), 1, dump);
+}
+#endif
+
 static void write_record(FILE *dump, const char *name)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+#ifdef FRAMELESS
+    write_unwinding(dump);
+#endif
     uint64_t fields[7] = {(sizeof(fields) + strlen(name) + 1 + sizeof(loop)) << 32,
-                          (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec,
+                          timestamp(),
                           (uint64_t)getpid() << 32 | (uint64_t)getpid(),
                           (uint64_t)code,
                           (uint64_t)code,
@@ -103,6 +151,7 @@ static void announce(const char *how, FILE *dump, const char *name)
 int main(int count, char **arguments)
 {
     const char *how = count > 1 ? arguments[1] : "map";
+    clock_name = count > 2 ? arguments[2] : clock_name;
     code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     memcpy(code, loop, sizeof(loop));
     __builtin___clear_cache(code, code + sizeof(loop));

@@ -1,0 +1,32 @@
+#include "ingest/generated.h"
+
+#include "ingest/stacks.h"
+#include "unwind/jit_rows.h"
+
+/* The row that the process's jitdump gives for the walk's frame. */
+static bool find_jitdump_row(const struct walk *walk, struct unwind_row *row)
+{
+    struct stack_builder *builder = walk->request->context;
+    uint64_t address = walk->point.pc - !walk->point.interrupted;
+    uint32_t module = 0;
+    struct jit_frame_data data;
+    error_destroy(process_jit_module(builder->tasks, builder->process, NULL, &module));
+    return symbolizer_jit_frame_data(builder->symbolizer, module, address, builder->time, &data) &&
+           jit_row(walk->architecture, &data, address, row);
+}
+
+static enum step_outcome step_generated(const struct unwind_step *step, struct walk *walk)
+{
+    (void)step;
+    struct unwind_row row;
+    if (!find_jitdump_row(walk, &row))
+        return STEP_DECLINED;
+    /* No linker or test suite has checked what a JIT compiler writes. */
+    row.flags |= ROW_INFERRED;
+    if (walk_by_row(walk, &row))
+        return STEP_MOVED;
+    return walk->end == UNWIND_BAD_ROWS ? STEP_DECLINED : STEP_ENDED;
+}
+
+/* Other code may come to lie at an address, with no change of mappings. */
+const struct unwind_step generated_code_step = {step_generated, .is_constant = false};
