@@ -44,7 +44,7 @@ struct importer {
 
 /*
  * An importer that can read an endless stream calls this between samples, at least once per peek.
- * The profile may be compacted: if its epoch changes, ids outside a hold are void.
+ * The profile may be compacted: see model/eviction.h for how to keep an id across that.
  */
 static inline struct error *import_checkpoint(struct import *import)
 {
@@ -60,4 +60,5 @@ must_check struct error *import_run(struct import *import, const struct importer
 
 extern const struct importer wick_file_importer, perf_data_importer, ctf_importer, jfr_importer,
     trace_importer, firefox_importer, pprof_importer, speedscope_importer, cpuprofile_importer,
-    perf_script_importer, bcc_importer, bpftrace_importer, dtrace_importer, folded_importer;
+    perf_script_importer, bcc_importer, bpftrace_importer, dtrace_importer, backtraces_importer,
+    plain_stacks_importer, folded_importer;

@@ -71,11 +71,24 @@ static bool is_gperftools_cpu_profile(const struct input_head *head)
                                           !memcmp(head->bytes, narrow, sizeof(narrow)));
 }
 
+/* All of it would be taken for one line. */
+static bool has_only_carriage_returns(struct span text)
+{
+    struct span line = span_take_line(&text);
+    /* JSON does not mind, and a binary format may hold any byte. */
+    bool json = span_starts(line, "{\r") || span_starts(line, "[\r");
+    return span_empty(text) && span_find(line, '\r') && !json && !span_find(line, '\0');
+}
+
 const char *describe_foreign_format(const struct input_head *head)
 {
     if (is_gperftools_cpu_profile(head))
         return GPERFTOOLS("CPU");
     struct span text = head_lines(head);
+    struct span bytes = span_over(head->bytes, head->size);
+    bool enough = head->whole || head->size > SIGNATURE_BYTES;
+    if (enough && has_only_carriage_returns(bytes) && head_is_text(head))
+        return "text whose lines end in CR alone; convert it with `tr '\\r' '\\n'`";
     for (size_t index = 0; index < SIGNATURE_LINES && !span_empty(text); index++) {
         struct span line = span_trim(span_take_line(&text));
         if (folded_line_classify(line) == FOLDED_STACK)
@@ -120,21 +133,18 @@ static void describe_text(const struct input_head *head, struct buffer *found)
         buffer_append_string(found, "empty but for blank lines");
         return;
     }
-    if (span_empty(text) && span_find(line, '\r')) {
-        buffer_append_string(found, "text whose lines end in CR alone (convert it with "
-                                    "`tr '\\r' '\\n'`)");
-        return;
-    }
     struct folded_tally tally = folded_tally_of(head);
     bool json = span_starts(line, "{") || span_is(line, "[") || span_starts(line, "[{");
     buffer_printf(found, "%s in an unknown format, which starts \"%.*s\"", json ? "JSON" : "text",
                   (int)MIN(span_length(line), QUOTED_BYTES), line.start);
-    if (tally.weighted && !json)
-        buffer_printf(found,
-                      "; as folded stacks, %s has %s good and %s bad lines (to read the good "
-                      "ones, give --input-format folded)",
-                      head->whole ? "it" : "its start", format_count(tally.weighted).text,
-                      format_count(tally.lines - tally.weighted).text);
+    size_t good = tally.stacks + tally.one_frame;
+    if (!tally.weighted || json)
+        return;
+    buffer_printf(found, "; as folded stacks, %s has %s good and %s bad lines",
+                  head->whole ? "it" : "its start", format_count(good).text,
+                  format_count(tally.lines - good).text);
+    buffer_printf(found, " (--input-format folded reads the %s with a number at the end)",
+                  format_count(tally.weighted).text);
 }
 
 void describe_unknown_head(const struct input_head *head, struct buffer *found)

@@ -11,7 +11,7 @@ static const struct importer *const importers[] = {
     &wick_file_importer,   &perf_data_importer, &ctf_importer,        &jfr_importer,
     &trace_importer,       &firefox_importer,   &speedscope_importer, &cpuprofile_importer,
     &perf_script_importer, &bpftrace_importer,  &bcc_importer,        &dtrace_importer,
-    &pprof_importer,       &folded_importer,
+    &backtraces_importer,  &pprof_importer,     &folded_importer,     &plain_stacks_importer,
 };
 
 struct error *importer_named(const char *name, const struct importer **importer)

@@ -15,11 +15,12 @@ def run(_scratch):
     cost, = median_costs(ours)
     report("wick collapse", megabytes / cost.wall, " MB/s",
            f"{megabytes:.0f} MB, {stacks:,} stacks, {cost.memory / 1e6:.0f} MB of memory")
-    for name, target in (("stackcollapse-perf.pl", 30), ("inferno-collapse-perf", 1)):
+    for name, target in (("stackcollapse-perf.pl", 30), ("inferno-collapse-perf", 3)):
         if path := peer(name):
             if folded_total([path, text])[0] != weight:
                 sys.exit(f"{name} and wick disagree about the total of {text}")
             cost, theirs = median_costs(ours, [path, text], runs=3)
             report(f"wick collapse: speed over {name}'s", theirs.wall / cost.wall, "x",
                    f"{cost.wall:.3f} s against {theirs.wall:.2f} s; "
-                   f"{theirs.cpu / cost.cpu:.1f}x by CPU time", at_least=target)
+                   f"by CPU time {theirs.cpu / cost.cpu:.1f}x, {cost.cpu:.3f} s against "
+                   f"{theirs.cpu:.2f} s", at_least=target)

@@ -1,4 +1,4 @@
-"""Folded stacks to SVG, beside flamegraph.pl"""
+"""Folded stacks to SVG, beside flamegraph.pl and inferno."""
 
 from compiles import compiles
 from harness import WICK
@@ -21,4 +21,4 @@ def run(_scratch):
         for other in peers:
             report(f"{name}: speed over {other}'s", costs[other].wall / costs[name].wall, "x",
                    f"{costs[other].cpu / costs[name].cpu:.1f}x by CPU time",
-                   at_least=40 if other == "flamegraph.pl" else 1)
+                   at_least=40 if other == "flamegraph.pl" else 2)

@@ -64,4 +64,10 @@ void fuzz_printed_stacks(const uint8_t *data, size_t size)
     read_as(&bcc_importer, data, size);
     read_as(&bpftrace_importer, data, size);
     read_as(&dtrace_importer, data, size);
+    read_as(&plain_stacks_importer, data, size);
+}
+
+void fuzz_backtraces(const uint8_t *data, size_t size)
+{
+    read_as(&backtraces_importer, data, size);
 }

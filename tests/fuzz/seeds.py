@@ -178,6 +178,7 @@ def wick_file(_):
 
 SEEDS = {
     "any_format": any_format,
+    "backtraces": lambda _: fixtures("text/dumps/*.txt"),
     "command_line": command_line,
     "ctf": lambda scratch: [b"\0".join(ctf_trace(scratch))],
     "demangle": demangle,
@@ -188,7 +189,7 @@ SEEDS = {
     "perf_data": perf_data,
     "perf_script": lambda _: fixtures("text/cases/*.in", "fuzz/viewed.txt"),
     "pprof": lambda _: fixtures("pprof/*") + list(map(gzip.decompress, exported("pprof"))),
-    "printed_stacks": lambda _: fixtures("text/*.txt", "text/cases/bcc-*.in"),
+    "printed_stacks": lambda _: fixtures("text/*.txt", "text/cases/b*.in", "text/cases/s[ty]*.in"),
     "settings": settings,
     "symbol_lists": symbol_lists,
     "system_text": system_text,

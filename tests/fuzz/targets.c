@@ -8,6 +8,7 @@ fuzz_target *fuzz_target_named(const char *name)
         fuzz_target *run;
     } targets[] = {
         {"any_format", fuzz_any_format},
+        {"backtraces", fuzz_backtraces},
         {"command_line", fuzz_command_line},
         {"ctf", fuzz_ctf},
         {"demangle", fuzz_demangle},

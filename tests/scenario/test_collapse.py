@@ -23,7 +23,7 @@ class Collapse(Scenario):
 
     def test_cases(self):
         cases = sorted(CASES.glob("*.in"))
-        self.assertEqual(len(cases), 16)
+        self.assertEqual(len(cases), 25)
         for case in cases:
             with self.subTest(case.name):
                 self.assertEqual(self.collapse(case), case.with_suffix(".folded").read_text())

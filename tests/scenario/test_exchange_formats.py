@@ -340,7 +340,7 @@ class Speedscope(Exchange):
                 (speedscope(sampled("none", [[0], [1]], [1])), "fewer weights"),
                 (speedscope(sampled("none", [[0]], [1, 1])), "more weights"),
                 (speedscope(sampled("none", [[0]], ["1"])), "a number is missing"),
-                (speedscope(sampled("hours", [[0]], [1])), "unit is not one of"),
+                (speedscope(sampled(None, [[0]], [1])), "has no unit"),
                 (speedscope(sampled("none", [[0] * 100001], [1])), "limit of 100000"),
                 (speedscope(evented("none", ("O", 0, 2), ("C", 0, 1))), "earlier than"),
                 (speedscope(evented("none", ("O", 0, 1), ("C", 1, 2))), "not the innermost"),

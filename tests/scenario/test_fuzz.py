@@ -12,7 +12,8 @@ import seeds  # noqa: E402
 # A fuzzer whose seeds are all refused would get no further than the first error.
 ACCEPTED = {"any_format": {"folded"}, "ctf": {"ctf"}, "json_profiles": {"speedscope", "cpuprofile"},
             "perf_data": {"perf-data"}, "perf_script": {"perf-script"}, "pprof": {"pprof"},
-            "printed_stacks": {"bcc", "bpftrace", "dtrace"}, "wick_file": {"wick"}}
+            "printed_stacks": {"bcc", "bpftrace", "dtrace", "stacks"},
+            "backtraces": {"backtraces"}, "wick_file": {"wick"}}
 
 
 class Replay(Scenario):

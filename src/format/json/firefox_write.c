@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "format/export.h"
-#include "format/export_tables.h"
+#include "format/json/track_origin.h"
 #include "object/search.h"
 
 enum { PROCESSED_VERSION = 70, GECKO_VERSION = 36, MILLISECOND_DIGITS = 6, RESOURCE_LIBRARY = 1 };
@@ -295,11 +295,23 @@ static void write_strings(struct writer *writer)
     buffer_append_string(writer->out, "]},");
 }
 
+/* The app counts time in milliseconds. */
+static void append_weight(struct buffer *out, const struct event *event, uint64_t weight)
+{
+    unsigned scale = event->scale;
+    uint64_t unit = nanoseconds_in(event->unit);
+    for (; unit && unit < MILLISECOND; unit *= 10)
+        scale++;
+    decimal_append(out, weight, scale);
+    if (unit == SECOND)
+        buffer_append_string(out, "e3");
+}
+
 /* Samples without times are laid end to end, since the app needs a time for each. */
 static void write_samples(struct writer *writer, const struct track *track)
 {
     const struct event *event = &writer->profile->events.items[track->event];
-    bool is_time = string_equal(event->unit, UNIT_NANOSECONDS);
+    bool is_time = nanoseconds_in(event->unit) != 0;
     bool is_bytes = string_equal(event->unit, UNIT_BYTES);
     struct buffer *out = writer->out;
     begin_table(writer, "samples", track->samples.count);
@@ -322,8 +334,7 @@ static void write_samples(struct writer *writer, const struct track *track)
     buffer_append_string(out, "],\"weight\":[");
     for (size_t i = 0; i < track->samples.count; i++) {
         buffer_append_string(out, i ? "," : "");
-        decimal_append(out, event->weights[track->samples.items[i]],
-                       event->scale + (is_time ? MILLISECOND_DIGITS : 0));
+        append_weight(out, event, event->weights[track->samples.items[i]]);
         output_spill(writer->output);
     }
     buffer_append_byte(out, ']');
@@ -346,6 +357,7 @@ static struct error *write_track(struct writer *writer, const struct track *trac
     buffer_clear(&writer->text);
     track_append_title(&writer->text, writer->profile, track);
     text_append_member(writer->out, ",", "name", buffer_string(&writer->text));
+    append_track_origin(writer->out, writer->profile, track);
     if (thread->process_name)
         text_append_member(writer->out, ",", "processName",
                            profile_string(writer->profile, thread->process_name));

@@ -24,7 +24,7 @@ struct reader {
     VECTOR(struct open_frame) open;
 
     /* The profile being read. */
-    const struct unit *unit;
+    struct unit unit;
     size_t event;
     uint32_t thread;
     bool rounds;     /* weights are rounded to whole nanoseconds */
@@ -100,7 +100,7 @@ static void read_sampled(struct reader *reader, struct span samples, struct span
         uint32_t stack = 0;
         for (size_t depth = 0; json_next(json, &frames, &index); depth++)
             stack = push_frame(reader, stack, depth, index);
-        add_sample(reader, sample, stack, json_read_fixed(json, weight, reader->unit->exponent), 0);
+        add_sample(reader, sample, stack, json_read_fixed(json, weight, reader->unit.exponent), 0);
     }
     if (json_next(json, &weight_walk, &weight))
         json_fail(json, weight, "there are more weights than samples");
@@ -116,7 +116,7 @@ static struct error *read_evented(struct reader *reader, struct span events)
     json_fixed last = 0;
     for (bool first = true; json_next(json, &walk, &event); first = false) {
         json_members(json, event, (const char *[]){"type", "at", "frame", NULL}, members);
-        json_fixed at = json_read_fixed(json, members[AT], reader->unit->exponent);
+        json_fixed at = json_read_fixed(json, members[AT], reader->unit.exponent);
         size_t depth = reader->open.count;
         struct open_frame top = depth ? *vector_last(&reader->open) : (struct open_frame){0};
         if (!first && at < last)
@@ -144,7 +144,8 @@ static struct error *read_evented(struct reader *reader, struct span events)
     return NULL;
 }
 
-static const struct unit *find_unit(struct span name)
+/* The format has these units. Some tools write others, and speedscope shows those as counts. */
+static struct unit find_unit(struct profile *profile, const char *name, const json_t *origin)
 {
     static const struct unit units[] = {
         {"none", "samples", UNIT_SAMPLES, 0},
@@ -154,10 +155,20 @@ static const struct unit *find_unit(struct span name)
         {"milliseconds", "time", UNIT_NANOSECONDS, 6},
         {"seconds", "time", UNIT_NANOSECONDS, 9},
     };
+    const char *own_event = json_string_value(json_object_get(origin, "event"));
+    const char *own_unit = json_string_value(json_object_get(origin, "unit"));
+    if (own_event && own_unit)
+        return (struct unit){name, own_event, own_unit, 0};
     for (size_t i = 0; i < ARRAY_SIZE(units); i++)
-        if (json_is_text(name, units[i].name))
-            return &units[i];
-    return NULL;
+        if (string_equal(name, units[i].name))
+            return units[i];
+    char what[128];
+    snprintf(what, sizeof(what), "the unit \"%.40s\" is not known, so its weights are plain counts",
+             name);
+    profile_set_problem(profile, "unit", what,
+                        "if they are bytes or a time, set \"unit\" to bytes, nanoseconds, "
+                        "microseconds, milliseconds or seconds");
+    return (struct unit){name, *name ? name : "count", "count", 0};
 }
 
 /* ORIGIN is what wick's own files say of a profile, or NULL. NAME is NULL for a lone profile. */
@@ -173,18 +184,19 @@ static struct error *choose_event_and_thread(struct reader *reader, const json_t
     };
     reader->thread = thread.tid || thread.name ? profile_intern_thread(profile, &thread) : 0;
 
-    const char *event = json_string_value(json_object_get(origin, "event"));
-    const char *unit = json_string_value(json_object_get(origin, "unit"));
-    bool is_time = string_equal(reader->unit->model_unit, UNIT_NANOSECONDS);
+    const char *event = reader->unit.event;
+    bool is_time = string_equal(reader->unit.model_unit, UNIT_NANOSECONDS);
     reader->rounds = is_time && !origin;
-    event = event ? event : reader->unit->event;
     ptrdiff_t found = profile_find_event(profile, event);
     reader->event = (size_t)found;
     if (found < 0) {
-        TRY(profile_add_event(profile, event, unit ? unit : reader->unit->model_unit,
-                              &reader->event));
+        TRY(profile_add_event(profile, event, reader->unit.model_unit, &reader->event));
         profile->events.items[reader->event].flags = EVENT_TIMED;
     }
+    if (!string_equal(profile->events.items[reader->event].unit, reader->unit.model_unit))
+        return error_create(ERROR_INPUT,
+                            "two of its profiles count %s in different units; give them one unit",
+                            event);
     /* A sampled profile leaves idle time out, so the sum of its weights is no clock. */
     if (!evented || !is_time)
         profile->events.items[reader->event].flags = 0;
@@ -202,15 +214,14 @@ static struct error *read_profile(struct reader *reader, struct span object, boo
     bool evented = json_is_text(members[TYPE], "evented");
     if (!evented && !json_is_text(members[TYPE], "sampled"))
         json_fail(json, members[TYPE], "a profile's type is neither \"sampled\" nor \"evented\"");
-    reader->unit = find_unit(members[UNIT]);
-    if (!reader->unit) {
-        json_fail(json, members[UNIT],
-                  "a profile's unit is not one of none, bytes, nanoseconds, microseconds, "
-                  "milliseconds and seconds");
+    cleanup_json json_t *unit = json_read_tree(json, members[UNIT]);
+    if (!json_is_string(unit)) {
+        json_fail(json, members[UNIT], "a profile has no unit");
         return json_reader_check(json);
     }
     cleanup_json json_t *name = json_read_tree(json, members[NAME]);
     cleanup_json json_t *origin = json_read_tree(json, members[ORIGIN]);
+    reader->unit = find_unit(reader->profile, json_string_value(unit), origin);
     TRY(choose_event_and_thread(reader, origin, alone ? NULL : name, evented));
     if (evented)
         TRY(read_evented(reader, members[EVENTS]));

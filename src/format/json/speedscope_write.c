@@ -1,7 +1,7 @@
 /* Writes speedscope's JSON: a sampled profile for each event and thread. */
 #include "base/text.h"
 #include "format/export.h"
-#include "format/export_tables.h"
+#include "format/json/track_origin.h"
 
 struct writer {
     const struct profile *profile;
@@ -56,33 +56,17 @@ static struct error *write_stack(struct writer *writer, uint32_t stack)
     return NULL;
 }
 
-/* speedscope has no place for events or tasks. It ignores this member, and wick reads it back. */
-static void write_origin(struct writer *writer, const struct track *track)
-{
-    const struct profile *profile = writer->profile;
-    const struct event *event = &profile->events.items[track->event];
-    const struct thread *thread = &profile->threads.items[track->thread];
-    struct buffer *out = &writer->output->buffer;
-    buffer_printf(out, ",\"wick\":{\"pid\":%u,\"tid\":%u", thread->pid, thread->tid);
-    text_append_member(out, ",", "thread", profile_string(profile, thread->name));
-    text_append_member(out, ",", "process", profile_string(profile, thread->process_name));
-    text_append_member(out, ",", "event", event->name);
-    text_append_member(out, ",", "unit", event->unit);
-    buffer_append_byte(out, '}');
-}
-
 static struct error *write_track(struct writer *writer, const struct track *track)
 {
     const struct event *event = &writer->profile->events.items[track->event];
     struct buffer *out = &writer->output->buffer;
-    bool known_unit =
-        string_equal(event->unit, UNIT_NANOSECONDS) || string_equal(event->unit, UNIT_BYTES);
+    bool known_unit = nanoseconds_in(event->unit) || string_equal(event->unit, UNIT_BYTES);
     buffer_clear(&writer->title);
     track_append_title(&writer->title, writer->profile, track);
     buffer_append_string(out, "\n{\"type\":\"sampled\"");
     text_append_member(out, ",", "name", buffer_string(&writer->title));
     text_append_member(out, ",", "unit", known_unit ? event->unit : "none");
-    write_origin(writer, track);
+    append_track_origin(out, writer->profile, track);
     buffer_append_string(out, ",\"startValue\":0,\"endValue\":");
     decimal_append(out, track->weight, event->scale);
     buffer_append_string(out, ",\n\"samples\":[");

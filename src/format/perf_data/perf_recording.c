@@ -1,6 +1,7 @@
 #include "format/perf_data/perf_recording.h"
 
 #include "format/cut_chains.h"
+#include "format/hybrid_events.h"
 #include "symbol/kernel/kernel_names.h"
 
 #include <elf.h>
@@ -129,5 +130,6 @@ struct error *perf_recording_finish(struct perf_recording *recording)
 {
     TRY(ingest_finish(recording->ingest));
     settle_times(recording->profile);
-    return report_cut_chains(recording->profile);
+    TRY(report_cut_chains(recording->profile));
+    return add_hybrid_sums(recording->profile);
 }

@@ -35,9 +35,9 @@ struct perf_samples {
 
     /* What whole lines have been like, to judge a last one that has no newline. */
     bool had_chain, had_module, had_header;
+    bool event_had_chain[LIMIT_EVENTS]; /* each event has call chains or not, as it was recorded */
 
-    /* Void once the epoch changes. */
-    uint64_t epoch;
+    /* Void once the profile is compacted. */
     uint32_t thread;
     VECTOR(struct path_step) last_path;    /* root first */
     VECTOR(struct path_step) last_callees; /* by stack: the step that was last taken from it */
@@ -46,6 +46,16 @@ struct perf_samples {
     VECTOR(struct frame) frames;
     struct buffer name;
 };
+
+static struct error *forget_ids(void *context)
+{
+    struct perf_samples *self = context;
+    self->thread = 0;
+    self->last_path.count = self->last_callees.count = 0;
+    map_deinit(&self->inlined_locations);
+    map_deinit(&self->source_locations);
+    return NULL;
+}
 
 struct error *perf_samples_create(struct line_reader *lines,
                                   const struct perf_script_options *options,
@@ -58,6 +68,7 @@ struct error *perf_samples_create(struct line_reader *lines,
     self->options = options;
     self->headers = headers;
     TRY(profile_hold(self->profile, TABLE_LOCATIONS, &self->locations));
+    TRY(profile_watch(self->profile, forget_ids, self));
     *result = TAKE(self);
     return NULL;
 }
@@ -67,6 +78,7 @@ void perf_samples_destroy(struct perf_samples *samples)
     if (!samples)
         return;
     profile_release(samples->profile, &samples->locations);
+    profile_release(samples->profile, samples);
     buffer_deinit(&samples->comm);
     vector_deinit(&samples->locations);
     vector_deinit(&samples->notes);
@@ -338,7 +350,8 @@ static struct error *open_sample(struct perf_samples *self, const struct script_
 static bool is_cut(const struct perf_samples *self, const struct perf_scanner *scanner,
                    const struct perf_token *token, const struct script_header *header)
 {
-    if (header && self->had_header && (self->had_chain || header->fields != self->header.fields))
+    bool lacks_chain = self->had_chain && !token->frame.symbol;
+    if (header && self->had_header && (lacks_chain || header->fields != self->header.fields))
         return true;
     if (token->frame.symbol)
         return self->had_module && !scanner->symbols.items[token->frame.symbol].has_module;
@@ -360,6 +373,7 @@ static struct error *take_frame(struct perf_samples *self, struct perf_scanner *
         self->locations.count = self->notes.count = 0;
     self->frame_in_header = false;
     self->had_chain |= !lone;
+    self->event_had_chain[self->event] |= !lone;
     return push_frame(self, scanner, token->frame);
 }
 
@@ -432,20 +446,8 @@ static struct error *take_token(struct perf_samples *self, struct perf_scanner *
     return NULL;
 }
 
-static void follow_epoch(struct perf_samples *self)
-{
-    if (self->epoch == self->profile->epoch)
-        return;
-    self->epoch = self->profile->epoch;
-    self->thread = 0;
-    self->last_path.count = self->last_callees.count = 0;
-    map_deinit(&self->inlined_locations);
-    map_deinit(&self->source_locations);
-}
-
 struct error *perf_samples_add(struct perf_samples *samples, struct perf_scanner *scanner)
 {
-    follow_epoch(samples);
     bool unterminated = !span_ends(span_over(scanner->chunk.data, scanner->chunk.length), "\n");
     samples->lines->unterminated = unterminated;
     size_t headers = 0;
@@ -468,13 +470,12 @@ struct error *perf_samples_add(struct perf_samples *samples, struct perf_scanner
 struct error *perf_samples_finish(struct perf_samples *samples)
 {
     bool cut = samples->profile->truncated || input_was_cut(samples->lines->import->input);
-    if (samples->open && samples->had_chain &&
+    if (samples->open && samples->event_had_chain[samples->event] &&
         (cut || samples->previous_kind == PERF_LINE_HEADER)) {
         /* A chain is printed leaf first, so what is missing is its root. */
         samples->profile->truncated = true;
         uint32_t marker = profile_intern_marker(samples->profile, TRUNCATED_NAME, FRAME_MARKER);
         TRY(push_location(samples, marker, (struct frame_note){0}));
     }
-    follow_epoch(samples);
     return close_sample(samples);
 }

@@ -17,7 +17,7 @@ must_check struct error *perf_samples_create(struct line_reader *lines,
 void perf_samples_destroy(struct perf_samples *samples);
 DEFINE_DESTROY_POINTER(perf_samples)
 
-/* Takes the next chunk. The locations in the scanner's symbols must be of the profile's epoch. */
+/* Takes the next chunk. The scanner must have forgotten its symbols at each compaction. */
 must_check struct error *perf_samples_add(struct perf_samples *samples,
                                           struct perf_scanner *scanner);
 /* Adds the last sample, which needs no blank line after it. */

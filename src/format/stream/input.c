@@ -153,6 +153,8 @@ static struct error *fill_to(struct input *input, size_t wanted)
 /* Stacks up the decoders that the first bytes call for. */
 static struct error *examine(struct input *input)
 {
+    if (input->directory)
+        return error_create(ERROR_INPUT, "it is a directory; name a file");
     while (!input->examined) {
         TRY(fill_to(input, DECODER_MAGIC_BYTES));
         const struct layer *top = &input->layers[input->top];
@@ -194,7 +196,7 @@ struct error *input_open(const char *path, const struct input_options *options,
     if (input->fd < 0 || fstat(input->fd, &status) != 0)
         return error_from_errno(errno, "cannot open %s", input->name);
     input->owner = status.st_uid;
-    input->directory = input->layers[0].ended = S_ISDIR(status.st_mode);
+    input->directory = S_ISDIR(status.st_mode);
     input->pipe = !input->directory && !S_ISREG(status.st_mode);
     if (S_ISFIFO(status.st_mode))
         fcntl(input->fd, F_SETPIPE_SZ, PIPE_BYTES);

@@ -144,6 +144,9 @@ struct error *line_reader_finish(struct line_reader *reader)
     report_skipped(reader);
     if (input_was_cut(reader->import->input))
         reader->import->profile->truncated = true;
+    if (!reader->number && !reader->import->profile->truncated)
+        return error_create(ERROR_INPUT,
+                            "it is empty; check that the command which wrote it worked");
     if (reader->skipped && !reader->import->profile->truncated &&
         !has_samples(reader->import->profile))
         return error_create(ERROR_INPUT,
@@ -156,15 +159,20 @@ struct error *line_reader_finish(struct line_reader *reader)
     return profile_check(reader->import->profile);
 }
 
-struct span head_lines(const struct input_head *head)
+bool head_is_text(const struct input_head *head)
 {
-    struct span text = span_over(head->bytes, head->size);
     /* A name may hold a stray control byte; binary formats are full of them. */
     size_t judged = MIN(head->size, BYTES_TO_JUDGE), controls = 0;
     for (size_t i = 0; i < judged; i++)
         controls += (uint8_t)head->bytes[i] < '\t';
+    return controls <= 2 + judged / 32;
+}
+
+struct span head_lines(const struct input_head *head)
+{
+    struct span text = span_over(head->bytes, head->size);
     const char *last = span_find_last(text, '\n');
-    if (controls > 2 + judged / 32 || (!head->whole && !last))
+    if (!head_is_text(head) || (!head->whole && !last))
         text.end = text.start;
     else if (!head->whole)
         text.end = last + 1;

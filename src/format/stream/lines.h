@@ -51,6 +51,7 @@ makes_error struct error *line_too_heavy(const struct line_reader *reader);
 /* Gives the reader's or the profile's failure, or notes in the profile what was skipped or cut. */
 must_check struct error *line_reader_finish(struct line_reader *reader);
 
+bool head_is_text(const struct input_head *head);
 /* The whole lines of an input's start, or nothing if it is not text. */
 struct span head_lines(const struct input_head *head);
 

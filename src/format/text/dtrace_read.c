@@ -35,8 +35,7 @@ static struct error *take_line(struct printed_stack *stack, struct span line, si
     struct span text = span_trim(line), rest = text;
     uint64_t weight;
     if (printed_weight(&stack->lines, text, &weight)) {
-        size_t kernel_end = printed_stack_kernel_end(stack, 0, stack->locations.count);
-        TRY(printed_stack_mark_kernel(stack, 0, kernel_end));
+        TRY(printed_stack_find_kernel(stack));
         return printed_stack_commit(stack, event, weight);
     }
     if (text.start == line.start && !is_frame(text)) {
@@ -68,24 +67,35 @@ static struct error *read_dtrace(struct import *import)
     return printed_stack_finish(&stack);
 }
 
+/* "module`function", and not the `code` of Markdown or of a shell script. */
+static bool has_module(struct span line)
+{
+    struct span rest = line, word = span_take_word(&rest);
+    const char *quote = span_find(word, '`');
+    return quote && quote > word.start && quote == span_find_last(line, '`') &&
+           quote + 1 < word.end && !span_find((struct span){word.start, quote}, '=');
+}
+
 static enum confidence detect_dtrace(const struct input_head *head)
 {
     size_t frames = 0, weights = 0, others = 0;
+    bool heading = false;
     for (struct span text = head_lines(head); !span_empty(text);) {
-        struct span line = span_take_line(&text), word = span_trim(line);
+        struct span line = span_take_line(&text), trimmed = span_trim(line);
         uint64_t weight;
-        if (is_heading(line))
-            return CONFIDENCE_CERTAIN;
+        heading |= is_heading(line);
         if (is_chatter(line))
             continue;
-        if (span_decimal(word, &weight))
+        if (span_decimal(trimmed, &weight))
             weights++;
-        else if (is_blank(*line.start) && span_find(span_take_word(&word), '`'))
+        else if (is_blank(*line.start) && (has_module(line) || (heading && is_frame(trimmed))))
             frames++;
         else
-            others += !is_blank(*line.start);
+            others += !is_blank(*line.start) || frame_likeness_of(line) != LIKE_A_FRAME;
     }
-    return frames && weights && frames + weights > others ? CONFIDENCE_LIKELY : CONFIDENCE_NONE;
+    if (frames && (weights || heading) && frames + weights > others)
+        return heading ? CONFIDENCE_CERTAIN : CONFIDENCE_LIKELY;
+    return heading && !others ? CONFIDENCE_WEAK : CONFIDENCE_NONE;
 }
 
 const struct importer dtrace_importer = {

@@ -134,8 +134,6 @@ enum folded_line_kind folded_line_classify(struct span line)
     struct decimal value;
     if (folded_take_number(&text, &value) == FOLDED_NO_NUMBER)
         return FOLDED_NO_WEIGHT;
-    if (span_find(text, '\r'))
-        return FOLDED_UNLIKELY;
     if (span_find(text, ';'))
         return looks_like_stack(text) ? FOLDED_STACK : FOLDED_UNLIKELY;
     folded_take_number(&text, &value);

@@ -8,6 +8,7 @@
 #include "format/text/folded_line.h"
 #include "format/text/printed_names.h"
 #include "format/text/text_cache.h"
+#include "model/eviction.h"
 
 #include <endian.h>
 #include <inttypes.h>
@@ -34,7 +35,6 @@ struct folded {
     uint64_t title_number;
     bool past_title;
 
-    uint64_t epoch;
     struct text_cache locations;
     /* The last stack. In a sorted file, the next begins with most of it. */
     struct buffer previous;
@@ -78,11 +78,6 @@ static size_t common_length(const char *a, const char *b, size_t most)
 
 static struct error *intern_stack(struct folded *self, struct span text, uint32_t *result)
 {
-    if (self->epoch != self->profile->epoch) {
-        self->epoch = self->profile->epoch;
-        text_cache_deinit(&self->locations);
-        buffer_clear(&self->previous);
-    }
     size_t length = span_length(text);
     size_t common =
         common_length(self->previous.data, text.start, MIN(self->previous.length, length));
@@ -294,8 +289,17 @@ static void report_two_numbers(struct folded *self)
                         "if the file is a diff, give every line both weights");
 }
 
+static struct error *forget_ids(void *context)
+{
+    struct folded *self = context;
+    text_cache_deinit(&self->locations);
+    buffer_clear(&self->previous);
+    return NULL;
+}
+
 static void folded_deinit(struct folded *self)
 {
+    profile_release(self->profile, self);
     line_reader_deinit(&self->lines);
     buffer_deinit(&self->waiting_text);
     vector_deinit(&self->waiting);
@@ -319,6 +323,7 @@ static struct error *read_folded(struct import *import)
                           "such as \"main;parse 1234.5\""},
         .profile = import->profile,
     };
+    TRY(profile_watch(self.profile, forget_ids, &self));
     for (struct span line; line_next(&self.lines, &line);) {
         if (!folded_is_comment(line))
             TRY(take_line(&self, span_trim_start(line)));
@@ -361,7 +366,7 @@ static enum confidence detect_folded(const struct input_head *head)
     /* One very deep stack may fill the head. */
     if (span_empty(text) && !head->whole && head->size && !memchr(head->bytes, 0, head->size)) {
         struct span start = span_over(head->bytes, head->size);
-        return span_find(start, ';') && !span_find(start, '\r') ? CONFIDENCE_WEAK : CONFIDENCE_NONE;
+        return span_find(start, ';') ? CONFIDENCE_WEAK : CONFIDENCE_NONE;
     }
     struct folded_tally tally = folded_tally_of(head);
     size_t others = tally.lines - tally.stacks - tally.one_frame;

@@ -4,18 +4,26 @@
 #include "format/text/printed_names.h"
 #include "model/eviction.h"
 
-enum { SHORTEST_ADDRESS = 4, MOST_FUNCTIONS = 64 };
+enum { MOST_FUNCTIONS = 64 };
+
+static struct error *forget_locations(void *known)
+{
+    text_cache_deinit(known);
+    return NULL;
+}
 
 struct error *printed_stack_init(struct printed_stack *stack, struct import *import,
                                  const char *expected)
 {
     *stack = (struct printed_stack){.lines = {import, expected}, .profile = import->profile};
+    TRY(profile_watch(stack->profile, forget_locations, &stack->known));
     return profile_hold(stack->profile, TABLE_LOCATIONS, &stack->locations);
 }
 
 void printed_stack_deinit(struct printed_stack *stack)
 {
     profile_release(stack->profile, &stack->locations);
+    profile_release(stack->profile, &stack->known);
     line_reader_deinit(&stack->lines);
     vector_deinit(&stack->locations);
     buffer_deinit(&stack->task);
@@ -33,70 +41,11 @@ void printed_stack_claim(struct printed_stack *stack, struct span line)
     buffer_append(&stack->first_line, line.start, span_length(line));
 }
 
-struct printed_frame {
-    struct span module, symbol;
-    bool module_in_name; /* DTrace's "module`function" is the name that its users know */
-    uint64_t address;    /* or 0 */
-};
-
-static bool read_address(struct span word, uint64_t *address)
-{
-    bool prefixed = span_drop_start(&word, "0x");
-    bool has_digit = false;
-    for (const char *at = word.start; at < word.end; at++)
-        has_digit |= is_digit(*at);
-    return (prefixed || (has_digit && span_length(word) >= SHORTEST_ADDRESS)) &&
-           span_hex(word, address);
-}
-
-static void drop_offset(struct span *symbol)
-{
-    const char *plus = span_find_last(*symbol, '+');
-    /* In "liblzma.so.5+0x15a20", the offset is all that tells one function from another. */
-    if (!plus || plus == symbol->start ||
-        printed_module_kind((struct span){symbol->start, plus}) == FRAME_LIBRARY)
-        return;
-    struct span digits = {plus + 1, symbol->end};
-    uint64_t offset;
-    if (span_drop_start(&digits, "0x") ? span_hex(digits, &offset) : span_decimal(digits, &offset))
-        symbol->end = plus;
-}
-
-static struct printed_frame parse_frame(struct span text)
-{
-    struct printed_frame frame = {0};
-    struct span rest = text = span_trim(text), word = span_take_word(&rest);
-    uint64_t index;
-    if (span_drop_start(&word, "#") && span_decimal(word, &index) && !span_empty(rest)) {
-        text = rest = span_trim(rest);
-        word = span_take_word(&rest);
-    }
-    if (read_address(word, &frame.address) && !span_empty(rest))
-        text = span_trim(rest);
-    const char *path = span_search(text, " (/"), *quote = span_find(text, '`');
-    path = path ? path : span_search(text, " ([");
-    rest = text;
-    struct span bracketed = span_take_last_word(&rest);
-    if (path && span_ends(text, ")")) {
-        frame.module = (struct span){path + 2, text.end - 1};
-        text.end = path;
-    } else if (span_drop_start(&bracketed, "[") && span_drop_end(&bracketed, "]") &&
-               (span_search(rest, "+0x") || span_is(rest, "[unknown]"))) {
-        frame.module = span_is(bracketed, "kernel") ? span_of("[kernel]") : bracketed;
-        text = rest;
-    } else if (quote && quote > text.start && quote + 1 < text.end) {
-        frame.module = (struct span){text.start, quote};
-        frame.module_in_name = true;
-        text.start = quote + 1;
-    }
-    drop_offset(&text);
-    frame.symbol = text;
-    return frame;
-}
-
 static enum frame_kind kind_of(const struct printed_frame *frame)
 {
     struct span module = frame->module;
+    if (frame->kind != FRAME_USER)
+        return frame->kind;
     if (is_kernel_address(frame->address) || span_is(module, "unix") ||
         span_is(module, "genunix") || span_is(module, "kernel") || span_is(module, "mach_kernel") ||
         span_starts(module, "kernel."))
@@ -104,36 +53,62 @@ static enum frame_kind kind_of(const struct printed_frame *frame)
     return printed_module_kind(module);
 }
 
-static uint32_t intern_frame(struct printed_stack *stack, struct span text)
+static bool is_unnamed(struct span function)
+{
+    uint64_t address;
+    if (span_empty(function) || span_is(function, "[unknown]"))
+        return true;
+    bool prefixed = span_drop_start(&function, "0x");
+    return span_hex(function, &address) && (prefixed || address >> 32 || is_digit(*function.start));
+}
+
+/* Code without a symbol goes by its module, as in perf's text. */
+static void append_unnamed(struct buffer *name, struct span module)
+{
+    const char *slash = span_find_last(module, '/');
+    module.start = slash ? slash + 1 : module.start;
+    if (span_empty(module))
+        module = span_of("unknown");
+    buffer_printf(name, span_starts(module, "[") ? "%.*s" : "[%.*s]", (int)span_length(module),
+                  module.start);
+}
+
+static uint32_t intern_span(struct profile *profile, struct span text)
+{
+    return profile_intern_text(profile, text.start, span_length(text));
+}
+
+static uint32_t intern_frame(struct printed_stack *stack, const struct printed_frame *printed)
 {
     struct profile *profile = stack->profile;
-    struct printed_frame printed = parse_frame(text);
-    enum frame_kind kind = kind_of(&printed);
+    enum frame_kind kind = kind_of(printed);
     struct frame frames[MOST_FUNCTIONS];
     size_t count = 0;
-    struct span rest = printed.symbol;
+    struct span rest = printed->symbol;
     do {
-        struct span function = count + 1 < MOST_FUNCTIONS ? take_inline_function(&rest) : rest;
+        bool whole = printed->verbatim || count + 1 == MOST_FUNCTIONS;
+        struct span function = whole ? rest : take_inline_function(&rest);
         buffer_clear(&stack->name);
-        if (printed.module_in_name && !count)
-            buffer_append(&stack->name, printed.module.start, span_length(printed.module) + 1);
-        if (!span_empty(function))
+        if (printed->module_in_name && !count)
+            buffer_append(&stack->name, printed->module.start, span_length(printed->module) + 1);
+        if (span_empty(function))
+            append_unnamed(&stack->name, printed->module);
+        else if (printed->verbatim)
+            buffer_append(&stack->name, function.start, span_length(function));
+        else
             append_printed_function(&stack->name, function, kind);
-        uint64_t address;
-        bool unnamed =
-            span_is(function, "[unknown]") ||
-            (read_address(function, &address) && (address >> 16 || *function.start == '0'));
         frames[count] = (struct frame){
             .name = profile_intern_text(profile, stack->name.data, stack->name.length),
             .kind = (uint8_t)kind,
-            .flags = (count ? FRAME_INLINED : 0) | (unnamed ? FRAME_UNNAMED : 0),
+            .flags = (count || printed->inlined ? FRAME_INLINED : 0) |
+                     (is_unnamed(function) ? FRAME_UNNAMED : 0),
         };
-        read_annotations(function, &frames[count]);
-    } while (++count < MOST_FUNCTIONS && !span_empty(rest));
-    struct module module = {
-        .path = profile_intern_text(profile, printed.module.start, span_length(printed.module)),
-        .kind = (uint8_t)kind,
-    };
+        read_annotations(function, &frames[count++]);
+        rest.start = whole ? rest.end : rest.start;
+    } while (!span_empty(rest));
+    frames[count - 1].file = intern_span(profile, printed->file);
+    frames[count - 1].line = printed->line;
+    struct module module = {.path = intern_span(profile, printed->module), .kind = (uint8_t)kind};
     return profile_intern_named(profile, module.path ? profile_intern_module(profile, &module) : 0,
                                 frames, count);
 }
@@ -148,17 +123,20 @@ static struct error *push(struct printed_stack *stack, uint32_t location)
 
 struct error *printed_stack_add_frame(struct printed_stack *stack, struct span text)
 {
-    if (stack->epoch != stack->profile->epoch) {
-        stack->epoch = stack->profile->epoch;
-        text_cache_deinit(&stack->known);
-    }
     uint64_t hash = span_hash(text);
     uint32_t location = (uint32_t)text_cache_find(&stack->known, text, hash);
     if (!location) {
-        location = intern_frame(stack, text);
+        struct printed_frame frame = printed_frame_parse(text);
+        location = intern_frame(stack, &frame);
         text_cache_add(&stack->known, text, hash, location);
     }
     return push(stack, location);
+}
+
+struct error *printed_stack_add_parsed(struct printed_stack *stack,
+                                       const struct printed_frame *frame)
+{
+    return push(stack, intern_frame(stack, frame));
 }
 
 struct error *printed_stack_add_marker(struct printed_stack *stack, struct span name)
@@ -168,6 +146,29 @@ struct error *printed_stack_add_marker(struct printed_stack *stack, struct span 
         .kind = FRAME_MARKER,
     };
     return push(stack, profile_intern_named(stack->profile, 0, &frame, 1));
+}
+
+const char *printed_stack_name(const struct printed_stack *stack, size_t index)
+{
+    const struct profile *profile = stack->profile;
+    const struct location *location = &profile->locations.items[stack->locations.items[index]];
+    return profile_string(profile, profile->frames.items[location->first_frame].name);
+}
+
+static void reverse(uint32_t *items, size_t begin, size_t end)
+{
+    for (; begin + 1 < end; begin++, end--) {
+        uint32_t first = items[begin];
+        items[begin] = items[end - 1];
+        items[end - 1] = first;
+    }
+}
+
+void printed_stack_swap_parts(struct printed_stack *stack, size_t split)
+{
+    reverse(stack->locations.items, 0, split);
+    reverse(stack->locations.items, split, stack->locations.count);
+    reverse(stack->locations.items, 0, stack->locations.count);
 }
 
 struct error *printed_stack_mark_kernel(struct printed_stack *stack, size_t begin, size_t end)
@@ -210,48 +211,79 @@ size_t printed_stack_kernel_end(const struct printed_stack *stack, size_t begin,
     return end;
 }
 
+struct error *printed_stack_find_kernel(struct printed_stack *stack)
+{
+    return printed_stack_mark_kernel(stack, 0,
+                                     printed_stack_kernel_end(stack, 0, stack->locations.count));
+}
+
 void printed_stack_set_task(struct printed_stack *stack, struct span name, uint32_t pid)
 {
     buffer_clear(&stack->task);
     buffer_append(&stack->task, name.start, span_length(name));
-    stack->pid = pid;
+    stack->pid = stack->tid = pid;
+}
+
+static struct error *find_event(struct profile *profile, const char *name, const char *unit,
+                                unsigned flags, size_t *event)
+{
+    ptrdiff_t found = profile_find_event(profile, name);
+    if (found >= 0) {
+        *event = (size_t)found;
+        return NULL;
+    }
+    TRY(profile_add_event(profile, name, unit, event));
+    profile->events.items[*event].flags = flags;
+    profile->events.items[*event].period = string_equal(unit, UNIT_SAMPLES);
+    return NULL;
 }
 
 struct error *printed_stack_event(struct printed_stack *stack, const char *name, const char *unit,
                                   size_t *event)
 {
-    ptrdiff_t found = profile_find_event(stack->profile, name);
-    if (found >= 0) {
-        *event = (size_t)found;
-        return NULL;
-    }
-    TRY(profile_add_event(stack->profile, name, unit, event));
-    stack->profile->events.items[*event].flags = EVENT_AGGREGATED;
-    stack->profile->events.items[*event].period = string_equal(unit, UNIT_SAMPLES);
-    return NULL;
+    return find_event(stack->profile, name, unit, EVENT_AGGREGATED, event);
 }
 
-static void clear(struct printed_stack *stack)
+struct error *printed_stack_unsummed_event(struct printed_stack *stack, const char *name,
+                                           const char *unit, size_t *event)
 {
-    stack->locations.count = stack->line_count = stack->pid = 0;
+    return find_event(stack->profile, name, unit, stack->has_time ? EVENT_TIMED : 0, event);
+}
+
+void printed_stack_clear(struct printed_stack *stack)
+{
+    stack->locations.count = stack->line_count = stack->pid = stack->tid = 0;
     buffer_clear(&stack->task);
+}
+
+struct error *printed_stack_add_sample(struct printed_stack *stack, size_t depth, size_t event,
+                                       uint64_t weight)
+{
+    struct profile *profile = stack->profile;
+    struct sample sample = {
+        .time = profile->events.items[event].flags & EVENT_TIMED ? stack->time : 0,
+        .weight = weight,
+        .cpu = CPU_UNKNOWN,
+    };
+    while (depth--)
+        sample.stack = profile_intern_stack(profile, sample.stack, stack->locations.items[depth]);
+    if (stack->task.length || stack->tid) {
+        uint32_t name = profile_intern_text(profile, stack->task.data, stack->task.length);
+        struct thread thread = {.pid = stack->pid,
+                                .tid = stack->tid,
+                                .name = name,
+                                .process_name = stack->pid == stack->tid ? name : 0};
+        sample.thread = profile_intern_thread(profile, &thread);
+    }
+    profile_add_sample(profile, event, &sample);
+    return buffer_check(&stack->task);
 }
 
 struct error *printed_stack_commit(struct printed_stack *stack, size_t event, uint64_t weight)
 {
-    struct profile *profile = stack->profile;
-    struct sample sample = {.weight = weight, .cpu = CPU_UNKNOWN};
-    for (size_t i = stack->locations.count; i--;)
-        sample.stack = profile_intern_stack(profile, sample.stack, stack->locations.items[i]);
-    if (stack->task.length) {
-        uint32_t name = profile_intern_text(profile, stack->task.data, stack->task.length);
-        struct thread thread = {
-            .pid = stack->pid, .tid = stack->pid, .name = name, .process_name = name};
-        sample.thread = profile_intern_thread(profile, &thread);
-    }
-    profile_add_sample(profile, event, &sample);
-    clear(stack);
-    return buffer_check(&stack->task);
+    TRY(printed_stack_add_sample(stack, stack->locations.count, event, weight));
+    printed_stack_clear(stack);
+    return NULL;
 }
 
 void printed_stack_discard(struct printed_stack *stack)
@@ -264,7 +296,13 @@ void printed_stack_discard(struct printed_stack *stack)
         lines->skipped += stack->line_count - 1;
         lines->number = number;
     }
-    clear(stack);
+    printed_stack_clear(stack);
+}
+
+struct error *printed_stack_mark_if_cut(struct printed_stack *stack)
+{
+    bool cut = stack->profile->truncated || input_was_cut(stack->lines.import->input);
+    return cut ? printed_stack_add_marker(stack, span_of(TRUNCATED_NAME)) : NULL;
 }
 
 struct error *printed_stack_finish(struct printed_stack *stack)

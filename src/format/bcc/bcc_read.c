@@ -1,8 +1,12 @@
 /*
  * The stacks that bcc's and libbpf-tools' profile, offcputime, offwaketime, wakeuptime and
- * stackcount print: indented frames, leaf first, perhaps the task, then the value.
+ * stackcount print: indented frames, leaf first, perhaps the task, then the value. The other tools
+ * start with a heading of their own, and their readers take over there.
  */
-#include "format/text/printed_stack.h"
+#include "format/bcc/bcc_tools.h"
+#include "format/text/stack_tally.h"
+
+static const struct bcc_tool *const other_tools[] = {&bcc_memleak, &bcc_klockstat, &bcc_events};
 
 struct bcc {
     struct printed_stack *stack;
@@ -14,11 +18,13 @@ struct bcc {
 
     size_t kernel_end; /* where the delimiter stood */
     bool two_tasks;    /* a sleeper's stack and its waker's */
+    bool target_first; /* as wakeuptime has it, which prints no pids */
+    bool has_task;
 };
 
 static bool is_banner(struct span line)
 {
-    return (span_starts(line, "Sampling at ") && span_search(line, " stack")) ||
+    return (span_starts(line, "Sampling at ") && span_search(line, " by ")) ||
            (span_starts(line, "Tracing ") &&
             (span_search(line, " time (us)") || span_search(line, " functions for ")));
 }
@@ -26,7 +32,7 @@ static bool is_banner(struct span line)
 static void read_banner(struct bcc *self, struct span line)
 {
     self->has_banner = true;
-    self->kernel_only = span_search(line, " by kernel stack") != NULL;
+    self->kernel_only = span_search(line, " by kernel") != NULL;
     uint64_t rate;
     if (span_drop_start(&line, "Sampling at ")) {
         self->event = "cpu";
@@ -55,19 +61,29 @@ static bool take_pid(struct span *task, const char *open, const char *close, uin
     return true;
 }
 
-/* "waker: NAME PID" and "target: NAME PID" stand at the two ends of a stack. */
-static struct error *take_party(struct bcc *self, struct span task)
+static void set_task(struct bcc *self, struct span name, uint32_t pid)
 {
-    struct span rest = task = span_trim(task);
+    bcc_set_task(self->stack, name, pid);
+    self->has_task = true;
+}
+
+/* "waker: NAME PID" and "target: NAME PID" stand at the two ends of a stack. */
+static struct error *take_waker_or_target(struct bcc *self, struct span role, struct span task)
+{
+    bool at_leaf = !self->two_tasks;
+    self->two_tasks = true;
+    self->target_first |= at_leaf && span_is(role, "target:");
+    struct span rest = task;
     uint64_t pid = 0;
-    if (span_decimal(span_take_last_word(&rest), &pid) && !span_empty(rest))
+    if (!self->target_first && span_decimal(span_take_last_word(&rest), &pid) && !span_empty(rest))
         task = rest;
     else
         pid = 0;
-    self->two_tasks = true;
-    if (self->stack->line_count == 1)
-        return printed_stack_add_marker(self->stack, task);
-    printed_stack_set_task(self->stack, task, (uint32_t)pid);
+    if (at_leaf) {
+        drop_python_quotes(&task);
+        return span_empty(task) ? NULL : printed_stack_add_marker(self->stack, task);
+    }
+    set_task(self, task, (uint32_t)pid);
     return NULL;
 }
 
@@ -77,22 +93,21 @@ static struct error *take_stack_line(struct bcc *self, struct span line)
     struct span text = span_trim(line), rest = text, first = span_take_word(&rest);
     rest = span_trim(rest);
     bool dashes = span_is(first, "-") || span_is(first, "--");
-    uint32_t pid;
+    uint32_t pid = 0;
     printed_stack_claim(stack, line);
     if (span_is(first, "waker:") || span_is(first, "target:"))
-        return take_party(self, rest);
+        return take_waker_or_target(self, first, rest);
     if (dashes && span_empty(rest)) {
         self->kernel_end = stack->locations.count;
     } else if (dashes && (span_is(rest, "-") || span_is(rest, "--"))) {
         return printed_stack_add_marker(stack, span_of("--"));
-    } else if (dashes && take_pid(&rest, "(", ")", &pid)) {
-        printed_stack_set_task(stack, rest, pid);
+    } else if (dashes) {
+        take_pid(&rest, "(", ")", &pid);
+        set_task(self, rest, pid);
     } else if (take_pid(&text, "[", "]", &pid)) {
-        printed_stack_set_task(stack, text, pid);
-    } else if (span_starts(text, "[Missed ")) {
-        return printed_stack_add_marker(stack, text);
+        set_task(self, text, pid);
     } else {
-        return printed_stack_add_frame(stack, text);
+        return bcc_add_frame(stack, text);
     }
     return NULL;
 }
@@ -101,11 +116,8 @@ static struct error *take_stack_line(struct bcc *self, struct span line)
 static bool is_asleep(const struct printed_stack *stack)
 {
     enum { NEAR_LEAF = 8 };
-    const struct profile *profile = stack->profile;
     for (size_t i = 0; i < MIN(stack->locations.count, NEAR_LEAF); i++) {
-        const struct location *location = &profile->locations.items[stack->locations.items[i]];
-        const char *name =
-            profile_string(profile, profile->frames.items[location->first_frame].name);
+        const char *name = printed_stack_name(stack, i);
         if (string_equal(name, "__schedule") || string_equal(name, "schedule"))
             return true;
     }
@@ -127,10 +139,14 @@ static void recognise_off_cpu(struct bcc *self)
 static struct error *commit(struct bcc *self, uint64_t weight)
 {
     struct printed_stack *stack = self->stack;
+    /* The first offcputime prints the task's name like one more frame. */
+    if (self->kernel_only && !self->has_task && stack->locations.count) {
+        set_task(self, span_of(printed_stack_name(stack, stack->locations.count - 1)), 0);
+        stack->locations.count--;
+    }
     size_t count = stack->locations.count, kernel_end = self->kernel_end, event;
-    /* Early versions print the task's name like one more frame. */
     if (self->kernel_only)
-        kernel_end = count - (count && !stack->task.length);
+        kernel_end = count;
     else if (!kernel_end)
         kernel_end = printed_stack_kernel_end(stack, 0, count);
     if (self->kernel_only || !self->two_tasks)
@@ -140,13 +156,21 @@ static struct error *commit(struct bcc *self, uint64_t weight)
     self->stacks++;
     self->stacks_asleep += is_asleep(stack);
     self->kernel_end = 0;
-    self->two_tasks = false;
+    self->two_tasks = self->has_task = false;
     return printed_stack_commit(stack, event, weight);
 }
 
-static bool is_chatter(struct span text)
+static bool is_chatter(struct span line)
 {
-    return span_is(text, "^C") || span_is(text, "Detaching...") || line_is_comment(text);
+    return bcc_is_chatter(line) || (span_starts_like(line, "00:00:00") && !span_find(line, ' '));
+}
+
+static const struct bcc_tool *tool_of(struct span line)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(other_tools); i++)
+        if (other_tools[i]->is_heading(line))
+            return other_tools[i];
+    return NULL;
 }
 
 static struct error *read_bcc(struct import *import)
@@ -158,10 +182,16 @@ static struct error *read_bcc(struct import *import)
     for (struct span line; line_next(&stack.lines, &line);) {
         span_drop_start(&line, "^C");
         uint64_t weight;
-        if (span_empty(line) || is_chatter(line))
-            continue;
+        const struct bcc_tool *tool = self.stacks ? NULL : tool_of(line);
+        if (tool) {
+            printed_stack_discard(&stack);
+            TRY(tool->read(&stack, line));
+            return printed_stack_finish(&stack);
+        }
         if (is_banner(span_trim(line)))
             read_banner(&self, span_trim(line));
+        else if (is_chatter(line))
+            continue;
         else if (!is_blank(*line.start))
             line_skip(&stack.lines, line);
         else if (printed_weight(&stack.lines, line, &weight))
@@ -173,28 +203,47 @@ static struct error *read_bcc(struct import *import)
     return printed_stack_finish(&stack);
 }
 
+static bool is_task_line(struct span text)
+{
+    uint32_t pid;
+    return span_starts(text, "-      ") || span_starts(text, "waker: ") ||
+           span_starts(text, "target: ") || take_pid(&text, "[", "]", &pid);
+}
+
 static enum confidence detect_bcc(const struct input_head *head)
 {
-    size_t stacks = 0, frames = 0, others = 0;
-    bool banner = false, task = false, after_frame = false;
+    struct stack_tally tally = {0};
+    size_t tasks = 0, unindented = 0;
+    bool banner = false;
     for (struct span text = head_lines(head); !span_empty(text);) {
-        struct span line = span_take_line(&text), trimmed = span_trim(line);
-        if (span_empty(line) || is_chatter(line))
-            continue;
-        uint64_t weight;
-        bool indented = is_blank(*line.start), number = span_decimal(trimmed, &weight);
-        if (span_find(line, '`') || *line.start == '@')
-            return banner ? CONFIDENCE_CERTAIN : CONFIDENCE_NONE;
-        banner |= is_banner(trimmed);
-        task |= span_starts(trimmed, "-      ") && span_ends(line, ")");
-        stacks += indented && number && after_frame;
-        after_frame = indented && !number;
-        frames += after_frame;
-        others += !indented;
+        struct span line = span_take_line(&text);
+        span_drop_start(&line, "^C");
+        struct span trimmed = span_trim(line);
+        const struct bcc_tool *tool = tally.stacks ? NULL : tool_of(line);
+        if (tool)
+            return bcc_tool_confidence(tool, text, unindented + tally.others);
+        if (!banner && is_banner(trimmed)) {
+            /* The compiler's warnings may come first. */
+            banner = true;
+            tally = (struct stack_tally){.others = (unindented + tally.others) / 8};
+            unindented = 0;
+        } else if (is_chatter(line)) {
+            stack_tally_add(&tally, (struct span){0});
+        } else if (!is_blank(*line.start) || span_find(line, '`') || span_search(line, " : ")) {
+            unindented++; /* or DTrace's, or SystemTap's */
+        } else if (is_task_line(trimmed) || *trimmed.start == '-' || *trimmed.start == '[') {
+            tasks += is_task_line(trimmed);
+            stack_tally_add_frame(&tally, LIKE_A_NAME);
+        } else {
+            stack_tally_add(&tally, line);
+        }
     }
-    if (banner || (task && stacks))
+    tally.others += unindented;
+    if (tally.stacks && (banner || tasks >= tally.stacks) &&
+        tally.frames + tally.stacks > 2 * tally.others)
         return CONFIDENCE_CERTAIN;
-    return stacks && stacks + frames > 2 * others ? CONFIDENCE_WEAK : CONFIDENCE_NONE;
+    return (banner && tally.others <= 1) || stack_tally_convinces(&tally) ? CONFIDENCE_WEAK
+                                                                          : CONFIDENCE_NONE;
 }
 
 const struct importer bcc_importer = {
