@@ -1,4 +1,4 @@
-"""`wick bench history --bisect`, and incremental builds. Steps are in memory, which no load moves."""
+"""Bisecting, and incremental builds. Steps are in peak memory, which no load moves."""
 
 import signal
 import subprocess

@@ -173,8 +173,9 @@ struct error *bisect_range(struct range *range, struct cache_key progress)
         for (size_t commit = 0; commit < count; commit++)
             finding->points[commit].state = POINT_UNTRIED;
     TRY(progress_load(range, progress));
-    for (size_t i = 0; i < results->findings.count; i++) {
-        struct search search = {range, i, &results->findings.items[i], count, .budget_left = 1};
+    size_t index = 0;
+    vector_for_each (finding, &results->findings) {
+        struct search search = {range, index++, finding, count, .budget_left = 1};
         struct error *error = run_search(&search, progress);
         vector_deinit(&search.next);
         TRY(error);
