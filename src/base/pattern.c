@@ -6,7 +6,7 @@
 #include <pcre2.h>
 
 enum {
-    STEPS_PER_POSITION = 500, /* past this the automaton is quicker */
+    STEPS_PER_POSITION = 250, /* past this the automaton is quicker */
     STEPS_PER_BYTE = 1000,
     MOST_STEPS = 50 * 1000 * 1000,
     MOST_HEAP_KIB = 64 << 10,

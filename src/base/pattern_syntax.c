@@ -156,7 +156,8 @@ static void translate_repeats(struct translator *self, size_t start, bool is_ato
         /* A run of these comes to one of them. */
         char repeat = *self->at;
         for (; *self->at && strchr("*+?", *self->at); self->at++)
-            repeat = *self->at == repeat ? repeat : '*';
+            if (*self->at != repeat)
+                repeat = '*';
         /* PCRE2's automaton keeps a state for each length that a+ has matched, but one for aa*. */
         size_t length = out->length - start;
         if (repeat == '+' && is_atom && !count && buffer_reserve(out, length)) {

@@ -141,7 +141,7 @@ struct task *task_set_get(struct task_set *set, const struct record *record)
 {
     struct task *task = map_get_pointer(&set->tasks, record->tid);
     struct process *process = task_set_find_process(set, record->pid);
-    if (unlikely(!task || task->process != process))
+    if (unlikely(!task || !process || task->process != process))
         task = add_task(set, record, process);
     if (!task)
         return NULL;
