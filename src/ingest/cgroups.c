@@ -70,8 +70,17 @@ struct error *cgroups_init(struct cgroups *cgroups, struct profile *profile, boo
     return profile_check(profile);
 }
 
+static void forget_paths(struct cgroups *cgroups)
+{
+    size_t position = 0;
+    for (const struct map_slot *slot; (slot = map_next(&cgroups->paths, &position));)
+        free(map_value_pointer(slot->value));
+    map_deinit(&cgroups->paths);
+}
+
 void cgroups_deinit(struct cgroups *cgroups)
 {
+    forget_paths(cgroups);
     handles_deinit(&cgroups->handles);
     map_deinit(&cgroups->by_id);
     free(cgroups->mount);
@@ -184,19 +193,36 @@ static void remember(struct cgroups *cgroups, uint64_t id, uint32_t labels)
         handles->labels.items[handle] = labels;
 }
 
-void cgroups_add(struct cgroups *cgroups, uint64_t id, const char *path)
+struct error *cgroups_add(struct cgroups *cgroups, uint64_t id, const char *path)
 {
-    remember(cgroups, id, labels_of_path(cgroups->handles.profile, path));
+    if (cgroups->live && cgroups->paths.count >= MOST_CACHED)
+        forget_paths(cgroups);
+    if (map_find(&cgroups->paths, id))
+        return NULL;
+    char *copy = strdup(path);
+    if (!copy || !map_set_pointer(&cgroups->paths, id, copy)) {
+        free(copy);
+        return error_no_memory();
+    }
+    /* A sample may have come first. */
+    if (map_find(&cgroups->by_id, id))
+        remember(cgroups, id, labels_of_path(cgroups->handles.profile, path));
+    return NULL;
 }
 
-uint32_t cgroups_find(struct cgroups *cgroups, uint64_t id, uint32_t tid)
+/* The labels of the cgroup ID, which TID was in; or 0. */
+static uint32_t find_by_id(struct cgroups *cgroups, uint64_t id, uint32_t tid)
 {
     const uint64_t *known = map_find(&cgroups->by_id, id);
-    if (known || !cgroups->mount)
-        return known ? cgroups->handles.labels.items[*known] : 0;
-    uint32_t labels = find_by_task(cgroups, id, tid);
-    if (!labels && !find_by_handle(cgroups, id, &labels))
-        labels = find_by_walking(cgroups, id);
+    if (known)
+        return cgroups->handles.labels.items[*known];
+    const char *path = map_get_pointer(&cgroups->paths, id);
+    uint32_t labels = path ? labels_of_path(cgroups->handles.profile, path) : 0;
+    if (!labels && cgroups->mount) {
+        labels = find_by_task(cgroups, id, tid);
+        if (!labels && !find_by_handle(cgroups, id, &labels))
+            labels = find_by_walking(cgroups, id);
+    }
     remember(cgroups, id, labels);
     return labels;
 }
@@ -226,7 +252,7 @@ uint32_t cgroups_follow(struct cgroups *cgroups, struct cgroup_membership *membe
 {
     const struct profile *profile = cgroups->handles.profile;
     if (sighting.id && (sighting.id != membership->id || !labels)) {
-        uint32_t found = cgroups_find(cgroups, sighting.id, sighting.tid);
+        uint32_t found = find_by_id(cgroups, sighting.id, sighting.tid);
         if (!cgroups->has_v1 || membership->id ||
             labels_belonging(profile, found) >= labels_belonging(profile, labels))
             labels = found;
@@ -241,8 +267,8 @@ uint32_t cgroups_follow(struct cgroups *cgroups, struct cgroup_membership *membe
         return labels;
     membership->read_time = sighting.time;
     /* A container that the id tells of is exact, which /proc can't better. */
-    if (membership->id && labels_belonging(profile, cgroups_find(cgroups, membership->id,
-                                                                 sighting.tid)) == IN_CONTAINER)
+    if (membership->id && labels_belonging(profile, find_by_id(cgroups, membership->id,
+                                                               sighting.tid)) == IN_CONTAINER)
         return labels;
     return ask_proc(cgroups, sighting.tid, membership->id) ?: labels;
 }

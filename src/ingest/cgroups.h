@@ -11,6 +11,7 @@
 struct cgroups {
     struct handles handles;
     struct map by_id; /* the handle of its labels, which are 0 if the cgroup was not found */
+    struct map paths; /* by id, of new cgroups; a profile gets only those that it uses */
     bool live, has_v1, ids_seen;
     /* Where cgroup v2 is mounted, and the path of the cgroup that lies there; or NULL. */
     char *mount, *mount_root;
@@ -27,14 +28,10 @@ struct cgroup_membership {
 must_check struct error *cgroups_init(struct cgroups *cgroups, struct profile *profile, bool live);
 void cgroups_deinit(struct cgroups *cgroups);
 
-/* These leave a failure to profile_check. */
+/* Takes the path of the cgroup with this id, which can't be looked up once it is removed. */
+must_check struct error *cgroups_add(struct cgroups *cgroups, uint64_t id, const char *path);
 
-/* Takes the path of the cgroup with this id. */
-void cgroups_add(struct cgroups *cgroups, uint64_t id, const char *path);
-/* The labels of the cgroup ID, which TID was in; or 0. Ask early: a cgroup may soon be removed. */
-uint32_t cgroups_find(struct cgroups *cgroups, uint64_t id, uint32_t tid);
-
-/* A sign of life from a task. */
+/* What one record tells of its task. */
 struct cgroup_sighting {
     uint32_t tid;
     uint64_t id; /* or 0 */
@@ -42,6 +39,6 @@ struct cgroup_sighting {
     bool forks; /* its labels are about to be inherited, so they had better be recent */
 };
 
-/* The labels of a process that had LABELS until now. */
+/* The labels of a process that had LABELS until now. A failure is left to profile_check. */
 uint32_t cgroups_follow(struct cgroups *cgroups, struct cgroup_membership *membership,
                         uint32_t labels, struct cgroup_sighting sighting);

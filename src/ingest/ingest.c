@@ -182,6 +182,8 @@ static struct error *handle(struct ingest *ingest, const struct record *record,
     case RECORD_KERNEL_SYMBOL:
         return symbolizer_add_kernel_symbol(ingest->symbolizer, record->kernel_symbol.address,
                                             record->kernel_symbol.size, record->kernel_symbol.name);
+    case RECORD_CGROUP:
+        return cgroups_add(&ingest->tasks.cgroups, record->new_cgroup.id, record->new_cgroup.path);
     case RECORD_NOTE:
         break;
     }
@@ -200,6 +202,8 @@ struct error *ingest_handle(struct ingest *ingest, const struct record *record)
 
 struct error *ingest_push(struct ingest *ingest, const struct record *record)
 {
+    if (record->type == RECORD_CGROUP) /* it waits for nothing, and so needs no copy */
+        return handle(ingest, record, NULL);
     struct queued_record *item = record_queue_push(&ingest->queue, record);
     TRY_ALLOC(item);
     if (!maps_user_code(record))

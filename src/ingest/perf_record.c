@@ -228,7 +228,16 @@ static void read_user_state(struct cursor *body, const struct perf_layout *layou
     }
 }
 
-/* Fields after the user stack are of no use, and are not read. */
+/* The fields between the user stack and this one are of no use, so it is found from the end. */
+static uint64_t read_cgroup(struct cursor body, uint64_t type)
+{
+    if (!(type & PERF_SAMPLE_CGROUP) || type & PERF_SAMPLE_AUX)
+        return 0;
+    uint64_t last = PERF_SAMPLE_CGROUP | PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE;
+    cursor_seek(&body, body.size - size_of_fields(type & last));
+    return cursor_u64(&body);
+}
+
 static void decode_sample(const struct perf_layout *layout, struct cursor *body, unsigned mode,
                           struct perf_record *result)
 {
@@ -262,6 +271,7 @@ static void decode_sample(const struct perf_layout *layout, struct cursor *body,
         read_branches(body, layout->branch_sample_type, result);
     if (type & PERF_SAMPLE_REGS_USER)
         read_user_state(body, layout, result);
+    record->cgroup = read_cgroup(*body, type);
 
     bool has_frames = sample->kernel_depth || sample->user_depth || sample->registers;
     if (type & PERF_SAMPLE_IP && !has_frames && !result->details.guest &&
@@ -348,6 +358,11 @@ static enum perf_record_kind decode_sideband(struct cursor *body, uint32_t type,
         return PERF_KIND_RECORD;
     case PERF_RECORD_KSYMBOL:
         return decode_kernel_symbol(body, record);
+    case PERF_RECORD_CGROUP:
+        record->type = RECORD_CGROUP;
+        record->new_cgroup.id = cursor_u64(body);
+        record->new_cgroup.path = cursor_string(body);
+        return PERF_KIND_RECORD;
     case PERF_RECORD_LOST:
         result->id = cursor_u64(body);
         details->lost = cursor_u64(body);

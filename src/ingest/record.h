@@ -11,7 +11,8 @@ enum record_type {
     RECORD_EXIT,      /* samples of the task's teardown may still follow */
     RECORD_ARGUMENTS, /* the command line of the process's current program */
     RECORD_KERNEL_SYMBOL,
-    RECORD_NOTE, /* only an attachment, with its time and task */
+    RECORD_CGROUP, /* a cgroup was made; it may be gone again before a sample of it is handled */
+    RECORD_NOTE,   /* only an attachment, with its time and task */
 };
 
 #define RECORD_KERNEL_PID UINT32_MAX
@@ -79,6 +80,10 @@ struct record {
             uint64_t address, size;
             const char *name;
         } kernel_symbol;
+        struct {
+            uint64_t id;
+            const char *path;
+        } new_cgroup;
     };
     uint64_t cgroup; /* the id of the task's cgroup of version 2; 0 if unknown */
     /* The caller's own bytes, which stay with a sample or a note; see ingest_next. */

@@ -146,7 +146,8 @@ struct task *task_set_get(struct task_set *set, const struct record *record)
     if (!task)
         return NULL;
     task->last_seen = record->time;
-    follow_cgroup(set, task->process, (struct cgroup_sighting){record->tid, 0, record->time});
+    follow_cgroup(set, task->process,
+                  (struct cgroup_sighting){record->tid, record->cgroup, record->time});
     return task;
 }
 

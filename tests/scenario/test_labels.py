@@ -3,6 +3,7 @@
 import gzip
 import re
 
+import perf_file as pf
 from harness import FIXTURES, Scenario, need, slow
 from pprof_file import PprofFile, number_in
 
@@ -45,6 +46,29 @@ class Labels(Scenario):
                          {root: 2 * weight for root, weight in ROOTS.items()})
         self.wick("export", "c.wick", "--group", "container", "-o", "grouped.speedscope.json")
         self.assertEqual(self.roots("grouped.speedscope.json"), ROOTS)
+
+    def test_perf_data_with_all_cgroups(self):
+        cgroup, page_size, cgroup_record = 1 << 21, 1 << 23, 19
+        for order in "<>":
+            made = pf.PerfFile(fields=cgroup | page_size, order=order)
+            made.data = made.comm(0, "app") + b"".join(
+                made.sideband(cgroup_record, made.words(number) + pf.padded(path), 0)
+                for number, path in ((1, "/"), (70, DOCKER), (80, "/unused.service")))
+            for time, (number, weight) in enumerate(((1, 1), (70, 2), (99, 4), (70, 8)), 1):
+                made.data += made.sample(time, [pf.USER, 0x10], weight,
+                                         rest=made.words(number, 4096))
+            stacks = self.folded("-", "--group", "container", "--weight", "value",
+                                 stdin=made.file())
+            self.assertEqual({stack[0]: weight for stack, weight in stacks.items()}, {
+                "[no container]": 1, "docker-4f2a9c81d07e": 10, "[unknown container]": 4})
+
+    def test_a_stored_file_with_labels_still_opens(self):
+        """Its first event has labels on samples, and its second on threads."""
+        stored = (FIXTURES / "wick/version-1-labels.wick", "--group", "container")
+        self.assertEqual(self.roots(*stored), ROOTS)
+        stacks = self.folded(*stored, "--event", "cpu-clock", "--weight", "value")
+        self.assertEqual({stack[0]: weight for stack, weight in stacks.items()},
+                         {"[no container]": 1, "docker-4f2a9c81d07e": 2, "cron.service": 4})
 
     def test_a_profile_without_containers_is_refused(self):
         said = self.wick("report", FIXTURES / "wick/version-1.wick", "--group", "container",

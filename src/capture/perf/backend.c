@@ -206,9 +206,6 @@ static struct error *read_sample(struct perf_backend *self, const struct perf_ev
         perf_events_is_repeat(&session->events, id, record->tid, PERF_RECORD_SAMPLE) ||
         (sampling->every > 1 && ++sampling->hits % sampling->every))
         return NULL;
-    if (session->sample_rings.ends_with_cgroup)
-        memcpy(&record->cgroup, (const char *)header + header->size - sizeof(uint64_t),
-               sizeof(uint64_t));
     struct short_text name;
     if (!record->tid)
         name_unnumbered(self, record, &name);

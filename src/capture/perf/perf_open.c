@@ -72,6 +72,16 @@ bool perf_can_inherit_threads_only(void)
     return !perf_try(&attr, 0, -1);
 }
 
+/* Until some controller is enabled at the root, perf_event takes every task to be in the root. */
+static bool cgroups_lack_controllers(void)
+{
+    cleanup_buffer struct buffer enabled = {0};
+    cleanup(error_destroy_pointer) struct error *error =
+        read_file("/sys/fs/cgroup/cgroup.subtree_control", INT_MAX, &enabled);
+    bool is_root = access("/sys/fs/cgroup/cgroup.type", F_OK) != 0;
+    return !error && is_root && enabled.length <= 1;
+}
+
 bool perf_can_sample_cgroups(void)
 {
     struct perf_event_attr attr = perf_dummy_attr();
@@ -79,7 +89,7 @@ bool perf_can_sample_cgroups(void)
     cleanup_buffer struct buffer own = {0};
     error_destroy(read_file("/proc/self/cgroup", INT_MAX, &own));
     return !perf_try(&attr, 0, -1) && !strstr(buffer_string(&own), "perf_event:") &&
-           !strstr(buffer_string(&own), ":perf_event,");
+           !strstr(buffer_string(&own), "perf_event,") && !cgroups_lack_controllers();
 }
 
 bool paranoia_forbids(long long level)

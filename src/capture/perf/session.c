@@ -31,6 +31,7 @@ struct error *perf_session_open_task_records(struct perf_session *session)
     struct perf_event_attr attr = perf_dummy_attr();
     attr.ksymbol = 1; /* the names of new eBPF programs, since Linux 5.1 */
     attr.ksymbol = !perf_try(&attr, 0, -1);
+    attr.cgroup = perf_can_sample_cgroups();
     attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
     session->layout = perf_layout_from_attr(&attr, THIS_MACHINE);
     enum perf_scope scope = session->followed_pids ? ON_ALL_CPUS : ON_PROCESSES;
@@ -180,6 +181,7 @@ struct error *perf_session_recount(struct perf_session *session, bool *more)
 static bool is_followed(const struct perf_session *session, const struct record *record)
 {
     return !session->followed_pids || record->type == RECORD_KERNEL_SYMBOL ||
+           record->type == RECORD_CGROUP ||
            session->followed_pids[record->pid % MOST_PIDS / 64] >> record->pid % 64 & 1;
 }
 
