@@ -21,6 +21,7 @@ static struct error *append_json_event(const struct profile *profile, const stru
     } counts[] = {
         {"lost", event->lost},
         {"complete", quality.complete},
+        {"derived", quality.derived},
         {"throttled", event->throttled},
         {"frames", quality.frames},
         {"named_frames", quality.named_frames},
@@ -126,6 +127,12 @@ static struct error *append_event(const struct profile *profile, const struct ev
     append_row(text, "Event", buffer_string(&line));
     buffer_clear(&line);
     append_trust(&line, event, &quality);
+    append_row(text, "", buffer_string(&line));
+    buffer_clear(&line);
+    if (quality.derived)
+        buffer_printf(&line, "%s of the stacks (%s) rest on rows derived from instructions",
+                      format_share((double)quality.derived, (double)quality.samples).text,
+                      format_count(quality.derived).text);
     append_row(text, "", buffer_string(&line));
     buffer_clear(&line);
     TRY(describe_waiting(profile, event, &line));

@@ -139,7 +139,8 @@ struct error *ingest_resolve(struct ingest *ingest, const struct record *record,
     *result = (struct resolved_record){record, 0, task_row(&ingest->tasks, task)};
     TRY(stack_builder_build(&ingest->stacks, task, record, &result->stack));
     /* A caller in no known mapping: too late for this sample, but not for the next. */
-    if (sample->registers && ingest->stacks.unwound.end == UNWIND_BAD_ROWS)
+    enum unwind_end end = ingest->stacks.unwound.end;
+    if (sample->registers && (end == UNWIND_BAD_ROWS || end == UNWIND_NO_ROWS))
         TRY(look_for_lost_mappings(ingest, task->process, record->time));
     return NULL;
 }

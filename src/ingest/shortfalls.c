@@ -103,7 +103,10 @@ static const char *explain(const struct shortfall *shortfall, const struct profi
         return "build it with -fno-omit-frame-pointer, which leads from one stack to the other; "
                "for Go, use a current release";
     case UNWIND_NO_ROWS:
-        buffer_printf(what, "in %s, at code that has no unwind tables", name);
+        buffer_printf(
+            what,
+            "in %s, at code that has no unwind tables and whose instructions could not be followed",
+            name);
         return "build it with -fasynchronous-unwind-tables (Rust: -C force-unwind-tables=yes; Zig: "
                "-funwind-tables), and give assembly .cfi directives";
     case UNWIND_BAD_ROWS:

@@ -343,7 +343,10 @@ static struct error *add_unwound(struct stack_builder *builder, const struct rec
         TRY_ALLOC(count_cut(builder, &record->sample));
     }
     for (size_t i = known; i < unwound->count; i++) {
-        add_frame(builder, user_location(builder, unwound->frames[i].pc, &lasts));
+        uint32_t location = user_location(builder, unwound->frames[i].pc, &lasts);
+        if (unlikely(unwound->frames[i].flags & UNWIND_DERIVED) && location)
+            builder->profile->locations.items[location].is_derived = true;
+        add_frame(builder, location);
         last->lasting += lasts;
     }
     return NULL;

@@ -121,6 +121,7 @@ static void decode_single(uint32_t word, struct instruction *instruction)
         single.offset = signed_field(word, 12, 9);
     } else { /* an atomic operation, an offset in a register, or an authenticated load */
         bool loads = !single.is_vector && (mode != 2 || single.loads);
+        instruction->reads_table = loads && mode == 2;
         instruction->overwrites =
             (loads ? data_bit(word, 0) : 0) | (mode == 3 ? register_bit(field(word, 5, 5)) : 0);
         return;
@@ -253,6 +254,7 @@ static bool decode(const uint8_t *code, size_t size, uint64_t address,
 const struct instruction_set instructions_aarch64 = {
     .alignment = 4,
     .stack_pointer = SP,
+    .link_register = LR,
     .preserved = (UINT64_C(1) << LR) - (UINT64_C(1) << X19),
     .decode = decode,
 };

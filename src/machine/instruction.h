@@ -50,6 +50,7 @@ struct instruction {
     bool is_linker_jump;
     bool is_padding; /* it does nothing, or is what fills the space between functions */
     bool is_system_call;
+    bool reads_table; /* it reads memory by an index, as code for a switch does before it jumps */
     uint64_t target;
     uint64_t reference; /* an address that it computes or reads, relative to its own; or 0 */
 
@@ -65,7 +66,8 @@ struct instruction {
 struct instruction_set {
     unsigned alignment; /* of every instruction */
     unsigned stack_pointer;
-    uint64_t preserved; /* the registers that a function must give back as it got them */
+    unsigned link_register; /* NO_REGISTER where a call pushes its return address */
+    uint64_t preserved;     /* the registers that a function must give back as it got them */
     /* The SIZE bytes of CODE lie at ADDRESS. False unless they start with a whole instruction. */
     bool (*decode)(const uint8_t *code, size_t size, uint64_t address,
                    struct instruction *instruction);

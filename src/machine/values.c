@@ -113,20 +113,32 @@ static void apply_effect(struct values *values, const struct effect *effect)
     }
 }
 
+/* The registers that hold a value of this ORIGIN, unless something that outlasts a call does. */
+static uint64_t only_holders(const struct values *values, uint32_t origin, uint64_t kept)
+{
+    uint64_t holders = 0;
+    for (unsigned i = 0; i < values->stored_count; i++)
+        if (values->stored[i].value.origin == origin)
+            return 0;
+    for (unsigned i = 0; i < SCRATCH_REGISTER; i++)
+        holders |= values->registers[i].origin == origin ? register_bit(i) : 0;
+    return holders & kept ? 0 : holders;
+}
+
 /*
- * What a call may change. Assembly that has aligned its stack may keep the old pointer in any
- * register, and then calls only what leaves that register alone.
+ * Assembly may keep its return address, or the stack pointer from before it was aligned, in any
+ * register. It then calls only what leaves that register alone.
  */
 static uint64_t changed_by_call(const struct values *values)
 {
     const struct instruction_set *set = values->set;
-    uint32_t stack = first_value(set->stack_pointer).origin;
-    uint64_t kept = set->preserved | register_bit(set->stack_pointer), holders = 0;
-    for (unsigned i = 0; i < SCRATCH_REGISTER; i++)
-        holders |= values->registers[i].origin == stack ? register_bit(i) : 0;
-    for (unsigned i = 0; i < values->stored_count; i++)
-        holders = values->stored[i].value.origin == stack ? 0 : holders;
-    return (register_bit(SCRATCH_REGISTER) - 1) & ~(holders & kept ? kept : kept | holders);
+    uint64_t kept = set->preserved | register_bit(set->stack_pointer);
+    if (values_stack_pointer(values).origin >= ORIGIN_MOVED_STACK)
+        kept |= only_holders(values, first_value(set->stack_pointer).origin, kept);
+    if (set->link_register != NO_REGISTER)
+        kept |= only_holders(values, first_value(set->link_register).origin, kept) &
+                ~register_bit(set->link_register);
+    return (register_bit(SCRATCH_REGISTER) - 1) & ~kept;
 }
 
 void values_apply(struct values *values, const struct instruction *instruction, uint64_t address)

@@ -369,6 +369,7 @@ static bool decode(const uint8_t *code, size_t size, uint64_t address,
     if (fields.map == MAP_PLAIN) {
         instruction->is_padding =
             opcode == 0xcc || (opcode == 0x90 && !fields.rm && !fields.has_f3);
+        instruction->reads_table = fields.has_index && opcode != 0x8d;
         describe_stack(&fields, instruction);
         if (!instruction->effect_count)
             describe_data(&fields, instruction);
@@ -386,6 +387,7 @@ static bool decode(const uint8_t *code, size_t size, uint64_t address,
 const struct instruction_set instructions_x86_64 = {
     .alignment = 1,
     .stack_pointer = RSP,
+    .link_register = NO_REGISTER,
     .preserved = 1 << RBX | 1 << RBP | 1 << R12 | 1 << R13 | 1 << R14 | 1 << R15,
     .decode = decode,
 };

@@ -75,7 +75,8 @@ uint32_t copier_location_with(struct copier *copier, uint32_t id, const struct f
         return profile_intern_named(destination, module, frames, count);
     uint32_t copy =
         profile_intern_location(destination, module, location->address, location->generation);
-    const struct location *known = &destination->locations.items[copy];
+    struct location *known = &destination->locations.items[copy];
+    known->is_derived |= copy && location->is_derived;
     if (frames_worth(frames, count) >
         frames_worth(&destination->frames.items[known->first_frame], known->frame_count))
         profile_set_frames(destination, copy, frames, count, location->naming);

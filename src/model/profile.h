@@ -71,8 +71,9 @@ struct location {
     /* Its frames in `profile.frames`: the real function first, then what was inlined into it. */
     uint32_t first_frame;
     uint16_t frame_count;
-    uint8_t naming;   /* enum naming */
-    bool has_address; /* false: it came as a name, and is nothing but its frames */
+    uint8_t naming;       /* enum naming */
+    bool has_address : 1; /* false: it came as a name, and is nothing but its frames */
+    bool is_derived : 1;  /* its caller was found by rows that were derived from instructions */
     /* Tells apart JIT code that took the place of other code at one address. */
     uint32_t generation;
 };

@@ -72,11 +72,17 @@ void code_file_release_pages(const struct code_file *file)
     object_release_pages(file->debug);
 }
 
-bool code_file_function_start(struct code_file *file, uint64_t address, uint64_t *start)
+static bool described_start(struct code_file *file, uint64_t address, uint64_t *start)
 {
     if (!file->unwind)
         error_destroy(unwind_table_create(file->object, &file->unwind));
     return file->unwind && unwind_table_function_start(file->unwind, address, start);
+}
+
+bool code_file_function_start(struct code_file *file, uint64_t address, uint64_t *start)
+{
+    return described_start(file, address, start) ||
+           (file->unwind && unwind_table_derived_start(file->unwind, address, start));
 }
 
 /* A symbol with no size may be followed by functions whose own symbols were stripped. */
@@ -86,7 +92,7 @@ static bool reaches(struct code_file *file, const struct elf_symbols *table,
     uint64_t start;
     if (!symbol->unsized)
         return true;
-    if (code_file_function_start(file, address, &start))
+    if (described_start(file, address, &start))
         return table->complete ? start <= symbol->address : start == symbol->address;
     return table->complete;
 }

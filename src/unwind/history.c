@@ -65,6 +65,6 @@ void unwind_history_end(struct unwind_history *history, size_t reused)
     struct unwind_frame *frames = history->frames.items;
     for (size_t i = MAX(reused, 1); i < history->frames.count; i++) {
         frames[i].word_count += frames[i - 1].word_count;
-        frames[i].flags |= frames[i - 1].flags & (UNWIND_DERIVED | UNWIND_UNREPEATABLE);
+        frames[i].flags |= frames[i - 1].flags & UNWIND_UNREPEATABLE;
     }
 }

@@ -18,7 +18,7 @@ struct unwind_frame {
         UNWIND_CALLS = 4,  /* `pc` is one less than the return address */
         UNWIND_INTERRUPTED = 8,
         UNWIND_STATE_FLAGS = 15,
-        UNWIND_DERIVED = 16, /* the way to the root goes by rows derived from instructions */
+        UNWIND_DERIVED = 16, /* its caller was found by a row derived from instructions */
         /* The way to the root depends on more than the above and the words, such as on rbx. */
         UNWIND_UNREPEATABLE = 32,
     } flags;

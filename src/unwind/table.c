@@ -1,7 +1,7 @@
 #include "unwind/table.h"
 
 #include "object/search.h"
-#include "unwind/derive/return_path.h"
+#include "unwind/derive/bare_code.h"
 #include "unwind/go.h"
 
 /* Far above any real module's, so that a hostile file can't take all memory. */
@@ -32,7 +32,8 @@ struct unwind_table {
     struct row_store rows;
     VECTOR(struct span) spans;
     struct map functions; /* from a start address to its first span and how many it has */
-    struct map stub_rows, prologues, calls;
+    struct map prologues, calls;
+    struct bare_code *bare_code; /* NULL until it is needed */
 };
 
 /* A function, from whichever source knows it. */
@@ -63,7 +64,7 @@ void unwind_table_destroy(struct unwind_table *table)
     row_store_deinit(&table->rows);
     vector_deinit(&table->spans);
     map_deinit(&table->functions);
-    map_deinit(&table->stub_rows);
+    bare_code_destroy(table->bare_code);
     map_deinit(&table->prologues);
     map_deinit(&table->calls);
     code_reader_deinit(&table->reader);
@@ -137,7 +138,7 @@ static bool find_function(struct unwind_table *table, uint64_t address, struct f
 /* Where the code at the file's entry point ends, or 0 if no process starts there. */
 static uint64_t end_of_entry_code(struct unwind_table *table)
 {
-    enum { MAX_INSTRUCTIONS = 40 };
+    enum { MAX_INSTRUCTIONS = 40, FUNCTION_ALIGNMENT = 16 };
     /* Older linkers give every library an entry point: its first function, which calls nothing. */
     bool starts = !object_is_library(table->object);
     uint64_t address = object_entry(table->object);
@@ -147,7 +148,9 @@ static uint64_t end_of_entry_code(struct unwind_table *table)
             return starts ? address + 1 : 0;
         address += instruction.length;
         starts |= instruction.flow == FLOW_CALL;
-        if (instruction.flow != FLOW_NEXT && instruction.flow != FLOW_CALL)
+        /* musl's calls the very next function, which never returns. */
+        if (instruction.flow == FLOW_CALL ? instruction.target - address < FUNCTION_ALIGNMENT
+                                          : instruction.flow != FLOW_NEXT)
             break;
     }
     return starts ? address : 0;
@@ -299,19 +302,32 @@ uint64_t unwind_table_prologue(struct unwind_table *table, uint64_t address)
     return prologue;
 }
 
-const struct unwind_row *unwind_table_stub_row(struct unwind_table *table, uint64_t address)
+static bool described_range(void *context, uint64_t address, struct address_range *range)
 {
-    const uint64_t *known = map_find(&table->stub_rows, address);
-    if (known || !table->architecture)
-        return known ? map_value_pointer(*known) : NULL;
-    struct derived_row inferred;
-    struct return_search search = {table->architecture, &table->reader, described_row, table};
-    const struct unwind_row *row =
-        row_by_return_path(&search, address, &inferred)
-            ? row_store_add_derived(&table->rows, table->architecture, &inferred)
-            : NULL;
-    remember(&table->stub_rows, address, (uintptr_t)row);
-    return row;
+    struct function function;
+    bool found = find_function(context, address, &function);
+    *range = function.range;
+    return found;
+}
+
+struct bare_code *unwind_table_bare_code(struct unwind_table *table)
+{
+    if (!table->bare_code && table->architecture)
+        table->bare_code = bare_code_create(
+            &(struct bare_code_options){{table->architecture, &table->reader, described_row, table},
+                                        described_range,
+                                        table->object,
+                                        &table->rows});
+    return table->bare_code;
+}
+
+bool unwind_table_derived_start(struct unwind_table *table, uint64_t address, uint64_t *start)
+{
+    struct bare_code *bare = unwind_table_bare_code(table);
+    *start = 0;
+    if (bare)
+        bare_code_row(bare, address, start);
+    return *start != 0;
 }
 
 bool unwind_table_follows_call(struct unwind_table *table, uint64_t address, uint64_t *target)

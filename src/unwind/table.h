@@ -20,6 +20,9 @@ void unwind_table_use_debug_file(struct unwind_table *table, const struct object
 /* Where the function that holds an ELF address starts, as far as the unwind data knows. */
 bool unwind_table_function_start(struct unwind_table *table, uint64_t address, uint64_t *start);
 
+/* The same for code without unwind data, as its instructions show. */
+bool unwind_table_derived_start(struct unwind_table *table, uint64_t address, uint64_t *start);
+
 /*
  * The row at ADDRESS, which lasts as long as the table. Signal trampolines and entry points have
  * one even without unwind data. NULL if there is none, or if memory ran out.
@@ -31,11 +34,11 @@ const struct unwind_row *unwind_table_row(struct unwind_table *table, uint64_t a
  * instruction to run. Answers are remembered.
  */
 
-/* As row_by_return_path gives it, or NULL. */
-const struct unwind_row *unwind_table_stub_row(struct unwind_table *table, uint64_t address);
 /* The nearest instruction before ADDRESS, with no row either, that sets the frame pointer; or 0. */
 uint64_t unwind_table_prologue(struct unwind_table *table, uint64_t address);
 /* As the architecture's follows_call. */
 bool unwind_table_follows_call(struct unwind_table *table, uint64_t address, uint64_t *target);
 
+/* See unwind/derive/bare_code.h. It lasts as long as the table, and may be NULL. */
+struct bare_code *unwind_table_bare_code(struct unwind_table *table);
 struct code_reader *unwind_table_reader(struct unwind_table *table);

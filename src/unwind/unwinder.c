@@ -1,18 +1,27 @@
 #include "unwind/unwinder.h"
 
+#include "unwind/derive/file_step.h"
 #include "unwind/frame_pointer.h"
 
+/*
+ * A JIT's helpers have conventions of their own, so their entries tell nothing. Those that call
+ * something have made a frame first.
+ */
 static bool step_without_row(struct walk *walk)
 {
-    const struct code *code = &walk->point.code;
-    /* A JIT's helpers are no stubs: those that call something have made a frame first. */
-    if (walk->request->jit == JIT_KEEPS_FP && !walk->point.interrupted &&
-        step_by_frame_pointer(walk, UNWIND_NO_ROWS))
+    bool is_helper = walk->request->jit == JIT_KEEPS_FP;
+    if (is_helper && !walk->point.interrupted && step_by_frame_pointer(walk, UNWIND_NO_ROWS))
         return true;
-    const struct unwind_row *row = unwind_table_stub_row(code->table, walk->point.pc - code->bias);
-    if (row && (walk_by_row(walk, row) || walk->end == UNWIND_PAST_COPY))
-        return walk->end != UNWIND_PAST_COPY;
-    return step_by_frame_pointer(walk, UNWIND_NO_ROWS);
+    enum step_outcome outcome =
+        is_helper && walk->point.interrupted ? STEP_DECLINED : step_by_derived_row(walk);
+    if (outcome == STEP_DECLINED)
+        outcome = step_by_leaf_row(walk);
+    if (outcome == STEP_MOVED || (outcome == STEP_ENDED && walk->end != UNWIND_BAD_ROWS))
+        return outcome == STEP_MOVED;
+    if (!step_by_frame_pointer(walk, outcome == STEP_ENDED ? UNWIND_BAD_ROWS : UNWIND_NO_ROWS))
+        return false;
+    walk->derived = false;
+    return true;
 }
 
 static bool step_within_copy(struct walk *walk)
@@ -54,7 +63,7 @@ static bool step(struct walk *walk, struct unwind_frame *frame)
     size_t descents = walk->descents;
     inputs->registers = 0;
     inputs->incomplete = walk->point.interrupted;
-    walk->derived = false;
+    walk->derived = walk->is_unconfirmed = false;
     bool moved = walk->chain_position
                      ? step_along_chain(walk)
                      : step_within_copy(walk) ||
@@ -149,10 +158,33 @@ static bool is_new_thread(const struct walk *walk)
                                              &walk->registers);
 }
 
+/* How much of a history there was at some time. */
+struct extent {
+    size_t frames, words;
+};
+
+/*
+ * A wrong derived row may find a return address that some earlier call left on the stack. If the
+ * walk then leads nowhere, the callers past the first that was not confirmed may all be false.
+ */
+static void drop_unconfirmed(struct walk *walk, struct unwind_history *history,
+                             struct extent confirmed)
+{
+    if (walk->end != UNWIND_BAD_ROWS)
+        return;
+    if (confirmed.frames) {
+        history->frames.count = confirmed.frames;
+        history->inputs.words.count = confirmed.words;
+    }
+    if (confirmed.frames || walk->derived)
+        walk->end = UNWIND_NO_ROWS;
+}
+
 /* Adds frames to HISTORY until the walk ends, or comes to *REUSED old ones. */
 static bool walk_to_end(struct walk *walk, struct unwind_history *history, size_t *reused)
 {
     size_t max_depth = walk->request->max_depth, plain_steps = 0;
+    struct extent confirmed = {0};
     for (size_t depth = 1;; depth++) {
         struct unwind_frame current = current_frame(walk);
         size_t known = walk->chain_position ? 0 : unwind_history_match(history, &current);
@@ -184,9 +216,12 @@ static bool walk_to_end(struct walk *walk, struct unwind_history *history, size_
         }
         frame->word_count = (uint32_t)(history->inputs.words.count - words);
         if (!moved) {
-            history->top = 0;
+            history->top = walk->top;
+            drop_unconfirmed(walk, history, confirmed);
             return true;
         }
+        if (unlikely(walk->is_unconfirmed) && !confirmed.frames)
+            confirmed = (struct extent){history->frames.count, history->inputs.words.count};
     }
 }
 
@@ -219,7 +254,6 @@ bool unwind(const struct unwind_request *request, struct unwind_history *history
         .count = history->frames.count,
         .reused = reused,
         .end = new_thread ? UNWIND_ROOT : walk.end,
-        .derived = vector_last(&history->frames)->flags & UNWIND_DERIVED,
         .top = whole ? history->top : 0,
     };
     return true;

@@ -13,7 +13,6 @@ struct unwind_result {
     size_t count;
     size_t reused; /* this many of the first were also the first of the history's last stack */
     enum unwind_end end;
-    bool derived; /* some step went by rows that were derived from instructions */
     /* If the walk found the root of the thread's own stack in the copy: the root's sp. Else 0. */
     uint64_t top;
 };

@@ -24,6 +24,8 @@ struct walk {
     /* Past the copy, the index in the request's chain of the next return address; else 0. */
     size_t chain_position;
     bool derived; /* a step sets this if it went by rows that were derived from instructions */
+    bool is_unconfirmed; /* and this, if the caller's call is not seen to lead to the callee */
+    uint64_t top;        /* and this, if it ends at a root; as in struct unwind_result */
     enum unwind_end end;
 };
 

@@ -76,14 +76,20 @@ static struct unwind_row trampoline_row(void)
     return row;
 }
 
-/* glibc leaves out the rows from clone's system call to the branch that the child takes. */
+/* From clone's system call to the branch that the child takes, only rax tells it from its parent.
+ */
 static bool is_new_thread(struct code_reader *reader, uint64_t address, bool has_row,
                           const struct register_set *registers)
 {
     static const char test_result[] = "\x0f\x05\x48\x85\xc0"; /* syscall; test %rax, %rax */
     static const unsigned offsets[] = {2, 5, 7};
+    static const char in_musl[] = "\x0f\x05\x85\xc0\x75"; /* syscall; test %eax, %eax; jnz */
     if (has_row || !register_equals(registers, RAX, 0))
         return false;
+    for (uint64_t call = address - 2; address - call <= 8; call -= 2)
+        if (code_is(reader, call, in_musl, sizeof(in_musl) - 1) &&
+            code_is(reader, call + 6, "\x31\xed\x5f", 3)) /* xor %ebp, %ebp; pop %rdi */
+            return true;
     for (size_t i = 0; i < ARRAY_SIZE(offsets); i++) {
         uint64_t call = address - offsets[i];
         if (code_is(reader, call, test_result, sizeof(test_result) - 1) &&

@@ -96,14 +96,6 @@ class ExactPaths(Stacks):
 
 
 class CutStacks(Stacks):
-    def test_code_without_tables_is_cut_and_explained(self):
-        stacks = self.stacks_of(spinner("bare", *NO_TABLES), 100)
-        self.assertGreater(share_of(stacks, lambda stack: stack[1:3] == ("[truncated]", "bare")),
-                           0.9)
-        problem, = self.stack_problems()
-        self.assertIn("/bare, at code that has no unwind tables", problem["what"])
-        self.assertIn("-fasynchronous-unwind-tables", problem["fix"])
-
     def test_a_backlog_cuts_deep_stacks_and_is_blamed(self):
         need_root()
         script = 'kill -STOP $PPID; "$0" 30; kill -CONT $PPID'

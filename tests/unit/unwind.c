@@ -366,11 +366,14 @@ TEST(aarch64_linkage_stubs_need_no_rows)
     put_words(&world, OTHER_BARE, 0xd503201f, 0xa9bf7bfd, 0x910003fd, 0x94000010, 0xa8c17bfd,
               0xd65f03c0);
     set(&world, SP, STACK + 16);
-    set(&world, LR, put_call(&world, ROOT + 8, BARE));
+    world.stack[3] = put_call(&world, ROOT + 8, BARE);
+    set(&world, LR, world.stack[3]);
     for (uint64_t offset = 4; offset <= 16; offset += 4)
         expect(&world, UNWIND_ROOT, BARE + offset, ROOT + 11);
-    expect(&world, UNWIND_ROOT, OTHER_BARE, ROOT + 11);
     world.stack[3] = put_call(&world, ROOT + 0x20, OTHER_BARE);
+    set(&world, LR, world.stack[3]);
+    expect(&world, UNWIND_ROOT, OTHER_BARE, ROOT + 0x23);
+    set(&world, FP, STACK + 16);
     expect(&world, UNWIND_ROOT, OTHER_BARE + 12, ROOT + 0x23);
 }
 

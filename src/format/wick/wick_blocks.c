@@ -76,13 +76,15 @@ static bool take_frames(struct wick_decoder *decoder)
         decoder->profile->out_of_memory = true;
         return false;
     }
+    decoder->frames_are_derived = false;
     vector_for_each (frame, &decoder->frames) {
         frame->name = take_id(decoder, TABLE_STRINGS);
         frame->file = take_id(decoder, TABLE_STRINGS);
         frame->line = take_u32(decoder);
         uint64_t both = take_up_to(decoder, (uint64_t)UINT8_MAX << 3 | 7);
         frame->kind = both & 7;
-        frame->flags = (uint8_t)(both >> 3);
+        frame->flags = (uint8_t)(both >> 3 & ~(unsigned)STORED_FRAME_DERIVED);
+        decoder->frames_are_derived |= both >> 3 & STORED_FRAME_DERIVED;
         decoder->cursor.failed |= frame->kind >= FRAME_KIND_COUNT;
     }
     return !decoder->cursor.failed;
@@ -90,6 +92,8 @@ static bool take_frames(struct wick_decoder *decoder)
 
 static void name_location(struct wick_decoder *decoder, uint32_t location)
 {
+    if (location && decoder->frames_are_derived)
+        decoder->profile->locations.items[location].is_derived = true;
     if (decoder->frames.count)
         profile_set_frames(decoder->profile, location, decoder->frames.items, decoder->frames.count,
                            NAMING_SETTLED);

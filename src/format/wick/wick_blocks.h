@@ -11,6 +11,7 @@ struct wick_decoder {
     u32_vector problem_keys;     /* strings: the problems that the last state had; held */
     struct map thread_labels;    /* by the stream's ids, for threads that are yet to come */
     VECTOR(struct frame) frames;
+    bool frames_are_derived;
     sample_vector samples;
     struct cursor cursor;
     /* A Clear waits for the next block, so that a cut never leaves a gauge falsely empty. */

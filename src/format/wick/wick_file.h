@@ -30,6 +30,9 @@ enum wick_block_type {
     BLOCK_THREAD_LABELS,
 };
 
+/* Among a stored frame's flags: its location `is_derived`. */
+enum { STORED_FRAME_DERIVED = 4 };
+
 enum wick_state_flags { STATE_TRUNCATED = 1, STATE_MERGED = 2, STATE_DIFFERENTIAL = 4 };
 
 /* Covers a block's place in the stream, its first 12 bytes and its payload. */

@@ -108,7 +108,8 @@ static void put_frames(struct wick_writer *writer, const struct profile *profile
         put(writer, frame->name);
         put(writer, frame->file);
         put(writer, frame->line);
-        put(writer, (uint64_t)frame->flags << 3 | frame->kind);
+        unsigned flags = frame->flags | (!i && location->is_derived ? STORED_FRAME_DERIVED : 0U);
+        put(writer, (uint64_t)flags << 3 | frame->kind);
     }
 }
 

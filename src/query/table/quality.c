@@ -9,7 +9,7 @@ enum start {
 
 struct stack_facts {
     uint32_t frames, named_frames;
-    bool truncated, lost;
+    bool truncated, lost, derived;
     uint8_t start; /* enum start */
 };
 
@@ -83,6 +83,7 @@ static void add_location(const struct profile *profile, const struct location *l
                          struct stack_facts *facts)
 {
     const struct frame *frame = &profile->frames.items[location->first_frame];
+    facts->derived |= location->is_derived;
     if (!location->frame_count) {
         facts->frames++;
     } else if (string_equal(profile_string(profile, frame->name), TRUNCATED_NAME)) {
@@ -119,6 +120,7 @@ struct error *measure_quality_of(const struct profile *profile, const struct eve
         quality->samples++;
         quality->complete += !own->truncated && own->start == START_AT_ROOT;
         quality->surely_cut += !own->truncated && own->start == START_CUT;
+        quality->derived += own->derived;
         quality->frames += own->frames;
         quality->named_frames += own->named_frames;
     }

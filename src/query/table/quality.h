@@ -7,6 +7,7 @@ struct quality {
     uint64_t samples;
     uint64_t complete;             /* stacks that reach their thread's root */
     uint64_t surely_cut;           /* of the rest, perf's chains that no missing name can excuse */
+    uint64_t derived;              /* stacks that rest on rows derived from instructions */
     uint64_t frames, named_frames; /* over all samples; markers are not frames */
 };
 

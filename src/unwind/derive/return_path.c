@@ -2,7 +2,7 @@
 
 #include "unwind/derive/value_rows.h"
 
-enum { MAX_SEARCHED = 512, MAX_PAST_CALLS = 40 };
+enum { MAX_SEARCHED = 512 };
 
 struct path {
     uint64_t address;
@@ -20,13 +20,6 @@ static void paths_deinit(struct paths *paths)
 {
     map_deinit(&paths->seen);
     vector_deinit(&paths->untried);
-}
-
-/* Whether a row is that of a function's first instruction, so that a jump to it is a tail call. */
-static bool has_no_frame(const struct architecture *architecture, const struct unwind_row *row)
-{
-    return row->cfa.kind == RULE_IS_REGISTER && row->cfa.number == architecture->stack_pointer &&
-           row->cfa.value == (architecture->has_link_register ? 0 : 8);
 }
 
 static bool leave_through_linker(const struct return_search *search, struct path *path)
@@ -57,7 +50,7 @@ static bool leads_to_return(struct paths *paths, struct path *path)
             return true;
         if (instruction.is_linker_jump)
             return leave_through_linker(search, path);
-        if (instruction.flow == FLOW_CALL && paths->seen.count > MAX_PAST_CALLS)
+        if (instruction.flow == FLOW_CALL)
             return false;
         if (instruction.flow == FLOW_BRANCH &&
             !vector_push(&paths->untried, (struct path){instruction.target, true, path->values}))

@@ -113,8 +113,7 @@ static bool express(const struct values *values, struct value wanted, struct sum
     return false;
 }
 
-/* Whether the frame pointer points at the caller's, with the return address above it. */
-static bool has_frame_record(const struct architecture *architecture, const struct values *values)
+bool has_frame_record(const struct architecture *architecture, const struct values *values)
 {
     struct value record = values->registers[architecture->frame_pointer];
     if (record.origin != first_value(architecture->stack_pointer).origin ||

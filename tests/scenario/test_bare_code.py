@@ -1,0 +1,171 @@
+"""Whole and exact stacks from code that has no unwind tables."""
+
+import json
+import shutil
+
+from bare_paths import (BUSYBOX_WORK, DEEP_THREADS, NO_TABLES, busybox_arguments, check_misled, check_shapes,
+                        with_names)
+from exact_paths import check_hard_places, check_roots, entry_frame
+from harness import (ROOT, WICK, Scenario, build_with, compile_program, need, need_root,
+                     optimised_only, share_of, slow)
+
+MUSL = "musl-gcc"
+ARM_LIBRARIES = "/usr/aarch64-linux-gnu/lib"
+
+
+def bare(source, *flags, compiler=None):
+    if compiler:
+        need(compiler)
+    return compile_program(source, *NO_TABLES, *flags, compiler=compiler)
+
+
+class BareStacks(Scenario):
+    def stacks_of(self, *command, rate=1999, annotate=False):
+        self.wick("record", "-F", rate, "--", *command)
+        return self.folded("--no-inline", *["--annotate"] * annotate, "profile.wick")
+
+    def stripped_stacks_of(self, program, *arguments):
+        self.command("strip", "-o", "stripped", program)
+        return with_names(self.stacks_of("./stripped", *arguments), "stripped", program)
+
+    def check_whole(self, *command, rate=1999):
+        root = entry_frame(shutil.which(command[0]))
+        check_roots(self, self.stacks_of(*command, rate=rate, annotate=True), 0.99, root.__eq__)
+
+
+class Shapes(BareStacks):
+    def test_with_symbols(self):
+        check_shapes(self, self.stacks_of(bare("bare_shapes.c"), 20))
+
+    def test_stripped_functions_are_named_by_their_starts(self):
+        for flags in (("-O2", "-no-pie", "-fno-pie"), ("-Os", )):
+            with self.subTest(flags):
+                check_shapes(self, self.stripped_stacks_of(bare("bare_shapes.c", *flags), 20))
+
+    def test_clang(self):
+        check_shapes(self, self.stripped_stacks_of(bare("bare_shapes.c", compiler="clang"), 20))
+
+    def test_without_root(self):
+        program = self.share(bare("bare_shapes.c", "-static", compiler=MUSL))
+        self.wick_unprivileged("record", "-F", 1999, "--", program, 20)
+        check_shapes(self, self.folded("--no-inline", "profile.wick"))
+
+    def test_perf_data_with_copied_stacks(self):
+        need("perf")
+        self.command("perf", "record", "-N", "-o", "perf.data", "-e", "cpu-clock:u", "-F", 1999, "--call-graph",
+                     "dwarf", "--", bare("bare_shapes.c", "-static", compiler=MUSL), 20)
+        check_shapes(self, self.folded("--no-inline", "perf.data"))
+
+    def test_a_wrong_row_cuts_the_stack_and_is_explained(self):
+        for stale_call in ("direct", "pointer"):
+            with self.subTest(stale_call):
+                check_misled(self, self.stacks_of(bare("bare_shapes.c"), 60, stale_call))
+                problem, = self.info("profile.wick")["problems"]
+                self.assertIn("/bare_shapes, at code that has no unwind tables", problem["what"])
+                self.assertIn("-fasynchronous-unwind-tables", problem["fix"])
+
+    def test_info_counts_the_stacks_that_rest_on_derived_rows(self):
+        self.stacks_of(bare("bare_shapes.c"), 20)
+        self.wick("export", "profile.wick", "-o", "copy.wick")
+        for name in ("profile.wick", "copy.wick"):
+            event, = self.info(name)["events"]
+            self.assertGreater(event["derived"], 0.9 * event["samples"])
+        self.assertIn(f"({event['derived']:,}) rest on rows derived",
+                      self.wick("info", "profile.wick").stdout)
+        # Here only the two functions in assembly have no tables.
+        stacks = self.stacks_of(compile_program("bare_shapes.c"), 20)
+        event, = self.info("profile.wick")["events"]
+        self.assertAlmostEqual(event["derived"] / event["samples"],
+                               share_of(stacks, lambda stack: "old_stack" in "".join(stack)),
+                               delta=0.02)
+
+
+class Musl(BareStacks):
+    def test_static(self):
+        need_root()
+        check_hard_places(self, self.stacks_of(bare("hard_places.c", DEEP_THREADS, "-static", compiler=MUSL), 20))
+
+    def test_static_and_stripped(self):
+        need_root()
+        program = bare("hard_places.c", DEEP_THREADS, "-static", compiler=MUSL)
+        check_hard_places(self, self.stripped_stacks_of(program, 20))
+
+    def test_dynamic_and_stripped(self):
+        need_root()
+        stacks = self.stripped_stacks_of(bare("hard_places.c", DEEP_THREADS, compiler=MUSL), 20)
+        # This C library is stripped, so the frame in which a thread starts has no name.
+        root, = {stack[1] for stack in stacks if stack[3:4] == ("in_thread", )}
+        check_hard_places(self, {tuple("clone" if frame == root else frame for frame in stack): weight
+                                 for stack, weight in stacks.items()})
+
+    @optimised_only
+    def test_every_instruction(self):
+        self.command(WICK.parent / "unit-stepping",
+                     bare("every_edge.c", "-Os", "-static", "-s", compiler=MUSL))
+
+
+@optimised_only
+class OthersPrograms(BareStacks):
+    def test_busybox(self):
+        need("busybox")
+        for applet in BUSYBOX_WORK:
+            with self.subTest(applet):
+                self.check_whole("busybox", *busybox_arguments(applet, 40000), rate=3999)
+
+    @slow
+    def test_free_pascal(self):
+        need("fpc")
+        self.check_whole(str(build_with("runtimes/mixed.pas", "fpc", "-O2", "-Xs", "-FE.", "-o{}")))
+
+    @slow
+    def test_ffmpeg(self):
+        need("ffmpeg")
+        for work in ("-pix_fmt yuv420p -c:v libx264", "-c:v libvpx -cpu-used 5",
+                     "-vf scale=1000:600,format=rgb24"):
+            with self.subTest(work):
+                self.check_whole(*f"ffmpeg -nostdin -f lavfi -i testsrc2=s=640x360:d=3 {work} "
+                                 "-f null -".split())
+
+
+@optimised_only
+class AgainstTables(Scenario):
+    """Programs that have tables are derived as if they had none, and compared at each instruction."""
+
+    def compare(self, program, *options):
+        counts = json.loads(self.command(WICK.parent / "bench-derived_rows", program,
+                                         *options).stdout)
+        self.assertGreater(counts["instructions"], 500)
+        self.assertGreater(counts["derived"], 0.99 * counts["instructions"], counts)
+        self.assertLess(counts["wrong"], 0.0001 * counts["instructions"], counts)
+        return counts
+
+    def library_from_clang(self, *flags):
+        sources = [*sorted(ROOT.glob("src/machine/*.c")), *sorted(ROOT.glob("src/unwind/*/*.c"))]
+        self.command("clang", "-w", "-D_GNU_SOURCE", f"-I{ROOT}/src", "-shared", "-fPIC",
+                     "-fuse-ld=lld", "-funwind-tables", "-idirafter", "/usr/include", *flags,
+                     *sources, "-o", "library.so")
+        return "library.so"
+
+    def test_gcc_stripped(self):
+        counts = self.compare(shutil.which("perl"))
+        self.assertLess(counts["other_start"], 0.002 * counts["instructions"])
+
+    def test_gcc_stripped_for_aarch64(self):
+        self.compare(f"{ARM_LIBRARIES}/libc.so.6")
+
+    @slow
+    def test_clang(self):
+        for flags in (("-O2", ), ("-Oz", "-s", "-fvisibility=hidden")):
+            with self.subTest(flags):
+                self.compare(self.library_from_clang(*flags))
+
+    @slow
+    def test_clang_for_aarch64(self):
+        # Before version 15, its tables for this processor leave out prologues and epilogues.
+        self.compare(self.library_from_clang("-O1", "--target=aarch64-linux-gnu", "-nostdlib",
+                                             "-fno-inline"), "--at-calls")
+
+    @slow
+    def test_rustc(self):
+        need("rustc")
+        self.compare(build_with("runtimes/mixed.rs", "rustc", "-O", "-o", "{}"))
