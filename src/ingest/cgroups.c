@@ -258,9 +258,8 @@ uint32_t cgroups_follow(struct cgroups *cgroups, struct cgroup_membership *membe
             labels = found;
         if (sighting.id != membership->id)
             *membership = (struct cgroup_membership){.id = sighting.id};
-        cgroups->ids_seen = true;
     }
-    bool needs_proc = cgroups->has_v1 || !cgroups->ids_seen || (sighting.id && !labels);
+    bool needs_proc = cgroups->has_v1 || !membership->id || (sighting.id && !labels);
     uint64_t interval = sighting.forks ? READ_INTERVAL_AT_FORK : READ_INTERVAL;
     if (!cgroups->live || !needs_proc ||
         (membership->read_time && sighting.time < membership->read_time + interval))

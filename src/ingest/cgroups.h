@@ -12,7 +12,7 @@ struct cgroups {
     struct handles handles;
     struct map by_id; /* the handle of its labels, which are 0 if the cgroup was not found */
     struct map paths; /* by id, of new cgroups; a profile gets only those that it uses */
-    bool live, has_v1, ids_seen;
+    bool live, has_v1;
     /* Where cgroup v2 is mounted, and the path of the cgroup that lies there; or NULL. */
     char *mount, *mount_root;
     struct buffer text;
@@ -20,8 +20,8 @@ struct cgroups {
 
 /* What is known of one process, apart from its labels. A child starts with its parent's id. */
 struct cgroup_membership {
-    uint64_t id;
-    uint64_t read_time; /* when /proc was last asked; 0 has it asked again */
+    uint64_t id;        /* or 0 */
+    uint64_t read_time; /* when /proc was last asked, or 0 */
 };
 
 /* CGROUPS is zeroed and must not move. Call cgroups_deinit whatever the outcome. */

@@ -261,7 +261,8 @@ struct error *task_set_name(struct task_set *set, const struct record *record)
         process->generation++;
         process->revision++;
         process->loading = true;
-        process->cgroup.read_time = 0; /* a runtime moves a process just before its exec */
+        /* A runtime moves a process just before its exec. */
+        process->cgroup = (struct cgroup_membership){0};
     }
     task_rename(task, record->name.text ? record->name.text : "");
     return NULL;

@@ -90,6 +90,9 @@ class Version2(Containers):
         self.sh(f"chown -R user {V2}; echo 2 >/proc/sys/kernel/perf_event_paranoid")
         script = "\n".join(inside(V2, name, f"exec {name} 5") for name in HOMES)
         self.assertEqual(self.roots("", script, user="user"), self.expected())
+        self.roots("-e wall", inside(V2, "in_pod", "exec sleep 3"), user="user")
+        stacks = self.guest_folded("--group container --only-comm sleep profile.wick")
+        self.assertEqual({stack[0] for stack in stacks}, {HOMES["in_pod"][1]})
 
 
 @guest.in_guests("6.1-x86_64")
