@@ -1,11 +1,5 @@
 #include "tui/state.h"
 
-#include "tui/draw/time_bar.h"
-#include "tui/feed.h"
-
-#include <errno.h>
-#include <sys/eventfd.h>
-
 enum { UNDO_LIMIT = 1000 };
 
 const struct view_operations *view_operations(enum view_id view)
@@ -18,51 +12,6 @@ const struct view_operations *view_operations(enum view_id view)
         [VIEW_HELP] = &help_view,
     };
     return views[view];
-}
-
-struct error *viewer_init(struct viewer *viewer, const struct viewer_options *options,
-                          struct abilities abilities)
-{
-    *viewer = (struct viewer){
-        .options = options,
-        .theme = theme_for(abilities),
-        .grid.ascii = abilities.ascii,
-        .query = {.options = options->view,
-                  .whole_group = options->view.group,
-                  .normalize = options->normalize},
-        .builder.done = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-    };
-    if (viewer->builder.done < 0)
-        return error_from_errno(errno, "cannot start the viewer");
-    viewer->query.options.annotate = false;
-    for (enum view_id view = 0; view < VIEW_COUNT; view++)
-        TRY_ALLOC(viewer->view_states[view] = calloc(1, view_operations(view)->state_size));
-    return feed_init(viewer);
-}
-
-void viewer_deinit(struct viewer *viewer)
-{
-    feed_deinit(viewer);
-    for (enum view_id view = 0; view < VIEW_COUNT; view++) {
-        if (viewer->view_states[view] && view_operations(view)->deinit)
-            view_operations(view)->deinit(viewer->view_states[view]);
-        free(viewer->view_states[view]);
-    }
-    close_pointer(&viewer->builder.done);
-    grid_deinit(&viewer->grid);
-    buffer_deinit(&viewer->label);
-    vector_deinit(&viewer->undo);
-    arena_deinit(&viewer->arena);
-    path_deinit(&viewer->chosen);
-    vector_deinit(&viewer->thread_order);
-    search_deinit(&viewer->search);
-    buffer_deinit(&viewer->search_text);
-    matches_deinit(&viewer->matches);
-    time_bar_deinit(&viewer->time_bar);
-    buffer_deinit(&viewer->prompt.text);
-    output_log_deinit(&viewer->output);
-    buffer_deinit(&viewer->message);
-    vector_deinit(&viewer->hotspots);
 }
 
 const char *viewer_title(const struct viewer *viewer)

@@ -6,6 +6,7 @@ import re
 import perf_file as pf
 from harness import FIXTURES, Scenario, need, slow
 from pprof_file import PprofFile, number_in
+from viewing import ViewerScenario
 
 DOCKER = "/system.slice/docker-" + "4f2a9c81d07e" + 52 * "0" + ".scope"
 
@@ -91,6 +92,14 @@ class Labels(Scenario):
                          for name in ("in.pb.gz", "out.pb.gz"))
         self.assertRegex(before, re.compile(r"offset.*-5.*route.*/a.*size.*4kB", re.S))
         self.assertEqual(after, before)
+
+
+class Viewer(ViewerScenario):
+    def test_the_grouping_key_reaches_containers(self):
+        self.write("in.pb", labelled())
+        terminal = self.view("in.pb --group tree")
+        terminal.keys("g")
+        terminal.expect("by container", "[no container]", "[unknown container]")
 
 
 class PprofPreferences(Scenario):
