@@ -337,7 +337,7 @@ class Mishaps(Running):
         process.send_signal(signal.SIGCONT)
         said = process.communicate("\n", 60)[1]
         # The ring has 4 MiB at this rate.
-        lost = int(re.search(r"the arguments of (\d+) programs were lost", said)[1])
+        lost = int(re.search(r"(\d+) programs lack their labels", said)[1])
         self.assertAlmostEqual(lost, 400 - (4 << 20) // 61000, delta=10)
 
     def test_a_full_disk_is_said_and_what_was_written_is_kept(self):

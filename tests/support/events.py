@@ -2,7 +2,7 @@
 
 from harness import weight_of
 
-WAITS = ("[sleeping]", "[disk wait]", "[waiting for a CPU]")
+WAITS = ("[sleeping]", "[disk wait]", "[uninterruptible sleep]", "[waiting for a CPU]")
 # Beside a name with tcmalloc's prefix, wick takes the C++ library's `new` for an allocator's own.
 OWN_NEW = ("-static", "-Wl,--defsym=tc_malloc=malloc")
 
