@@ -50,6 +50,7 @@ void stack_builder_deinit(struct stack_builder *builder)
 {
     if (builder->profile)
         profile_release(builder->profile, builder);
+    live_code_deinit(&builder->live_code);
     shortfalls_deinit(&builder->shortfalls);
     vector_for_each (mapping, &builder->kernel_mappings)
         free(mapping->path);
@@ -134,7 +135,7 @@ static struct code look_up_code(struct stack_builder *builder, const struct mapp
     if (!file)
         return (struct code){CODE_GENERATED, .step = &generated_code_step};
     if (file->compiled_just_in_time)
-        return (struct code){CODE_GENERATED};
+        return (struct code){CODE_GENERATED, .step = &generated_file_step};
     note_failure(builder, mapped_file_load(file));
     uint64_t inside;
     if (!file->table || object_machine(file->object) != builder->options->machine ||

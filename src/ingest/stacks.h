@@ -1,6 +1,7 @@
 /* Turns a sample's registers, stack copy and call chains into a stack of the profile. */
 #pragma once
 
+#include "ingest/live_code.h"
 #include "ingest/shortfalls.h"
 
 struct kernel_mapping {
@@ -30,6 +31,7 @@ struct stack_builder {
     struct cached_address *cache;
     struct id_index cache_index;
     struct last_stack last_stacks[256]; /* by tid */
+    struct live_code live_code;
 
     /* For the sample at hand. */
     struct process *process;

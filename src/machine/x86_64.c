@@ -227,6 +227,11 @@ static void describe_stack(const struct x86_fields *fields, struct instruction *
     case 0x9d: /* popf */
         describe_pop(fields, instruction);
         break;
+    case 0xc2: /* a return that pops arguments too: as if its address were moved past them */
+        instruction_add_effect(instruction, EFFECT_LOAD, SCRATCH_REGISTER, RSP, 0);
+        instruction_add_effect(instruction, EFFECT_SET, RSP, RSP, (uint16_t)fields->immediate);
+        instruction_add_effect(instruction, EFFECT_STORE, SCRATCH_REGISTER, RSP, 0);
+        break;
     case 0xc8: /* enter, which compilers don't use */
         instruction->overwrites = 1 << RSP | 1 << RBP;
         break;
@@ -311,10 +316,10 @@ static enum flow plain_flow(const struct x86_fields *fields)
         return FLOW_JUMP;
     case 0xff:
         return indirect[fields->reg & 7];
+    case 0xc2:
     case 0xc3:
         return FLOW_RETURN;
-    case 0xc2: /* the returns that pop more than an address, which Linux's functions never do */
-    case 0xca:
+    case 0xca: /* far returns */
     case 0xcb:
     case 0xcf:
     case 0xcc: /* int3, int1, hlt */
@@ -330,7 +335,7 @@ static enum flow flow_of(const struct x86_fields *fields)
 {
     unsigned opcode = fields->opcode;
     if (fields->map == MAP_PLAIN)
-        return opcode == 0xc2 && !fields->immediate ? FLOW_RETURN : plain_flow(fields);
+        return plain_flow(fields);
     if (fields->map != MAP_0F || fields->has_vex)
         return FLOW_NEXT;
     if (opcode == 0x0b || opcode == 0xb9 || opcode == 0xff) /* ud2, ud1, ud0 */

@@ -118,6 +118,12 @@ def unwind(scratch):
             for_aarch64(*frames, "-mbranch-protection=standard")]
 
 
+def machine_code(_):
+    flags = ["-s", "-fno-inline", "-Wl,-z,noseparate-code,-z,max-page-size=16"]
+    return [b"\0" + library(*flags), b"\0" + library(*flags, "-O0", "-mstackrealign"),
+            b"\1" + for_aarch64(*flags)]
+
+
 def settings(_):
     return [b'{"build": "make", "discover": "ls", "benchmarks": {"parse": {"run": "./bench", '
             b'"reference": "v1.2", "max_increase": "5%", "metric": "cpu"}}}',
@@ -186,6 +192,7 @@ SEEDS = {
     "firefox": lambda _: fixtures("firefox/*") + exported("firefox"),
     "jfr": lambda _: fixtures("jfr/*"),
     "json_profiles": lambda _: fixtures("speedscope/*", "cpuprofile/*") + exported("speedscope"),
+    "machine_code": machine_code,
     "perf_data": perf_data,
     "perf_script": lambda _: fixtures("text/cases/*.in", "fuzz/viewed.txt"),
     "pprof": lambda _: fixtures("pprof/*") + list(map(gzip.decompress, exported("pprof"))),

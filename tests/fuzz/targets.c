@@ -16,6 +16,7 @@ fuzz_target *fuzz_target_named(const char *name)
         {"firefox", fuzz_firefox},
         {"jfr", fuzz_jfr},
         {"json_profiles", fuzz_json_profiles},
+        {"machine_code", fuzz_machine_code},
         {"perf_data", fuzz_perf_data},
         {"perf_script", fuzz_perf_script},
         {"pprof", fuzz_pprof},

@@ -127,6 +127,28 @@ class OthersPrograms(BareStacks):
                                  "-f null -".split())
 
 
+class GeneratedCode(BareStacks):
+    def test_grep_with_perl_patterns(self):
+        self.write("text", "".join(f"one_two_{i} three (four) {i * i} one;\n" for i in range(60000)))
+        self.check_whole("grep", "-cP", r"\b(\w+)\W.*\b\1\b;;|(?:[a-z]+_){3,}\d|;$^|\d;|e;$",
+                         *["text"] * 4)
+        stacks = self.folded("--no-inline", "profile.wick")
+        callers = {stack[i - 1] for stack in stacks for i, frame in enumerate(stack)
+                   if frame.startswith("[jit]") and not stack[i - 1].startswith("[")}
+        self.assertTrue(callers and all("pcre2" in caller for caller in callers), callers)
+
+    def test_code_that_is_rewritten_with_another_frame(self):
+        stacks = self.stacks_of(compile_program("frameless_jit.c"), 150)
+        paths = {("main", "enter", "[jit]", "spin"): 0, "cut": 0}
+        for stack, weight in stacks.items():
+            if "spin" in stack:
+                own = stack[:stack.index("spin") + 1][-4:]
+                path = "cut" if "[truncated]" in stack else tuple(f.split("+")[0] for f in own)
+                self.assertIn(path, paths)
+                paths[path] += weight
+        self.assertLess(paths["cut"], 0.01 * sum(paths.values()))
+
+
 @optimised_only
 class AgainstTables(Scenario):
     """Programs that have tables are derived as if they had none, and compared at each instruction."""

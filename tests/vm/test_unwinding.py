@@ -1,15 +1,17 @@
 """The unwinder's exact paths, on each kernel and architecture."""
 
+import shlex
 import subprocess
 from pathlib import Path
 
 import guest
+from bare_paths import (BUSYBOX_WORK, DEEP_THREADS, NO_TABLES, busybox_arguments, check_misled,
+                        check_shapes, with_names)
 from exact_paths import (check_hard_places, check_known_shares, check_other_stacks,
                          check_roots, entry_frame, own_paths)
 from harness import ROOT, cached_build, compile_program, share_of, weight_of
 
 SIGNED = "-mbranch-protection=standard"
-NO_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
 COMPILER = "aarch64-linux-gnu-gcc"
 RATE = 499
 LEAF_PLACES = [("main", "calls_leaves", "leaf"), ("main", "calls_leaves", "leaf_without_rows"),
@@ -148,3 +150,54 @@ class Arm(Unwinding):
 
 
 del Unwinding
+
+
+def with_musl(source, name, *flags):
+    """For aarch64, and without tables."""
+    musl = guest.CACHE / "musl-aarch64/usr"
+    libraries = musl / "lib/aarch64-linux-musl"
+    start = libraries / ("crt1.o" if "-static" in flags else "Scrt1.o")
+    return compile_program(source, *NO_TABLES, DEEP_THREADS, "-nostdinc", "-nostdlib",
+                           f"-I{musl}/include/aarch64-linux-musl", f"-L{libraries}", start, *flags,
+                           "-Wl,--dynamic-linker=/lib/ld-musl-aarch64.so.1", "-Wl,--start-group",
+                           "-lc", "-lgcc", "-Wl,--end-group", compiler=COMPILER, name=name)
+
+
+@guest.in_guests("6.1-aarch64")
+class ArmWithoutTables(guest.GuestScenario):
+    cpus = guest.STEADY
+
+    @classmethod
+    def files(cls):
+        programs = [with_musl("hard_places.c", "hard_places", "-static"),
+                    with_musl("bare_shapes.c", "stripped", "-s"),
+                    with_musl("bare_shapes.c", "bare_shapes", "-static")]
+        loader = next((guest.CACHE / "musl-aarch64").rglob("libc.so"))
+        return {**{f"/bin/{path.name}": path for path in programs},
+                "/lib/ld-musl-aarch64.so.1": loader, "/lib/libc.so": loader}
+
+    def stacks_of(self, command, options="", rate=RATE):
+        self.sh(f"wick record -F {rate} {options} -- {command}")
+        return self.guest_folded("--no-inline profile.wick")
+
+    def test_static_musl(self):
+        # A process's first frame is the one that musl's entry point jumps to.
+        stacks = {tuple("_start" if frame == "libc_start_main_stage2" else frame for frame in stack):
+                  weight for stack, weight in self.stacks_of("hard_places 240", rate=113).items()}
+        check_hard_places(self, stacks)
+
+    def test_dynamic_musl_stripped(self):
+        for backend in ("bpf", "perf"):
+            with self.subTest(backend):
+                stacks = self.stacks_of("stripped 150", f"--backend {backend}")
+                check_shapes(self, with_names(stacks, "stripped", with_musl("bare_shapes.c", "named")))
+
+    def test_a_wrong_row_cuts_the_stack(self):
+        check_misled(self, self.stacks_of("bare_shapes 400 direct"))
+
+    def test_busybox(self):
+        root = entry_frame(next((guest.CACHE / "busybox-aarch64").rglob("bin/busybox")))
+        for applet in BUSYBOX_WORK:
+            with self.subTest(applet):
+                self.stacks_of(shlex.join(["busybox", *busybox_arguments(applet, 6000)]))
+                check_roots(self, self.guest_folded("--annotate profile.wick"), 0.99, root.__eq__)

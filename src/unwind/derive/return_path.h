@@ -14,6 +14,9 @@ struct return_search {
     struct code_reader *reader;
     row_finder *find; /* NULL for generated code */
     void *context;
+    /* If no other way is found. What follows a call that never returns gives a wrong row. */
+    bool passes_calls;
+    uint64_t *steps_left; /* instructions, for all searches together; or NULL */
 };
 
 /* The row for a thread that is about to run the instruction at ADDRESS. The work is bounded. */
