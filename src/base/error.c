@@ -57,22 +57,26 @@ struct error *error_from_errno(int number, const char *format, ...)
     return join(ERROR_SYSTEM, number, text, ": ", strerror_r(number, reason, sizeof(reason)));
 }
 
-struct error *error_wrap(struct error *cause, const char *format, ...)
+static struct error *replace(struct error *inner, struct error *outer)
 {
-    cleanup_free char *text = NULL;
-    FORMAT_ARGUMENTS(text, format);
-    struct error *error = join(cause->code, cause->number, text, ": ", cause->message);
-    error_destroy(cause);
-    return error;
+    if (outer != &no_memory)
+        outer->cause = inner->cause;
+    error_destroy(inner);
+    return outer;
 }
 
-struct error *error_add_remedy(struct error *cause, const char *format, ...)
+struct error *error_wrap(struct error *inner, const char *format, ...)
 {
     cleanup_free char *text = NULL;
     FORMAT_ARGUMENTS(text, format);
-    struct error *error = join(cause->code, cause->number, cause->message, "; ", text);
-    error_destroy(cause);
-    return error;
+    return replace(inner, join(inner->code, inner->number, text, ": ", inner->message));
+}
+
+struct error *error_add_remedy(struct error *inner, const char *format, ...)
+{
+    cleanup_free char *text = NULL;
+    FORMAT_ARGUMENTS(text, format);
+    return replace(inner, join(inner->code, inner->number, inner->message, "; ", text));
 }
 
 void error_destroy(struct error *error)

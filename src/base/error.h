@@ -1,6 +1,7 @@
 /*
  * Errors are returned objects; NULL is success. A message names the cause, the place and the
  * remedy. It starts in lower case, has no final newline, and may hold untrusted bytes.
+ * A remedy that would name a flag or sudo is left out, and `cause` stands for it.
  */
 #pragma once
 
@@ -23,6 +24,7 @@ struct error {
     enum error_code code;
     int number; /* errno, or 0 */
     const char *message;
+    unsigned cause; /* an enum cause of base/cause.h, or 0 */
 };
 
 /* None of these returns NULL. */
@@ -31,11 +33,11 @@ makes_error struct error *error_create(enum error_code code, const char *format,
     printf_like(2, 3);
 /* "FORMAT: strerror(NUMBER)", with the code ERROR_SYSTEM. EMFILE comes with its remedy. */
 makes_error struct error *error_from_errno(int number, const char *format, ...) printf_like(2, 3);
-/* "FORMAT: CAUSE", with CAUSE's code. Takes CAUSE over. */
-makes_error struct error *error_wrap(struct error *cause, const char *format, ...)
+/* "FORMAT: INNER", with INNER's code and cause. Takes INNER over. */
+makes_error struct error *error_wrap(struct error *inner, const char *format, ...)
     printf_like(2, 3);
-/* "CAUSE; FORMAT", with CAUSE's code. Takes CAUSE over. */
-makes_error struct error *error_add_remedy(struct error *cause, const char *format, ...)
+/* "INNER; FORMAT", with INNER's code and cause. Takes INNER over. */
+makes_error struct error *error_add_remedy(struct error *inner, const char *format, ...)
     printf_like(2, 3);
 makes_error struct error *error_no_memory(void);
 

@@ -1,4 +1,5 @@
 /* Profiles come from runs of their own, so that sampling never slows a run that is timed. */
+#include "base/cause.h"
 #include "base/clock.h"
 #include "bench/checkout/incremental.h"
 #include "bench/workbench.h"
@@ -23,6 +24,7 @@ struct recording {
     const char *command, *event, *path;
     uint32_t runs;
     struct identity user;
+    wording_function *wording;
 };
 
 static uint32_t frequency_for(const char *event)
@@ -52,6 +54,7 @@ static int record(const void *context)
     if (!error)
         error = session_wait(session, NULL, &summary);
     if (error) {
+        error = error_worded(recording->wording, error);
         dprintf(STDOUT_FILENO, "%s", error->message);
         return STATUS_REFUSED;
     }
@@ -105,7 +108,8 @@ static struct error *attribute(struct workbench *bench, const struct benchmark *
     struct recording recording = {.command = benchmark->run,
                                   .event = bench->options->event,
                                   .runs = (wanted + batches - 1) / batches,
-                                  .user = bench->runner.invoker};
+                                  .user = bench->runner.invoker,
+                                  .wording = bench->reporter->wording};
     const char *paths[2][BATCHES] = {{0}};
     for (uint32_t turn = 0; turn < 2 * batches; turn++) {
         uint32_t batch = turn / 2, side = (turn + batch) % 2;
@@ -142,8 +146,9 @@ struct error *workbench_profile(struct workbench *bench, const struct benchmark 
     if (!error || error->code == ERROR_CANCELLED)
         return error;
     attribution_deinit(attribution);
-    reporter_notice(bench->reporter, "the times stand, but there is no profile of %s: %s",
-                    benchmark->name, error->message);
+    reporter_advise(bench->reporter, error->cause,
+                    "the times stand, but there is no profile of %s: %s", benchmark->name,
+                    error->message);
     error_destroy(error);
     return NULL;
 }

@@ -1,6 +1,7 @@
 #include "bench/supervisor.h"
 
 #include "base/clock.h"
+#include "base/os/environment.h"
 #include "base/os/file.h"
 #include "base/os/proc.h"
 
@@ -77,7 +78,10 @@ static _Noreturn void become_job(const struct runner *runner, const struct job *
         _exit(STATUS_NOT_EXECUTABLE);
     if (job->function)
         _exit(job->function(job->context));
-    execvp(job->command[0], (char *const *)job->command);
+    variable_list environment = {0};
+    if (command_environment(NULL, 0, &environment))
+        _exit(STATUS_NOT_EXECUTABLE);
+    execvpe(job->command[0], (char *const *)job->command, environment.items);
     int failure = errno;
     dprintf(STDERR_FILENO, "%s: %s\n", job->command[0], strerror(failure));
     _exit(failure == ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_EXECUTABLE);

@@ -1,5 +1,8 @@
 #include "capture/accounts.h"
 
+#include "capture/doctor/refusal.h"
+#include "ingest/overload.h"
+
 #include <math.h>
 
 /* A timer's rows are counted as samples, so each lost one gets a row, spread over the time since.
@@ -114,17 +117,26 @@ static void report_cost(struct accounts *accounts, struct collector *collector)
     *warned = true;
 }
 
+static const char *what_is_unseen(const struct accounts *accounts, const struct event *event)
+{
+    if (event->lost || event->throttled || accounts->backend->type->runs_programs)
+        return "";
+    return accounts->recording->sees_kernel
+               ? ": the perf_event back end misses very short processes"
+               : ": time in the kernel and very short processes are seen only with privileges";
+}
+
 static const char *remedy_for_shortfall(const struct accounts *accounts, const struct event *event)
 {
-    if (event->lost || event->throttled)
-        return "lower the rate with -F";
+    if (event->lost)
+        return remedy_for_overload(accounts->recording->profile);
+    if (event->throttled)
+        return remedy_for(CAUSE_HIGH_RATE);
     if (!accounts->recording->sees_kernel)
-        return "time in the kernel and very short processes are seen only with privileges: use "
-               "sudo, or see `wick doctor`";
+        return remedy_for(cause_of_refusal(CAP_PERFMON, CAUSE_NOT_ROOT));
     if (!accounts->backend->type->runs_programs)
-        return "the perf_event back end misses very short processes: use the eBPF back end";
-    return "no timer fired in the rest, and wick can't tell why; where the machine has it, -e "
-           "cycles also sees the time when interrupts are off";
+        return remedy_for(CAUSE_NO_BPF);
+    return remedy_for(CAUSE_NO_TICKS);
 }
 
 static void report_coverage(struct accounts *accounts, struct collector *collector)
@@ -146,15 +158,9 @@ static void report_coverage(struct accounts *accounts, struct collector *collect
         sampled < 0.9 * real - chance && !has_incident(recording, INCIDENT_DETACHED, since);
     set_problem(recording, "coverage", collector->name,
                 falls_short ? remedy_for_shortfall(accounts, event) : NULL,
-                "the samples account for %s of the %s of CPU time that was used",
-                format_share(sampled, real).text, format_duration(real).text);
-}
-
-static const char *remedy_for_loss(const struct accounts *accounts)
-{
-    return accounts->backend->type->runs_programs
-               ? "lower the rate with -F or -c, or give wick more CPU time"
-               : "lower the rate with -F or -c, or allow larger buffers with `ulimit -l`";
+                "the samples account for %s of the %s of CPU time that was used%s",
+                format_share(sampled, real).text, format_duration(real).text,
+                what_is_unseen(accounts, event));
 }
 
 static void report_losses(struct accounts *accounts, struct collector *collector)
@@ -170,14 +176,15 @@ static void report_losses(struct accounts *accounts, struct collector *collector
         throttled = MAX(throttled, event->throttled);
     }
     set_problem(accounts->recording, "lost", collector->name,
-                lost ? remedy_for_loss(accounts) : NULL,
+                lost ? remedy_for_overload(accounts->recording->profile) : NULL,
                 "%s samples of %s were lost, because they came faster than wick read them",
                 format_count(lost).text, collector->name);
-    set_problem(accounts->recording, "throttled", collector->name,
-                throttled ? "lower the rate with -F, or raise kernel.perf_event_max_sample_rate"
-                          : NULL,
-                "the kernel held the sampling of %s back %s times", collector->name,
-                format_count(throttled).text);
+    set_problem(
+        accounts->recording, "throttled", collector->name,
+        throttled ? remedy_for(cause_of_haste(collector_event(collector, 0)) ?: CAUSE_HIGH_RATE)
+                  : NULL,
+        "the kernel held the sampling of %s back %s times (kernel.perf_event_max_sample_rate)",
+        collector->name, format_count(throttled).text);
 }
 
 static void report_totals(struct accounts *accounts)
@@ -188,15 +195,17 @@ static void report_totals(struct accounts *accounts)
     } rows[] = {
         {GROWTH(accounts, totals.lost_task_records), "lost tasks",
          "records of tasks and their mappings were lost, so some stacks may be cut",
-         "give wick more CPU time, or raise `ulimit -l`"},
+         has_capability(CAP_IPC_LOCK) ? "give wick more CPU time"
+                                      : "give wick more CPU time, or raise `ulimit -l`"},
         {GROWTH(accounts, totals.foreign_samples), "foreign",
          "samples are of 32-bit code or of tasks outside wick's pid namespace, and have no user "
          "stack",
-         "build for 64 bits; in a container, share the host's pids (--pid=host)"},
+         "build for 64 bits; in a container, share the host's pids (`docker run --pid=host`)"},
         {GROWTH(accounts, totals.unfollowed_tasks), "unfollowed",
          "tasks may be missing, since the kernel had no memory to follow them", "free some memory"},
         {GROWTH(accounts, totals.lost_arguments), "lost arguments",
-         "programs lack their labels, since their arguments were lost", remedy_for_loss(accounts)},
+         "programs lack their labels, since their arguments were lost",
+         remedy_for_overload(accounts->recording->profile)},
     };
     for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
         set_problem(accounts->recording, rows[i].key, NULL, rows[i].count ? rows[i].fix : NULL,

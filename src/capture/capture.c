@@ -1,5 +1,6 @@
 #include "capture/accounts.h"
 #include "capture/bpf/kernel_namer.h"
+#include "capture/doctor/refusal.h"
 #include "capture/event/registry.h"
 #include "capture/probe/tracefs.h"
 
@@ -86,13 +87,14 @@ static struct error *do_without_programs(struct capture *capture, const struct e
     for_each_collector(collector, &capture->collectors)
     {
         if (collector->type->needs_bpf && refusal)
-            return error_create(refusal->code,
-                                "no permission or support to record %s: %s; use sudo, or see "
-                                "`wick doctor`",
-                                collector->name, refusal->message);
+            return error_because(refusal->cause,
+                                 error_create(refusal->code,
+                                              "no permission or support to record %s: %s",
+                                              collector->name, refusal->message));
         if (collector->type->needs_bpf)
-            return error_create(ERROR_USAGE, "%s needs the eBPF back end; leave out --backend perf",
-                                collector->name);
+            return error_because(
+                CAUSE_PERF_CHOSEN,
+                error_create(ERROR_USAGE, "%s needs the eBPF back end", collector->name));
     }
     return create_backend(capture, &perf_backend);
 }
@@ -104,8 +106,7 @@ static struct error *open_backend(struct capture *capture)
     if (options->backend != BACKEND_PERF)
         refusal = create_backend(capture, &bpf_backend);
     if (refusal && options->backend == BACKEND_BPF)
-        return error_add_remedy(TAKE(refusal), "%s, or --backend perf",
-                                geteuid() ? "for permission use sudo" : "see `wick doctor`");
+        return refusal->cause ? TAKE(refusal) : error_because(CAUSE_BPF_CHOSEN, TAKE(refusal));
     if (!capture->backend)
         TRY(do_without_programs(capture, refusal));
     struct backend *backend = capture->accounts.backend = capture->backend;
@@ -152,9 +153,14 @@ static struct error *prepare(struct capture *capture)
     const struct capture_options *options = recording->options;
     TRY(target_init(&recording->target, options));
     if (options->user_only && options->kernel_only)
-        return error_create(ERROR_USAGE, "-U and -K together leave no frames; choose one");
+        return error_because(
+            CAUSE_NO_SIDE,
+            error_create(ERROR_USAGE,
+                         "only user frames and only kernel frames together leave no frames"));
     if (options->frequency && options->period && options->event_count <= 1)
-        return error_create(ERROR_USAGE, "-F and -c both say how often to sample; choose one");
+        return error_because(
+            CAUSE_RATE_AND_PERIOD,
+            error_create(ERROR_USAGE, "a rate and a period both say how often to sample"));
     /* Only now, so that the command has the limit that wick was given. */
     TRY(reserve_descriptors(DESCRIPTORS_TO_LOAD));
     recording->clock_offset = monotonic_offset();
@@ -190,7 +196,7 @@ static void report_hidden_processes(struct recording *recording)
         hidden += !recording->options->kernel_only && mappings_are_hidden(*pid);
     if (hidden && !has_capability(CAP_SYS_PTRACE))
         set_problem(recording, "hidden", NULL,
-                    "use sudo, or give wick CAP_SYS_PTRACE (see `wick doctor`)",
+                    remedy_for(cause_of_refusal(CAP_SYS_PTRACE, CAUSE_NO_PTRACE)),
                     "%s of the processes that were running can't be read, so their user stacks are "
                     "cut and unnamed",
                     format_count(hidden).text);

@@ -1,5 +1,6 @@
 #include "capture/collector.h"
 
+#include "base/cause.h"
 #include "base/clock.h"
 #include "capture/perf/perf_open.h"
 
@@ -59,9 +60,11 @@ struct error *collector_use_timer(struct collector *collector)
     if (options->period && options->event_count <= 1 && !options->trigger)
         period = options->period;
     if (period < SHORTEST_TIMER_PERIOD)
-        return error_create(ERROR_USAGE,
-                            "for %s, -c counts nanoseconds and must be at least %d; -F sets a rate",
-                            collector->name, SHORTEST_TIMER_PERIOD);
+        return error_because(
+            CAUSE_SHORT_PERIOD,
+            error_create(ERROR_USAGE,
+                         "for %s, the period counts nanoseconds and must be at least %d",
+                         collector->name, SHORTEST_TIMER_PERIOD));
     collector->attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
     collector->attr.sample_period = period;
     /* An idle CPU still works for interrupts, and that is part of the whole system's time. */

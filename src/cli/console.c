@@ -4,6 +4,7 @@
 #include "base/os/file.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/remedies.h"
 #include "query/filter.h"
 #include "query/view.h"
 
@@ -32,6 +33,7 @@ int exit_status_of(struct error *error)
     if (!error)
         return EXIT_DONE;
     int status = error->code == ERROR_USAGE ? EXIT_USAGE : EXIT_FAILED;
+    error = error_worded(command_line_wording, error);
     say("%s", error->message);
     error_destroy(error);
     return status;
@@ -100,7 +102,7 @@ static void show_progress(void *context, const char *what, uint64_t done, uint64
 void console_init(struct console *console)
 {
     *console = (struct console){
-        .reporter = {show_notice, show_progress, console},
+        .reporter = {show_notice, show_progress, console, command_line_wording},
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .started = clock_now(),
         .terminal = isatty(STDERR_FILENO),
@@ -138,7 +140,7 @@ static void say_printable(const char *first, const char *separator, const char *
 static void say_problem(const struct profile *profile, const struct problem *problem)
 {
     say_printable(profile_string(profile, problem->what), "; ",
-                  profile_string(profile, problem->fix));
+                  remedy_worded(command_line_wording, profile_string(profile, problem->fix)));
 }
 
 void say_problems(const struct profile *profile)

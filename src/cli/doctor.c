@@ -1,8 +1,10 @@
 #include "base/text.h"
 #include "capture/doctor/diagnosis.h"
 #include "cli/console.h"
+#include "cli/doctor_remedies.h"
 #include "cli/help/help.h"
 #include "cli/record/summary.h"
+#include "cli/remedies.h"
 
 #include <sys/utsname.h>
 
@@ -11,6 +13,11 @@ enum { TEXT_COLUMN = 21 };
 static const char *string_or_null(struct buffer *buffer)
 {
     return buffer->length ? buffer_string(buffer) : NULL;
+}
+
+static const char *fix_of(struct finding *finding)
+{
+    return remedy_worded(command_line_wording, buffer_string(&finding->fix));
 }
 
 static void append_json(struct diagnosis *diagnosis, const struct utsname *system,
@@ -25,7 +32,7 @@ static void append_json(struct diagnosis *diagnosis, const struct utsname *syste
                            finding->name);
         buffer_printf(text, ", \"ok\": %s", finding->ok ? "true" : "false");
         text_append_member(text, ", ", "what", buffer_string(&finding->what));
-        text_append_member(text, ", ", "fix", string_or_null(&finding->fix));
+        text_append_member(text, ", ", "fix", finding->fix.length ? fix_of(finding) : NULL);
         text_append_member(text, ", ", "command", string_or_null(&finding->command));
         buffer_append_byte(text, '}');
     }
@@ -55,7 +62,7 @@ static void append_finding(struct diagnosis *diagnosis, struct finding *finding,
         buffer_printf(text, "  as for %s\n", earlier->name);
         return;
     }
-    append_wrapped(text, buffer_string(&finding->fix), TEXT_COLUMN);
+    append_wrapped(text, fix_of(finding), TEXT_COLUMN);
     /* On one line, to be copied. */
     if (finding->command.length)
         buffer_printf(text, "\n      %s\n\n", buffer_string(&finding->command));
@@ -86,6 +93,8 @@ static struct error *doctor(const struct invocation *invocation)
                                          "profile, use `wick info`");
     cleanup(diagnosis_deinit) struct diagnosis diagnosis = {0};
     TRY(diagnose(&diagnosis));
+    vector_for_each (finding, &diagnosis.findings)
+        word_need(finding);
     struct utsname system = {0};
     uname(&system);
     cleanup_buffer struct buffer text = {0};

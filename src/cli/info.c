@@ -1,6 +1,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/record/summary.h"
+#include "cli/remedies.h"
 #include "cli/view_flags.h"
 #include "query/table/waiting.h"
 
@@ -59,9 +60,10 @@ static struct error *append_json(const struct profile *profile, struct buffer *t
     if (profile->truncated)
         append_json_problem(text, true, TRUNCATED_WHAT, TRUNCATED_FIX);
     vector_for_each (problem, &profile->problems)
-        append_json_problem(text, problem == profile->problems.items && !profile->truncated,
-                            profile_string(profile, problem->what),
-                            profile_string(profile, problem->fix));
+        append_json_problem(
+            text, problem == profile->problems.items && !profile->truncated,
+            profile_string(profile, problem->what),
+            remedy_worded(command_line_wording, profile_string(profile, problem->fix)));
     buffer_append_string(text, "]}\n");
     return NULL;
 }
@@ -163,7 +165,7 @@ static struct error *append_text(const struct profile *profile, struct buffer *t
         append_problem(text, TRUNCATED_WHAT, TRUNCATED_FIX);
     vector_for_each (problem, &profile->problems)
         append_problem(text, profile_string(profile, problem->what),
-                       profile_string(profile, problem->fix));
+                       remedy_worded(command_line_wording, profile_string(profile, problem->fix)));
     return NULL;
 }
 

@@ -1,3 +1,4 @@
+#include "base/os/environment.h"
 #include "cli/console.h"
 #include "cli/help/help.h"
 #include "cli/parse.h"
@@ -47,6 +48,9 @@ int main(int count, char **words)
     if (count < 1)
         return EXIT_USAGE;
     fill_standard_streams();
+    struct error *error = environment_recall(words[count - 1]);
+    if (error)
+        return exit_status_of(error);
     size_t used = 0;
     const struct command *command = find_script(path_base(*words++));
     if (!command)
@@ -57,7 +61,7 @@ int main(int count, char **words)
         command = command_at(0);
 
     cleanup(invocation_deinit) struct invocation invocation;
-    struct error *error = invocation_parse(&invocation, command, words + used);
+    error = invocation_parse(&invocation, command, words + used);
     if (error)
         return exit_status_of(error);
     if (option_given(&invocation, "help"))

@@ -1,5 +1,6 @@
 #include "cli/view.h"
 
+#include "cli/remedies.h"
 #include "cli/report.h"
 
 #include <sys/stat.h>
@@ -7,6 +8,7 @@
 struct viewer_options viewer_options_from(const struct view_flags *flags, const char *title)
 {
     return (struct viewer_options){
+        .wording = command_line_wording,
         .title = flags->export.picture.title ? flags->export.picture.title : title,
         .view = flags->export.view,
         .ascii = flags->ascii,

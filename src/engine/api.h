@@ -1,14 +1,17 @@
 /* What the files behind include/wick.h share. */
 #pragma once
 
+#include "base/cause.h"
 #include "model/profile.h"
 #include "query/diff/diff.h"
 #include "wick.h"
 
+wording_function library_wording;
+
 /* Public errors and profiles are the engine's own, under names that keep their members private. */
 static inline wick_error *public_error(struct error *error)
 {
-    return (wick_error *)error;
+    return (wick_error *)error_worded(library_wording, error);
 }
 
 static inline wick_profile *public_profile(struct profile *profile)

@@ -11,7 +11,8 @@ static struct error *load(const char *path, const struct wick_load_options *opti
     REQUIRE(profile);
     struct wick_load_options given;
     TRY(api_read_struct(LAYOUT(wick_load_options, notice_context), options, &given));
-    struct reporter reporter = {given.notice, .context = given.notice_context};
+    struct reporter reporter = {given.notice, .context = given.notice_context,
+                                .wording = library_wording};
     struct load_options inner = {
         .symbols = {.directories = given.symbol_folders,
                     .directory_count = api_list_length(given.symbol_folders),
@@ -79,7 +80,7 @@ static struct error *describe_problem(const wick_profile *profile, size_t index,
     if (index >= inner->truncated) {
         const struct problem *problem = &inner->problems.items[index - inner->truncated];
         described.what = profile_string(inner, problem->what);
-        described.fix = profile_string(inner, problem->fix);
+        described.fix = remedy_worded(library_wording, profile_string(inner, problem->fix));
     }
     return api_write_struct(LAYOUT(wick_problem, fix), &described, result);
 }

@@ -59,7 +59,8 @@ static struct error *take_options(wick_recording *recording,
                             given.backend);
     TRY(copy_list(given.events, &recording->events));
     recording->exit_status = -1;
-    recording->reporter = (struct reporter){given.notice, .context = given.notice_context};
+    recording->reporter = (struct reporter){given.notice, .context = given.notice_context,
+                                            .wording = library_wording};
     recording->options = (struct record_options){
         .capture = {.events = (const char *const *)recording->events.items,
                     .event_count = api_list_length(given.events),

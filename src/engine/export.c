@@ -1,5 +1,6 @@
 #include "engine/export.h"
 
+#include "base/cause.h"
 #include "format/export.h"
 #include "model/difference.h"
 #include "query/filter.h"
@@ -102,9 +103,10 @@ struct error *exporter_choose(const char *format, const char *path,
     if (format)
         return error_create(ERROR_USAGE, "there is no output format '%s'; use one of: %s", format,
                             buffer_string(&known));
-    return error_create(
-        ERROR_USAGE, "the ending of %s names no format; give one with -f, or end it in one of: %s",
-        path, buffer_string(&known));
+    return error_because(CAUSE_UNKNOWN_ENDING,
+                         error_create(ERROR_USAGE,
+                                      "the ending of %s names no format, as these do: %s", path,
+                                      buffer_string(&known)));
 }
 
 struct error *export_open_with(const struct exporter *exporter, const char *path,
@@ -132,9 +134,9 @@ static struct error *filter_samples(const struct profile *profile,
     TRY(profile_filter(profile, &options->view, filtered));
     vector_for_each (event, &profile->events)
         if (!options->view.event && profile_find_event(*filtered, event->name) < 0)
-            reporter_notice(options->reporter,
+            reporter_advise(options->reporter, CAUSE_NO_TIMES,
                             "left out %s, which is what was held at the recording's end, and so "
-                            "has no range of time; export it without --from and --to",
+                            "has no range of time",
                             event->name);
     return NULL;
 }

@@ -1,5 +1,6 @@
 #include "engine/recorder.h"
 
+#include "base/cause.h"
 #include "base/clock.h"
 #include "base/os/thread.h"
 #include "engine/sink/rescue.h"
@@ -45,7 +46,7 @@ struct error *recorder_start(struct recorder *recorder, const struct record_opti
     size_t event;
     struct error *error = view_find_event(profile, options->export.view.event, &event);
     if (error)
-        return error_add_remedy(error, "what is recorded is chosen with -e");
+        return error_because(CAUSE_EVENT_NOT_RECORDED, error);
     TRY_ALLOC(recorder->summary.events = calloc(profile->events.count, sizeof(struct quality)));
     TRY(capture_start(recorder->capture));
     uint64_t now = clock_now();

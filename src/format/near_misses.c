@@ -14,7 +14,7 @@
 #define CALLGRIND                                                                                  \
     "the output of callgrind or cachegrind, which holds no whole stacks; open it with "            \
     "`callgrind_annotate` or kcachegrind"
-#define V8_LOG "a log of V8's --prof; record with `node --cpu-prof`, and give the .cpuprofile"
+#define V8_LOG "a log of V8's `--prof`; record with `node --cpu-prof`, and give the .cpuprofile"
 #define INSTRUMENTS                                                                                \
     "a call tree of Instruments; convert it with FlameGraph's `stackcollapse-instruments.pl FILE`"
 #define VTUNE "a report of VTune; convert the top-down CSV with `inferno-collapse-vtune FILE`"
@@ -32,7 +32,7 @@ static const struct signature {
     {3, "creator: xdebug*", CALLGRIND},
     {8, "events: [A-Z]*", CALLGRIND},
     {3, "time_unit: ?*",
-     "the output of massif; print it with `ms_print FILE`, or record with `wick record -e heap`"},
+     "the output of massif; print it with `ms_print FILE`, or have wick record the event heap"},
     {2, "*\"dhatFileVersion\":*", "the output of DHAT; open it with valgrind's dh_view.html"},
     {1, "v [0-9][0-9a-f][0-9a-f][0-9a-f][0-9a-f] [0-9]",
      "the output of heaptrack; convert it with `heaptrack_print -F out.folded FILE`"},
@@ -124,14 +124,14 @@ static const char *describe_by_magic(struct span bytes)
     return NULL;
 }
 
-static void describe_text(const struct input_head *head, struct buffer *found)
+static enum cause describe_text(const struct input_head *head, struct buffer *found)
 {
     struct span text = span_over(head->bytes, head->size), line = {0};
     while (span_empty(line) && !span_empty(text))
         line = span_trim(span_take_line(&text));
     if (span_empty(line)) {
         buffer_append_string(found, "empty but for blank lines");
-        return;
+        return CAUSE_NONE;
     }
     struct folded_tally tally = folded_tally_of(head);
     bool json = span_starts(line, "{") || span_is(line, "[") || span_starts(line, "[{");
@@ -139,15 +139,15 @@ static void describe_text(const struct input_head *head, struct buffer *found)
                   (int)MIN(span_length(line), QUOTED_BYTES), line.start);
     size_t good = tally.stacks + tally.one_frame;
     if (!tally.weighted || json)
-        return;
+        return CAUSE_NONE;
     buffer_printf(found, "; as folded stacks, %s has %s good and %s bad lines",
                   head->whole ? "it" : "its start", format_count(good).text,
                   format_count(tally.lines - good).text);
-    buffer_printf(found, " (--input-format folded reads the %s with a number at the end)",
-                  format_count(tally.weighted).text);
+    buffer_printf(found, " (%s with a number at the end)", format_count(tally.weighted).text);
+    return CAUSE_PARTLY_FOLDED;
 }
 
-void describe_unknown_head(const struct input_head *head, struct buffer *found)
+enum cause describe_unknown_head(const struct input_head *head, struct buffer *found)
 {
     const char *known = describe_by_magic(span_over(head->bytes, head->size));
     if (known) {
@@ -158,6 +158,7 @@ void describe_unknown_head(const struct input_head *head, struct buffer *found)
             buffer_printf(found, " %02x", (uint8_t)head->bytes[i]);
         buffer_append_string(found, " (UTF-16 text needs its byte-order mark)");
     } else {
-        describe_text(head, found);
+        return describe_text(head, found);
     }
+    return CAUSE_NONE;
 }

@@ -65,11 +65,12 @@ static struct error *unknown_format(const struct input *input, const struct inpu
                             "profile",
                             input_name(input), (unsigned)(LIMIT_LINE_BYTES >> 20));
     cleanup_buffer struct buffer message = {0};
-    describe_unknown_head(head, &message);
+    enum cause cause = describe_unknown_head(head, &message);
     buffer_append_string(&message, "; wick reads");
     for (size_t i = 0; i < ARRAY_SIZE(importers); i++)
         buffer_printf(&message, "%s %s", i ? "," : "", importers[i]->title);
-    return error_create(ERROR_INPUT, "%s is %s", input_name(input), buffer_string(&message));
+    return error_because(
+        cause, error_create(ERROR_INPUT, "%s is %s", input_name(input), buffer_string(&message)));
 }
 
 struct error *import_detect(struct input *input, const struct importer **importer)

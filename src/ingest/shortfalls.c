@@ -1,6 +1,7 @@
 #include "ingest/shortfalls.h"
 
 #include "base/input_limits.h"
+#include "ingest/overload.h"
 
 /* A cause is worth reading about from one stack in a hundred, and more than a few. */
 enum { MAX_CAUSES = 64, MAX_PROBLEMS = 4, LEAST_STACKS = 5, LEAST_PERCENT = 1 };
@@ -70,9 +71,9 @@ static const char *remedy_for_depth(const struct profile *profile, bool live)
 {
     const char *backend = profile_attribute(profile, ATTRIBUTE_BACKEND);
     if (!live)
-        return "record with `perf record --call-graph dwarf,65528`, or with `sudo wick record`";
+        return remedy_for(CAUSE_PERF_COPIED_LITTLE);
     if (backend && string_equal(backend, "perf"))
-        return "record with sudo and `--backend bpf`: eBPF copies the whole stack";
+        return remedy_for(CAUSE_NO_BPF);
     return "keep less on the stack; frames past the copy are found only if all the code is built "
            "with -fno-omit-frame-pointer";
 }
@@ -82,7 +83,7 @@ static const char *remedy_for_generated_code(const char *process)
     if (string_equal(process, "java"))
         return "run java with -XX:+PreserveFramePointer";
     if (starts_with(process, "python"))
-        return "use a Python built with -fno-omit-frame-pointer, or leave out -X perf";
+        return "use a Python built with -fno-omit-frame-pointer, or leave out `-X perf`";
     return "make its JIT compiler keep the frame pointer; for a JVM, add -XX:+PreserveFramePointer";
 }
 
@@ -97,7 +98,7 @@ static const char *explain(const struct shortfall *shortfall, const struct profi
         return remedy_for_depth(profile, live);
     case CUT_BY_BACKLOG:
         buffer_printf(what, "in %s, whose deep stacks came faster than wick read them", name);
-        return "lower the rate with -F, or give wick more CPU time";
+        return remedy_for_overload(profile);
     case UNWIND_OTHER_STACK:
         buffer_printf(what, "in %s, where it moved to another stack, such as a signal stack", name);
         return "build it with -fno-omit-frame-pointer, which leads from one stack to the other; "
@@ -107,8 +108,8 @@ static const char *explain(const struct shortfall *shortfall, const struct profi
             what,
             "in %s, at code that has no unwind tables and whose instructions could not be followed",
             name);
-        return "build it with -fasynchronous-unwind-tables (Rust: -C force-unwind-tables=yes; Zig: "
-               "-funwind-tables), and give assembly .cfi directives";
+        return "build it with -fasynchronous-unwind-tables (Rust: `-C force-unwind-tables=yes`; "
+               "Zig: -funwind-tables), and give assembly .cfi directives";
     case UNWIND_BAD_ROWS:
         buffer_printf(what, "in %s, whose unwind tables lead to no caller", name);
         return "build it with -fasynchronous-unwind-tables, and give .cfi directives to assembly "
@@ -117,15 +118,17 @@ static const char *explain(const struct shortfall *shortfall, const struct profi
         buffer_printf(what, "in %s, which could not be read", name);
         if (shortfall->detail)
             buffer_printf(what, " (%s)", shortfall->detail);
-        return live ? "record with sudo, and keep the file in place while it runs"
-                    : "give the very file that ran, with --symbols DIR or --sysroot DIR";
+        if (!live)
+            return remedy_for(CAUSE_MISSING_FILE);
+        return geteuid() ? remedy_for(CAUSE_NOT_ROOT) : "keep the file in place while it runs";
     case UNWIND_GENERATED:
         buffer_printf(what, "in JIT code of %s, which may not keep the frame pointer", name);
         return remedy_for_generated_code(name);
     case UNWIND_UNMAPPED:
         buffer_printf(what, "in %s, at code whose mapping was not recorded", name);
-        return live ? "record with sudo; if records were lost, lower the rate with -F"
-                    : "record again with a larger buffer: `perf record -m 16M`";
+        if (!live)
+            return "record again with a larger buffer: `perf record -m 16M`";
+        return geteuid() ? remedy_for(CAUSE_NOT_ROOT) : remedy_for_overload(profile);
     case UNWIND_TOO_DEEP:
         buffer_printf(what, "in %s, at the limit of %s frames", name,
                       format_count(LIMIT_STACK_DEPTH).text);
@@ -133,7 +136,7 @@ static const char *explain(const struct shortfall *shortfall, const struct profi
     case CUT_FEW_REGISTERS:
         buffer_printf(what, "in %s, at a register that /proc does not give of a sleeping thread",
                       name);
-        return "record with sudo";
+        return remedy_for(CAUSE_NO_BPF);
     case CUT_OTHER_MACHINE:
         buffer_printf(what, "in %s: only 64-bit x86 and Arm programs are unwound", name);
         return "build it as a 64-bit program; or with -fno-omit-frame-pointer, for `perf record "

@@ -1,5 +1,6 @@
 #include "model/eviction.h"
 
+#include "base/cause.h"
 #include "model/copy.h"
 
 /* Smaller tables are not worth compacting. */
@@ -185,7 +186,7 @@ static bool drop_oldest(struct profile *profile)
         return false;
     profile_expire(profile, largest->times[largest->count / 3] + 1);
     profile_set_problem(profile, "budget", "the oldest samples were dropped to keep memory bounded",
-                        "record to a file to keep them all: wick record -o FILE");
+                        remedy_for(CAUSE_MEMORY_BUDGET));
     return true;
 }
 

@@ -1,5 +1,6 @@
 #include "query/filter.h"
 
+#include "base/cause.h"
 #include "model/copy.h"
 #include "model/difference.h"
 #include "query/groups.h"
@@ -163,7 +164,7 @@ static void note_left_out(struct profile *copy, const struct event *gauge)
     char what[EVENT_TEXT_SIZE + 80];
     snprintf(what, sizeof(what), "%s is of one moment, so it was left out of this range of time",
              gauge->name);
-    profile_set_problem(copy, "gauge left out", what, "export it without --from and --to");
+    profile_set_problem(copy, "gauge left out", what, remedy_for(CAUSE_NO_TIMES));
 }
 
 /* A range that starts later than its recording has a later date. */

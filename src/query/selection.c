@@ -1,15 +1,16 @@
 #include "query/selection.h"
 
+#include "base/cause.h"
 #include "query/build_tools.h"
 #include "query/groups.h"
 
 #define IGNORED_MARK (UINT32_C(1) << MOST_FOCUS_PATTERNS)
 #define HIDDEN_MARK (IGNORED_MARK << 1)
 
-static struct error *lacks(const struct profile *profile, const char *what, const char *option)
+static struct error *lacks(const struct profile *profile, const char *what, enum cause cause)
 {
-    return error_create(ERROR_INPUT, "this profile (%s) has no %s, so %s can't apply; leave it out",
-                        profile->format, what, option);
+    return error_because(
+        cause, error_create(ERROR_INPUT, "this profile (%s) has no %s", profile->format, what));
 }
 
 static bool is_listed(const u32_vector *ids, uint32_t wanted)
@@ -24,7 +25,7 @@ static struct error *compile_option(const char *option, const char *expression,
                                     struct pattern **pattern)
 {
     struct error *error = pattern_create(expression, pattern);
-    return error ? error_wrap(error, "%s", option) : NULL;
+    return error ? error_wrap(error, "the %s pattern", option) : NULL;
 }
 
 /* Sets KEPT, for each thread whose name matches one of the expressions, to KEEP. */
@@ -48,26 +49,20 @@ static struct error *select_threads(struct selection *selection)
 {
     const struct profile *profile = selection->profile;
     const struct view_options *options = selection->options;
-    const char *option = options->pids.count          ? "--only-pid"
-                         : options->tids.count        ? "--only-tid"
-                         : options->only_comm.count   ? "--only-comm"
-                         : options->ignore_comm.count ? "--ignore-comm"
-                         : options->no_build_tools    ? "--no-build-tools"
-                                                      : NULL;
-    if (!option)
+    if (!options->pids.count && !options->tids.count && !options->only_comm.count &&
+        !options->ignore_comm.count && !options->no_build_tools)
         return NULL;
     bool *kept = selection->kept_threads = malloc(profile->threads.count * sizeof(bool));
     TRY_ALLOC(kept);
     memset(kept, !options->only_comm.count, profile->threads.count * sizeof(bool));
-    TRY(match_threads(profile, "--only-comm", options->only_comm, true, kept));
-    TRY(match_threads(profile, "--ignore-comm", options->ignore_comm, false, kept));
+    TRY(match_threads(profile, "only-comm", options->only_comm, true, kept));
+    TRY(match_threads(profile, "ignore-comm", options->ignore_comm, false, kept));
     for (size_t id = 0; id < profile->threads.count; id++) {
         const struct thread *thread = &profile->threads.items[id];
         kept[id] &= is_listed(&options->pids, thread->pid ? thread->pid : thread->tid) &&
                     is_listed(&options->tids, thread->tid) &&
                     !(options->no_build_tools && thread_is_build_tool(profile, (uint32_t)id));
     }
-    selection->task_option = option;
     return NULL;
 }
 
@@ -82,15 +77,15 @@ static struct error *add_markers(struct selection *selection)
 {
     const struct view_options *options = selection->options;
     if (options->focus.count > MOST_FOCUS_PATTERNS)
-        return error_create(ERROR_USAGE, "--focus can be given at most %d times",
+        return error_create(ERROR_USAGE, "there can be at most %d focus patterns",
                             MOST_FOCUS_PATTERNS);
     selection->wanted_marks = (UINT32_C(1) << options->focus.count) - 1;
     for (size_t i = 0; i < options->focus.count; i++)
-        TRY(add_marker(selection, "--focus", options->focus.items[i], UINT32_C(1) << i));
+        TRY(add_marker(selection, "focus", options->focus.items[i], UINT32_C(1) << i));
     for (size_t i = 0; i < options->ignore.count; i++)
-        TRY(add_marker(selection, "--ignore", options->ignore.items[i], IGNORED_MARK));
+        TRY(add_marker(selection, "ignore", options->ignore.items[i], IGNORED_MARK));
     for (size_t i = 0; i < options->hide.count; i++)
-        TRY(add_marker(selection, "--hide", options->hide.items[i], HIDDEN_MARK));
+        TRY(add_marker(selection, "hide", options->hide.items[i], HIDDEN_MARK));
     return NULL;
 }
 
@@ -217,27 +212,27 @@ struct error *selection_check_event(const struct selection *selection, const str
     const struct view_options *options = selection->options;
     enum grouping group = options->group;
     if (event->flags & EVENT_GAUGE && (options->from || options->to))
-        return error_create(ERROR_USAGE,
-                            "%s is what was held at one moment, the recording's end, so %s can't "
-                            "apply; leave it out, or record just that stretch",
-                            event->name, options->from ? "--from" : "--to");
+        return error_because(CAUSE_NO_TIMES,
+                             error_create(ERROR_USAGE,
+                                          "%s is what was held at one moment, the recording's end, "
+                                          "so a range of time can't apply",
+                                          event->name));
     /* A live profile may have no samples, and so no tasks, yet. */
     if (!event->count)
         return NULL;
     if ((options->from || options->to) && !(event->flags & EVENT_TIMED))
-        return lacks(profile, "times", options->from ? "--from" : "--to");
+        return lacks(profile, "times", CAUSE_NO_TIMES);
     if (group == GROUP_CPU && !(event->flags & EVENT_HAS_CPU))
-        return lacks(profile, "CPU numbers", "--group cpu");
+        return lacks(profile, "CPU numbers", CAUSE_NO_GROUPS);
     if ((options->user_only || options->kernel_only) && !profile_tells_kinds_of_code(profile))
-        return lacks(profile, "marks on kernel frames", options->user_only ? "-U" : "-K");
+        return lacks(profile, "marks on kernel frames", CAUSE_NO_KERNEL_MARKS);
     if (group == GROUP_CONTAINER && !profile_has_containers(profile))
-        return lacks(profile, "containers or cgroups", "--group container");
+        return lacks(profile, "containers or cgroups", CAUSE_NO_GROUPS);
     bool by_task = group == GROUP_PROCESS || group == GROUP_THREAD || group == GROUP_TREE;
-    const char *option = selection->task_option ? selection->task_option : "--group";
-    if (profile->threads.count <= 1 && (selection->task_option || by_task))
-        return lacks(profile, "tasks", option);
+    if (profile->threads.count <= 1 && (selection->kept_threads || by_task))
+        return lacks(profile, "tasks", selection->kept_threads ? CAUSE_NO_TASKS : CAUSE_NO_GROUPS);
     if ((options->pids.count || options->tids.count) && !has_task_ids(profile))
-        return lacks(profile, "pids or tids", option);
+        return lacks(profile, "pids or tids", CAUSE_NO_TASK_IDS);
     return NULL;
 }
 

@@ -15,8 +15,7 @@ struct marker {
 struct selection {
     const struct profile *profile;
     const struct view_options *options;
-    bool *kept_threads;      /* by thread; NULL keeps all */
-    const char *task_option; /* one that chose them, for messages */
+    bool *kept_threads; /* by thread; NULL keeps all */
 
     /* A mark is a bit that stands for a pattern of `focus`, or for all of `ignore` or of `hide`. */
     VECTOR(struct marker) markers;

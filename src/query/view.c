@@ -1,5 +1,6 @@
 #include "query/view.h"
 
+#include "base/cause.h"
 #include "model/difference.h"
 #include "query/groups.h"
 #include "query/stack_memo.h"
@@ -323,10 +324,12 @@ struct error *view_find_event(const struct profile *profile, const char *name, s
     if (exact >= 0)
         return NULL;
     if (profile_find_difference(profile, name))
-        return error_create(ERROR_INPUT,
-                            "%s is a difference; list it with `wick diff FILE`, or give --event "
-                            "one side: %s" EVENT_BEFORE_SUFFIX " or %s" EVENT_AFTER_SUFFIX,
-                            name, name, name);
+        return error_because(CAUSE_UNKNOWN_EVENT,
+                             error_create(ERROR_INPUT,
+                                          "%s is a difference, which `wick diff FILE` lists, of "
+                                          "the events %s" EVENT_BEFORE_SUFFIX
+                                          " and %s" EVENT_AFTER_SUFFIX,
+                                          name, name, name));
     cleanup_buffer struct buffer names = {0};
     size_t matches = 0;
     for (size_t i = 0; i < profile->events.count; i++) {
@@ -336,8 +339,10 @@ struct error *view_find_event(const struct profile *profile, const char *name, s
     }
     if (matches == 1)
         return NULL;
-    return error_create(ERROR_INPUT, "the profile has %s event '%s'; give --event one of: %s",
-                        matches ? "more than one" : "no", name, buffer_string(&names));
+    return error_because(CAUSE_UNKNOWN_EVENT,
+                         error_create(ERROR_INPUT, "the profile has %s event '%s', among: %s",
+                                      matches ? "more than one" : "no", name,
+                                      buffer_string(&names)));
 }
 
 static struct error *create(const struct profile *profile, const struct view_options *options,

@@ -1,4 +1,6 @@
 /* What would give a module the names that it lacks. */
+#include "base/cause.h"
+#include "base/os/file.h"
 #include "symbol/fetch/package.h"
 #include "symbol/state.h"
 
@@ -8,11 +10,12 @@ enum { COMMENT_MAX = 1 << 16 };
 
 const char *kernel_remedy(const struct symbolizer *symbolizer)
 {
-    if (symbolizer->live && symbolizer->kernel.table.hidden)
-        return "the kernel hides its addresses: give wick CAP_SYSLOG (or use sudo), with "
-               "`sysctl kernel.kptr_restrict=1`";
-    return "copy /proc/kallsyms as root on that machine, in the same boot, and give it with "
-           "--kallsyms FILE";
+    if (!symbolizer->live || !symbolizer->kernel.table.hidden)
+        return remedy_for(CAUSE_NO_KALLSYMS);
+    long long restriction;
+    if (read_integer_file("/proc/sys/kernel/kptr_restrict", &restriction) && restriction >= 2)
+        return remedy_for(CAUSE_KPTR_RESTRICT);
+    return remedy_for(geteuid() ? CAUSE_HIDDEN_KERNEL : CAUSE_CONTAINER);
 }
 
 const char *jit_remedy(const struct symbolizer *symbolizer, const char *program)
@@ -31,7 +34,7 @@ const char *jit_remedy(const struct symbolizer *symbolizer, const char *program)
         if (starts_with(program, runtimes[i][0]))
             return runtimes[i][1];
     return symbolizer->live ? "have its JIT compiler write /tmp/perf-PID.map or a jitdump"
-                            : "give its perf map with --perf-map FILE";
+                            : remedy_for(CAUSE_NO_PERF_MAP);
 }
 
 static bool was_built_by(const struct object *object, const char *tool)
@@ -69,13 +72,11 @@ static char *work_out_symbols_remedy(const struct module_names *names)
     if (was_built_by(object, "zig") || was_built_by(object, "Zig"))
         return strdup("build it with -fno-strip (.strip = false in build.zig)");
     if (in_system_folder)
-        return strdup("install its debug package, set DEBUGINFOD_URLS, or give its debug file "
-                      "with --symbols DIR");
-    return strdup("build it with -g and don't strip it (no -s), or give an unstripped copy with "
-                  "--symbols DIR");
+        return strdup(remedy_for(CAUSE_STRIPPED_SYSTEM_FILE));
+    return strdup(remedy_for(CAUSE_STRIPPED));
 }
 
-void append_native_remedy(struct module_names *names, struct buffer *fix)
+void append_native_remedy(struct module_names *names, struct buffer *what, struct buffer *fix)
 {
     const struct module *module = &names->module;
     if (names->fetch_timed_out && module->build_id_size) {
@@ -83,8 +84,9 @@ void append_native_remedy(struct module_names *names, struct buffer *fix)
                       "debuginfod was too slow: fetch it first with `debuginfod-find debuginfo %s`",
                       format_build_id(module->build_id, module->build_id_size).text);
     } else if (names->failure || !names->file.object) {
-        buffer_printf(fix, "%s%sgive the file that ran with --symbols DIR or --sysroot DIR",
-                      names->failure ? names->failure : "", names->failure ? "; " : "");
+        if (names->failure)
+            buffer_printf(what, ": %s", names->failure);
+        buffer_append_string(fix, remedy_for(CAUSE_MISSING_FILE));
     } else {
         if (!names->remedy)
             names->remedy = work_out_symbols_remedy(names);

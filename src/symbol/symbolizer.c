@@ -29,19 +29,19 @@ static void pass_notice_on(void *context, const char *message)
         reporter_notice(symbolizer->reporter, "%s", message);
 }
 
-static struct error *check_folder(const char *flag, const char *path)
+static struct error *check_folder(const char *role, const char *path)
 {
     struct stat status;
     if (path && (stat(path, &status) != 0 || !S_ISDIR(status.st_mode)))
-        return error_create(ERROR_FAILED, "%s %s: there is no such folder", flag, path);
+        return error_create(ERROR_FAILED, "%s %s: there is no such folder", role, path);
     return NULL;
 }
 
-static struct error *check_file(const char *flag, const char *path)
+static struct error *check_file(const char *role, const char *path)
 {
     struct stat status;
     if (path && (stat(path, &status) != 0 || S_ISDIR(status.st_mode)))
-        return error_create(ERROR_FAILED, "%s %s: there is no such file", flag, path);
+        return error_create(ERROR_FAILED, "%s %s: there is no such file", role, path);
     return NULL;
 }
 
@@ -114,12 +114,12 @@ struct error *symbolizer_create(struct profile *profile, const struct symbol_opt
                                 bool live, const struct reporter *reporter,
                                 struct symbolizer **result)
 {
-    TRY(check_folder("--sysroot", options ? options->sysroot : NULL));
-    TRY(check_file("--kallsyms", options ? options->kallsyms : NULL));
+    TRY(check_folder("the sysroot", options ? options->sysroot : NULL));
+    TRY(check_file("the kallsyms file", options ? options->kallsyms : NULL));
     /* A program that is being recorded may write its map later. */
-    TRY(check_file("--perf-map", options && !live ? options->perf_map : NULL));
+    TRY(check_file("the perf map", options && !live ? options->perf_map : NULL));
     for (size_t i = 0; options && i < options->directory_count; i++)
-        TRY(check_folder("--symbols", options->directories[i]));
+        TRY(check_folder("the symbols folder", options->directories[i]));
     cleanup(symbolizer_destroy_pointer) struct symbolizer *symbolizer =
         calloc(1, sizeof(*symbolizer));
     TRY_ALLOC(symbolizer);

@@ -1,5 +1,6 @@
 #include "tui/feed.h"
 
+#include "base/cause.h"
 #include "base/clock.h"
 
 #include <poll.h>
@@ -104,7 +105,7 @@ static bool collect(struct viewer *viewer, int patience)
             feed->shown = TAKE(snapshot);
         }
     } else if (!viewer->scene) {
-        feed->first_error = error;
+        feed->first_error = error_worded(viewer->options->wording, error);
     } else if (snapshot) {
         viewer_check(viewer, error);
     } else {

@@ -1,5 +1,7 @@
 #include "tui/state.h"
 
+#include "base/cause.h"
+
 enum { UNDO_LIMIT = 1000 };
 
 const struct view_operations *view_operations(enum view_id view)
@@ -35,6 +37,7 @@ bool viewer_check(struct viewer *viewer, struct error *error)
 {
     if (!error)
         return true;
+    error = error_worded(viewer->options->wording, error);
     viewer_say(viewer, "%s", error->message);
     viewer->message_is_error = true;
     error_destroy(error);

@@ -14,6 +14,7 @@ struct viewer_options {
     struct buffer *kept_output; /* gets the lines of that pane when the viewer ends; or NULL */
     bool ascii;
     const char *theme; /* "dark", "light", or NULL to ask the terminal */
+    wording_function *wording;
 };
 
 /* Whether standard output is a terminal that the viewer can use. */

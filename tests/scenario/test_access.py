@@ -131,7 +131,7 @@ class Refusals(Access):
     def test_each_names_its_cause_and_remedy(self):
         theirs = self.spawn("sleep", 600)
         for prefix, arguments, message in (
-                (AS_USER, ["--backend", "bpf"], "CAP_BPF and CAP_PERFMON.*sudo.*--backend perf"),
+                (AS_USER, ["--backend", "bpf"], "CAP_BPF and CAP_PERFMON; use sudo"),
                 (AS_USER, ["-p", theirs.pid],
                  f"process {theirs.pid} .* belongs to another user; use sudo"),
                 (AS_USER, ["-K"], "no permission to record kernel frames.*sudo"),

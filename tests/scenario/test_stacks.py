@@ -70,7 +70,7 @@ class ExactPaths(Stacks):
         check_hard_places(self, stacks, privileged=False)
         cut = [stack for stack in stacks if "deep" in stack and "spin" in stack]
         self.assertEqual({stack[1] for stack in cut}, {"[truncated]"})
-        self.assertIn("sudo", self.stack_problems()[0]["fix"])
+        self.assertIn("--backend bpf", self.stack_problems()[0]["fix"])
 
     def test_a_pid_that_is_used_again(self):
         need_root()

@@ -223,13 +223,13 @@ class DebugFiles(DebugFileScenario):
     def test_a_missing_folder_is_an_error(self):
         self.frames(inlined(), functions(inlined())["outer"])
         done = self.wick("export", "unnamed.pb", "--symbols", "nowhere", status=1)
-        self.assertIn("--symbols nowhere: there is no such folder", done.stderr)
+        self.assertIn("symbols folder nowhere: there is no such folder", done.stderr)
 
     def test_a_missing_file_of_names_is_an_error_even_if_no_frame_needs_it(self):
         self.frames(inlined(), functions(inlined())["outer"])
-        for option in ("--kallsyms", "--perf-map"):
+        for option, role in (("--kallsyms", "kallsyms file"), ("--perf-map", "perf map")):
             done = self.wick("export", "unnamed.pb", option, "nowhere", status=1)
-            self.assertIn(f"{option} nowhere: there is no such file", done.stderr)
+            self.assertIn(f"{role} nowhere: there is no such file", done.stderr)
 
     def test_links_in_a_sysroot_stay_inside_it(self):
         self.write("root/real/app", inlined().read_bytes())

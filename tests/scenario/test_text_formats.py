@@ -208,7 +208,7 @@ class Tracers(TextScenario):
     def test_a_filter_by_id_needs_ids_and_one_that_keeps_nothing_says_so(self):
         text = "@[\n  main+2\n, cat]: 3\n"
         for option in ("--only-pid", "--only-tid"):
-            self.assertIn(f"has no pids or tids, so {option} can't apply",
+            self.assertIn("has no pids or tids; use --only-comm",
                           self.wick("export", "-", option, "7", stdin=text, status=1).stderr)
         self.assertEqual(self.wick("export", "-", "--only-comm", "cat", stdin=text).stderr, "")
         for option in ("--only-comm", "--focus"):

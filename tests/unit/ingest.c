@@ -303,7 +303,7 @@ TEST(a_cut_stack_is_explained_when_it_is_frequent)
 
     assert_non_null(strstr(profile_string(rig.profile, problem->what),
                            "100.0% of the stacks are cut in unit-ingest"));
-    assert_non_null(strstr(profile_string(rig.profile, problem->fix), "sudo"));
+    assert_non_null(strstr(profile_string(rig.profile, problem->fix), "as root"));
     for (int i = 0; i < 600; i++)
         handle(&rig, cut.pid, taken.record);
     assert_null(strstr(last_stack(&rig), TRUNCATED_NAME));

@@ -103,7 +103,7 @@ TEST(a_range_of_time_leaves_a_gauge_out_and_says_so)
     profile_add_sample(profile, leaks, &(struct sample){.time = 2000, .weight = 64});
     cleanup(error_destroy_pointer) struct error *refusal =
         profile_filter(profile, &(struct view_options){"leaks", .to = 500}, &filtered);
-    assert_true(refusal && strstr(refusal->message, "--to can't apply"));
+    assert_true(refusal && strstr(refusal->message, "a range of time can't apply"));
     assert_ok(profile_filter(profile, &(struct view_options){.to = 500}, &filtered));
     assert_int_equal(filtered->events.count, 1);
     assert_int_equal(filtered->problems.count, 1);

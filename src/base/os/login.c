@@ -18,18 +18,11 @@ static struct error *add_groups(struct login *login, const char *user, char *sto
     return NULL;
 }
 
-static struct error *make_environment(struct login *login, const struct passwd *user)
+static struct error *make_variables(struct login *login, const struct passwd *user)
 {
     TRY_ALLOC(login->variables[0] = string_printf("HOME=%s", user->pw_dir));
     TRY_ALLOC(login->variables[1] = string_printf("USER=%s", user->pw_name));
     TRY_ALLOC(login->variables[2] = string_printf("LOGNAME=%s", user->pw_name));
-    for (size_t i = 0; i < ARRAY_SIZE(login->variables); i++)
-        TRY_ALLOC(vector_push(&login->environment, login->variables[i]));
-    for (char **variable = environ; *variable; variable++)
-        if (!starts_with(*variable, "HOME=") && !starts_with(*variable, "USER=") &&
-            !starts_with(*variable, "LOGNAME="))
-            TRY_ALLOC(vector_push(&login->environment, *variable));
-    TRY_ALLOC(vector_push(&login->environment, NULL));
     return NULL;
 }
 
@@ -43,7 +36,7 @@ struct error *login_init(struct login *login, const struct identity *user)
         if (entry.pw_uid == user->uid) {
             if (entry.pw_gid != user->gid)
                 TRY_ALLOC(vector_push(&login->groups, entry.pw_gid));
-            TRY(make_environment(login, &entry));
+            TRY(make_variables(login, &entry));
             return add_groups(login, strchr(login->variables[1], '=') + 1, storage);
         }
     }
@@ -53,7 +46,6 @@ struct error *login_init(struct login *login, const struct identity *user)
 void login_deinit(struct login *login)
 {
     vector_deinit(&login->groups);
-    vector_deinit(&login->environment);
     for (size_t i = 0; i < ARRAY_SIZE(login->variables); i++)
         free(login->variables[i]);
 }

@@ -7,9 +7,7 @@
 
 struct login {
     VECTOR(gid_t) groups;
-    /* This process's, with the user's own HOME, USER and LOGNAME. Empty for an unlisted user. */
-    VECTOR(char *) environment;
-    char *variables[3];
+    char *variables[3]; /* HOME, USER and LOGNAME; NULL for a user who is not listed */
 };
 
 must_check struct error *login_init(struct login *login, const struct identity *user);

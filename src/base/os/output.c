@@ -1,5 +1,6 @@
 #include "base/os/output.h"
 
+#include "base/cause.h"
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/os/file.h"
@@ -20,10 +21,8 @@ struct error *output_error(const char *name, int number)
 {
     struct error *error = error_from_errno(number, "cannot write %s", name);
     if (number == ENOSPC || number == EDQUOT || number == EFBIG)
-        return error_add_remedy(error, "free some space, or choose another place with -o");
-    return number == EPIPE || number == EMFILE
-               ? error
-               : error_add_remedy(error, "choose another place with -o");
+        return error_because(CAUSE_NO_SPACE, error);
+    return number == EPIPE || number == EMFILE ? error : error_because(CAUSE_UNWRITABLE, error);
 }
 
 static struct error *cannot_write(const struct output *output, int number)

@@ -1,5 +1,7 @@
 #include "bench/checkout/build_key.h"
 
+#include "base/os/environment.h"
+
 #include <ctype.h>
 #include <sys/stat.h>
 
@@ -21,7 +23,7 @@ static void describe_tool(const char *name, struct buffer *description)
 
 static void describe_variable(const char *name, struct buffer *description)
 {
-    const char *value = getenv(name);
+    const char *value = command_variable(name);
     if (value)
         buffer_printf(description, "%s=%s%c", name, value, '\0');
 }

@@ -1,6 +1,7 @@
 #include "capture/bpf/programs.h"
 
 #include "capture/bpf/libbpf_log.h"
+#include "capture/doctor/refusal.h"
 #include "capture/perf/perf_open.h"
 #include "capture/target/system.h"
 
@@ -42,8 +43,12 @@ bool has_kernel_types(void)
 
 static struct error *check_kernel(const struct target *target)
 {
+    if (!may_load_programs() && kernel_is_locked_down())
+        return lockdown_refusal("eBPF");
     if (!may_load_programs())
-        return error_create(ERROR_PERMISSION, "eBPF needs root, or CAP_BPF and CAP_PERFMON");
+        return error_because(
+            cause_of_refusal(has_capability(CAP_BPF) ? CAP_PERFMON : CAP_BPF, CAUSE_NOT_ROOT),
+            error_create(ERROR_PERMISSION, "eBPF needs root, or CAP_BPF and CAP_PERFMON"));
     if (!has_kernel_types())
         return error_create(ERROR_UNSUPPORTED,
                             "eBPF needs the kernel's BTF, and /sys/kernel/btf/vmlinux is missing");
@@ -55,19 +60,22 @@ static struct error *check_kernel(const struct target *target)
 /* The verifier's reason stands just before its line of statistics. */
 static struct error *load_failure(int number, char *log)
 {
+    bool recent = kernel_is_at_least(5, 19);
+    const char *age = recent ? "" : ", which need Linux 5.19";
+    /* Lockdown takes away the helpers that read the kernel's memory, as if they were too new. */
+    if (kernel_is_locked_down() || (recent && (strstr(log, "unknown func bpf_probe_read") ||
+                                               strstr(log, "cannot use helper bpf_probe_read"))))
+        return lockdown_refusal("eBPF");
     char *statistics = strstr(log, "\nprocessed ");
     if (statistics) {
         *statistics = '\0';
         const char *line = strrchr(log, '\n');
-        return error_create(
-            ERROR_UNSUPPORTED,
-            "the kernel refuses wick's eBPF programs, which need Linux 5.19 (%.200s)",
-            line ? line + 1 : log);
+        return error_create(ERROR_UNSUPPORTED, "the kernel refuses wick's eBPF programs%s (%.200s)",
+                            age, line ? line + 1 : log);
     }
     if (number == EPERM || number == EACCES || number == ENOSYS)
-        return error_create(ERROR_PERMISSION, "a seccomp filter, lockdown or a security module "
-                                              "refuses eBPF");
-    return error_from_errno(number, "cannot load the eBPF programs, which need Linux 5.19");
+        return error_create(ERROR_PERMISSION, "a seccomp filter or a security module refuses eBPF");
+    return error_from_errno(number, "cannot load the eBPF programs%s", age);
 }
 
 static void choose(struct programs *programs, const struct target *target,

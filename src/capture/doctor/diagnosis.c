@@ -1,7 +1,7 @@
 #include "capture/doctor/diagnosis.h"
 
 #include "capture/bpf/programs.h"
-#include "capture/doctor/remedy.h"
+#include "capture/doctor/refusal.h"
 #include "capture/event/counters.h"
 #include "capture/perf/perf_open.h"
 #include "capture/perf/rings.h"
@@ -10,7 +10,6 @@
 #include "symbol/kernel/kallsyms.h"
 
 #include <errno.h>
-#include <linux/capability.h>
 #include <sys/resource.h>
 
 /* What makes wick without root as good as with it, for its user's own programs. */
@@ -48,16 +47,16 @@ static void blame_paranoia(const struct examination *examination, struct finding
 {
     if (!paranoia_forbids(level)) {
         buffer_append_string(&finding->what, ": perf_event_open is refused");
-        remedy_for_policy(finding);
+        finding->need.kind = NEED_POLICY;
         return;
     }
     buffer_printf(&finding->what, ": kernel.perf_event_paranoid is %lld, and this needs %lld%s",
                   examination->paranoid, level, level < 2 ? ", or CAP_PERFMON at 2" : "");
     /* CAP_PERFMON opens less to other users than a lower level does, but not past level 2. */
     if (examination->paranoid <= 2)
-        remedy_by_capabilities(finding, PROFILING);
+        finding->need = (struct need){NEED_CAPABILITIES, PROFILING};
     else
-        remedy_by_setting(finding, "perf_event_paranoid", level);
+        finding->need = (struct need){NEED_SETTING, (uint64_t)level, "perf_event_paranoid"};
 }
 
 static struct error *check_sampling(struct examination *examination, struct finding *finding)
@@ -94,21 +93,23 @@ static struct error *check_ebpf(struct examination *examination, struct finding 
         return NULL;
     }
     conclude(finding, false,
-             "%.*s; without it, very deep stacks are cut, very short processes are missed, and "
+             "%s; without it, very deep stacks are cut, very short processes are missed, and "
              "alloc, leaks and io can't be recorded",
-             (int)strcspn(refusal->message, ";"), refusal->message);
-    if (!has_kernel_types())
+             refusal->message);
+    if (refusal->cause == CAUSE_LOCKDOWN)
+        buffer_append_string(&finding->fix, remedy_for(CAUSE_LOCKDOWN));
+    else if (!has_kernel_types())
         buffer_append_string(&finding->fix, "run on a kernel built with CONFIG_DEBUG_INFO_BTF, as "
                                             "distributions' are, with /sys mounted");
     else if (!may_load_programs())
-        remedy_by_capabilities(finding, PROFILING);
+        finding->need = (struct need){NEED_CAPABILITIES, PROFILING};
     else if (paranoia_forbids(0))
-        remedy_by_setting(finding, "perf_event_paranoid", 2);
+        finding->need = (struct need){NEED_SETTING, 2, "perf_event_paranoid"};
     else if (refusal->code == ERROR_PERMISSION)
-        remedy_for_policy(finding);
+        finding->need.kind = NEED_POLICY;
     else
-        buffer_append_string(&finding->fix, strchr(refusal->message, ';')
-                                                ? strchr(refusal->message, ';') + 2
+        buffer_append_string(&finding->fix, kernel_is_at_least(5, 19)
+                                                ? remedy_for(CAUSE_BPF_CHOSEN)
                                                 : "run on Linux 5.19 or later");
     return NULL;
 }
@@ -133,19 +134,19 @@ static struct error *check_kernel_names(struct examination *examination, struct 
     } else if (error || !table.hidden) {
         conclude(finding, false, "kernel frames can't be named: %s",
                  error ? error->message : "/proc/kallsyms is empty");
-        buffer_append_string(&finding->fix, "give the host's /proc/kallsyms with --kallsyms FILE");
+        buffer_append_string(&finding->fix, remedy_for(CAUSE_NO_KALLSYMS));
     } else if (restriction >= 2) {
         conclude(finding, false,
                  "kernel frames can't be named: kernel.kptr_restrict is %lld, which hides their "
                  "addresses from everyone; at 1, CAP_SYSLOG shows them",
                  restriction);
-        remedy_by_setting(finding, "kptr_restrict", 1);
+        finding->need = (struct need){NEED_SETTING, 1, "kptr_restrict"};
     } else {
         conclude(finding, false,
                  "kernel frames can't be named: /proc/kallsyms shows addresses only with "
                  "CAP_SYSLOG (kernel.kptr_restrict is %lld)",
                  restriction);
-        remedy_by_capabilities(finding, PROFILING);
+        finding->need = (struct need){NEED_CAPABILITIES, PROFILING};
     }
     return NULL;
 }
@@ -163,13 +164,27 @@ static struct error *check_other_users(struct examination *examination, struct f
 {
     (void)examination;
     if (has_capability(CAP_SYS_PTRACE)) {
-        conclude(finding, true, "other users' running processes can be read");
+        conclude(finding, true, "the mappings of other users' running processes can be read");
         return NULL;
     }
     conclude(finding, false,
              "other users' running processes may have cut or unnamed stacks: reading their "
-             "mappings and files needs CAP_SYS_PTRACE");
-    remedy_by_capabilities(finding, PROFILING | CAPABILITY(CAP_SYS_PTRACE));
+             "mappings needs CAP_SYS_PTRACE");
+    finding->need = (struct need){NEED_CAPABILITIES, PROFILING | CAPABILITY(CAP_SYS_PTRACE)};
+    return NULL;
+}
+
+static struct error *check_private_files(struct examination *examination, struct finding *finding)
+{
+    (void)examination;
+    if (has_capability(CAP_DAC_READ_SEARCH) || has_capability(CAP_DAC_OVERRIDE)) {
+        conclude(finding, true, "other users' programs can be read, whatever their mode");
+        return NULL;
+    }
+    conclude(finding, false,
+             "other users' programs and libraries can be read only where their mode allows: one of "
+             "mode 0700 gets cut and unnamed stacks without CAP_DAC_READ_SEARCH");
+    finding->need = (struct need){NEED_CAPABILITIES, CAPABILITY(CAP_DAC_READ_SEARCH)};
     return NULL;
 }
 
@@ -189,13 +204,18 @@ static struct error *check_probes(struct examination *examination, struct findin
                      : "; this kernel has no kprobes");
         return NULL;
     }
+    if (error->cause == CAUSE_LOCKDOWN) {
+        conclude(finding, false, "%s", error->message);
+        buffer_append_string(&finding->fix, remedy_for(CAUSE_LOCKDOWN));
+        return NULL;
+    }
     conclude(finding, false, "tracepoints, probes, alloc and leaks need the kernel's tracefs");
     if (error->code == ERROR_UNSUPPORTED || error->number == ENOENT)
         buffer_append_string(&finding->fix, "run on a kernel built with CONFIG_UPROBE_EVENTS");
     else if (has_capability(CAP_SYS_ADMIN))
-        remedy_for_policy(finding);
+        finding->need.kind = NEED_POLICY;
     else
-        remedy_by_capabilities(finding, CAPABILITY(CAP_SYS_ADMIN));
+        finding->need = (struct need){NEED_CAPABILITIES, CAPABILITY(CAP_SYS_ADMIN)};
     return NULL;
 }
 
@@ -222,7 +242,8 @@ static struct error *check_locked_memory(struct examination *examination, struct
     /* The ample one serves higher rates too; the other may need no root. */
     uint64_t ample = MAX(2 * limit.rlim_cur, examination->cpus.count * (UINT64_C(5) << 20));
     bool within_reach = limit.rlim_max > MAX(limit.rlim_cur, ample / 4);
-    remedy_by_limit(finding, RLIMIT_MEMLOCK, within_reach ? MIN(ample, limit.rlim_max) : ample);
+    finding->need =
+        (struct need){NEED_LOCKED_MEMORY, within_reach ? MIN(ample, limit.rlim_max) : ample};
     return NULL;
 }
 
@@ -235,10 +256,10 @@ static struct error *check_descriptors(struct examination *examination, struct f
     uint64_t each = examination->cpus.count * (examination->loads_programs ? 1 : 2) + 1;
     uint64_t threads = (limit.rlim_max - MIN(limit.rlim_max, SPARE)) / each;
     conclude(finding, threads >= ENOUGH_THREADS,
-             "the limit of %s open files lets -p attach to about %s threads",
+             "the limit of %s open files lets wick attach to about %s threads",
              format_count(limit.rlim_max).text, format_count(threads).text);
     if (!finding->ok)
-        remedy_by_limit(finding, RLIMIT_NOFILE, MAX(each * 1000, 16384));
+        finding->need = (struct need){NEED_DESCRIPTORS, MAX(each * 1000, 16384)};
     return NULL;
 }
 
@@ -249,7 +270,8 @@ static struct error *check_sample_rate(struct examination *examination, struct f
     conclude(finding, most >= TASK_FREQUENCY, "the kernel allows %s samples a second",
              format_count((uint64_t)most).text);
     if (!finding->ok)
-        remedy_by_setting(finding, "perf_event_max_sample_rate", HIGHEST_FREQUENCY);
+        finding->need =
+            (struct need){NEED_SETTING, HIGHEST_FREQUENCY, "perf_event_max_sample_rate"};
     return NULL;
 }
 
@@ -276,8 +298,7 @@ static struct error *check_pid_namespace(struct examination *examination, struct
     }
     conclude(finding, false,
              "this is a container's pid namespace: processes outside it get no user stacks");
-    buffer_append_string(&finding->fix, "to record those, share the host's pids");
-    buffer_append_string(&finding->command, "docker run --pid=host IMAGE");
+    finding->need.kind = NEED_HOST_PIDS;
     return NULL;
 }
 
@@ -285,17 +306,12 @@ static const struct check {
     const char *name;
     struct error *(*run)(struct examination *examination, struct finding *finding);
 } checks[] = {
-    {"sampling", check_sampling},
-    {"ebpf", check_ebpf},
-    {"kernel-frames", check_kernel_frames},
-    {"kernel-names", check_kernel_names},
-    {"whole-system", check_whole_system},
-    {"other-users", check_other_users},
-    {"probes", check_probes},
-    {"locked-memory", check_locked_memory},
-    {"open-files", check_descriptors},
-    {"sample-rate", check_sample_rate},
-    {"counters", check_counters},
+    {"sampling", check_sampling},           {"ebpf", check_ebpf},
+    {"kernel-frames", check_kernel_frames}, {"kernel-names", check_kernel_names},
+    {"whole-system", check_whole_system},   {"other-users", check_other_users},
+    {"private-files", check_private_files}, {"probes", check_probes},
+    {"locked-memory", check_locked_memory}, {"open-files", check_descriptors},
+    {"sample-rate", check_sample_rate},     {"counters", check_counters},
     {"pid-namespace", check_pid_namespace},
 };
 

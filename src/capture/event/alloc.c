@@ -1,4 +1,5 @@
 /* alloc and leaks: probes on the malloc family, in whichever files the target gets it from. */
+#include "base/cause.h"
 #include "capture/bpf/backend.h"
 #include "capture/event/leaks.h"
 #include "capture/event/registry.h"
@@ -82,10 +83,9 @@ static struct error *probe_allocator(void *context, const struct binary *binary)
         !elf_find_segment(binary->object, PT_INTERP) &&
         collector->recording->target.kind != TARGET_SYSTEM)
         set_problem(collector->recording, "no allocator", collector->name,
-                    "record a build that is not stripped, or give its debug file with --symbols "
-                    "(Go's own heap can't be seen either way)",
+                    remedy_for(CAUSE_STRIPPED),
                     "%s is a static program with no symbol for malloc, so what it allocates is "
-                    "missing",
+                    "missing (Go's own heap can't be seen even with symbols)",
                     binary->path);
     return NULL;
 }
@@ -93,7 +93,10 @@ static struct error *probe_allocator(void *context, const struct binary *binary)
 static struct error *create_allocations(struct collector *collector)
 {
     if (collector->recording->options->alloc_interval > LARGEST_INTERVAL)
-        return error_create(ERROR_USAGE, "--alloc-interval must be at most 1GiB");
+        return error_because(
+            CAUSE_LONG_ALLOC_INTERVAL,
+            error_create(ERROR_USAGE,
+                         "the interval between sampled allocations must be at most 1GiB"));
     struct allocations *self = collector->state = calloc(1, sizeof(*self));
     TRY_ALLOC(self);
     *self = (struct allocations){collector, .search = {probe_allocator, self},
@@ -266,7 +269,7 @@ static struct error *update(struct collector *collector, bool present)
         end_call(self, (uint32_t)map_next(&self->open_calls, &(size_t){0})->key, true);
     if (self->unseen_returns)
         set_problem(collector->recording, "unseen returns", collector->name,
-                    "record a run with the C library's allocator, or raise --alloc-interval",
+                    remedy_for(CAUSE_MANY_ALLOCATIONS),
                     "%s sampled allocations were not seen to return, so leaks lacks their blocks",
                     format_count(self->unseen_returns).text);
     if (collector_event(collector, LEAKED))

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "capture/backend.h"
+#include "capture/doctor/refusal.h"
 #include "capture/event/counters.h"
 #include "capture/event/registry.h"
 #include "capture/perf/perf_open.h"
@@ -161,10 +162,10 @@ static struct error *open_counter(struct collector *collector)
     bool in_scheduler = software && (collector->attr.config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
                                      collector->attr.config == PERF_COUNT_SW_CPU_MIGRATIONS);
     if (in_scheduler && !collector->recording->sees_kernel)
-        return error_create(ERROR_PERMISSION,
-                            "no permission to record %s, which happen in the kernel; use sudo, or "
-                            "-e off-cpu",
-                            collector->name);
+        return error_because(cause_of_refusal(CAP_PERFMON, CAUSE_SWITCHES_IN_KERNEL),
+                             error_create(ERROR_PERMISSION,
+                                          "no permission to record %s, which happen in the kernel",
+                                          collector->name));
     /* Without a program to thin them, a stack copy for every page fault would fill the rings. */
     if (!backend->type->runs_programs && collector->accounts[0].counted_in_kernel &&
         !collector->trigger && !collector->recording->options->period)

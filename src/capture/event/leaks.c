@@ -1,5 +1,6 @@
 #include "capture/event/leaks.h"
 
+#include "base/cause.h"
 #include "base/clock.h"
 #include "capture/bpf/backend.h"
 #include "ingest/procfs.h"
@@ -61,8 +62,10 @@ static struct error *add_block(struct leaks *leaks, uint32_t stack, uint32_t thr
     uint32_t handle = (uint32_t)*known;
     TRY(handles_set(&leaks->handles, &handle, stack, thread));
     if (handle >> (64 - WEIGHT_BITS))
-        return error_create(ERROR_FAILED, "memory is held by more stacks than leaks can tell "
-                                          "apart; raise --alloc-interval");
+        return error_because(CAUSE_MANY_ALLOCATIONS,
+                             error_create(ERROR_FAILED,
+                                          "memory is held by more stacks than leaks can tell "
+                                          "apart"));
     TRY_ALLOC(vector_resize(&leaks->weights, leaks->handles.stacks.count));
     *known = handle;
     weight = MIN(weight, HEAVIEST);

@@ -1,5 +1,6 @@
 #include "capture/event/registry.h"
 
+#include "base/cause.h"
 #include "base/text.h"
 #include "capture/event/counters.h"
 
@@ -14,12 +15,11 @@ static struct error *unknown_event(const char *name)
     const char *colon = strrchr(name, ':');
     /* What those who come from perf will type. */
     if (strchr(name, ','))
-        return error_create(ERROR_USAGE, "unknown event %s; give each event its own -e", name);
+        return error_because(CAUSE_EVENT_LIST, error_create(ERROR_USAGE, "unknown event %s", name));
     if (colon && (string_equal(colon, ":u") || string_equal(colon, ":k")))
-        return error_create(ERROR_USAGE,
-                            "unknown event %s; an event takes no modifier, but -U keeps only user "
-                            "frames, and -K only kernel frames",
-                            name);
+        return error_because(
+            CAUSE_EVENT_MODIFIER,
+            error_create(ERROR_USAGE, "unknown event %s: an event takes no modifier", name));
     if (colon)
         return error_create(
             ERROR_USAGE,

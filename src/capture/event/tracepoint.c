@@ -25,7 +25,7 @@ static struct error *no_such_tracepoint(const struct tracefs *tracefs, const cha
     cleanup_buffer struct buffer list = {0};
     struct error *error = tracefs_read(tracefs, "available_events", &list);
     if (error)
-        return error_add_remedy(error, "tracepoints need root: use sudo");
+        return error;
     cleanup(nearest_deinit) struct nearest nearest = {.wanted = name};
     for (char *rest = (char *)buffer_string(&list), *line;
          list.length && (line = strsep(&rest, "\n"));)

@@ -3,6 +3,7 @@
  * stretch of the stack into a ring for each CPU, from events that the target's tasks inherit.
  */
 #include "base/os/file.h"
+#include "capture/doctor/refusal.h"
 #include "capture/perf/session.h"
 #include "capture/perf/switches.h"
 
@@ -49,9 +50,10 @@ static struct error *create(struct dispatch *dispatch, struct program_plan *plan
     self->in_pid_namespace = inner_pid_namespace() != 0;
     recording->sees_kernel = may_sample_kernel();
     if (recording->options->kernel_only && !recording->sees_kernel)
-        return error_create(ERROR_PERMISSION,
-                            "no permission to record kernel frames, and -K asks for no others; use "
-                            "sudo, or `sudo sysctl kernel.perf_event_paranoid=1`");
+        return error_because(
+            cause_of_refusal(CAP_PERFMON, CAUSE_PARANOID_ABOVE_1),
+            error_create(ERROR_PERMISSION,
+                         "no permission to record kernel frames, and no others are asked for"));
     return NULL;
 }
 
@@ -118,8 +120,9 @@ static struct error *open_probe(struct backend *backend, struct collector *colle
 {
     (void)fd, (void)program;
     if (!collector->recording->sees_kernel)
-        return error_create(ERROR_PERMISSION, "no permission to record %s; use sudo",
-                            collector->name);
+        return error_because(
+            cause_of_refusal(CAP_PERFMON, CAUSE_NOT_ROOT),
+            error_create(ERROR_PERMISSION, "no permission to record %s", collector->name));
     uint64_t every = collector->attr.sample_period;
     collector->attr = perf_attr(PERF_TYPE_TRACEPOINT, id);
     collector->attr.sample_period = every;

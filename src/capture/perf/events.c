@@ -1,6 +1,7 @@
 #include "capture/perf/events.h"
 
 #include "base/clock.h"
+#include "capture/doctor/refusal.h"
 
 #include <errno.h>
 #include <linux/capability.h>
@@ -115,9 +116,10 @@ static struct error *thread_refusal(struct perf_events *events, int number, uint
     }
     char subject[128];
     snprintf(subject, sizeof(subject), "process %u (%s)", status.pid, status.name);
-    return forbidden
-               ? error_create(ERROR_PERMISSION, "no permission to record %s; use sudo", subject)
-               : perf_refusal(number, subject, false);
+    return forbidden ? error_because(
+                           cause_of_refusal(CAP_SYS_PTRACE, CAUSE_NOT_ROOT),
+                           error_create(ERROR_PERMISSION, "no permission to record %s", subject))
+                     : perf_refusal(number, subject, false);
 }
 
 /* With OPTIONAL, a descendant that wick may not record is only counted. */

@@ -1,6 +1,7 @@
 #include "capture/perf/perf_open.h"
 
 #include "base/os/file.h"
+#include "capture/doctor/refusal.h"
 #include "capture/target/system.h"
 #include "ingest/perf_record.h"
 
@@ -104,15 +105,15 @@ static struct error *permission_refusal(const char *subject, bool wide)
     long long paranoid = kernel_setting("perf_event_paranoid", 2),
               needed = wide && !has_capability(CAP_PERFMON) ? 0 : 2;
     if (paranoia_forbids(needed))
-        return error_create(ERROR_PERMISSION,
-                            "no permission to record%s: kernel.perf_event_paranoid is %lld; use "
-                            "sudo, or allow it with `sudo sysctl kernel.perf_event_paranoid=%lld` "
-                            "(`wick doctor` shows other ways)",
-                            wide ? " whole CPUs" : "", paranoid, needed);
-    return error_create(ERROR_PERMISSION,
-                        "no permission to record %s: a container's seccomp filter or a security "
-                        "module refuses perf_event_open; `wick doctor` shows what to change",
-                        subject);
+        return error_because(
+            cause_of_refusal(paranoid > 2 ? CAP_SYS_ADMIN : CAP_PERFMON,
+                             needed ? CAUSE_PARANOID_ABOVE_2 : CAUSE_PARANOID_ABOVE_0),
+            error_create(ERROR_PERMISSION,
+                         "no permission to record%s: kernel.perf_event_paranoid is %lld",
+                         wide ? " whole CPUs" : "", paranoid));
+    return error_because(
+        CAUSE_POLICY,
+        error_create(ERROR_PERMISSION, "no permission to record %s with perf_event_open", subject));
 }
 
 struct error *perf_refusal(int number, const char *subject, bool wide)

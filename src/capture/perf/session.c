@@ -1,5 +1,6 @@
 #include "capture/perf/session.h"
 
+#include "capture/doctor/refusal.h"
 #include "capture/perf/hotplug.h"
 #include "capture/target/family.h"
 
@@ -105,7 +106,7 @@ static struct error *describe_again(struct perf_session *session, uint32_t pid, 
 static struct error *report_detachment(struct recording *recording, const char *name)
 {
     return add_incident(recording, INCIDENT_DETACHED,
-                        "put sudo before wick, and not in the command",
+                        remedy_for(cause_of_refusal(CAP_SYS_PTRACE, CAUSE_PRIVILEGED_COMMAND)),
                         "%s is set-user-ID, set-group-ID or unreadable, or has capabilities, so "
                         "the kernel stopped recording it and its children",
                         name);
@@ -288,7 +289,8 @@ struct error *perf_session_update(struct perf_session *session, uint64_t counted
                     format_share((double)total->running, (double)total->enabled).text);
     }
     if (session->events.refused)
-        set_problem(recording, "refused", NULL, "use sudo",
+        set_problem(recording, "refused", NULL,
+                    remedy_for(cause_of_refusal(CAP_SYS_PTRACE, CAUSE_NOT_ROOT)),
                     "some of the target's descendants belong to another user or have privileges, "
                     "and may be missing");
     return follow_cpus(&session->events, &session->cpus);

@@ -1,6 +1,7 @@
 #include "capture/perf/switches.h"
 
 #include "base/os/file.h"
+#include "capture/doctor/refusal.h"
 #include "ingest/procfs.h"
 
 #include <errno.h>
@@ -166,7 +167,8 @@ static bool read_registers(struct switches *switches, uint32_t tid,
     cleanup_buffer struct buffer text = {0};
     cleanup(error_destroy_pointer) struct error *error =
         read_file(task_path(tid, "syscall").text, 4096, &text);
-    switches->refused |= error && (error->number == EPERM || error->number == EACCES);
+    if (error && (error->number == EPERM || error->number == EACCES) && !switches->refusal)
+        switches->refusal = describe_ptrace_refusal(tid, error->number);
     *registers = (struct user_registers){.valid = 1U << STACK_POINTER};
     return proc_parse_syscall(buffer_string(&text), &registers->values[STACK_POINTER],
                               &registers->pc);
@@ -251,12 +253,11 @@ struct error *switches_poll(struct switches *switches)
 void switches_explain(const struct switches *switches)
 {
     const char *name = switches->collector->name;
-    set_problem(switches->dispatch->recording, "approximate", name,
-                "use sudo, or see `wick doctor`",
-                "without eBPF, %s is approximate: the times are measured, but %s; wakers are "
+    set_problem(switches->dispatch->recording, "approximate", name, remedy_for(CAUSE_NO_BPF),
+                "without eBPF, %s is approximate: the times are measured, but %s%s%s; wakers are "
                 "unknown, and the wait for a CPU after a wake-up counts as sleep",
                 name,
-                switches->refused ? "wick may not read the stacks of sleeping threads "
-                                    "(kernel.yama.ptrace_scope)"
-                                  : "the stacks of brief sleeps and of preemptions are sampled");
+                switches->refusal ? "wick may not read the stacks of sleeping threads ("
+                                  : "the stacks of brief sleeps and of preemptions are sampled",
+                switches->refusal ?: "", switches->refusal ? ")" : "");
 }

@@ -19,7 +19,7 @@ struct switches {
     struct buffer stack;
     uint64_t next_census;
     bool tells_preemption; /* the kernel's records do */
-    bool refused;          /* wick may not look */
+    const char *refusal;   /* why wick may not look, or NULL */
 };
 
 void switches_deinit(struct switches *switches);

@@ -1,5 +1,6 @@
 #include "capture/probe/binaries.h"
 
+#include "base/os/environment.h"
 #include "base/os/file.h"
 #include "capture/target/system.h"
 #include "ingest/procfs.h"
@@ -106,7 +107,7 @@ static struct error *walk_library(struct walk *walk, const char *name, const cha
     bool found = false;
     if (strchr(name, '/'))
         return walk_file(walk, name);
-    TRY(walk_folders(walk, getenv("LD_LIBRARY_PATH"), name, &found));
+    TRY(walk_folders(walk, command_variable("LD_LIBRARY_PATH"), name, &found));
     /* Both, since which of them the loader prefers depends on how the program was linked. */
     bool own = false;
     TRY(walk_folders(walk, own_folders, name, &own));
@@ -263,7 +264,7 @@ struct error *search_target(struct binary_search *search, struct target *target)
     cleanup(walk_deinit) struct walk walk = {search, true};
     size_t budget = MOST_WORDS;
     TRY(walk_file(&walk, target->child.path));
-    TRY(walk_words(&walk, getenv("LD_PRELOAD"), &budget));
+    TRY(walk_words(&walk, command_variable("LD_PRELOAD"), &budget));
     for (const char *const *word = target->options->command + 1; *word; word++)
         TRY(walk_words(&walk, *word, &budget));
     return walk_run(&walk);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/os/file.h"
+#include "capture/doctor/refusal.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,6 +16,8 @@
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <sys/wait.h>
+
+#define TRACING "tracepoints and probes"
 
 enum { MOST_PROBES = 1024, LINE_SIZE = 40 };
 /* The events of a killed wick are closed one by one, and each may take a while. */
@@ -52,14 +55,17 @@ struct error *tracefs_open(const char *event, struct tracefs **result)
     cleanup_close int root = open_mounted("/sys/kernel/tracing");
     if (root < 0)
         root = mount_unseen();
-    if (root < 0 && errno == ENODEV)
+    int number = errno;
+    if (root < 0 && kernel_is_locked_down())
+        return lockdown_refusal(TRACING);
+    if (root < 0 && number == ENODEV)
         return error_create(ERROR_UNSUPPORTED,
                             "cannot record %s: this kernel has no tracefs (CONFIG_FTRACE)", event);
     if (root < 0)
-        return error_create(ERROR_PERMISSION,
-                            "no permission to record %s, which needs the kernel's tracefs; use "
-                            "sudo, and in a container --privileged (see `wick doctor`)",
-                            event);
+        return error_because(
+            cause_of_refusal(CAP_SYS_ADMIN, CAUSE_NOT_ROOT),
+            error_create(ERROR_PERMISSION,
+                         "no permission to record %s, which needs the kernel's tracefs", event));
     struct tracefs *tracefs = *result = calloc(1, sizeof(*tracefs));
     TRY_ALLOC(tracefs);
     *tracefs = (struct tracefs){.root = take_fd(&root), .channel = -1};
@@ -86,9 +92,15 @@ void tracefs_destroy(struct tracefs *tracefs)
 struct error *tracefs_read(const struct tracefs *tracefs, const char *path, struct buffer *contents)
 {
     cleanup_close int fd = openat(tracefs->root, path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return error_from_errno(errno, "cannot read %s in tracefs", path);
-    return read_all(fd, path, INT_MAX, contents);
+    if (fd >= 0)
+        return read_all(fd, path, INT_MAX, contents);
+    int number = errno;
+    /* After a boot in lockdown, tracefs is empty. */
+    if (kernel_is_locked_down())
+        return lockdown_refusal(TRACING);
+    struct error *error = error_from_errno(number, "cannot read %s in tracefs", path);
+    bool refused = number == EACCES || number == EPERM;
+    return refused ? error_because(cause_of_refusal(CAP_SYS_ADMIN, CAUSE_NOT_ROOT), error) : error;
 }
 
 uint32_t tracefs_event_id(const struct tracefs *tracefs, const char *event)
@@ -169,13 +181,18 @@ struct error *tracefs_add_place(struct tracefs *tracefs, enum probe_kind kind, c
 {
     bool kernel = kind == PROBE_KERNEL;
     cleanup_close int fd = open_definitions(tracefs, kernel ? "kprobe_events" : "uprobe_events");
-    if (fd < 0 && errno == ENOENT)
+    int number = errno;
+    if (fd < 0 && kernel_is_locked_down())
+        return lockdown_refusal(TRACING);
+    if (fd < 0 && number == ENOENT)
         return error_create(ERROR_UNSUPPORTED, "this kernel was built without %s",
                             kernel ? "kprobes (CONFIG_KPROBE_EVENTS); a tracepoint may do instead"
                                    : "uprobes (CONFIG_UPROBE_EVENTS)");
     if (fd < 0)
-        return error_create(ERROR_PERMISSION, "no permission to define a probe in tracefs (%s); %s",
-                            strerror(errno), geteuid() ? "use sudo" : "see `wick doctor`");
+        return error_because(cause_of_refusal(CAP_SYS_ADMIN, CAUSE_NOT_ROOT),
+                             error_create(ERROR_PERMISSION,
+                                          "no permission to define a probe in tracefs (%s)",
+                                          strerror(number)));
     if (!probe->number)
         TRY(add_probe(tracefs, probe));
     char event[LINE_SIZE];

@@ -1,5 +1,6 @@
 #include "capture/probe/user_probes.h"
 
+#include "base/cause.h"
 #include "base/os/file.h"
 #include "capture/target/system.h"
 #include "ingest/procfs.h"
@@ -143,7 +144,7 @@ static struct error *cover_again(struct user_probes *probes, const struct record
     vector_for_each (id, &probes->ids)
         TRY(open_cover(probes, exec->pid, *id, true));
     return add_incident(
-        probes->recording, "probes detached", "attach to it with -p once it runs",
+        probes->recording, "probes detached", remedy_for(CAUSE_PROBES_DETACHED),
         "%s is set-user-ID, set-group-ID or unreadable, or has capabilities, so the "
         "kernel took the probes off it, and its first calls are missing",
         exec->name.text);

@@ -1,6 +1,8 @@
 #include "capture/target/command.h"
 
+#include "base/cause.h"
 #include "base/clock.h"
+#include "base/os/environment.h"
 #include "base/os/login.h"
 
 #include <errno.h>
@@ -107,7 +109,8 @@ static bool redirect_streams(const struct capture_options *options)
 }
 
 static _Noreturn void run_child(const struct capture_options *options, const struct login *login,
-                                const char *path, const sigset_t *mask, int channel)
+                                const char *path, char *const *environment, const sigset_t *mask,
+                                int channel)
 {
     for (int number = 1; number < NSIG; number++) {
         struct sigaction action;
@@ -125,7 +128,7 @@ static _Noreturn void run_child(const struct capture_options *options, const str
     if (send(channel, &ready, sizeof(ready), MSG_NOSIGNAL) < 0 || read(channel, &released, 1) != 1)
         _exit(127);
     sigprocmask(SIG_SETMASK, mask, NULL);
-    execvpe(path, (char *const *)options->command, login->environment.items ?: environ);
+    execvpe(path, (char *const *)options->command, environment);
     fail_in_child(channel, STEP_EXEC);
 }
 
@@ -138,8 +141,8 @@ static struct error *receive_report(const struct child *child)
     if (report.step == STEP_STREAMS)
         return error_from_errno(report.number, "cannot redirect the streams of %s", child->name);
     if (report.step == STEP_USER)
-        return error_from_errno(report.number, "cannot run %s as the user who called sudo",
-                                child->name);
+        return error_from_errno(report.number, "cannot run %s as user %u", child->name,
+                                child->user.uid);
     if (report.step != STEP_EXEC)
         return NULL;
     if (report.number == ENOENT && access(child->path, F_OK) == 0)
@@ -147,22 +150,25 @@ static struct error *receive_report(const struct child *child)
                             "cannot run %s: the interpreter or dynamic loader that "
                             "it names does not exist",
                             child->name);
-    if (report.number == EACCES && child->other_user)
-        return error_create(ERROR_NOT_EXECUTABLE,
-                            "cannot run %s as the user who called sudo: permission denied; "
-                            "--keep-root runs it as root",
-                            child->name);
+    if (report.number == EACCES && child->user.differs)
+        return error_because(CAUSE_ONLY_ROOT_MAY_RUN,
+                             error_create(ERROR_NOT_EXECUTABLE,
+                                          "cannot run %s as user %u: permission denied",
+                                          child->name, child->user.uid));
     return cannot_run(child->name, report.number);
 }
 
 struct error *child_fork(const struct capture_options *options, struct child *child)
 {
     child->name = options->command[0];
-    child->other_user = options->run_as.differs;
+    child->user = options->run_as;
     TRY(find_program(child->name, &child->path));
     cleanup(login_deinit) struct login login = {0};
     if (options->run_as.differs)
         TRY(login_init(&login, &options->run_as));
+    cleanup_vector variable_list environment = {0};
+    TRY(command_environment(login.variables, login.variables[0] ? ARRAY_SIZE(login.variables) : 0,
+                            &environment));
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return error_from_errno(errno, "cannot start %s", child->name);
@@ -175,7 +181,7 @@ struct error *child_fork(const struct capture_options *options, struct child *ch
     pid_t pid = fork();
     if (pid == 0) {
         close(ends[0]);
-        run_child(options, &login, child->path, &mask, ends[1]);
+        run_child(options, &login, child->path, environment.items, &mask, ends[1]);
     }
     int number = errno;
     pthread_sigmask(SIG_SETMASK, &before, NULL);

@@ -8,7 +8,8 @@ struct child {
     int pidfd, channel;
     const char *name;
     char *path; /* of the file that it will run */
-    bool other_user, ended;
+    struct identity user;
+    bool ended;
     int status;        /* as a shell gives it; -1 if something else has reaped it */
     uint64_t cpu_time; /* once it has ended: its own, and that of the children that it waited for */
 };

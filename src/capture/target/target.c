@@ -1,6 +1,7 @@
 #include "capture/target/target.h"
 
 #include "base/os/file.h"
+#include "capture/doctor/refusal.h"
 #include "capture/target/family.h"
 #include "capture/target/system.h"
 
@@ -22,7 +23,8 @@ static struct error *choose_kind(struct target *target)
     const struct capture_options *options = target->options;
     bool running = options->pids.count || options->tids.count;
     if (running + options->all + !!options->cgroup + options->self > 1)
-        return error_create(ERROR_USAGE, "choose one target: -p and -t, -a, or --cgroup");
+        return error_because(CAUSE_SEVERAL_TARGETS,
+                             error_create(ERROR_USAGE, "there are several kinds of target"));
     if (options->command && !options->command[0])
         return error_create(ERROR_USAGE, "the command is empty");
     if (running)
@@ -34,7 +36,7 @@ static struct error *choose_kind(struct target *target)
     else if (options->all || options->cpus.count)
         target->kind = TARGET_SYSTEM;
     else if (!options->command)
-        return error_create(ERROR_USAGE, "nothing to record; give a command, -p PID or -a");
+        return error_because(CAUSE_NO_TARGET, error_create(ERROR_USAGE, "nothing to record"));
     target->follows_threads = options->pids.count || !options->tids.count;
     target->follows_children = target->follows_threads && !(running && options->no_children);
     return NULL;
@@ -61,12 +63,12 @@ static struct error *check_readable(const struct task_status *status)
 {
     if (!mappings_are_hidden(status->pid))
         return NULL;
-    return error_create(ERROR_PERMISSION,
-                        "no permission to record process %u (%s): %s; use sudo, or give wick "
-                        "CAP_SYS_PTRACE (see `wick doctor`)",
-                        status->pid, status->name,
-                        status->uid != geteuid() ? "it belongs to another user"
-                                                 : "it has privileges, or forbids tracing");
+    return error_because(
+        cause_of_refusal(CAP_SYS_PTRACE, CAUSE_NO_PTRACE),
+        error_create(ERROR_PERMISSION, "no permission to record process %u (%s): %s", status->pid,
+                     status->name,
+                     status->uid != geteuid() ? "it belongs to another user"
+                                              : "it has privileges, or forbids tracing"));
 }
 
 static struct error *check_running(struct target *target)
@@ -77,10 +79,9 @@ static struct error *check_running(struct target *target)
             return error_create(ERROR_FAILED, "no process has the pid %u; it may have exited",
                                 *pid);
         if (status.pid != *pid)
-            return error_create(ERROR_FAILED,
-                                "%u is a thread of process %u; record it with -t %u, or the whole "
-                                "process with -p %u",
-                                *pid, status.pid, *pid, status.pid);
+            return error_because(
+                CAUSE_THREAD_AS_PROCESS,
+                error_create(ERROR_FAILED, "%u is a thread of process %u", *pid, status.pid));
         if (process_has_exited(&status))
             return error_create(ERROR_FAILED, "process %u (%s) has exited", *pid, status.name);
         TRY(check_readable(&status));

@@ -1,6 +1,7 @@
 /* Giving out the results of the `wick bench` commands. */
 #include "bench/report/report.h"
 #include "cli/bench/bench_flags.h"
+#include "cli/remedies.h"
 #include "tui/viewer.h"
 
 #include <ctype.h>
@@ -91,6 +92,7 @@ static struct error *open_viewer(const struct bench_results *results, bool ascii
         TRY_ALLOC(name);
         cleanup_free char *title = string_printf("%s, the sum of %u runs", name, attribution->runs);
         TRY(viewer_run(&(struct viewer_options){.title = title,
+                                                .wording = command_line_wording,
                                                 .profile = attribution->new,
                                                 .old_profile = attribution->old,
                                                 .ascii = ascii},

@@ -1,5 +1,7 @@
 #include "engine/sink/record_files.h"
 
+#include "base/cause.h"
+
 #include <errno.h>
 
 /* profile.wick becomes profile.0001.wick. */
@@ -132,7 +134,7 @@ static void update_safety_copy(struct record_files *files, const struct interval
     remove_safety_copy(files);
     files->safety_copy_beside = NULL;
     if (piece->form != INTERVAL_LAST_PIECE || files->options->rotate)
-        reporter_notice(files->options->capture.reporter,
+        reporter_advise(files->options->capture.reporter, error->cause,
                         "if wick is killed, this recording will be lost: %s", error->message);
     error_destroy(error);
 }
@@ -201,7 +203,7 @@ static struct error *take_for_whole_files(void *context, struct interval *interv
             error = error_first(error, save_copy(destination, interval));
         /* The recording is worth more than one copy of it. */
         if (error)
-            reporter_notice(files->options->capture.reporter, "%s", error->message);
+            reporter_advise(files->options->capture.reporter, error->cause, "%s", error->message);
         error_destroy(TAKE(error));
     }
     return error;

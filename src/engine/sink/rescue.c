@@ -1,5 +1,7 @@
 #include "engine/sink/rescue.h"
 
+#include "base/cause.h"
+
 #include <errno.h>
 #include <time.h>
 
@@ -106,10 +108,12 @@ struct error *rescue_samples(const struct record_files *files, struct profile *l
     }
     /* /tmp is often on the disk that has just filled up. A recording is smaller than a picture. */
     const char *beside = failed->folder.given;
+    const struct reporter *reporter = files->options->capture.reporter;
     if (any &&
         (save_under(&rescue, getenv("TMPDIR") ?: "/tmp") || save_under(&rescue, "/dev/shm") ||
          (beside && !starts_with(beside, "/dev/") && save_in(&rescue, &failed->folder))))
-        failure = error_add_remedy(failure, "%s is saved in %s",
+        failure = error_add_remedy(error_worded(reporter ? reporter->wording : NULL, failure),
+                                   "%s is saved in %s",
                                    part ? "the recording's last part" : "the whole recording",
                                    buffer_string(&rescue.names));
     buffer_deinit(&rescue.names);

@@ -97,7 +97,7 @@ static struct error *broken_map(struct line_reader *lines, struct span line, str
     }
     return error_create(ERROR_INPUT,
                         "line %" PRIu64 ", column %zu: the map is not valid JSON; run bpftrace "
-                        "without -f json",
+                        "without `-f json`",
                         lines->number, (size_t)(rest.start - line.start) + 1);
 }
 

@@ -1,4 +1,5 @@
 /* Reads the folder that `perf data convert --all --to-ctf` makes: one stream file for each CPU. */
+#include "base/cause.h"
 #include "base/input_limits.h"
 #include "format/ctf/ctf_mappings.h"
 #include "format/ctf/ctf_stream.h"
@@ -228,8 +229,7 @@ static void report_problems(struct reader *reader)
         profile_set_problem(profile, "ctf mappings",
                             "CTF has no build ids, so names come from the files that are now at "
                             "the recorded paths",
-                            "if one has been rebuilt since, open the perf.data itself, or point "
-                            "--sysroot at the old files");
+                            remedy_for(CAUSE_FILES_MAY_DIFFER));
 }
 
 static struct error *read_ctf(struct import *import)

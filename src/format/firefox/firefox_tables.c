@@ -1,5 +1,6 @@
 #include "format/firefox/firefox_tables.h"
 
+#include "base/cause.h"
 #include "base/input_limits.h"
 #include "format/code_names.h"
 
@@ -338,7 +339,6 @@ struct error *firefox_name_addresses(struct firefox_tables *tables)
         profile_module_name(import->profile, tables->unnamed));
     TRY_ALLOC(what);
     profile_set_problem(import->profile, "firefox-addresses", what,
-                        "give their folder with --symbols; or open it where it was made, as with "
-                        "`samply load`, and save it from there");
+                        remedy_for(CAUSE_UNNAMED_IN_FIREFOX));
     return NULL;
 }

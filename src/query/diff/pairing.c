@@ -1,5 +1,7 @@
 #include "query/diff/pairing.h"
 
+#include "base/cause.h"
+
 enum likeness { UNLIKE, OTHER_MEANING, SAME_UNIT, SAME_MEANING, SAME_NAME };
 
 /* The length of an event's name without perf's modifiers, as in cycles:uP. */
@@ -72,11 +74,10 @@ struct error *check_pair(const struct view *old, const struct view *new)
         (are_columns || likeness(old->event, new->event, new_unit) != UNLIKE))
         return NULL;
     bool samples = string_equal(old_unit, UNIT_SAMPLES) || string_equal(new_unit, UNIT_SAMPLES);
-    return error_create(ERROR_FAILED,
-                        "cannot compare different units: the old profile has %s in %s, the new "
-                        "one %s in %s; %s",
-                        old->event->name, old_unit, new->event->name, new_unit,
-                        samples ? "add --weight samples if both were sampled at one rate, and "
-                                  "--normalize too if they were not"
-                                : "record the same event for both, or choose one with --event");
+    return error_because(
+        samples ? CAUSE_UNLIKE_WEIGHTS : CAUSE_UNLIKE_EVENTS,
+        error_create(ERROR_FAILED,
+                     "cannot compare different units: the old profile has %s in %s, the new "
+                     "one %s in %s",
+                     old->event->name, old_unit, new->event->name, new_unit));
 }

@@ -1,4 +1,5 @@
 /* How far the profile can be trusted, and how to mend what falls short. */
+#include "base/cause.h"
 #include "tui/draw/paint.h"
 #include "tui/view/list.h"
 
@@ -60,7 +61,9 @@ static void add_problems(struct page *page, const struct profile *profile, const
     vector_for_each (problem, &profile->problems) {
         add(page, 3, theme->warning, "%s", profile_string(profile, problem->what));
         if (problem->fix)
-            add(page, 5, theme->text, "Remedy: %s", profile_string(profile, problem->fix));
+            add(page, 5, theme->text, "Remedy: %s",
+                remedy_worded(page->viewer->options->wording,
+                              profile_string(profile, problem->fix)));
     }
 }
 

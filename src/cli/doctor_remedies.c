@@ -1,10 +1,10 @@
-#include "capture/doctor/remedy.h"
+#include "cli/doctor_remedies.h"
 
+#include "capture/doctor/refusal.h"
 #include "capture/target/system.h"
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <linux/capability.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
@@ -25,24 +25,22 @@ static const char *sudo(void)
     return geteuid() ? "sudo " : "";
 }
 
-void remedy_by_setting(struct finding *finding, const char *name, long long value)
+static void remedy_by_setting(struct finding *finding, const char *name, uint64_t value)
 {
     /* Containers mount the settings read-only, even for their root. */
     bool elsewhere = in_user_namespace() ||
                      (!geteuid() && access("/proc/sys/kernel/perf_event_paranoid", W_OK) != 0);
     buffer_printf(&finding->fix, "%s the kernel's setting, for all users and until the next boot",
-                  elsewhere ? "on the host, change" : "change");
-    buffer_printf(&finding->command, "%ssysctl kernel.%s=%lld", elsewhere ? "sudo " : sudo(), name,
-                  value);
+                  elsewhere ? "as root on the host, change" : "change");
+    buffer_printf(&finding->command, "%ssysctl kernel.%s=%" PRIu64, sudo(), name, value);
 }
 
 static bool is_obtainable(uint64_t wanted)
 {
     for (size_t i = 0; i < ARRAY_SIZE(capabilities); i++)
-        if (wanted & CAPABILITY(capabilities[i].number) &&
-            prctl(PR_CAPBSET_READ, capabilities[i].number, 0, 0, 0) == 0)
+        if (wanted & CAPABILITY(capabilities[i].number) && !can_be_granted(capabilities[i].number))
             return false;
-    return !in_user_namespace();
+    return true;
 }
 
 static void remedy_by_container(struct finding *finding, uint64_t wanted)
@@ -79,18 +77,18 @@ static void append_setcap(struct buffer *command, uint64_t wanted)
     append_own_path(command);
 }
 
-void remedy_by_capabilities(struct finding *finding, uint64_t wanted)
+static void remedy_by_capabilities(struct finding *finding, uint64_t wanted)
 {
-    if (!is_obtainable(wanted)) {
+    if (!geteuid() || !is_obtainable(wanted)) {
         remedy_by_container(finding, wanted);
-    } else if (wanted & CAPABILITY(CAP_SYS_ADMIN)) {
-        /* On a file, that one would be as good as root for every user. */
-        buffer_append_string(&finding->fix, "run wick with sudo");
     } else if (prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1) {
         buffer_append_string(&finding->fix,
                              "sudo and setcap have no effect here (no_new_privs): have whatever "
                              "starts wick pass the capabilities on, as systemd's "
                              "AmbientCapabilities= does");
+    } else if (wanted & (CAPABILITY(CAP_SYS_ADMIN) | CAPABILITY(CAP_DAC_READ_SEARCH))) {
+        /* On a file, these would give every user root's powers, or every file's contents. */
+        buffer_append_string(&finding->fix, "run wick with sudo");
     } else {
         buffer_append_string(&finding->fix,
                              "run wick with sudo, or give its file these capabilities, with which "
@@ -99,7 +97,7 @@ void remedy_by_capabilities(struct finding *finding, uint64_t wanted)
     }
 }
 
-void remedy_by_limit(struct finding *finding, int resource, uint64_t wanted)
+static void remedy_by_limit(struct finding *finding, int resource, uint64_t wanted)
 {
     bool memory = resource == RLIMIT_MEMLOCK;
     struct rlimit limit = {0};
@@ -115,12 +113,11 @@ void remedy_by_limit(struct finding *finding, int resource, uint64_t wanted)
     buffer_printf(&finding->command, "%sprlimit --pid $$ --%s=%" PRIu64, sudo(), name, wanted);
 }
 
-void remedy_for_policy(struct finding *finding)
+static void remedy_for_policy(struct finding *finding)
 {
     if (prctl(PR_GET_SECCOMP, 0, 0, 0, 0) <= 0) {
-        buffer_append_string(&finding->fix,
-                             "see what lockdown, SELinux or AppArmor logged, and allow that");
-        buffer_printf(&finding->command, "%sdmesg | grep -iE 'lockdown|avc:|apparmor'", sudo());
+        buffer_append_string(&finding->fix, "see what SELinux or AppArmor logged, and allow that");
+        buffer_printf(&finding->command, "%sdmesg | grep -iE 'avc:|apparmor'", sudo());
         return;
     }
     buffer_append_string(&finding->fix,
@@ -128,4 +125,32 @@ void remedy_for_policy(struct finding *finding)
                          "Docker's does for a container with these capabilities (an old Docker "
                          "needs --security-opt seccomp=unconfined)");
     buffer_append_string(&finding->command, "docker run --cap-add BPF --cap-add PERFMON IMAGE");
+}
+
+void word_need(struct finding *finding)
+{
+    const struct need *need = &finding->need;
+    switch (need->kind) {
+    case NEED_SETTING:
+        remedy_by_setting(finding, need->setting, need->value);
+        break;
+    case NEED_CAPABILITIES:
+        remedy_by_capabilities(finding, need->value);
+        break;
+    case NEED_LOCKED_MEMORY:
+        remedy_by_limit(finding, RLIMIT_MEMLOCK, need->value);
+        break;
+    case NEED_DESCRIPTORS:
+        remedy_by_limit(finding, RLIMIT_NOFILE, need->value);
+        break;
+    case NEED_POLICY:
+        remedy_for_policy(finding);
+        break;
+    case NEED_HOST_PIDS:
+        buffer_append_string(&finding->fix, "to record those, share the host's pids");
+        buffer_append_string(&finding->command, "docker run --pid=host IMAGE");
+        break;
+    case NEED_NOTHING:
+        break;
+    }
 }
