@@ -86,6 +86,15 @@ class ForeignText(Scenario):
             with self.subTest(path.name):
                 self.refusal(path)
 
+    def test_unusual_folded_stacks_are_not_refused(self):
+        for stack in ("ThreadId(1)-main; kiln::fire:src/a.rs:{n}; kiln::cool",
+                      'process 7:"python -m kiln ' + "-v " * 20 + '";<module> (a.py:{n});f (a.py:2)',
+                      "<main> - /a.rb:{n};block (2 levels) in fire - /a.rb:9", "<module> (a.py:{n})",
+                      "1234;0x{big:x};0x40", "SELECT a, b FROM t WHERE c = {n};IO:DataFileRead"):
+            with self.subTest(stack):
+                info = self.info("-", stdin=lines(stack + " 2"))
+                self.assertEqual((info["format"], info["events"][0]["weight"]), ("folded", 78))
+
     def test_known_formats_are_named(self):
         for content, said in NAMED:
             with self.subTest(said):

@@ -96,11 +96,18 @@ static bool has_timestamp(struct span text)
     return false;
 }
 
-/* Code and prose put a blank after a semicolon; colour codes and HTML entities hold one. */
+/*
+ * Code and prose put a blank after a semicolon, and so does Rust's tracing-flame, but between plain
+ * names. Colour codes and HTML entities hold a semicolon too.
+ */
 static bool separates_frames(struct span before, struct span after)
 {
-    if (!span_empty(after) && is_blank(*after.start))
+    if (span_empty(after))
         return false;
+    if (is_blank(*after.start)) {
+        after.end = span_find(after, ';') ?: after.end;
+        return count_name_words(span_trim(before)) == 1 && count_name_words(span_trim(after)) == 1;
+    }
     while (!span_empty(before) && (is_digit(before.end[-1]) || is_letter(before.end[-1])))
         before.end--;
     return !span_ends(before, "\033[") && !span_ends(before, "&") && !span_ends(before, "&#");
@@ -123,7 +130,8 @@ static bool looks_like_stack(struct span text)
         else
             others++;
     }
-    return has_letter && words <= MOST_ROOT_WORDS && separators > others;
+    /* py-spy puts a whole command line at the root. */
+    return has_letter && (words <= MOST_ROOT_WORDS || separators > 1) && separators > others;
 }
 
 enum folded_line_kind folded_line_classify(struct span line)
