@@ -1,6 +1,7 @@
 """Java flight recordings: synthetic, made by the JDK, and public ones."""
 
 import gzip
+import random
 import struct
 from collections import Counter
 
@@ -54,6 +55,15 @@ class Made(Imported):
         self.assertEqual(self.folded(self.write("a", chunk.file())),
                          {("w😀", "a.Main$$Lambda.run"): 1, ("x😀", "a.Main$$Lambda$3.run"): 1,
                           ("é", "java.lang.Object.wait0"): 1, ("main", "[unknown]"): 1})
+
+    def test_numbers_of_every_length_in_frames(self):
+        chunk, chance = Chunk(), random.Random(1)
+        for depth in range(1, 60):
+            lines = [chance.getrandbits(chance.choice([7, 21, 49, 56, 63, 64]))
+                     for _ in range(depth)]
+            chunk.execution(1, [f"A#a#{line}" for line in lines])
+        self.assertEqual(self.folded(self.write("a", chunk.file())),
+                         {("main", *["A.a"] * depth): 1 for depth in range(1, 60)})
 
     def test_two_measures_of_one_thing_are_not_added_up(self):
         alone, both = Chunk(), Chunk()

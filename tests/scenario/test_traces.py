@@ -45,6 +45,11 @@ class Samples(Traces):
     def test_a_bare_array_in_any_order(self):
         self.assertEqual(self.microseconds(self.listed[::-1]), self.expected)
 
+    def test_ids_that_were_written_as_floats(self):
+        self.listed[0].update(pid=5.0, tid=5.0)
+        self.assertEqual(self.microseconds(self.listed, "--only-tid", "5"),
+                         {"main": 300, "main;parse": 1400})
+
     def test_a_trace_that_lost_its_start(self):
         self.assertEqual(self.microseconds(self.listed[4:]), {"[truncated];parse": 1400})
 
@@ -146,6 +151,11 @@ class Durations(Traces):
             between_events = text[:size].rstrip(b", \n").endswith((b"}", b'h"}}'))
             self.assertTrue(found["truncated"] or
                             between_events and "no closing bracket" in str(found["problems"]), size)
+
+    def test_a_tail_of_nuls_is_a_cut(self):
+        path = self.write("cut", DURATIONS.read_bytes().rstrip(b"]\n") + bytes(99))
+        self.assertTrue(self.info(path)["truncated"])
+        self.assertEqual(self.folded(path), self.folded(DURATIONS))
 
     def test_memory_does_not_grow_with_the_text(self):
         event = json.dumps(whole("a", 0, 1, args={"snapshot": "x" * 100_000}))

@@ -99,10 +99,10 @@ class Chunk:
     def frame(self, text):
         """CLASS#METHOD, then perhaps #LINE and #TYPE."""
         parts = text.split("#")
-        owner, name, line, kind = parts + [-1, "Interpreted"][len(parts) - 2:]
+        owner, name, line, kind = parts + [2**32 - 1, "Interpreted"][len(parts) - 2:]
         owner = self.constant("java.lang.Class", self.constant("jdk.types.Symbol", owner))
         method = self.constant("jdk.types.Method", owner, self.constant("jdk.types.Symbol", name))
-        return pack(method, int(line) % 2**32, self.constant("jdk.types.FrameType", kind))
+        return pack(method, int(line), self.constant("jdk.types.FrameType", kind))
 
     def event(self, kind, *fields):
         self.body += sized(pack(IDS[kind], *fields))

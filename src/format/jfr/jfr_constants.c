@@ -9,6 +9,8 @@
 /* The names of methods may take this many times the size of the file, beyond the free bytes. */
 enum { NAME_EXPANSION = 16, FREE_NAME_BYTES = 64 << 20 };
 
+enum { MOST_RECENT_FRAMES = 1 << 15 };
+
 /* The types of frames are numbered by the file, and known by their descriptions. */
 enum code { CODE_JAVA, CODE_INLINED, CODE_NATIVE, CODE_KERNEL };
 
@@ -19,9 +21,9 @@ struct reference {
 };
 
 /* The constant is NULL unless the field is a key in such a POOL, and the chunk has that key. */
-static struct reference follow(const struct jfr_constants *constants,
-                               const struct jfr_record *record, enum jfr_name name,
-                               enum jfr_pool pool)
+static inline struct reference follow(const struct jfr_constants *constants,
+                                      const struct jfr_record *record, enum jfr_name name,
+                                      enum jfr_pool pool)
 {
     const struct jfr_types *types = &constants->chunk->types;
     const struct jfr_field *field = jfr_field(types, record->type, name);
@@ -230,18 +232,28 @@ static enum code code_of(const struct jfr_constants *constants, const struct jfr
     return code == CODE_NATIVE && !constants->from_async_profiler ? CODE_JAVA : code;
 }
 
+/* The same few frames come again and again, so the latest are kept at hand. */
 static uint32_t intern_frame(struct jfr_constants *constants, const struct jfr_record *record)
 {
+    struct jfr_frame wanted = {jfr_value(record, JFR_METHOD), jfr_value(record, JFR_TYPE),
+                               (int32_t)jfr_value(record, JFR_LINE_NUMBER)};
+    uint64_t hash =
+        hash_pair(wanted.method, pack_pair((uint32_t)wanted.type, (uint32_t)wanted.line));
+    struct jfr_frame *known = &constants->recent.items[hash & (constants->recent.count - 1)];
+    if (known->location && known->method == wanted.method && known->type == wanted.type &&
+        known->line == wanted.line)
+        return known->location;
     enum code code = code_of(constants, record);
     struct jfr_method method = method_of(constants, record, code);
-    int32_t line = (int32_t)jfr_value(record, JFR_LINE_NUMBER);
     struct frame frame = {
         .name = method.name,
-        .line = (uint32_t)MAX(line, 0),
+        .line = (uint32_t)MAX(wanted.line, 0),
         .kind = method.kind,
         .flags = code == CODE_INLINED ? FRAME_INLINED : 0,
     };
-    return profile_intern_named(constants->profile, method.module, &frame, 1);
+    wanted.location = profile_intern_named(constants->profile, method.module, &frame, 1);
+    *known = wanted;
+    return wanted.location;
 }
 
 /* Sets `path` to the locations of a stack, the innermost first. */
@@ -314,14 +326,20 @@ static void read_frame_types(struct jfr_constants *constants, const struct jfr_t
     }
 }
 
-void jfr_constants_begin(struct jfr_constants *constants, struct jfr_chunk *chunk)
+struct error *jfr_constants_begin(struct jfr_constants *constants, struct jfr_chunk *chunk)
 {
+    size_t slots = 1;
+    while (slots < MIN(chunk->constants.count, MOST_RECENT_FRAMES))
+        slots *= 2;
+    constants->recent.count = 0;
+    TRY_ALLOC(vector_resize(&constants->recent, slots));
     constants->chunk = chunk;
     constants->methods.count = 0;
     constants->from_async_profiler = false;
     vector_for_each (type, &chunk->types.types)
         if (type->pool == JFR_POOL_FRAME_TYPES)
             read_frame_types(constants, type);
+    return NULL;
 }
 
 struct error *jfr_constants_check(struct jfr_constants *constants)
@@ -333,6 +351,7 @@ void jfr_constants_deinit(struct jfr_constants *constants)
 {
     error_destroy(constants->error);
     vector_deinit(&constants->methods);
+    vector_deinit(&constants->recent);
     vector_deinit(&constants->path);
     buffer_deinit(&constants->text);
 }

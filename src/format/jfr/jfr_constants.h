@@ -10,6 +10,13 @@ struct jfr_method {
     uint8_t kind; /* enum frame_kind */
 };
 
+/* A frame as the file has it, and what was made of it. */
+struct jfr_frame {
+    uint64_t method, type;
+    int32_t line;
+    uint32_t location;
+};
+
 /* Zeroed but for `profile`, it is ready for jfr_constants_begin. */
 struct jfr_constants {
     struct profile *profile;
@@ -20,11 +27,13 @@ struct jfr_constants {
     struct error *error;      /* the first limit that was passed */
 
     VECTOR(struct jfr_method) methods;
+    VECTOR(struct jfr_frame) recent; /* by a hash; a power of two of them */
     u32_vector path;
     struct buffer text;
 };
 
-void jfr_constants_begin(struct jfr_constants *constants, struct jfr_chunk *chunk);
+must_check struct error *jfr_constants_begin(struct jfr_constants *constants,
+                                             struct jfr_chunk *chunk);
 /* The functions below remember a failure for this. */
 must_check struct error *jfr_constants_check(struct jfr_constants *constants);
 void jfr_constants_deinit(struct jfr_constants *constants);

@@ -244,7 +244,7 @@ static struct error *read_chunk(struct reader *reader, struct jfr_chunk *chunk)
     reader->kinds.count = 0;
     vector_for_each (type, &chunk->types.types)
         TRY_ALLOC(vector_push(&reader->kinds, kind_of_type(type->name)));
-    jfr_constants_begin(&reader->constants, chunk);
+    TRY(jfr_constants_begin(&reader->constants, chunk));
     reader->events[COUNTER] = 0;
     reader->start_time = MIN(reader->start_time, chunk->header.start_time);
     reader->end_time = MAX(reader->end_time, chunk->header.start_time + chunk->header.duration);

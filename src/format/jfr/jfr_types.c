@@ -66,6 +66,34 @@ bool jfr_read_string(struct cursor *cursor, struct buffer *text, uint64_t *key)
     return encoding == STRING_KEY;
 }
 
+/*
+ * Frames are most of a recording, and finding a chunk's constants means stepping over them all. So
+ * the bytes that end a varint are counted eight at a time, except where one may be nine bytes long.
+ */
+static void skip_varints(struct cursor *cursor, uint64_t records, uint32_t each)
+{
+    const uint64_t ones = 0x0101010101010101;
+    size_t at = cursor->position, end = at + cursor_left(cursor);
+    uint64_t left = MIN(records, end + 1) * each;
+    for (unsigned length = 0; left && at < end;) {
+        uint64_t ends = 0;
+        if (left > 8 && end - at >= 8) {
+            memcpy(&ends, cursor->data + at, 8);
+            ends = ~ends >> 7 & ones;
+        }
+        if (ends && length + (unsigned)__builtin_ctzll(ends) / 8 <= 8) {
+            left -= ends * ones >> 56;
+            length = (unsigned)__builtin_clzll(ends) / 8;
+            at += 8;
+        } else {
+            length = cursor->data[at++] >= 0x80 && length < 8 ? length + 1 : 0;
+            left -= !length;
+        }
+    }
+    cursor->position = at;
+    cursor->failed |= left != 0;
+}
+
 /* VALUES is NULL for a record within a record, whose fields are only stepped over. */
 static uint64_t read_value(const struct jfr_types *types, const struct jfr_type *type,
                            struct cursor *cursor, uint64_t *values, unsigned depth)
@@ -88,11 +116,13 @@ static uint64_t read_value(const struct jfr_types *types, const struct jfr_type 
         const struct jfr_field *field = &types->fields.items[type->first_field + i];
         const struct jfr_type *inner = &types->types.items[field->type];
         uint64_t start = cursor->position, value = 0;
-        bool is_varint = field->is_key || inner->encoding == JFR_VARINT;
-        for (uint64_t left = field->is_array ? jfr_varint(cursor) : 1; left && !cursor->failed;
-             left--)
-            value =
-                is_varint ? jfr_varint(cursor) : read_value(types, inner, cursor, NULL, depth + 1);
+        uint64_t left = field->is_array ? jfr_varint(cursor) : 1;
+        if (!field->is_key && inner->is_flat)
+            skip_varints(cursor, left, inner->field_count);
+        else
+            for (; left && !cursor->failed; left--)
+                value = field->is_key ? jfr_varint(cursor)
+                                      : read_value(types, inner, cursor, NULL, depth + 1);
         if (values)
             values[field->name] = field->is_array ? start : value;
     }
@@ -103,7 +133,15 @@ void jfr_read_record(const struct jfr_types *types, const struct jfr_type *type,
                      struct cursor *cursor, struct jfr_record *record)
 {
     record->type = type;
-    read_value(types, type, cursor, record->values, 0);
+    if (type->is_flat) {
+        const struct jfr_field *fields = &types->fields.items[type->first_field];
+        struct cursor local = *cursor;
+        for (uint32_t i = 0; i < type->field_count && !local.failed; i++)
+            record->values[fields[i].name] = jfr_varint(&local);
+        *cursor = local;
+    } else {
+        read_value(types, type, cursor, record->values, 0);
+    }
     if (unlikely(cursor->failed))
         memset(record->values, 0, sizeof(record->values));
 }
@@ -293,6 +331,19 @@ static struct error *read_words(struct parser *parser)
     return NULL;
 }
 
+static void find_flat_types(struct jfr_types *types)
+{
+    vector_for_each (type, &types->types) {
+        type->is_flat = type->encoding == JFR_RECORD && type->field_count;
+        for (uint32_t i = 0; i < type->field_count; i++) {
+            const struct jfr_field *field = &types->fields.items[type->first_field + i];
+            type->is_flat &=
+                !field->is_array &&
+                (field->is_key || types->types.items[field->type].encoding == JFR_VARINT);
+        }
+    }
+}
+
 struct error *jfr_types_read(struct jfr_types *types, struct cursor *cursor)
 {
     struct parser parser = {types, cursor};
@@ -303,6 +354,7 @@ struct error *jfr_types_read(struct jfr_types *types, struct cursor *cursor)
     if (!error)
         error = read_tree(&parser, IN_OTHER, 0);
     vector_deinit(&parser.words);
+    find_flat_types(types);
     return error;
 }
 

@@ -74,6 +74,7 @@ struct jfr_type {
     enum jfr_encoding encoding;
     enum jfr_pool pool;
     uint32_t first_field, field_count;
+    bool is_flat;                   /* a record of nothing but varints, as a stack's frame is */
     uint32_t named[JFR_NAME_COUNT]; /* one more than the field's index in `fields`, or 0 */
 };
 

@@ -147,12 +147,12 @@ static struct error *read_event(struct reader *reader)
     }
 }
 
-/* Steps over BYTE, which must come next unless the input ends. */
+/* Steps over BYTE, which must come next unless the input ends, or turns to NULs as after a crash. */
 static bool expect(struct json_stream *stream, char byte)
 {
     if (json_stream_take(stream, byte))
         return true;
-    if (span_empty(stream->rest))
+    if (!json_stream_peek(stream))
         stream->cut = true;
     else
         json_fail(&stream->json, stream->rest, "'%c' is missing", byte);
@@ -167,7 +167,7 @@ static bool has_more(struct json_stream *stream, char closing, bool first)
 {
     if (stream->cut || json_stream_take(stream, closing) || (!first && !expect(stream, ',')))
         return false;
-    stream->cut = !json_stream_peek(stream) && span_empty(stream->rest);
+    stream->cut = !json_stream_peek(stream);
     return !stream->cut && !json_stream_take(stream, closing);
 }
 

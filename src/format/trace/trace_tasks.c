@@ -10,6 +10,8 @@ void trace_tasks_deinit(struct trace_tasks *tasks)
 
 uint32_t trace_intern_id(struct trace_tasks *tasks, struct span value)
 {
+    /* A script that has read the numbers as floats writes them back so. */
+    span_drop_end(&value, ".0");
     value = json_unquoted(value);
     return string_table_intern(&tasks->ids, value.start, span_length(value));
 }
