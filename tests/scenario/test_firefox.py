@@ -79,12 +79,15 @@ class Firefox(Imported):
                      "trace/durations.json", "speedscope/both-kinds.json"):
             path = FIXTURES / name
             self.wick("export", path, "-o", "back.firefox.json")
-            self.assertEqual([event[2] for event in self.events("back.firefox.json")],
-                             [event[2] for event in self.events(path)])
+            self.assertEqual(self.events("back.firefox.json"), self.events(path))
             for event, _, _ in self.events(path):
                 options = ["--event", event, "--weight", "value"]
                 self.assertEqual(self.folded("back.firefox.json", *options),
                                  self.folded(path, *options))
+
+    def test_an_export_without_times_comes_back_without_them(self):
+        self.wick("export", self.write("a", "main;work 3\n"), "-o", "a.firefox.json")
+        self.assertIn("times", self.wick("export", "a.firefox.json", "--to", "1", status=None).stderr)
 
     def test_an_export_of_the_first_release_keeps_its_events_apart(self):
         old, made_from = (FIXTURES / name for name in ("firefox/wick-first-release.json",

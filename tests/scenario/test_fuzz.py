@@ -13,7 +13,8 @@ import seeds  # noqa: E402
 ACCEPTED = {"any_format": {"folded"}, "ctf": {"ctf"}, "json_profiles": {"speedscope", "cpuprofile"},
             "perf_data": {"perf-data"}, "perf_script": {"perf-script"}, "pprof": {"pprof"},
             "printed_stacks": {"bcc", "bpftrace", "dtrace", "stacks"},
-            "backtraces": {"backtraces"}, "wick_file": {"wick"}}
+            "backtraces": {"backtraces"}, "wick_file": {"wick"}, "jfr": {"jfr"},
+            "trace": {"trace"}, "firefox": {"firefox"}}
 
 
 class Replay(Scenario):

@@ -52,6 +52,7 @@ class Samples(Traces):
 
     def test_a_trace_that_lost_its_start(self):
         self.assertEqual(self.microseconds(self.listed[4:]), {"[truncated];parse": 1400})
+        self.assertIn("lacks functions", self.problems("trace"))
 
     def test_two_profilers_of_one_thread_count_its_time_once(self):
         again = [{**event, "id": "0x7"} for event in self.listed if event["id"] == "0x1"]

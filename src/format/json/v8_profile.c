@@ -89,6 +89,7 @@ struct error *v8_find_stack(struct v8_tree *tree, struct span at, uint64_t id, u
     tree->path.count = 0;
     for (const uint64_t *next = &id; next; next = map_find(&tree->parents, *next)) {
         const uint64_t *index = map_find(&tree->indexes, *next);
+        tree->lacked_nodes |= !index;
         if (!index && tree->may_lack_nodes)
             known.stack = profile_intern_stack(
                 profile, 0, profile_intern_marker(profile, TRUNCATED_NAME, FRAME_MARKER));

@@ -18,6 +18,7 @@ struct v8_tree {
     struct profile *profile;
     struct json_reader *json; /* remembers faults */
     bool may_lack_nodes;      /* a missing node is no fault; what it called stands on [truncated] */
+    bool lacked_nodes;
     VECTOR(struct v8_node) nodes;
     struct map indexes, parents; /* by a node's id: its index in `nodes`; its parent's id */
     u32_vector path;

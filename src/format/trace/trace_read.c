@@ -147,7 +147,8 @@ static struct error *read_event(struct reader *reader)
     }
 }
 
-/* Steps over BYTE, which must come next unless the input ends, or turns to NULs as after a crash. */
+/* Steps over BYTE, which must come next unless the input ends, or turns to NULs as after a crash.
+ */
 static bool expect(struct json_stream *stream, char byte)
 {
     if (json_stream_take(stream, byte))

@@ -176,12 +176,23 @@ static struct error *resolve_ticks(struct streamed_profile *streamed)
     return NULL;
 }
 
+static void report_missing_nodes(const struct v8_tree *tree)
+{
+    if (tree->lacked_nodes)
+        profile_set_problem(
+            tree->profile, "trace-nodes",
+            "the trace lacks functions that its samples refer to, so some stacks stand "
+            "on " TRUNCATED_NAME,
+            "trace for a shorter time or with a larger buffer, and keep all of the file");
+}
+
 struct error *trace_time_samples(struct trace_samples *samples, int64_t *origin)
 {
     vector_for_each (streamed, &samples->profiles) {
         if (!streamed->ticks.count)
             continue;
         TRY(resolve_ticks(streamed));
+        report_missing_nodes(&streamed->tree);
         *origin = MIN(*origin, streamed->start);
     }
     return NULL;
@@ -249,6 +260,7 @@ static struct error *add_framed_samples(struct trace_samples *samples, int64_t o
         TRY(v8_find_stack(&samples->frames, end, framed->frame, &sample.stack));
         profile_add_sample(profile, event, &sample);
     }
+    report_missing_nodes(&samples->frames);
     return NULL;
 }
 
