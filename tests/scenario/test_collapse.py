@@ -61,7 +61,7 @@ class Collapse(Scenario):
         self.assertRegex(self.wick("collapse", path).stderr, "cycles.*--event-filter: cache-misses")
         self.assertEqual(self.collapse("--event=cache-misses", path),
                          "app;main;evict 60\napp;main;scan 40\n")
-        self.assertIn("among: cycles, cache-misses",
+        self.assertIn("one of: cycles, cache-misses",
                       self.wick("collapse", "--event-filter", "x", path, status=1).stderr)
 
     def test_a_link_and_several_files(self):

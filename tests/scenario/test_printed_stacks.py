@@ -43,7 +43,7 @@ class Bcc(PrintedScenario):
     def test_wakeuptime_prints_no_pids(self):
         self.assert_reads("Tracing blocked time (us) by kernel stack\n\n"
                           "\ttarget:          Worker 1\n\tffffffff81000010 wake_up+0x10\n"
-                          "\t          waker: Worker 2\n\t9\n", "Worker_2;wake_up;Worker 1 9\n")
+                          "\t          waker: Worker 2\n\t9\n", "Worker_2;wake_up;Worker 1  9\n")
 
     def test_memleak_gives_its_last_report(self):
         text = (TEXT / "memleak.txt").read_text()
@@ -184,6 +184,7 @@ class Dumps(PrintedScenario):
                                  stdin=both)
             (stack, weight), = stacks.items()
             self.assertEqual((stack[1], stack[-1], weight), ("java.lang.Thread.run", "Kiln.fire", count))
+        self.assertIn("Kiln$$Lambda$197.run", self.frames(first))
         self.assertEqual(self.frames(first)["java.lang.Thread.run"], "Thread.java")
 
     def test_other_forms_of_java_dumps(self):

@@ -88,6 +88,11 @@ class RoundTrip(Scenario):
         done = self.wick("export", "-", stdin="# of run;step 12\n#made by hand\n" + text)
         self.assertEqual((done.stdout, done.stderr), (text, ""))
 
+    def test_names_that_all_end_in_a_number(self):
+        samples = {("samples", "samples", "", ("main", f"worker {n}")): 10 * n for n in (1, 2)}
+        folded = self.export(as_speedscope(samples), "folded")
+        self.assertEqual(from_speedscope(self.export(folded, "speedscope")), samples)
+
     def test_other_apps_are_told_that_a_time_is_one(self):
         for unit, size in NANOSECONDS.items():
             source = as_speedscope({("wait", unit, "", ("f",)): 250})

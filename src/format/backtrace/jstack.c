@@ -85,6 +85,20 @@ static struct error *flush(struct dump *dump)
     return NULL;
 }
 
+/* A lambda's class has an address after its name, which differs in each run and is left out. */
+static struct error *add_frame(struct dump *dump, struct printed_frame *frame)
+{
+    struct span name = frame->symbol;
+    const char *address = span_find(name, '/'), *method = span_find_last(name, '.');
+    if (address && method && address < method) {
+        buffer_clear(&dump->pending);
+        dump_append_pending(dump, (struct span){name.start, address});
+        dump_append_pending(dump, (struct span){method, name.end});
+        frame->symbol = dump_pending(dump);
+    }
+    return printed_stack_add_parsed(&dump->stack, frame);
+}
+
 static struct error *take_line(struct dump *dump, struct span line, enum dump_line kind)
 {
     struct printed_frame frame;
@@ -95,7 +109,7 @@ static struct error *take_line(struct dump *dump, struct span line, enum dump_li
     } else if (!dump->in_thread) {
         return NULL;
     } else if (kind == DUMP_FRAME && parse_frame(line, &frame)) {
-        return printed_stack_add_parsed(&dump->stack, &frame);
+        return add_frame(dump, &frame);
     } else if (span_starts(span_trim(line), "Mounted virtual thread")) {
         dump->split = dump->stack.locations.count;
     } else if (span_is(span_trim(line), "...")) {

@@ -99,13 +99,17 @@ static void read_time(struct events *self, struct span word)
 {
     struct printed_stack *stack = self->stack;
     if (!span_starts_like(word, "00:00:00")) {
-        stack->has_time |= read_scaled(word, DECIMAL_MAX_SCALE, &stack->time);
+        uint64_t time;
+        if (read_scaled(word, DECIMAL_MAX_SCALE, &time) && time < INT64_MAX / 2) {
+            stack->time = time;
+            stack->has_time = true;
+        }
         return;
     }
     uint64_t seconds = 0, part = 0;
     for (size_t i = 0; i < 3 && span_decimal(span_over(word.start + 3 * i, 2), &part); i++)
         seconds = seconds * 60 + part;
-    if (self->midnight + seconds * SECOND + DAY / 2 < stack->time)
+    if (self->midnight + seconds * SECOND + DAY / 2 < stack->time && self->midnight < INT64_MAX / 2)
         self->midnight += DAY;
     stack->time = self->midnight + seconds * SECOND;
     stack->has_time = true;

@@ -4,8 +4,8 @@
 
 bool bpftrace_is_printed_frame(struct span line)
 {
-    return !span_empty(line) && frame_likeness_of(line) == LIKE_A_FRAME &&
-           (is_blank(*line.start) || !span_find(line, ' '));
+    return !span_empty(line) && (is_blank(*line.start) || !span_find(line, ' ')) &&
+           frame_likeness_of(line) == LIKE_A_FRAME;
 }
 
 /* Makes a sample of the first DEPTH frames, and leaves the rest. */

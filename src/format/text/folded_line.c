@@ -74,6 +74,14 @@ int folded_count_numbers(struct span line, int most)
     return count;
 }
 
+bool folded_weight_is_set_apart(struct span line)
+{
+    struct span weight = span_take_last_word(&line);
+    const char *name_end = line.end;
+    struct span number = span_take_last_word(&line);
+    return weight.start - name_end == 2 && number.start - line.end == 1;
+}
+
 bool folded_is_comment(struct span line)
 {
     struct span text = span_trim_start(line);

@@ -15,6 +15,12 @@ enum folded_number folded_take_number(struct span *text, struct decimal *value);
 int folded_count_numbers(struct span line, int most);
 
 /*
+ * In "main;worker 7  12" the 7 is part of the name, which the two spaces say. wick writes them
+ * where every line would otherwise seem to have two weights.
+ */
+bool folded_weight_is_set_apart(struct span line);
+
+/*
  * A task's name may start with '#', as a comment does. Such a line is a stack if it has frames and
  * a weight, and no blank follows the '#'; or if it has a weight, and one space stands before it.
  */

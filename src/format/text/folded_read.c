@@ -247,7 +247,7 @@ static struct error *take_line(struct folded *self, struct span line)
 {
     if (self->layout != UNDECIDED)
         return add_line(self, line);
-    int numbers = folded_count_numbers(line, 2);
+    int numbers = folded_count_numbers(line, folded_weight_is_set_apart(line) ? 1 : 2);
     if (numbers == 0) {
         line_skip(&self->lines, line);
         return NULL;

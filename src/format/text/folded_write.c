@@ -23,6 +23,7 @@ struct writer {
     size_t *prefix_lengths; /* by depth */
     struct buffer prefix;
     struct arena arena;
+    const char *before_weight;
 };
 
 static void writer_deinit(struct writer *writer)
@@ -71,6 +72,21 @@ static struct error *prepare_names(struct writer *writer)
     return buffer_check(&clean);
 }
 
+/* Whether every leaf's name ends in a number that, going by the callers' names, is a weight. */
+static bool looks_like_two_columns(const struct writer *writer)
+{
+    const struct tree *tree = writer->tree;
+    bool plain_caller = false;
+    for (size_t id = 1; id < tree->nodes.count; id++) {
+        bool numbered =
+            folded_count_numbers(span_of(writer->names[tree->nodes.items[id].function]), 1);
+        if (tree->self[id] && !numbered)
+            return false;
+        plain_caller |= tree->total[id] && !numbered;
+    }
+    return plain_caller;
+}
+
 static struct error *queue_children(struct writer *writer, uint32_t parent)
 {
     const struct tree *tree = writer->tree;
@@ -97,7 +113,7 @@ static void write_line(struct writer *writer, uint32_t node)
     struct buffer *out = &writer->output->buffer;
     size_t start = out->length;
     buffer_append(out, writer->prefix.data, writer->prefix.length);
-    buffer_append_byte(out, ' ');
+    buffer_append_string(out, writer->before_weight);
     if (tree->old_self) {
         decimal_append(out, tree->old_self[node], tree->scale);
         buffer_append_byte(out, ' ');
@@ -118,6 +134,7 @@ struct error *write_folded(const struct tree *tree, struct output *output)
     cleanup(writer_deinit) struct writer writer = {tree, output};
     TRY_ALLOC(writer.prefix_lengths = calloc(tree->max_depth + 2, sizeof(size_t)));
     TRY(prepare_names(&writer));
+    writer.before_weight = !tree->old_self && looks_like_two_columns(&writer) ? "  " : " ";
     TRY(queue_children(&writer, 0));
     while (writer.pending.count && !output->failure) {
         struct entry entry = writer.pending.items[--writer.pending.count];

@@ -48,8 +48,11 @@ static struct error *read_plain_stacks(struct import *import)
 
 static enum confidence detect_plain_stacks(const struct input_head *head)
 {
+    enum { LONGEST_PREAMBLE = 100 };
     struct stack_tally tally = {0};
     for (struct span text = head_lines(head); !span_empty(text);) {
+        if (!tally.stacks && tally.others > LONGEST_PREAMBLE)
+            return CONFIDENCE_NONE;
         struct span line = span_take_line(&text);
         if (!is_comment(line))
             stack_tally_add(&tally, line);

@@ -87,13 +87,13 @@ static void take_index_and_address(struct printed_frame *frame, struct span *tex
 
 static void take_module(struct printed_frame *frame, struct span *text)
 {
-    const char *path = span_starts(*text, "(/") ? text->start - 1 : span_search(*text, " (/");
     const char *quote = span_find(*text, '`');
-    path = path ? path : span_search(*text, " ([");
+    const char *path = span_starts(*text, "(/") ? text->start
+                                                : span_search(*text, " (/") ?: span_search(*text, " ([");
     struct span rest = *text, bracketed = span_take_last_word(&rest);
     if (path && span_ends(*text, ")")) {
-        frame->module = (struct span){path + 2, text->end - 1};
-        text->end = MAX(path, text->start);
+        frame->module = (struct span){path + (*path == ' ') + 1, text->end - 1};
+        text->end = path;
     } else if (span_drop_start(&bracketed, "[") && span_drop_end(&bracketed, "]") &&
                (span_search(rest, "+0x") || span_is(rest, "[unknown]") ||
                 span_is(bracketed, "kernel") || (frame->address && span_starts(bracketed, "/")))) {
