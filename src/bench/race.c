@@ -209,7 +209,7 @@ struct error *race_run(struct race *race)
         show_progress(race, rounds, clock_now() - started);
         TRY(run_round(race, rounds, hash_pair(seed, rounds) >> 32 & 1));
         bool finished = false;
-        bool spent = clock_now() - started >= race->budget && (race->firm_budget || rounds >= due);
+        bool spent = clock_now() - started >= (rounds >= due ? race->budget : race->limit);
         if (spent || rounds >= next_look) {
             TRY(look(race, clock_now() - started, &finished));
             next_look = rounds + 1 + rounds / LOOK_INTERVAL;

@@ -28,8 +28,8 @@ struct race {
     const struct benchmark *benchmark;
     struct question question;
     double error_rate;
-    uint64_t budget;  /* nanoseconds */
-    bool firm_budget; /* else it is stretched to the rounds that a plain case needs */
+    uint64_t budget; /* nanoseconds; it is stretched to the rounds that a plain case needs */
+    uint64_t limit;  /* but not past this */
 
     VECTOR(struct contender) contenders;
     VECTOR(struct comparison) comparisons; /* of each contender with the next */

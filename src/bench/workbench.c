@@ -206,7 +206,7 @@ struct race workbench_race(struct workbench *bench, const struct benchmark *benc
         .question = {bench->options->tolerance},
         .error_rate = ERROR_RATE,
         .budget = bench->options->budget ? bench->options->budget : budget,
-        .firm_budget = bench->options->budget != 0,
+        .limit = bench->options->budget ?: UINT64_MAX,
     };
 }
 

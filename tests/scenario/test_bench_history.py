@@ -3,11 +3,12 @@
 import signal
 import subprocess
 
-from harness import WICK, need, optimised_only, slow, wait_until
+from harness import SANITIZED, WICK, need, optimised_only, slow, wait_until
 from repositories import BenchScenario
 
 OPTIONS = ("--no-profile", "--tolerance", "30%")
-SMALL, LARGE = 1, 6
+# Megabytes. A run's peak is at least the size of the wick that forked it.
+SMALL, LARGE = 1, 100 if SANITIZED else 12
 TOUCH_MEMORY = "dd if=/dev/zero of=/dev/null bs=$(cat size)M count=1"
 
 

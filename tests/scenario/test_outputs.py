@@ -122,7 +122,8 @@ class Harmed(Outputs):
     def test_rotation_goes_on_without_its_folder_and_counts_what_is_there(self):
         (self.dir / "out").mkdir()
         process = self.start("--rotate", "100ms", "-o", "out/p.wick", "-o", "out/p.pb.gz")
-        wait_until((self.dir / "out/p.0002.pb.gz").exists, "two intervals")
+        for name in ("p.0002.pb.gz", "p.0003.wick"):
+            wait_until((self.dir / "out" / name).exists, "two intervals")
         (self.dir / "out").rename(self.dir / "moved")
         said = self.finish(process)
         there, gone = map(int, re.search(r"wrote (\d+) numbered files beside out/p.wick, and "

@@ -7,6 +7,7 @@
  */
 #include "bench/history/bisect.h"
 
+#include "base/clock.h"
 #include "bench/history/progress.h"
 
 #include <math.h>
@@ -18,8 +19,8 @@ struct search {
     size_t index; /* of the benchmark */
     struct finding *finding;
     size_t count;
-    u64_vector next;    /* the commits to time together */
-    double budget_left; /* as a share of what the user has set */
+    u64_vector next; /* the commits to time together */
+    uint64_t spent;  /* on timing, in nanoseconds */
 };
 
 /* Between its two commits. */
@@ -120,14 +121,16 @@ static void forget_dropped(struct search *search, const u64_vector *ran)
     }
 }
 
-/* A budget is divided as if there were two steps, and more of them get what is left. */
-static double take_share(struct search *search)
+/* A budget is divided as if there were two steps. A race that needs more may take what is left. */
+static struct error *time_within_budget(struct search *search, u64_vector *commits)
 {
     double halvings = ceil(log2(MAX((double)search->count / FIRST_GAPS, 1)));
     double expected = (double)MIN(FIRST_GAPS + 1, search->count) + 2 * 3 * halvings;
-    double share = MIN((double)search->next.count / expected, search->budget_left);
-    search->budget_left -= share;
-    return share;
+    uint64_t budget = MAX(search->range->bench->options->budget, 1), started = clock_now();
+    double left = 1 - (double)MIN(search->spent, budget) / (double)budget;
+    TRY(range_time(search->range, search->index, commits, (double)commits->count / expected, left));
+    search->spent += clock_now() - started;
+    return NULL;
 }
 
 static struct error *time_next(struct search *search)
@@ -149,7 +152,7 @@ static struct error *time_next(struct search *search)
     if (!middle_builds && search->next.count <= 3 &&
         last_measured(search->finding, search->count) != NO_COMMIT)
         return NULL;
-    TRY(range_time(range, search->index, &ran, take_share(search)));
+    TRY(time_within_budget(search, &ran));
     forget_dropped(search, &ran);
     return NULL;
 }
@@ -175,7 +178,7 @@ struct error *bisect_range(struct range *range, struct cache_key progress)
     TRY(progress_load(range, progress));
     size_t index = 0;
     vector_for_each (finding, &results->findings) {
-        struct search search = {range, index++, finding, count, .budget_left = 1};
+        struct search search = {range, index++, finding, count};
         struct error *error = run_search(&search, progress);
         vector_deinit(&search.next);
         TRY(error);

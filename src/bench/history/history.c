@@ -11,8 +11,8 @@ static struct error *time_stretch(struct range *range, size_t index, size_t begi
         TRY_ALLOC(vector_push(&commits, before));
     for (size_t commit = begin; commit < end; commit++)
         TRY_ALLOC(vector_push(&commits, commit));
-    return range_time(range, index, &commits,
-                      (double)(end - begin) / (double)range->commits->count);
+    double share = (double)(end - begin) / (double)range->commits->count;
+    return range_time(range, index, &commits, share, share);
 }
 
 /*

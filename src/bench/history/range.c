@@ -108,14 +108,19 @@ static struct error *note_points(const struct race *race, const u64_vector *ente
     return NULL;
 }
 
-struct error *range_time(struct range *range, size_t index, u64_vector *commits, double share)
+struct error *range_time(struct range *range, size_t index, u64_vector *commits, double share,
+                         double most)
 {
     struct workbench *bench = range->bench;
     struct finding *finding = &bench->results->findings.items[index];
     cleanup_race struct race race =
         workbench_race(bench, &bench->config.benchmarks.items[index], LEAST_BUDGET);
-    race.budget = race.firm_budget ? MAX((uint64_t)((double)race.budget * share), 1)
-                                   : MAX(race.budget, BUDGET_PER_COMMIT * commits->count);
+    if (bench->options->budget) {
+        race.limit = MAX((uint64_t)((double)race.budget * most), 1);
+        race.budget = CLAMP((uint64_t)((double)race.budget * share), 1, race.limit);
+    } else {
+        race.budget = MAX(race.budget, BUDGET_PER_COMMIT * commits->count);
+    }
     race.error_rate /= (double)MAX(range->commits->count - 1, 1);
     cleanup_vector u64_vector wanted = *commits;
     *commits = (u64_vector){0};

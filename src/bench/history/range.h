@@ -24,7 +24,8 @@ bool is_step(const struct comparison *comparison, const struct finding *finding)
 
 /*
  * Times the INDEXth benchmark in COMMITS, which are in order, and compares each with the one
- * before. It leaves only those that ran. SHARE is their part of a budget that the user has set.
+ * before. It leaves only those that ran. Of a budget that the user has set, they get SHARE, or up
+ * to MOST if that is too little for a verdict.
  */
 must_check struct error *range_time(struct range *range, size_t index, u64_vector *commits,
-                                    double share);
+                                    double share, double most);
