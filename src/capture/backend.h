@@ -58,6 +58,8 @@ struct backend_type {
     struct error *(*read)(struct backend *backend, uint64_t *time);
     /* Learns that the unwinder needs nothing of a thread's stack from TOP up. May be NULL. */
     void (*limit_stack)(struct backend *backend, uint32_t tid, uint64_t top);
+    /* And that it needs nothing from inside these frames. May be NULL. */
+    void (*skip_frames)(struct backend *backend, uint32_t tid, const struct large_frames *frames);
 
     /* The profile is about to be read. */
     struct error *(*update)(struct backend *backend, struct backend_totals *totals);

@@ -53,6 +53,13 @@ static void learn_stack_top(void *context, uint32_t tid, uint64_t sp, uint64_t t
         backend->type->limit_stack(backend, tid, top);
 }
 
+static void learn_large_frames(void *context, uint32_t tid, const struct large_frames *frames)
+{
+    struct backend *backend = ((struct capture *)context)->backend;
+    if (backend->type->skip_frames)
+        backend->type->skip_frames(backend, tid, frames);
+}
+
 static struct error *create_ingest(struct capture *capture)
 {
     struct recording *recording = &capture->recording;
@@ -68,7 +75,7 @@ static struct error *create_ingest(struct capture *capture)
         .keep_command_lines = options->keep_command_lines,
         .symbols = &capture->symbols,
         .reporter = options->reporter,
-        .listener = {.stack_top = learn_stack_top, .context = capture},
+        .listener = {learn_stack_top, learn_large_frames, capture},
     };
     return ingest_create(recording->profile, &ingest, &recording->ingest);
 }

@@ -15,6 +15,8 @@ struct ingest_listener {
      * when that is first known, and when it changes; with UINT64_MAX if a copy proved too short.
      */
     void (*stack_top)(void *context, uint32_t tid, uint64_t sp, uint64_t top);
+    /* Likewise, when they are first known and when they change. */
+    void (*large_frames)(void *context, uint32_t tid, const struct large_frames *frames);
     void *context;
 };
 

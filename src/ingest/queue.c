@@ -30,6 +30,7 @@ static void pack_record(struct packer *packer, const struct record *from, struct
         to->sample.user_chain = pack(packer, sample->user_chain, sample->user_depth * 8);
         to->sample.registers = pack(packer, sample->registers, sizeof(*sample->registers));
         to->sample.stack = pack(packer, sample->stack, sample->stack_size);
+        to->sample.gaps = pack(packer, sample->gaps, sample->gap_count * sizeof(*sample->gaps));
         break;
     case RECORD_MAP:
         to->map.path = pack_string(packer, from->map.path);

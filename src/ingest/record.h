@@ -1,7 +1,7 @@
 /* What a back end or an importer saw, before it is put in order and unwound. */
 #pragma once
 
-#include "base/util.h"
+#include "unwind/stack_gap.h"
 
 enum record_type {
     RECORD_SAMPLE,
@@ -24,6 +24,15 @@ struct user_registers {
     uint64_t pc;
 };
 
+/* The insides of a thread's largest frames, innermost first, which need not be copied. */
+struct large_frames {
+    struct large_frame {
+        uint64_t start, end; /* whole pages; both 0 if there is no such frame */
+        /* The frame is there as long as this word has this value. Both 0 if that is not known. */
+        uint64_t return_slot, return_address;
+    } items[3];
+};
+
 struct sample_record {
     uint32_t event; /* index in the profile */
     uint64_t weight;
@@ -44,6 +53,8 @@ struct sample_record {
     const uint8_t *stack;
     size_t stack_size;
     uint64_t stack_address;
+    const struct stack_gap *gaps; /* where the copy jumps, in order */
+    size_t gap_count;
     bool stack_cut;      /* the copy ended at a limit, not at the top of the stack */
     bool cut_by_backlog; /* and that limit was lowered, because the ring was nearly full */
 };

@@ -1,5 +1,4 @@
-/* Counts the stacks that were cut, by cause and module, and explains them as the profile's
- * problems. */
+/* Counts the stacks that were cut, by cause and module, and explains them as problems. */
 #pragma once
 
 #include "ingest/tasks.h"

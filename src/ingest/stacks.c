@@ -282,19 +282,6 @@ static bool count_cut(struct stack_builder *builder, const struct sample_record 
     return shortfalls_count(&builder->shortfalls, cause, builder->process, file);
 }
 
-static void tell_stack_top(struct stack_builder *builder, struct task *task,
-                           const struct sample_record *sample, uint64_t sp)
-{
-    const struct ingest_listener *listener = &builder->options->listener;
-    /* A copy that ended too soon may have gone by the top of an earlier thread with this id. */
-    bool ended_early = builder->unwound.end == UNWIND_PAST_COPY && !sample->stack_cut;
-    uint64_t top = ended_early ? UINT64_MAX : builder->unwound.top;
-    if (!listener->stack_top || top <= sp || top == task->stack_top)
-        return;
-    task->stack_top = top;
-    listener->stack_top(listener->context, task->tid, sp, top);
-}
-
 /* Adds a callee to the sample's stack. The room for it must be there. */
 static inline void add_frame(struct stack_builder *builder, uint32_t location)
 {
@@ -315,7 +302,8 @@ static struct error *unwind_sample(struct stack_builder *builder, struct task *t
     const struct unwind_request request = {
         .architecture = builder->architecture,
         .registers = registers_of(sample),
-        .stack = {sample->stack, sample->stack ? sample->stack_size : 0, sample->stack_address},
+        .stack = {sample->stack, sample->stack ? sample->stack_size : 0, sample->stack_address,
+                  sample->gaps, sample->gap_count},
         .chain = sample->user_chain,
         .chain_depth = sample->user_depth,
         .max_depth = max_depth,
@@ -325,8 +313,10 @@ static struct error *unwind_sample(struct stack_builder *builder, struct task *t
         .code_version = space ? space->revision : 0,
     };
     TRY_ALLOC(unwind(&request, &builder->last->unwound, &builder->unwound));
-    tell_stack_top(builder, task, sample,
-                   request.registers.values[builder->architecture->stack_pointer]);
+    const struct ingest_listener *listener = &builder->options->listener;
+    tell_stack_top(listener, task, sample, &builder->unwound);
+    tell_large_frames(listener, task->tid, sample, &builder->unwound, &builder->last->unwound,
+                      &builder->last->told);
     return NULL;
 }
 

@@ -3,6 +3,7 @@
 
 #include "ingest/live_code.h"
 #include "ingest/shortfalls.h"
+#include "ingest/stack_hints.h"
 
 struct kernel_mapping {
     uint64_t start, end;
@@ -15,6 +16,7 @@ struct last_stack {
     struct unwind_history unwound;
     VECTOR(struct interned_frame) interned;
     size_t lasting; /* how many of `interned` are frames of `unwound` whose location can't change */
+    struct told_frames told;
 };
 
 struct stack_builder {

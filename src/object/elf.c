@@ -105,6 +105,19 @@ static struct error *read_sections(struct object *object, struct header_table ta
     return NULL;
 }
 
+struct elf_section *elf_find_section(const struct object *object, const char *name)
+{
+    for (size_t i = 0; i < object->sections.count; i++) {
+        struct elf_section *section = &object->sections.items[i];
+        if (section->type != SHT_NOBITS && section->size &&
+            (string_equal(section->name, name) ||
+             (starts_with(section->name, ".zdebug_") && *name &&
+              string_equal(section->name + 2, name + 1))))
+            return section;
+    }
+    return NULL;
+}
+
 size_t elf_build_id_in_notes(struct cursor notes, uint8_t id[OBJECT_BUILD_ID_MAX])
 {
     while (cursor_left(&notes)) {

@@ -63,6 +63,10 @@ struct object {
 /* Leaves FD open, and no longer needs it. */
 must_check struct error *object_from_file(int fd, const struct stat *status, const char *path,
                                           struct object **result);
+/* These give a new object its bytes, and take them away. */
+must_check struct error *image_from_file(struct object *object, int fd, const struct stat *status);
+must_check bool image_from_memory(struct object *object, const void *bytes, size_t size);
+void image_deinit(struct object *object);
 /* Reads the headers of a new object's image. */
 must_check struct error *elf_read_headers(struct object *object);
 

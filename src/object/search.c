@@ -31,8 +31,8 @@ struct search {
     void *accept_context;
 
     /* Where the next candidates lie. */
-    struct untrusted_options place;
-    uint32_t place_pid;
+    struct untrusted_options opening;
+    uint32_t root_pid;
     bool given; /* by the user, who copied the files there: their inodes mean nothing */
 
     struct object *found;
@@ -108,7 +108,7 @@ static void consider(struct search *search, int fd, const struct stat *status, c
     }
     if (search->accept && !search->accept(object, search->accept_context))
         return;
-    object->pid = search->place_pid;
+    object->pid = search->root_pid;
     search->done = !search->needs_symbols || object_has_section(object, ".debug_info");
     if (search->done || (!search->found && object_has_section(object, ".symtab"))) {
         object_destroy(search->found);
@@ -122,8 +122,8 @@ printf_like(2, 3) static void try_path(struct search *search, const char *format
         return;
     cleanup_buffer struct buffer path = {0};
     /* A file in a process's root keeps the path that it has there. */
-    if (search->place.root && !search->place_pid)
-        buffer_append_string(&path, search->place.root);
+    if (search->opening.root && !search->root_pid)
+        buffer_append_string(&path, search->opening.root);
     size_t root_length = path.length;
     va_list arguments;
     va_start(arguments, format);
@@ -133,7 +133,7 @@ printf_like(2, 3) static void try_path(struct search *search, const char *format
     struct stat status;
     struct error *error = buffer_check(&path);
     if (!error)
-        error = untrusted_open(buffer_string(&path) + root_length, &search->place, &fd, &status);
+        error = untrusted_open(buffer_string(&path) + root_length, &search->opening, &fd, &status);
     if (error)
         note_failure(search, error);
     else
@@ -162,8 +162,8 @@ static void try_build_id(struct search *search, const char *folder, const char *
 
 static void enter(struct search *search, const char *root, uint32_t pid, bool given)
 {
-    search->place = (struct untrusted_options){.root = root, .uid = search->request.owner};
-    search->place_pid = pid;
+    search->opening = (struct untrusted_options){.root = root, .uid = search->request.owner};
+    search->root_pid = pid;
     search->given = given;
 }
 
@@ -171,7 +171,7 @@ static void enter(struct search *search, const char *root, uint32_t pid, bool gi
 static void enter_own_folder(struct search *search, bool given)
 {
     enter(search, NULL, 0, given);
-    search->place.uid = 0;
+    search->opening.uid = 0;
 }
 
 /* Looks through a folder and those below it for the build id, under any name. */

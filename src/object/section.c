@@ -14,19 +14,6 @@ struct packing {
     uint64_t header_size, size;
 };
 
-struct elf_section *elf_find_section(const struct object *object, const char *name)
-{
-    for (size_t i = 0; i < object->sections.count; i++) {
-        struct elf_section *section = &object->sections.items[i];
-        if (section->type != SHT_NOBITS && section->size &&
-            (string_equal(section->name, name) ||
-             (starts_with(section->name, ".zdebug_") && *name &&
-              string_equal(section->name + 2, name + 1))))
-            return section;
-    }
-    return NULL;
-}
-
 static bool read_packing(const struct object *object, const struct elf_section *section,
                          struct packing *packing)
 {

@@ -3,12 +3,12 @@
 
 #include <inttypes.h>
 
-uint32_t place_location(const struct symbolizer *symbolizer, const struct module_names *names,
-                        struct place place)
+uint32_t location_of_key(const struct symbolizer *symbolizer, const struct module_names *names,
+                         struct location_key key)
 {
     if (!names->id)
         return 0;
-    return profile_find_location(symbolizer->profile, names->id, place.address, place.generation);
+    return profile_find_location(symbolizer->profile, names->id, key.address, key.generation);
 }
 
 bool location_has_name(const struct profile *profile, uint32_t location)

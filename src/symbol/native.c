@@ -1,5 +1,6 @@
 /* Finds the files of programs and libraries, and names their locations from symbols. */
 #include "base/clock.h"
+#include "object/search.h"
 #include "symbol/sorted.h"
 #include "symbol/state.h"
 
@@ -48,6 +49,29 @@ bool native_uses_dwarf(const struct symbolizer *symbolizer, const struct module_
            code_file_has_dwarf(&names->file);
 }
 
+size_t native_wanted_build_id(const struct module_names *names, uint8_t id[BUILD_ID_MAX])
+{
+    const struct object *object = names->file.object;
+    if (names->fetching == FETCHING_SUPPLEMENT)
+        return object_supplement_id(names->file.debug, id);
+    memcpy(id, object ? object->build_id : names->module.build_id, BUILD_ID_MAX);
+    return object ? object->build_id_size : names->module.build_id_size;
+}
+
+void native_plan_fetching(struct symbolizer *symbolizer, struct module_names *names)
+{
+    const struct code_file *file = &names->file;
+    bool has_symbols = file->debug || (file->object && object_has_section(file->object, ".symtab"));
+    uint8_t id[BUILD_ID_MAX];
+    if (code_file_has_dwarf(file))
+        names->fetching = file->supplement ? FETCHING_NOTHING : FETCHING_SUPPLEMENT;
+    else
+        names->fetching = FETCHING_DEBUG_FILE;
+    if (!symbolizer->downloads_wanted || (has_symbols && symbolizer->options.no_inline) ||
+        !native_wanted_build_id(names, id))
+        names->fetching = FETCHING_NOTHING;
+}
+
 static void find_files(struct symbolizer *symbolizer, struct module_names *names)
 {
     names->searched = true;
@@ -58,20 +82,20 @@ static void find_files(struct symbolizer *symbolizer, struct module_names *names
     if (names->file.object)
         code_file_find_debug(&names->file, &request);
     symbolizer->searching = NULL;
-    fetching_plan(symbolizer, names);
+    native_plan_fetching(symbolizer, names);
 }
 
-static struct error *name_place(struct symbolizer *symbolizer, struct module_names *names,
-                                struct place place)
+static struct error *name_location(struct symbolizer *symbolizer, struct module_names *names,
+                                   struct location_key key)
 {
     struct code_file *file = &names->file;
-    uint32_t location = place_location(symbolizer, names, place);
+    uint32_t location = location_of_key(symbolizer, names, key);
     enum naming naming = names->fetching ? NAMING_SYMBOL : NAMING_SETTLED;
-    uint64_t address = place.address;
+    uint64_t address = key.address;
     if (!location)
         return NULL;
     if (!file->object || (!names->module.virtual_addresses &&
-                          !object_offset_to_address(file->object, place.address, &address))) {
+                          !object_offset_to_address(file->object, key.address, &address))) {
         location_set_unnamed(symbolizer, location, address, naming);
         return NULL;
     }
@@ -83,7 +107,7 @@ static struct error *name_place(struct symbolizer *symbolizer, struct module_nam
     }
     if (native_uses_dwarf(symbolizer, names)) {
         naming = NAMING_SYMBOL;
-        TRY_ALLOC(vector_push(&names->queries, (struct dwarf_query){address, place.address}));
+        TRY_ALLOC(vector_push(&names->queries, (struct dwarf_query){address, key.address}));
     }
     if (location_has_name(symbolizer->profile, location))
         return NULL;
@@ -98,7 +122,7 @@ static struct error *name_place(struct symbolizer *symbolizer, struct module_nam
     return buffer_check(&found->text);
 }
 
-struct error *native_name_places(struct symbolizer *symbolizer, struct module_names *names)
+struct error *native_name_new(struct symbolizer *symbolizer, struct module_names *names)
 {
     if (!names->unnamed.count)
         return NULL;
@@ -114,8 +138,8 @@ struct error *native_name_places(struct symbolizer *symbolizer, struct module_na
     if (file->object)
         TRY(code_file_load(file));
     vector_sort(&names->unnamed, compare_addresses);
-    vector_for_each (place, &names->unnamed)
-        TRY(name_place(symbolizer, names, *place));
+    vector_for_each (key, &names->unnamed)
+        TRY(name_location(symbolizer, names, *key));
     vector_deinit(&names->unnamed);
     code_file_release_pages(file);
     names->last_use = clock_now();
@@ -127,7 +151,8 @@ struct error *native_queue_all(struct symbolizer *symbolizer, struct module_name
     names->queries.count = 0;
     vector_for_each (row, &symbolizer->profile->locations)
         if (row->has_address && row->module == names->id)
-            TRY_ALLOC(vector_push(&names->unnamed, (struct place){row->address, row->generation}));
+            TRY_ALLOC(
+                vector_push(&names->unnamed, (struct location_key){row->address, row->generation}));
     return NULL;
 }
 
@@ -135,7 +160,7 @@ struct error *native_name_again(struct symbolizer *symbolizer, struct module_nam
 {
     code_file_unload(&names->file);
     TRY(native_queue_all(symbolizer, names));
-    return native_name_places(symbolizer, names);
+    return native_name_new(symbolizer, names);
 }
 
 void native_tidy(struct symbolizer *symbolizer, uint64_t now)
@@ -143,7 +168,6 @@ void native_tidy(struct symbolizer *symbolizer, uint64_t now)
     bool freed = false;
     vector_for_each (item, &symbolizer->modules) {
         struct module_names *names = *item;
-        dwarf_jobs_drop_expired(symbolizer, names);
         if (now - names->last_use < IDLE_TIME || !(names->file.loaded || names->reader))
             continue;
         code_file_unload(&names->file);

@@ -10,7 +10,7 @@ enum { PROBLEMS_MAX = 3, SAMPLES_MIN = 5 };
 #define AMBIGUOUS_SHARE_MIN 0.01
 #define AMBIGUITY_KEY "jit-doubt"
 
-struct shortfall {
+struct unnamed_count {
     uint32_t module;
     uint64_t leaves, frames;
     double severity;
@@ -24,7 +24,7 @@ struct affected {
 
 struct tally {
     uint64_t samples, frames;
-    VECTOR(struct shortfall) modules;
+    VECTOR(struct unnamed_count) modules;
 };
 
 /* The module of a location that has no name, or 0. */
@@ -36,7 +36,7 @@ static uint32_t unnamed_module(const struct profile *profile, uint32_t location)
 
 static int compare_severity(const void *first, const void *second)
 {
-    const struct shortfall *a = first, *b = second;
+    const struct unnamed_count *a = first, *b = second;
     return a->severity != b->severity ? COMPARE(b->severity, a->severity)
                                       : COMPARE(a->module, b->module);
 }
@@ -47,7 +47,7 @@ static struct error *find_worst(const struct profile *profile, struct tally *tal
     cleanup_vector u64_vector counts = {0};
     TRY_ALLOC(vector_resize(&counts, profile->stacks.count) &&
               vector_resize(&tally->modules, profile->modules.count));
-    struct shortfall *modules = tally->modules.items;
+    struct unnamed_count *modules = tally->modules.items;
     const struct stack *stacks = profile->stacks.items;
     for (size_t i = 0; i < profile->events.count; i++) {
         const struct event *event = &profile->events.items[i];
@@ -64,7 +64,7 @@ static struct error *find_worst(const struct profile *profile, struct tally *tal
     }
     size_t kept = 0;
     for (uint32_t id = 1; id < tally->modules.count; id++) {
-        struct shortfall module = modules[id];
+        struct unnamed_count module = modules[id];
         double leaves = (double)module.leaves / (double)MAX(tally->samples, 1);
         double frames = (double)module.frames / (double)MAX(tally->frames, 1);
         module.module = id;

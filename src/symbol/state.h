@@ -8,7 +8,7 @@
 #include "symbol/kernel/kernel_names.h"
 
 /* A location of a known module, in a form that outlasts compaction. */
-struct place {
+struct location_key {
     uint64_t address;
     uint32_t generation;
 };
@@ -20,7 +20,8 @@ struct module_names {
     uint32_t id; /* in the profile; 0 once compaction has dropped it */
     struct module module;
     char *path;
-    VECTOR(struct place) unnamed; /* new locations; for JIT code, all that still lack a name */
+    VECTOR(struct location_key)
+        unnamed; /* new locations; for JIT code, all that still lack a name */
 
     /* A program or a library. */
     struct code_file file;
@@ -41,7 +42,7 @@ struct module_names {
 
     /* JIT code. */
     struct jit_names *jit;
-    size_t places_tried, codes_tried;
+    size_t locations_tried, codes_tried;
 };
 
 struct symbolizer {
@@ -77,8 +78,8 @@ struct symbolizer {
 /* frames.c: putting names into the profile. */
 
 /* The location's id, or 0 if compaction has dropped it. */
-uint32_t place_location(const struct symbolizer *symbolizer, const struct module_names *names,
-                        struct place place);
+uint32_t location_of_key(const struct symbolizer *symbolizer, const struct module_names *names,
+                         struct location_key key);
 bool location_has_name(const struct profile *profile, uint32_t location);
 /* Sets COUNT frames of FOUND from FIRST on. A function that has a name keeps it. */
 void location_set_frames(struct symbolizer *symbolizer, uint32_t location,
@@ -96,8 +97,7 @@ void location_set_unnamed(struct symbolizer *symbolizer, uint32_t location, uint
 /* native.c: programs and libraries. */
 
 /* Names the module's new locations from symbols, and queues them for DWARF. */
-must_check struct error *native_name_places(struct symbolizer *symbolizer,
-                                            struct module_names *names);
+must_check struct error *native_name_new(struct symbolizer *symbolizer, struct module_names *names);
 /* Makes all the module's locations count as new. */
 must_check struct error *native_queue_all(struct symbolizer *symbolizer,
                                           struct module_names *names);
@@ -108,13 +108,15 @@ must_check struct error *native_name_again(struct symbolizer *symbolizer,
 struct object_request native_request(struct symbolizer *symbolizer,
                                      const struct module_names *names);
 bool native_uses_dwarf(const struct symbolizer *symbolizer, const struct module_names *names);
+/* Sets `fetching` to what the module still lacks. */
+void native_plan_fetching(struct symbolizer *symbolizer, struct module_names *names);
+/* The build id of what debuginfod is to be asked for; gives its length, or 0. */
+size_t native_wanted_build_id(const struct module_names *names, uint8_t id[BUILD_ID_MAX]);
 /* Frees tables and DWARF that are idle. */
 void native_tidy(struct symbolizer *symbolizer, uint64_t now);
 
 /* fetching.c: debuginfod. */
 
-/* Sets `fetching` to what the module still lacks. */
-void fetching_plan(struct symbolizer *symbolizer, struct module_names *names);
 /* Starts the download, or uses it once it has ended. */
 must_check struct error *fetching_advance(struct symbolizer *symbolizer,
                                           struct module_names *names);

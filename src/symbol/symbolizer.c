@@ -101,7 +101,7 @@ static struct error *renumber_modules(void *context)
         names->module.path = string_table_find(&profile->strings, names->path, strlen(names->path));
         bool kept = names->id && (names->module.path || !names->path[0]);
         names->id = kept ? profile_find_module(profile, &names->module) : 0;
-        names->places_tried = 0;
+        names->locations_tried = 0;
         if (names->id)
             indexed &= map_set_pointer(&symbolizer->module_by_id, names->id, names);
     }
@@ -274,31 +274,32 @@ static struct error *collect_locations(struct symbolizer *symbolizer)
         }
         struct module_names *names;
         TRY(find_module(symbolizer, row.module, &names));
-        TRY_ALLOC(vector_push(&names->unnamed, (struct place){row.address, row.generation}));
+        TRY_ALLOC(vector_push(&names->unnamed, (struct location_key){row.address, row.generation}));
         symbolizer->has_work = true;
     }
     return NULL;
 }
 
-static struct error *name_kernel_places(struct symbolizer *symbolizer, struct module_names *names)
+static struct error *name_kernel_locations(struct symbolizer *symbolizer,
+                                           struct module_names *names)
 {
-    vector_for_each (place, &names->unnamed) {
-        uint32_t location = place_location(symbolizer, names, *place);
+    vector_for_each (key, &names->unnamed) {
+        uint32_t location = location_of_key(symbolizer, names, *key);
         const char *name = NULL;
         if (!location || location_has_name(symbolizer->profile, location))
             continue;
-        TRY(kernel_names_find(&symbolizer->kernel, symbolizer->profile, place->address, &name));
+        TRY(kernel_names_find(&symbolizer->kernel, symbolizer->profile, key->address, &name));
         if (name)
             location_set_symbol(symbolizer, location, name);
         else
-            location_set_unnamed(symbolizer, location, place->address, NAMING_SETTLED);
+            location_set_unnamed(symbolizer, location, key->address, NAMING_SETTLED);
     }
     vector_deinit(&names->unnamed);
     return NULL;
 }
 
 /* A location that has no name yet is tried again whenever the map has grown. */
-static void name_jit_places(struct symbolizer *symbolizer, struct module_names *names)
+static void name_jit_locations(struct symbolizer *symbolizer, struct module_names *names)
 {
     if (!names->unnamed.count)
         return;
@@ -306,21 +307,21 @@ static void name_jit_places(struct symbolizer *symbolizer, struct module_names *
         jit_names_end(names->jit);
     else
         jit_names_read(names->jit);
-    size_t kept = names->codes_tried == jit_names_count(names->jit) ? names->places_tried : 0;
+    size_t kept = names->codes_tried == jit_names_count(names->jit) ? names->locations_tried : 0;
     for (size_t i = kept; i < names->unnamed.count; i++) {
-        struct place place = names->unnamed.items[i];
-        uint32_t location = place_location(symbolizer, names, place);
+        struct location_key key = names->unnamed.items[i];
+        uint32_t location = location_of_key(symbolizer, names, key);
         if (!location || location_has_name(symbolizer->profile, location))
             continue;
-        const char *name = jit_names_find(names->jit, place.address, place.generation);
+        const char *name = jit_names_find(names->jit, key.address, key.generation);
         if (name) {
             location_set_symbol(symbolizer, location, name);
         } else {
-            location_set_unnamed(symbolizer, location, place.address, NAMING_SYMBOL);
-            names->unnamed.items[kept++] = place;
+            location_set_unnamed(symbolizer, location, key.address, NAMING_SYMBOL);
+            names->unnamed.items[kept++] = key;
         }
     }
-    names->unnamed.count = names->places_tried = kept;
+    names->unnamed.count = names->locations_tried = kept;
     names->codes_tried = jit_names_count(names->jit);
 }
 
@@ -335,9 +336,9 @@ static struct error *advance(struct symbolizer *symbolizer)
     vector_for_each (item, &symbolizer->modules) {
         struct module_names *names = *item;
         if (names->jit) {
-            name_jit_places(symbolizer, names);
+            name_jit_locations(symbolizer, names);
         } else if (names->id && names->module.kind != FRAME_KERNEL) {
-            TRY(native_name_places(symbolizer, names));
+            TRY(native_name_new(symbolizer, names));
             if (names->fetching)
                 TRY(fetching_advance(symbolizer, names));
             symbolizer->has_work |= names->fetching != FETCHING_NOTHING;
@@ -346,7 +347,7 @@ static struct error *advance(struct symbolizer *symbolizer)
     }
     vector_for_each (names, &symbolizer->modules)
         if ((*names)->module.kind == FRAME_KERNEL)
-            TRY(name_kernel_places(symbolizer, *names));
+            TRY(name_kernel_locations(symbolizer, *names));
     return error_first(buffer_check(&symbolizer->found.text), profile_check(symbolizer->profile));
 }
 
@@ -361,6 +362,8 @@ struct error *symbolizer_update(struct symbolizer *symbolizer)
     if (now >= symbolizer->next_tidy_time) {
         symbolizer->next_tidy_time = now + TIDY_INTERVAL;
         drop_forgotten_modules(symbolizer);
+        vector_for_each (names, &symbolizer->modules)
+            dwarf_jobs_drop_expired(symbolizer, *names);
         native_tidy(symbolizer, now);
         /* A map may have grown without any new location. */
         symbolizer->has_work = true;

@@ -32,11 +32,11 @@ bool step_onto_chain(struct walk *walk)
     unsigned frame_pointer = walk->architecture->frame_pointer;
     uint64_t record = request->registers.values[frame_pointer], address;
     size_t position = 1;
+    struct stack_copy stack = walk->stack; /* so that the walk's `missed` stays */
     if (!register_known(&request->registers, frame_pointer))
         return false;
-    for (uint64_t next;
-         position < request->chain_depth && stack_read(&walk->stack, record, 8, &next) &&
-         stack_read(&walk->stack, record + 8, 8, &address);
+    for (uint64_t next; position < request->chain_depth && stack_read(&stack, record, 8, &next) &&
+                        stack_read(&stack, record + 8, 8, &address);
          position++) {
         if ((address ^ request->chain[position]) & walk->architecture->address_mask)
             return false;

@@ -12,11 +12,9 @@ static size_t count_unchanged_words(const struct unwind_history *history,
 {
     const struct stack_word *words = history->inputs.words.items;
     size_t count = history->inputs.words.count, same = 0;
-    if (stack->size < sizeof(uint64_t))
-        return 0;
-    for (uint64_t last = stack->size - sizeof(uint64_t); same < count; same++) {
-        uint64_t offset = words[same].address - stack->address;
-        if (offset > last || memcmp(stack->bytes + offset, &words[same].value, sizeof(uint64_t)))
+    for (; same < count; same++) {
+        const uint8_t *bytes = stack_find(stack, words[same].address, sizeof(uint64_t));
+        if (!bytes || memcmp(bytes, &words[same].value, sizeof(uint64_t)) != 0)
             break;
     }
     return same;

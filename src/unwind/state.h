@@ -3,6 +3,7 @@
 
 #include "base/vector.h"
 #include "unwind/row.h"
+#include "unwind/stack_gap.h"
 
 struct register_set {
     uint64_t values[REGISTER_COUNT];
@@ -45,15 +46,27 @@ struct step_inputs {
 struct stack_copy {
     const uint8_t *bytes;
     size_t size;
-    uint64_t address;
+    uint64_t address; /* of the first byte */
+    const struct stack_gap *gaps;
+    size_t gap_count;
     uint64_t missed;            /* the last address that was wanted and is not in the copy, or 0 */
     struct step_inputs *inputs; /* where reads are noted, or NULL */
 };
 
-static inline bool stack_holds(const struct stack_copy *stack, uint64_t address, size_t size)
+/* The SIZE bytes at ADDRESS, or NULL. */
+static inline const uint8_t *stack_find(const struct stack_copy *stack, uint64_t address,
+                                        size_t size)
 {
-    uint64_t offset = address - stack->address;
-    return offset <= stack->size && size <= stack->size - offset;
+    uint64_t position = address - stack->address, start = 0;
+    for (size_t i = 0; unlikely(i < stack->gap_count); i++) {
+        uint64_t end = MIN(stack->gaps[i].position, stack->size);
+        if (position >= start && position <= end && size <= end - position)
+            return stack->bytes + position;
+        position -= stack->gaps[i].distance;
+        start = end;
+    }
+    bool held = position >= start && position < stack->size && size <= stack->size - position;
+    return likely(held) ? stack->bytes + position : NULL;
 }
 
 /* SIZE is at most 8. */
@@ -61,14 +74,15 @@ static inline bool stack_read(struct stack_copy *stack, uint64_t address, size_t
                               uint64_t *value)
 {
     struct step_inputs *inputs = stack->inputs;
-    if (unlikely(!stack_holds(stack, address, size))) {
+    const uint8_t *bytes = stack_find(stack, address, size);
+    if (unlikely(!bytes)) {
         stack->missed = address;
         if (inputs)
             inputs->incomplete = true;
         return false;
     }
     *value = 0;
-    memcpy(value, stack->bytes + (address - stack->address), size);
+    memcpy(value, bytes, size);
     if (inputs && unlikely(size != sizeof(*value) ||
                            !vector_push(&inputs->words, (struct stack_word){address, *value})))
         inputs->incomplete = true;

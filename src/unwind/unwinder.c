@@ -254,6 +254,7 @@ bool unwind(const struct unwind_request *request, struct unwind_history *history
         .count = history->frames.count,
         .reused = reused,
         .end = new_thread ? UNWIND_ROOT : walk.end,
+        .missed = history->frames.items[0].flags & UNWIND_HAS_SP ? walk.stack.missed : 0,
         .top = whole ? history->top : 0,
     };
     return true;

@@ -13,6 +13,7 @@ struct unwind_result {
     size_t count;
     size_t reused; /* this many of the first were also the first of the history's last stack */
     enum unwind_end end;
+    uint64_t missed; /* with UNWIND_PAST_COPY: an address that the last step needed */
     /* If the walk found the root of the thread's own stack in the copy: the root's sp. Else 0. */
     uint64_t top;
 };

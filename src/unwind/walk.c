@@ -10,7 +10,11 @@ enum {
 
 bool walk_is_past_copy(const struct walk *walk, uint64_t address)
 {
-    return address - walk->stack.address < walk->stack.size + STACK_REACH;
+    const struct stack_copy *stack = &walk->stack;
+    uint64_t position = address - stack->address;
+    for (size_t i = 0; i < stack->gap_count && position >= stack->size + STACK_REACH; i++)
+        position -= stack->gaps[i].distance;
+    return position < stack->size + STACK_REACH;
 }
 
 /* Fails because memory was missing from the copy, or else because the row is wrong. */

@@ -245,6 +245,14 @@ static void limit_stack(struct backend *backend, uint32_t tid, uint64_t top)
     programs_set_stack_top(self_of(backend)->programs, tid, top);
 }
 
+static void skip_frames(struct backend *backend, uint32_t tid, const struct large_frames *frames)
+{
+    struct frame_insides insides;
+    _Static_assert(sizeof(insides) == sizeof(*frames), "the two are laid out alike");
+    memcpy(&insides, frames, sizeof(insides));
+    programs_set_large_frames(self_of(backend)->programs, tid, &insides);
+}
+
 static struct error *update(struct backend *backend, struct backend_totals *totals)
 {
     struct bpf_backend *self = self_of(backend);
@@ -281,6 +289,7 @@ const struct backend_type bpf_backend = {
     .stop = stop,
     .read = read_backend,
     .limit_stack = limit_stack,
+    .skip_frames = skip_frames,
     .update = update,
     .count = count,
 };

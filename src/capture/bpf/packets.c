@@ -38,6 +38,19 @@ static void restore_return_address(struct buffer *copy, const struct sample_pack
     }
 }
 
+/* Gives how many there are. */
+static size_t convert_gaps(const struct sample_packet *packet, struct stack_gap *gaps)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < MOST_GAPS; i++) {
+        uint64_t page = packet->gaps.items[i] % COPY_STEP;
+        if (page && page * COPY_STEP < packet->stack_size + packet->stack_address % COPY_STEP)
+            gaps[count++] = (struct stack_gap){page * COPY_STEP - packet->stack_address % COPY_STEP,
+                                               packet->gaps.items[i] - page};
+    }
+    return count;
+}
+
 static void set_user_stack(struct packet_reader *reader, const struct sample_packet *packet,
                            struct user_registers *registers, struct sample_record *sample)
 {
@@ -45,7 +58,7 @@ static void set_user_stack(struct packet_reader *reader, const struct sample_pac
     convert_registers(packet->registers, registers);
     sample->registers = registers;
     sample->stack_cut = packet->flags & SAMPLE_CUT;
-    sample->cut_by_backlog = sample->stack_cut && packet->stack_size < STACK_COPY_LIMIT;
+    sample->cut_by_backlog = packet->flags & SAMPLE_CROWDED;
     if (packet->flags & SAMPLE_UNCOPIED) {
         fetch_stack(packet->head.tid, packet->stack_address, packet->stack_size, &reader->stack,
                     sample);
@@ -63,6 +76,7 @@ static struct error *read_sample(struct packet_reader *reader, const struct samp
                                  struct record *record, bool next)
 {
     struct user_registers registers;
+    struct stack_gap gaps[MOST_GAPS];
     char name[COMM_SIZE + 1] = "";
     memcpy(name, packet->name, COMM_SIZE);
     record->type = RECORD_SAMPLE;
@@ -80,6 +94,8 @@ static struct error *read_sample(struct packet_reader *reader, const struct samp
         sample->stack_cut = true;
     } else if (packet->flags & SAMPLE_USER) {
         set_user_stack(reader, packet, &registers, sample);
+        sample->gaps = gaps;
+        sample->gap_count = convert_gaps(packet, gaps);
     }
     return dispatch_message(reader->dispatch, record, &packet->head.message, next);
 }

@@ -247,6 +247,12 @@ void programs_set_stack_top(struct programs *programs, uint32_t tid, uint64_t to
     bpf_map_update_elem(bpf_map__fd(programs->skeleton->maps.tops), &tid, &top, BPF_ANY);
 }
 
+void programs_set_large_frames(struct programs *programs, uint32_t tid,
+                               const struct frame_insides *frames)
+{
+    bpf_map_update_elem(bpf_map__fd(programs->skeleton->maps.large_frames), &tid, frames, BPF_ANY);
+}
+
 void programs_forget_block(struct programs *programs, uint32_t pid, uint64_t address)
 {
     bpf_map_delete_elem(bpf_map__fd(programs->skeleton->maps.blocks),

@@ -29,6 +29,8 @@ volatile struct controls *programs_controls(struct programs *programs);
 
 int programs_ring(const struct programs *programs);
 void programs_set_stack_top(struct programs *programs, uint32_t tid, uint64_t top);
+void programs_set_large_frames(struct programs *programs, uint32_t tid,
+                               const struct frame_insides *frames);
 void programs_forget_block(struct programs *programs, uint32_t pid, uint64_t address);
 /* A bit for each followed process, with `marks_pids`. */
 const volatile __u64 *programs_followed_pids(const struct programs *programs);

@@ -47,7 +47,7 @@ void dwarf_jobs_drop_expired(struct symbolizer *symbolizer, struct module_names 
     size_t kept = 0;
     vector_for_each (query, queries)
         if ((!kept || queries->items[kept - 1].address != query->address) &&
-            place_location(symbolizer, names, (struct place){query->location_address}))
+            location_of_key(symbolizer, names, (struct location_key){query->location_address}))
             queries->items[kept++] = *query;
     queries->count = kept;
 }
@@ -124,7 +124,7 @@ static struct error *merge_job(struct symbolizer *symbolizer, struct dwarf_job *
     TRY(buffer_check(&job->found.text));
     vector_for_each (query, &job->queries) {
         uint32_t location =
-            place_location(symbolizer, names, (struct place){query->location_address});
+            location_of_key(symbolizer, names, (struct location_key){query->location_address});
         if (location)
             location_set_frames(symbolizer, location, &job->found, query->first_frame,
                                 query->frame_count, NAMING_SETTLED);

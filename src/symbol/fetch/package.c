@@ -45,7 +45,7 @@ static bool is_namesake(const char *package, const char *path)
 static bool search_lists(const struct list_search *search, bool namesakes, struct buffer *name)
 {
     cleanup_buffer struct buffer list = {0};
-    struct untrusted_options place = {.root_fd = dirfd(search->folder)};
+    struct untrusted_options within = {.root_fd = dirfd(search->folder)};
     rewinddir(search->folder);
     for (struct dirent *entry; (entry = readdir(search->folder));) {
         if (!ends_with(entry->d_name, ".list"))
@@ -56,7 +56,7 @@ static bool search_lists(const struct list_search *search, bool namesakes, struc
         if (is_namesake(package, search->path) != namesakes)
             continue;
         buffer_clear(&list);
-        error_destroy(untrusted_read(entry->d_name, &place, LIST_MAX, &list));
+        error_destroy(untrusted_read(entry->d_name, &within, LIST_MAX, &list));
         if (has_line(&list, search->line) || has_line(&list, search->other_line)) {
             append_name(name, package);
             return true;

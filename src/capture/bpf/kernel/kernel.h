@@ -139,14 +139,14 @@ static __always_inline __u64 saved_register(struct task_struct *task, int positi
     return value;
 }
 
-static __always_inline __u64 thread_pointer(struct task_struct *task)
-{
+/* A member of a task; and in a signal frame, how far the saved sp lies past `uc_stack`. */
 #ifdef __TARGET_ARCH_x86
-    return task->thread.fsbase;
+#define THREAD_POINTER thread.fsbase
+enum { SIGNAL_STACK_TO_SAVED_SP = 144 };
 #else
-    return task->thread.uw.tp_value;
+#define THREAD_POINTER thread.uw.tp_value
+enum { SIGNAL_STACK_TO_SAVED_SP = 416 };
 #endif
-}
 
 static __always_inline bool runs_32_bit_code(struct task_struct *task)
 {

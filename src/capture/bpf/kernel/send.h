@@ -1,7 +1,7 @@
 /* Sending a message to wick: as a note, or as a sample with the task's registers and stack. */
 #pragma once
 
-#include "capture/bpf/kernel/stack.h"
+#include "capture/bpf/kernel/gaps.h"
 
 /* wick sets the size. */
 struct {
@@ -16,7 +16,7 @@ struct {
     __type(value, struct event_counts);
 } counts_by_event SEC(".maps");
 
-enum { CROWDED_COPY = 16 << 10 }; /* a cut stack is better than a lost sample */
+enum { FETCH_LIMIT = 8 << 20 }; /* of a stack that wick copies, and so takes no room in the ring */
 
 struct request {
     struct packet packet; /* the sender fills its message */
@@ -84,14 +84,7 @@ static __always_inline bool send_note(struct packet *note, struct task_struct *t
     return false;
 }
 
-/* What is to be sent of the user stack. Its members are opaque to the verifier of the caller. */
-struct plan {
-    __u64 start, end;
-    __u32 flags, chain;
-    __u64 task; /* as a plain number, which a global function can take */
-};
-
-static __always_inline void plan_user_stack(struct task_struct *task, bool elsewhere, __u64 backlog,
+static __always_inline void plan_user_stack(struct task_struct *task, bool elsewhere,
                                             struct plan *plan)
 {
     if (!settings.user_frames || !has_user_stack(task))
@@ -107,24 +100,26 @@ static __always_inline void plan_user_stack(struct task_struct *task, bool elsew
         find_goroutine(task, sp, &extent);
     if (!extent.top)
         find_top(task, tid, sp, &extent);
-    if (!extent.top)
-        extent.top = elsewhere ? sp + STACK_COPY_LIMIT : end_of_memory(sp);
-    __u64 limit = backlog > settings.ring_size / 4 * 3 ? CROWDED_COPY : STACK_COPY_LIMIT;
-    *plan = (struct plan){sp - RED_ZONE, extent.top, SAMPLE_USER, extent.chain, 0};
-    if (extent.top - sp > limit)
-        *plan = (struct plan){sp - RED_ZONE, sp + limit, SAMPLE_USER | SAMPLE_CUT, LONG_CHAIN, 0};
+    __u64 present = sp + STACK_COPY_LIMIT;
+    if (!elsewhere && (!extent.top || extent.kind == TOP_DISTANT))
+        present = end_of_memory(sp);
+    *plan = (struct plan){.start = sp - RED_ZONE,
+                          .end = extent.top ?: present,
+                          .tid = tid,
+                          .present = present - (sp - RED_ZONE),
+                          .flags = SAMPLE_USER | (elsewhere ? SAMPLE_UNCOPIED : 0),
+                          .chain = extent.chain,
+                          .top_kind = extent.top ? extent.kind : TOP_UNKNOWN};
+    if (elsewhere && plan->end - sp > FETCH_LIMIT) {
+        plan->end = sp + FETCH_LIMIT;
+        plan->flags |= SAMPLE_CUT;
+    }
 }
 
 struct probe_traces {
     __u64 pc, sp, trampoline, hidden_return;
     __u64 caller, caller_sp; /* of the last call whose return is probed */
 };
-
-/* Passes a value through a helper, lest the verifier go on once for each that it may have. */
-static __always_inline void forget_origin(struct plan *to, const struct plan *from)
-{
-    bpf_probe_read_kernel(to, sizeof(*to), from);
-}
 
 /*
  * A user probe runs the instruction that it displaced in a page of its own, and a probe of returns
@@ -180,6 +175,7 @@ static __always_inline void fill_user_part(struct sample_packet *sample, struct 
         hide_probes(sample, task, plan);
     sample->stack_address = plan->start;
     sample->stack_size = plan->end - plan->start;
+    sample->gaps = copy->gaps;
     sample->chain_depth = 0;
     if (sample->flags & SAMPLE_UNCOPIED)
         return;
@@ -214,17 +210,19 @@ static __always_inline bool send_sample(void *context, struct task_struct *task,
     __u32 collector = request->packet.message.collector;
     bool elsewhere = request->flags & SAMPLE_UNCOPIED;
     __u64 backlog = ring_backlog();
-    struct plan draft = {0}, plan;
-    plan_user_stack(task, elsewhere, backlog, &draft);
-    draft.task = (__u64)task;
-    forget_origin(&plan, &draft);
+    struct plan plan = {0};
+    struct copy copy = {.start = 0};
+    plan_user_stack(task, elsewhere, &plan);
+    plan.task = as_number(task);
+    if (plan.top_kind == TOP_OF_SIGNAL_STACK && !elsewhere)
+        add_interrupted_stack(&plan, &copy.gaps);
+    fit_plan(&plan, &copy.gaps, backlog);
     __u64 copied = elsewhere ? 0 : plan.end - plan.start + plan.chain * sizeof(__u64);
     /* Only its kernel frames tell whether the idle task is at work for an interrupt. */
     bool kernel_frames = request->kernel_frames &&
                          (settings.kernel_frames || (settings.scope == SCOPE_SYSTEM && !task->pid));
     __u32 size = sizeof(struct sample_packet) + kernel_frames * KERNEL_DEPTH * sizeof(__u64) +
                  copied + COPY_SLACK;
-    struct copy copy = {.start = 0};
     bpf_ringbuf_reserve_dynptr(&ring, size, 0, &copy.room);
     struct sample_packet *sample = bpf_dynptr_data(&copy.room, 0, sizeof(*sample));
     if (!sample) {

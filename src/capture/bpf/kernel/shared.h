@@ -21,6 +21,9 @@ enum {
     MOST_SYSTEM_CALLS = 512,
     KERNEL_DEPTH = 127,
     STACK_COPY_LIMIT = 512 * 1024,
+    COPY_STEP = 4096,
+    MOST_LARGE_FRAMES = 3,
+    MOST_GAPS = MOST_LARGE_FRAMES + 2,
     SITE_LIFETIME_BITS = 28, /* a site's key changes every 2^this nanoseconds */
 };
 
@@ -143,6 +146,22 @@ enum sample_flags {
     SAMPLE_FOREIGN = 4,  /* 32-bit code, or a task that wick's pid namespace does not hold */
     SAMPLE_UNCOPIED = 8, /* of a task that was not running: `stack_size` bytes are to be fetched */
     SAMPLE_IN_HANDLER = 16, /* its kernel chain starts in the handler of the timer's interrupt */
+    SAMPLE_CROWDED = 32,    /* it was cut sooner than usual, because the ring was nearly full */
+};
+
+/*
+ * Where a copy of a stack jumps, in order. Each is a distance, which is a multiple of COPY_STEP,
+ * plus the number of the copy's first piece of that size to lie beyond it. 0 is no gap.
+ */
+struct copy_gaps {
+    __u64 items[MOST_GAPS];
+};
+
+/* As struct large_frames in ingest/record.h. */
+struct frame_insides {
+    struct frame_inside {
+        __u64 start, end, return_slot, return_address;
+    } items[MOST_LARGE_FRAMES];
 };
 
 /* The kernel chain follows it; then come the user chain and the stack, at their offsets. */
@@ -154,6 +173,7 @@ struct sample_packet {
     __u32 kernel_depth, chain_offset, chain_depth, stack_offset, stack_size;
     /* What a user probe has put in the place of a return address, and that address; or 0. */
     __u64 trampoline, hidden_return;
+    struct copy_gaps gaps;
     __u64 registers[SAVED_WORDS];
 };
 

@@ -3,8 +3,16 @@
 
 #include "capture/bpf/kernel/target.h"
 
-enum { COPY_STEP = 4096, MAIN_STACK_GAP = 128 << 20, SHORT_CHAIN = 256, LONG_CHAIN = 4096 };
-enum { VDSO_BYTES = 8192, COPY_SLACK = COPY_STEP / 8 };
+enum { MAIN_STACK_GAP = 128 << 20, SHORT_CHAIN = 256, LONG_CHAIN = 4096 };
+enum { VDSO_BYTES = 8192, COPY_SLACK = COPY_STEP / 8, LARGE_FRAME = 128 << 10 };
+enum { CROWDED_COPY = 16 << 10 }; /* a cut stack is better than a lost sample */
+
+enum top_kind {
+    TOP_KNOWN,
+    TOP_OF_SIGNAL_STACK,
+    TOP_DISTANT, /* the thread's, but so far off that sp may be on another stack */
+    TOP_UNKNOWN, /* only where the memory ends */
+};
 
 /* By thread: the address from which the unwinder needed nothing more. wick writes it. */
 struct {
@@ -17,6 +25,7 @@ struct {
 struct extent {
     __u64 top;   /* 0 if unknown */
     __u64 chain; /* how many frame pointers to follow, for callers that lie on another stack */
+    enum top_kind kind;
 };
 
 /* A record that is being filled in the ring. */
@@ -24,6 +33,7 @@ struct copy {
     struct bpf_dynptr room;
     __u64 start, end, offset;
     __u64 frame;
+    struct copy_gaps gaps;
 };
 
 /* Kernel threads have none, nor has a task while exec replaces its memory or exit frees it. */
@@ -68,12 +78,13 @@ static __always_inline void find_top(struct task_struct *task, __u32 tid, __u64 
         extent->chain = SHORT_CHAIN;
     if (sp - task->sas_ss_sp < task->sas_ss_size) {
         extent->top = task->sas_ss_sp + task->sas_ss_size;
+        extent->kind = TOP_OF_SIGNAL_STACK;
         extent->chain = SHORT_CHAIN;
     } else if (main_top - sp < MAIN_STACK_GAP) {
         extent->top = main_top + sizeof(__u64);
     } else {
         /* C libraries put a thread's control block just above its stack. */
-        __u64 block = thread_pointer(task), *learnt = bpf_map_lookup_elem(&tops, &tid);
+        __u64 block = task->THREAD_POINTER, *learnt = bpf_map_lookup_elem(&tops, &tid);
         if (tops_stack(block, sp))
             extent->top = block;
         else
@@ -81,6 +92,10 @@ static __always_inline void find_top(struct task_struct *task, __u32 tid, __u64 
         __u64 top = learnt ? *learnt : 0;
         if (top > sp && tops_stack(top, sp) && (!extent->top || top < extent->top))
             extent->top = top;
+        if (!extent->top && task->pid != task->tgid && block - sp < MAIN_STACK_GAP) {
+            extent->top = block;
+            extent->kind = TOP_DISTANT;
+        }
     }
 }
 
@@ -100,32 +115,49 @@ static __always_inline __u64 end_of_memory(__u64 sp)
 }
 
 /* The verifier wants a constant SLICE_SIZE. An absent page fails the read, and zeroes all SIZE. */
-static __always_inline bool read_range(struct copy *copy, __u64 from, __u64 size,
+static __always_inline bool read_range(struct copy *copy, __u64 from, __u64 size, __u64 skipped,
                                        const __u64 slice_size)
 {
     void *slice = bpf_dynptr_data(&copy->room, copy->offset + (from - copy->start), slice_size);
     OPAQUE(size);
-    return slice && size <= slice_size && !bpf_probe_read_user(slice, size, (void *)from);
+    return slice && size <= slice_size &&
+           !bpf_probe_read_user(slice, size, (void *)(from + skipped));
 }
 
 /* No piece spans two pages. */
-static __always_inline long copy_piece(struct copy *copy, __u32 index, const __u64 step)
+static __always_inline long copy_piece(struct copy *copy, __u32 index, __u64 skipped,
+                                       const __u64 step)
 {
     __u64 aligned = (copy->start & -step) + index * step;
     __u64 from = aligned < copy->start ? copy->start : aligned;
     __u64 to = aligned + step < copy->end ? aligned + step : copy->end;
-    read_range(copy, from, to - from, step);
+    read_range(copy, from, to - from, skipped, step);
     return 0;
+}
+
+/* Without branches, each of which the verifier would follow. */
+static __always_inline __u64 skipped_before(const struct copy *copy, __u64 page)
+{
+    __u64 skipped = 0;
+#pragma unroll
+    for (int i = 0; i < MOST_GAPS; i++) {
+        __u64 gap = copy->gaps.items[i], applies = gap % COPY_STEP - page - 1;
+        OPAQUE(applies);
+        applies = (__s64)applies >> 63;
+        OPAQUE(applies);
+        skipped += gap & -(__u64)COPY_STEP & applies;
+    }
+    return skipped;
 }
 
 static long copy_page(__u32 index, void *copy)
 {
-    return copy_piece(copy, index, COPY_STEP);
+    return copy_piece(copy, index, skipped_before(copy, index), COPY_STEP);
 }
 
 static long copy_scrap(__u32 index, void *copy)
 {
-    return copy_piece(copy, index, COPY_SLACK);
+    return copy_piece(copy, index, 0, COPY_SLACK);
 }
 
 static __always_inline __u64 count_pieces(const struct copy *copy, const __u64 step)
@@ -147,20 +179,21 @@ static __always_inline bool copy_at_once(struct copy *copy)
 #pragma unroll
     for (__u64 step = COPY_SLACK; step <= COPY_STEP; step += COPY_SLACK)
         if (size <= step && size > step - COPY_SLACK)
-            copied = read_range(copy, copy->start, size, step);
+            copied = read_range(copy, copy->start, size, 0, step);
     return copied;
 }
 
 /* The room must reach COPY_SLACK past the end of the copy, for the last slice. */
 static __always_inline void copy_user_memory(struct copy *copy)
 {
-    __u64 end = copy->end;
-    if (end - copy->start >= COPY_STEP) {
+    __u64 end = copy->end,
+          skipped = skipped_before(copy, end / COPY_STEP - copy->start / COPY_STEP);
+    if (end - copy->start >= COPY_STEP || skipped) {
         copy->end &= -(__u64)COPY_STEP;
         bpf_loop(count_pieces(copy, COPY_STEP), copy_page, copy, 0);
         copy->offset += copy->end - copy->start;
-        copy->start = copy->end;
-        copy->end = end;
+        copy->start = copy->end + skipped;
+        copy->end = end + skipped;
     }
     if (!copy_at_once(copy))
         bpf_loop(count_pieces(copy, COPY_SLACK), copy_scrap, copy, 0);

@@ -1,0 +1,74 @@
+#include "ingest/stack_hints.h"
+
+enum { PAGE = 4096, LARGE_FRAME = 128 << 10 };
+
+void tell_stack_top(const struct ingest_listener *listener, struct task *task,
+                    const struct sample_record *sample, const struct unwind_result *unwound)
+{
+    /* A copy that ended too soon may have gone by the top of an earlier thread with this id. */
+    bool ended_early = unwound->end == UNWIND_PAST_COPY && !sample->stack_cut;
+    uint64_t top = ended_early ? UINT64_MAX : unwound->top;
+    uint64_t sp = unwound->frames[unwound->count - 1].sp;
+    if (!listener->stack_top || top <= sp || top == task->stack_top)
+        return;
+    task->stack_top = top;
+    listener->stack_top(listener->context, task->tid, sp, top);
+}
+
+/* Registers are saved near either end of a frame. */
+static struct large_frame inside_of(uint64_t bottom, uint64_t top)
+{
+    return (struct large_frame){(bottom + 2 * PAGE - 1) & -(uint64_t)PAGE,
+                                (top - PAGE) & -(uint64_t)PAGE};
+}
+
+/* False unless the step from FRAME to its caller found the return address outside of LARGE. */
+static bool find_return_address(const struct unwind_history *history,
+                                const struct unwind_frame *frame, struct large_frame *large)
+{
+    const struct unwind_frame *caller = frame - 1;
+    for (size_t i = caller->word_count; i < frame->word_count; i++) {
+        struct stack_word word = history->inputs.words.items[i];
+        if (word.address >= large->start && word.address < large->end)
+            return false;
+        /* Its upper bits may hold an authentication code. */
+        if ((uint32_t)word.value == (uint32_t)(caller->pc + 1)) {
+            large->return_slot = word.address;
+            large->return_address = word.value;
+        }
+    }
+    return large->return_slot != 0;
+}
+
+static struct large_frames find_large_frames(const struct unwind_result *unwound,
+                                             const struct unwind_history *history)
+{
+    struct large_frames found = {0};
+    size_t count = 0;
+    for (const struct unwind_frame *frame = &unwound->frames[unwound->count - 1];
+         frame > unwound->frames && count < ARRAY_SIZE(found.items); frame--) {
+        struct large_frame large = inside_of(frame->sp, frame[-1].sp);
+        if (frame[-1].sp >= frame->sp + LARGE_FRAME && frame[-1].flags & UNWIND_CALLS &&
+            find_return_address(history, frame, &large))
+            found.items[count++] = large;
+    }
+    /* The last frame's return address was not copied. With this hint, the next one will be. */
+    uint64_t sp = unwound->frames[0].sp;
+    if (unwound->end == UNWIND_PAST_COPY && unwound->missed >= sp + LARGE_FRAME &&
+        count < ARRAY_SIZE(found.items))
+        found.items[count] = inside_of(sp, unwound->missed);
+    return found;
+}
+
+void tell_large_frames(const struct ingest_listener *listener, uint32_t tid,
+                       const struct sample_record *sample, const struct unwind_result *unwound,
+                       const struct unwind_history *history, struct told_frames *told)
+{
+    if (likely(sample->stack_size < LARGE_FRAME && !sample->gap_count) || !listener->large_frames)
+        return;
+    struct large_frames found = find_large_frames(unwound, history);
+    if (told->tid == tid && memcmp(&told->frames, &found, sizeof(found)) == 0)
+        return;
+    *told = (struct told_frames){tid, found};
+    listener->large_frames(listener->context, tid, &found);
+}
