@@ -27,6 +27,7 @@ enum message_type {
     MESSAGE_GRANTED,    /* `block`: what it returned; the address is 0 if it can't be followed */
     MESSAGE_REFUSED,    /* it failed */
     MESSAGE_FREED,      /* `block` */
+    MESSAGE_RESIDENT,   /* `resident`: a process's memory is first seen, or has grown */
 };
 
 enum wait_reason {
@@ -70,12 +71,20 @@ struct gap_message {
 };
 
 struct allocation_message {
-    __u64 weight;
-    __u8 awaits_return; /* MESSAGE_GRANTED or MESSAGE_REFUSED follows */
+    __u64 weight; /* the bytes of this call, and of the unsampled ones that it stands for */
+    __u64 size, alignment; /* of this call; the alignment is 0 if it gave none */
+    __u8 awaits_return;    /* MESSAGE_GRANTED or MESSAGE_REFUSED follows */
 };
 
 struct block_message {
     __u64 address;
+};
+
+struct resident_message {
+    __u64 bytes;   /* that are resident and belong to no file */
+    __u64 program; /* differs after an exec, and in a later process with the same pid */
+    __u8 forked;   /* it has not called exec since its fork */
+    char name[COMM_SIZE];
 };
 
 struct message {
@@ -96,5 +105,6 @@ struct message {
         struct gap_message gap;
         struct allocation_message allocation;
         struct block_message block;
+        struct resident_message resident;
     };
 };

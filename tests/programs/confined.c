@@ -1,6 +1,7 @@
 /*
- * confined RULE COMMAND...: runs it as containers and service managers do. RULE is "no-bpf" or
- * "no-perf", for a seccomp filter; or a mask of capabilities, for user 1000 with only those.
+ * confined RULE COMMAND...: runs it as containers and service managers do. RULE is "no-bpf",
+ * "no-perf" or "no-seccomp", for a seccomp filter; or a mask of capabilities, for user 1000 with
+ * only those.
  */
 #include <errno.h>
 #include <grp.h>
@@ -44,9 +45,11 @@ static bool become_user(uint64_t mask)
 
 int main(int argc, char **argv)
 {
-    if (argc > 2 && (strcmp(argv[1], "no-bpf") == 0    ? refuse(SYS_bpf)
-                     : strcmp(argv[1], "no-perf") == 0 ? refuse(SYS_perf_event_open)
-                                                       : become_user(strtoull(argv[1], NULL, 0))))
+    if (argc > 2 &&
+        (strcmp(argv[1], "no-bpf") == 0       ? refuse(SYS_bpf)
+         : strcmp(argv[1], "no-perf") == 0    ? refuse(SYS_perf_event_open)
+         : strcmp(argv[1], "no-seccomp") == 0 ? refuse(SYS_seccomp)
+                                              : become_user(strtoull(argv[1], NULL, 0))))
         execvp(argv[2], argv + 2);
     perror("confined");
     return EXIT_FAILURE;

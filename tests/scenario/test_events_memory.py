@@ -1,11 +1,14 @@
 """alloc and leaks, on a program that says what it allocated."""
 
 import json
+import platform
+import shutil
 import subprocess
+from pathlib import Path
 
 from events import OWN_NEW, EventChecks, printed_amounts, under
-from harness import (PROGRAMS, WICK, Scenario, cached_build, compile_program, need, need_root,
-                     optimised_only, slow, wait_until)
+from harness import (PROGRAMS, WICK, Scenario, build_with, cached_build, compile_program, need,
+                     need_root, optimised_only, slow, wait_until)
 
 
 class Memory(EventChecks, Scenario):
@@ -198,3 +201,138 @@ class Memory(EventChecks, Scenario):
     def test_a_stripped_static_program_is_reported(self):
         self.record("-e", "alloc", compile_program("known_waits.c", "-static", "-s"), "storm", 1)
         self.assert_problem(self.info("profile.wick"), "no symbol for malloc")
+
+
+class Allocators(EventChecks, Scenario):
+    """Few enough calls for each to be taken, so the amounts are exact."""
+
+    def setUp(self):
+        need_root()
+        super().setUp()
+
+    def check(self, allocated, leaked, *command):
+        for events in (["-e", "alloc"], ["-e", "alloc", "-e", "leaks"]):
+            with self.subTest(events):
+                stacks = self.record(*events, *command)
+                self.assert_amounts(stacks, allocated or printed_amounts(self.recorded.stdout), 0)
+                self.assertNotRegex(str(self.info("profile.wick")["problems"]), "alloc")
+        self.assert_amounts(self.folded("profile.wick", "--event", "leaks"),
+                            leaked or printed_amounts(self.recorded.stdout, 2), 0)
+
+    def check_musl(self, *command):
+        """musl has no unwind tables, so the whole program's amounts are compared."""
+        for events in (["-e", "alloc"], ["-e", "alloc", "-e", "leaks"]):
+            self.assertEqual(under(self.record(*events, *command), "known_growth"), 40000)
+        self.assertEqual(under(self.folded("profile.wick", "--event", "leaks"), "known_growth"),
+                         3000)
+
+    def test_mimalloc_by_its_own_names(self):
+        self.check(None, None, compile_program("mimalloc_calls.c", "-lmimalloc"))
+
+    @slow
+    def test_mimalloc_in_the_place_of_malloc(self):
+        self.check({"each_function": 40000}, {"each_function": 3000}, "env",
+                   "LD_PRELOAD=libmimalloc.so.2", compile_program("known_growth.c"))
+
+    @slow
+    def test_jemalloc_built_in_with_a_prefix_of_its_own(self):
+        archive = self.command("cc", "-print-file-name=libjemalloc_pic.a").stdout.strip()
+        names = ("malloc", "calloc", "realloc", "aligned_alloc", "posix_memalign", "free",
+                 "mallocx")
+        self.command("objcopy", *(f"--redefine-sym={name}=shop_{name}" for name in names), archive,
+                     "prefixed.a")
+        self.command("cc", "-O2", *(f"-D{name}=shop_{name}" for name in names), "-o", "prefixed",
+                     PROGRAMS / "known_growth.c", "prefixed.a", "-lm", "-pthread")
+        self.check({"each_function": 40000}, {"each_function": 3000}, "./prefixed")
+
+    @slow
+    def test_musl_shared_and_static(self):
+        need("musl-gcc")
+        for flags in ([], ["-static"]):
+            with self.subTest(flags):
+                self.check_musl(compile_program("known_growth.c", *flags, compiler="musl-gcc"))
+
+    def test_musl_in_another_root(self):
+        need("musl-gcc")
+        loader = f"lib/ld-musl-{platform.machine()}.so.1"
+        for folder in ("lib", "bin"):
+            (self.dir / "root" / folder).mkdir(parents=True)
+        shutil.copy(f"/{loader}", self.dir / "root/lib/libc.so")
+        (self.dir / "root" / loader).symlink_to("/lib/libc.so")
+        shutil.copy(compile_program("known_growth.c", compiler="musl-gcc"), self.dir / "root/bin")
+        self.check_musl("chroot", "root", "/bin/known_growth")
+        self.write("script", "chroot root /bin/known_growth\n")
+        self.record("-e", "alloc", "sh", "script")
+        self.assert_problem(self.info("profile.wick"), "its first allocations are missing")
+
+    def test_a_function_that_starts_over_counts_once(self):
+        self.check({"je_malloc": 70}, {"je_malloc": 7}, compile_program("looping_entries.c"))
+
+    def test_returns_are_not_rerouted_unless_that_is_known_to_be_safe(self):
+        """A kernel that seccomp can't be tried on is treated as Linux 6.11 is."""
+        if platform.machine() != "x86_64":
+            self.skipTest("only x86-64 returns through a system call")
+        self.write("caller.c", """#include <stddef.h>
+            void *je_malloc(size_t size) { return __builtin_return_address(0); }
+            int main(void) { return (size_t)je_malloc(1) - (size_t)main > 100; }""")
+        self.command("cc", "caller.c", "-o", "caller")
+        wary = [compile_program("confined.c"), "no-seccomp", WICK, "record", "-e", "alloc", "-e",
+                "leaks"]
+        self.command(*wary, "./caller")
+        self.wick("record", "-e", "leaks", "./caller", status=1)
+        self.command(*wary, compile_program("known_growth.c"))
+        self.assertEqual(under(self.folded("profile.wick"), "each_function"), 40000)
+        self.assertEqual(under(self.folded("profile.wick", "--event", "leaks"), "each_function"),
+                         3000)
+        self.assertEqual(self.info("profile.wick")["problems"], [])
+
+    def test_more_than_the_machine_has_is_left_out_and_reported(self):
+        memory = dict(line.split()[:2] for line in Path("/proc/meminfo").read_text().splitlines())
+        if (Path("/proc/sys/vm/overcommit_memory").read_text() != "0\n"
+                or int(memory["MemTotal:"]) + int(memory["SwapTotal:"]) >= 500 << 20):
+            self.skipTest("this machine may grant 500 GB")
+        self.assertLess(under(self.record("-e", "alloc", compile_program("known_growth.c"), "huge")),
+                        10**6)
+        self.assert_problem(self.info("profile.wick"), "1 of the requests asked for over")
+
+
+class UnseenMemory(EventChecks, Scenario):
+    def setUp(self):
+        need_root()
+        super().setUp()
+
+    def problems(self, event, *command):
+        self.record("-e", event, *command)
+        return " ".join(problem["what"] for problem in self.info("profile.wick")["problems"])
+
+    def test_a_process_that_has_exited_is_named_with_its_growth(self):
+        program = compile_program("known_growth.c")
+        self.assertRegex(self.problems("alloc", "sh", "-c", f"{program} mmap; true"),
+                         r"memory of known_growth grew by (9\d|10\d)[.\d]* MiB.* only 39.1 KiB")
+
+    def test_blocks_that_were_freed_explain_nothing_in_leaks(self):
+        self.assertIn("seen to hold only",
+                      self.problems("leaks", compile_program("known_growth.c"), "churn"))
+
+    def test_what_malloc_gave_raises_no_alarm(self):
+        program = compile_program("known_growth.c")
+        script = "; ".join(f"{program} {mode}" for mode in ("aligned", "malloc", "fork"))
+        for event in ("alloc", "leaks"):
+            self.assertNotIn("grew", self.problems(event, "sh", "-c", script))
+
+    @slow
+    def test_go(self):
+        need("go")
+        program = build_with("growing_stacks.go", "go", "build", "-o", "{}")
+        self.assertRegex(self.problems("alloc", program), "is a Go program.* grew by")
+        self.assertNotIn("Go program", self.problems("alloc", "ls", program))
+
+    @slow
+    def test_a_jvm(self):
+        need("java")
+        self.write("Hold.java", """class Hold { public static void main(String[] words) {
+            byte[][] held = new byte[300][];
+            for (int i = 0; i < 300; i++) held[i] = new byte[1000000]; } }""")
+        self.command("javac", "Hold.java")
+        self.assertRegex(self.problems("leaks", "java", "-Xmx600m", "Hold"),
+                         r"memory of java grew by [3-6]\d\d")

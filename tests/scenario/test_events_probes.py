@@ -1,14 +1,15 @@
 """io, counters, tracepoints, user probes and triggers. Kernel probes are in tests/vm."""
 
+import platform
 import re
 import shutil
 import signal
 import subprocess
 from pathlib import Path
 
-from events import EventChecks, printed_amounts, under
-from harness import (WICK, Scenario, compile_program, need_root, optimised_only, slow, wait_until,
-                     weight_of)
+from events import LOOPING_ENTRIES, EventChecks, printed_amounts, under
+from harness import (WICK, Scenario, build_with, compile_program, need, need_root, optimised_only,
+                     slow, wait_until, weight_of)
 
 GETPPID = "tracepoint:syscalls:sys_enter_getppid"
 CHECKOUT = "uprobe:known_calls:shop::checkout"
@@ -47,6 +48,26 @@ class InputAndOutput(Probed):
         times = self.folded("profile.wick", "--event", "io-time")
         self.assert_amounts(times, {"on_pipe": printed_amounts(self.recorded.stdout)["on_pipe"],
                                     "in_sleeps": 0}, 0.1)
+
+    def test_calls_whose_result_is_not_their_bytes(self):
+        moved = self.record("-e", "io", compile_program("odd_transfers.c"))
+        self.assert_amounts(moved, printed_amounts(self.recorded.stdout), 0)
+        times = self.folded("profile.wick", "--event", "io-time")
+        for function in ("with_fsync", "with_fdatasync", "with_range", "with_msync", "submit"):
+            self.assertGreater(under(times, function), 0, function)
+        self.assertEqual(self.info("profile.wick")["problems"], [])
+
+    def test_transfers_that_no_call_reports_are_named(self):
+        for mode, words in (("ring", "uses io_uring"), ("uncollected", "3 of the 3 requests")):
+            self.record("-e", "io", compile_program("odd_transfers.c"), mode)
+            self.assert_problem(self.info("profile.wick"), words)
+
+    def test_a_32_bit_program(self):
+        if platform.machine() != "x86_64":
+            self.skipTest("the program is for x86")
+        program = compile_program("transfers_32_bit.c", "-m32", "-nostdlib", "-static", "-fno-pie",
+                                  "-fno-stack-protector", "-estart")
+        self.assertEqual(weight_of(self.record("-e", "io", program)), 241)
 
     def test_a_call_that_began_before_the_recording(self):
         self.assertEqual(under(self.record_when_told("io", self.program, "calls", 0), "sh"), 5)
@@ -115,6 +136,24 @@ class Probes(Probed):
                 with self.subTest(backend=backend, event=event):
                     self.assert_calls(self.folded("profile.wick", "--event", event), 10)
             self.assertNotIn("slows", self.recorded.stderr)
+
+    def test_a_first_instruction_that_runs_again_is_one_call(self):
+        program = compile_program("looping_entries.c")
+        for backend in ("bpf", "perf"):
+            self.record("--backend", backend,
+                        *(f"-euprobe:looping_entries:{name}" for name in LOOPING_ENTRIES), program)
+            self.assert_looping_entries(self.info("profile.wick"))
+        self.assertIn("runs once in each call", self.wick(
+            "record", "-e", "uprobe:looping_entries:endless", program, status=125).stderr)
+
+    def test_a_go_function_that_grows_its_stack_is_called_once(self):
+        need("go")
+        program = build_with("growing_stacks.go", "go", "build", "-o", "{}")
+        for backend, count in (("bpf", 1), ("perf", 10)):
+            stacks = self.record("--backend", backend, "-c", count, "-e",
+                                 f"uprobe:{program}:main.leaf", program)
+            self.assertAlmostEqual(under(stacks, "main.main.func1", "main.leaf"), 1000,
+                                   delta=10 * (count - 1))
 
     def test_ways_to_name_a_binary_and_a_function(self):
         shutil.copy(self.program, self.dir / "with space")

@@ -5,6 +5,9 @@ from harness import weight_of
 WAITS = ("[sleeping]", "[disk wait]", "[uninterruptible sleep]", "[waiting for a CPU]")
 # Beside a name with tcmalloc's prefix, wick takes the C++ library's `new` for an allocator's own.
 OWN_NEW = ("-static", "-Wl,--defsym=tc_malloc=malloc")
+# The calls that looping_entries makes.
+LOOPING_ENTRIES = {"loop": 10, "two_ways": 10, "two_returns": 10, "split": 10, "by_table": 10,
+                   "then_jumps": 10, "refused": 20, "ping": 55, "twin": 10}
 
 
 def printed_amounts(output, column=1):
@@ -43,6 +46,10 @@ class EventChecks:
         self.assertEqual((under(stacks, "main", "often", "shop::checkout"),
                           under(stacks, "seldom", "shop::checkout")),
                          (3 * count // every * every, count // every * every))
+
+    def assert_looping_entries(self, info):
+        self.assertEqual({event["name"].split(":")[-1]: event["weight"]
+                          for event in info["events"]}, LOOPING_ENTRIES)
 
     def assert_failures(self, allocated, output):
         """Of `failed_allocations`. Its exceptions take a little memory of their own."""

@@ -1,4 +1,4 @@
-/* kprobe:FUNCTION */
+/* kprobe:FUNCTION counts the calls of a function of the kernel. */
 #include "base/os/file.h"
 #include "base/os/proc_text.h"
 #include "capture/backend.h"
@@ -65,7 +65,7 @@ static struct error *open_kprobe(struct collector *collector)
         return check_function(function) ?: error_create(ERROR_USAGE, "cannot probe %s", function);
     struct probe probe = {0};
     struct error *error =
-        tracefs_add_place(collector->recording->tracefs, PROBE_KERNEL, function, &probe);
+        tracefs_add_location(collector->recording->tracefs, PROBE_KERNEL, function, &probe);
     if (error)
         return explain(error, function);
     return collector->backend->type->open_probe(collector->backend, collector, probe.id, -1,

@@ -1,3 +1,4 @@
+/* Each process has a table of its blocks, and each stack and thread a sum of theirs. */
 #include "capture/event/leaks.h"
 
 #include "base/cause.h"
@@ -11,6 +12,7 @@ enum { WEIGHT_BITS = ALLOC_SIZE_BITS + 1 };
 
 struct heap {
     struct map blocks; /* by address */
+    uint64_t held;     /* their weight */
     uint64_t gone_at;  /* when its process was first found to have ended */
 };
 
@@ -106,6 +108,7 @@ static struct error *give_address(struct leaks *leaks, uint32_t pid, uint64_t ad
     TRY_ALLOC(slot);
     /* An address that is given out again was freed, whether or not that was seen. */
     leaks->block_count += !*slot;
+    heap->held += (block & HEAVIEST) - (*slot & HEAVIEST);
     drop_block(leaks, *slot);
     *slot = block;
     return NULL;
@@ -126,8 +129,16 @@ struct error *leaks_remove(struct leaks *leaks, uint32_t pid, uint64_t address)
     struct heap *heap = map_get_pointer(&leaks->processes, pid);
     uint64_t block = heap ? take(&heap->blocks, address) : 0;
     leaks->block_count -= block != 0;
+    if (heap)
+        heap->held -= block & HEAVIEST;
     drop_block(leaks, block);
     return NULL;
+}
+
+uint64_t leaks_held(const struct leaks *leaks, uint32_t pid)
+{
+    const struct heap *heap = map_get_pointer(&leaks->processes, pid);
+    return heap ? heap->held : 0;
 }
 
 /* What a process held when it ended stays in the sums. */

@@ -20,6 +20,8 @@ void leaks_deinit(struct leaks *leaks);
 must_check struct error *leaks_add(struct leaks *leaks, uint32_t pid, uint64_t address,
                                    const struct sample *row);
 must_check struct error *leaks_remove(struct leaks *leaks, uint32_t pid, uint64_t address);
+/* The weight of the blocks that a process holds now. */
+uint64_t leaks_held(const struct leaks *leaks, uint32_t pid);
 /* Replaces the rows of COLLECTOR's event, and has the kernel forget the blocks of ended processes.
  */
 must_check struct error *leaks_update(struct leaks *leaks, struct collector *collector,

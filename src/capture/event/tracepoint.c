@@ -1,4 +1,4 @@
-/* tracepoint:CATEGORY:NAME */
+/* tracepoint:CATEGORY:NAME counts the hits of one of the kernel's fixed tracing events. */
 #include "capture/backend.h"
 #include "capture/event/registry.h"
 #include "capture/kernel_frames.h"

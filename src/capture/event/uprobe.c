@@ -1,6 +1,10 @@
-/* uprobe:BINARY:SYMBOL */
+/*
+ * uprobe:BINARY:SYMBOL counts the calls of a function of a program or a library. It finds the file,
+ * then each function of that name, then the instructions that run once for each call.
+ */
 #include "capture/backend.h"
 #include "capture/event/registry.h"
+#include "capture/probe/call_points.h"
 #include "capture/probe/nearest.h"
 #include "capture/probe/user_probes.h"
 #include "symbol/demangle.h"
@@ -48,6 +52,21 @@ static struct error *add(struct collector *collector, const char *name)
     return collector_use_hits(collector, "on_probe");
 }
 
+static struct error *probe_function(struct lookup *lookup, uint64_t address)
+{
+    cleanup_vector u64_vector points = {0};
+    TRY(find_call_points(lookup->binary, &lookup->probes->recording->options->symbols, address,
+                         &points));
+    if (!points.count)
+        return error_create(ERROR_UNSUPPORTED,
+                            "cannot count the calls of %s in %s: it has no instruction that can "
+                            "be probed and runs once in each call; probe a caller",
+                            lookup->function, lookup->binary->path);
+    vector_for_each (point, &points)
+        TRY(user_probe_add(lookup->probes, PROBE_USER, lookup->binary, *point, &lookup->probe));
+    return NULL;
+}
+
 static struct error *consider_function(void *context, const struct elf_function *function)
 {
     struct lookup *lookup = context;
@@ -71,9 +90,7 @@ static struct error *consider_function(void *context, const struct elf_function 
     if (lookup->suggests || !(exact || string_equal(name, lookup->nearest.wanted)))
         return NULL;
     lookup->indirect |= function->indirect;
-    return function->indirect ? NULL
-                              : user_probe_add(lookup->probes, PROBE_USER, lookup->binary,
-                                               function->address, &lookup->probe);
+    return function->indirect ? NULL : probe_function(lookup, function->address);
 }
 
 static struct error *search_binary(void *context, const struct binary *binary)

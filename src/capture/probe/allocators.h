@@ -1,4 +1,4 @@
-/* Which functions of a binary allocate and free. */
+/* Finds the functions of a binary that allocate and free, by their names. */
 #pragma once
 
 #include "capture/bpf/kernel/shared.h"
@@ -6,8 +6,7 @@
 
 struct allocator_function {
     uint64_t address;
-    enum alloc_shape shape;
-    bool is_operator; /* C++'s new or delete */
+    struct alloc_signature signature;
 };
 
 typedef VECTOR(struct allocator_function) allocator_functions;

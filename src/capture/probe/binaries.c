@@ -1,3 +1,4 @@
+/* Looks for libraries where the dynamic loader would, and for programs where a shell would. */
 #include "capture/probe/binaries.h"
 
 #include "base/os/environment.h"
@@ -12,15 +13,22 @@
 #include <inttypes.h>
 #include <limits.h>
 
-#define SYSTEM_FOLDERS "/lib64:/usr/lib64:/lib:/usr/lib:/usr/local/lib"
+#ifdef __x86_64__
+#define TRIPLET "x86_64-linux-gnu"
+#else
+#define TRIPLET "aarch64-linux-gnu"
+#endif
+#define SYSTEM_FOLDERS                                                                             \
+    "/lib/" TRIPLET ":/usr/lib/" TRIPLET ":/lib64:/usr/lib64:/lib:/usr/lib:/usr/local/lib"
 
 enum { MOST_WORDS = 256, CACHE_LIMIT = 64 << 20, DYNAMIC_LIMIT = 1 << 16 };
 
 /* The files that are still to be opened. */
 struct walk {
     struct binary_search *search;
-    bool follows_needs; /* it goes on to the libraries that each file needs */
-    VECTOR(char *) paths;
+    bool follows_needs;          /* it goes on to the libraries that each file needs */
+    const char *root;            /* the folder that stands for "/", or NULL */
+    VECTOR(char *) paths, roots; /* and the other systems that the command names */
 };
 
 static void walk_deinit(struct walk *walk)
@@ -28,12 +36,16 @@ static void walk_deinit(struct walk *walk)
     vector_for_each (path, &walk->paths)
         free(*path);
     vector_deinit(&walk->paths);
+    vector_for_each (root, &walk->roots)
+        free(*root);
+    vector_deinit(&walk->roots);
 }
 
 void binary_search_deinit(struct binary_search *search)
 {
     map_deinit(&search->seen_files);
     map_deinit(&search->seen_mappings);
+    map_deinit(&search->seen_inodes);
 }
 
 static bool is_library_named(const char *base, const char *name)
@@ -66,7 +78,9 @@ static struct error *walk_folders(struct walk *walk, const char *folders, const 
         cleanup_free char *folder = strndup(rest, strcspn(rest, ":"));
         TRY_ALLOC(folder);
         rest += strlen(folder);
-        DIR *entries = opendir(folder);
+        cleanup_free char *outside = string_printf("%s%s", walk->root ?: "", folder);
+        TRY_ALLOC(outside);
+        DIR *entries = opendir(outside);
         struct error *error = NULL;
         for (struct dirent *entry; entries && !error && (entry = readdir(entries));) {
             if (!strstr(entry->d_name, ".so") || !binary_has_name(entry->d_name, name))
@@ -96,7 +110,8 @@ const char *loader_cache_next(struct buffer *cache, const char *name, const char
 static struct error *walk_cache(struct walk *walk, const char *name, bool *found)
 {
     cleanup_buffer struct buffer cache = {0};
-    error_destroy(read_file("/etc/ld.so.cache", CACHE_LIMIT, &cache));
+    error_destroy(untrusted_read(
+        "/etc/ld.so.cache", &(struct untrusted_options){.root = walk->root}, CACHE_LIMIT, &cache));
     for (const char *path = NULL; (path = loader_cache_next(&cache, name, path)); *found = true)
         TRY(walk_file(walk, path));
     return NULL;
@@ -143,6 +158,10 @@ static struct error *walk_needs(struct walk *walk, const struct binary *binary)
         !elf_address_to_offset(object, address, &strings, &left))
         return NULL;
     cleanup_buffer struct buffer folders = {0}, name = {0};
+    /* musl's loader is its C library, whatever name the program needs that by. */
+    const struct elf_segment *loader = elf_find_segment(object, PT_INTERP);
+    if (loader && object_append_string(object, loader->offset, &name))
+        TRY(walk_file(walk, buffer_string(&name)));
     append_run_path(binary, strings, &folders);
     Elf64_Dyn entry;
     for (uint64_t at = 0; at < MIN(dynamic->file_size, DYNAMIC_LIMIT); at += sizeof(entry)) {
@@ -156,22 +175,40 @@ static struct error *walk_needs(struct walk *walk, const struct binary *binary)
     return NULL;
 }
 
+static struct error *walk_program(struct walk *walk, const char *name)
+{
+    static const char *const folders[] = {"", "/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin"};
+    for (size_t i = 0; walk->root && i < ARRAY_SIZE(folders); i++) {
+        cleanup_free char *path = string_printf("%s/%s", folders[i], name);
+        TRY_ALLOC(path);
+        TRY(walk_file(walk, path));
+    }
+    cleanup_free char *program = NULL;
+    if (!walk->root)
+        error_destroy(find_program(name, &program));
+    return program ? walk_file(walk, program) : NULL;
+}
+
+static bool is_root_folder(const char *path)
+{
+    cleanup_free char *own = string_printf("%s/lib", path),
+                      *usr = string_printf("%s/usr/lib", path);
+    return own && usr && (access(own, X_OK) == 0 || access(usr, X_OK) == 0);
+}
+
 /* Whatever in TEXT is a program or a library, as in `env LD_PRELOAD=libx.so ./y` or `sh -c ./y`. */
 static struct error *walk_words(struct walk *walk, const char *text, size_t *budget)
 {
     cleanup_free char *copy = strdup(text ?: "");
     TRY_ALLOC(copy);
     for (char *rest = copy, *word; *budget && (word = strsep(&rest, " \t\n=:;&|()'\""));) {
-        cleanup_free char *program = NULL;
         if (!*word || *word == '-')
             continue;
         --*budget;
-        if (strstr(word, ".so"))
-            TRY(walk_library(walk, word, NULL));
-        else
-            error_destroy(find_program(word, &program));
-        if (program)
-            TRY(walk_file(walk, program));
+        TRY(strstr(word, ".so") ? walk_library(walk, word, NULL) : walk_program(walk, word));
+        if (!walk->root && is_root_folder(word))
+            TRY_ALLOC(vector_push(&walk->roots, NULL) &&
+                      (*vector_last(&walk->roots) = strdup(word)));
     }
     return NULL;
 }
@@ -190,6 +227,7 @@ static struct error *walk_open_file(struct walk *walk, const char *path, int fil
     TRY_ALLOC(seen);
     if ((*seen)++)
         return NULL;
+    TRY_ALLOC(map_set(&search->seen_inodes, status->st_ino, 0));
     error_destroy(object_from_file(fd, status, path, &object));
     if (!object || object_machine(object) != THIS_MACHINE || !object->wide)
         return NULL;
@@ -206,7 +244,8 @@ static struct error *walk_run(struct walk *walk)
         int fd = -1;
         struct stat status;
         const char *path = walk->paths.items[i];
-        error_destroy(untrusted_open(path, NULL, &fd, &status));
+        error_destroy(
+            untrusted_open(path, &(struct untrusted_options){.root = walk->root}, &fd, &status));
         if (fd >= 0)
             TRY(walk_open_file(walk, path, fd, &status));
     }
@@ -244,13 +283,34 @@ struct error *search_mapping(struct binary_search *search, const struct record *
     struct stat status;
     cleanup(error_destroy_pointer) struct error *error =
         untrusted_open_kernel_link(link, &fd, &status);
-    return error ? search_file(search, map->path)
-                 : walk_open_file(&(struct walk){search}, map->path, fd, &status);
+    if (error)
+        error_destroy(untrusted_open(map->path, NULL, &fd, &status));
+    /* The process has gone, and the path may have been its container's. */
+    if (error && fd >= 0 && status.st_ino != map->inode)
+        close(take_fd(&fd));
+    if (fd >= 0)
+        return walk_open_file(&(struct walk){search}, map->path, fd, &status);
+    if (!map_find(&search->seen_inodes, map->inode)) {
+        search->missed++;
+        map_remove(&search->seen_mappings, hash_pair(map->device, map->inode));
+    }
+    return NULL;
 }
 
 static struct error *take_mapping(void *search, const struct record *mapping)
 {
     return search_mapping(search, mapping);
+}
+
+/* PROGRAM is the one that runs first. */
+static struct error *walk_command(struct walk *walk, const char *program, const char *const *words)
+{
+    size_t budget = MOST_WORDS;
+    TRY(walk_file(walk, program));
+    TRY(walk_words(walk, command_variable("LD_PRELOAD"), &budget));
+    for (const char *const *word = words + 1; *word; word++)
+        TRY(walk_words(walk, *word, &budget));
+    return walk_run(walk);
 }
 
 struct error *search_target(struct binary_search *search, struct target *target)
@@ -262,12 +322,12 @@ struct error *search_target(struct binary_search *search, struct target *target)
     if (!target->child.pid || target->kind == TARGET_RUNNING)
         return NULL;
     cleanup(walk_deinit) struct walk walk = {search, true};
-    size_t budget = MOST_WORDS;
-    TRY(walk_file(&walk, target->child.path));
-    TRY(walk_words(&walk, command_variable("LD_PRELOAD"), &budget));
-    for (const char *const *word = target->options->command + 1; *word; word++)
-        TRY(walk_words(&walk, *word, &budget));
-    return walk_run(&walk);
+    TRY(walk_command(&walk, target->child.path, target->options->command));
+    vector_for_each (root, &walk.roots) {
+        cleanup(walk_deinit) struct walk inside = {search, true, *root};
+        TRY(walk_command(&inside, "/bin/sh", target->options->command));
+    }
+    return NULL;
 }
 
 struct error *binary_for_each_function(const struct binary *binary,

@@ -17,8 +17,9 @@ struct binary_search {
     struct error *(*visit)(void *context, const struct binary *binary);
     void *context;
     const char *wanted; /* only files that binary_has_name gives true for; or NULL */
-    struct map seen_files, seen_mappings;
+    struct map seen_files, seen_mappings, seen_inodes;
     size_t found;
+    size_t missed; /* mappings whose file could no longer be opened */
 };
 
 void binary_search_deinit(struct binary_search *search);
@@ -31,7 +32,10 @@ const char *loader_cache_next(struct buffer *cache, const char *name, const char
 /* A file that can't be read, or is no binary, is passed over by all of these. */
 must_check struct error *search_file(struct binary_search *search, const char *path);
 must_check struct error *search_mapping(struct binary_search *search, const struct record *mapping);
-/* What running targets have mapped; or a command, the programs it names, and their libraries. */
+/*
+ * What running targets have mapped; or a command, the programs it names, and their libraries. If it
+ * names the root folder of another system, as chroot does, those are looked for in there too.
+ */
 must_check struct error *search_target(struct binary_search *search, struct target *target);
 /* The libraries with this name in LD_LIBRARY_PATH and on the system. */
 must_check struct error *search_libraries(struct binary_search *search, const char *name);

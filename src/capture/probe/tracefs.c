@@ -1,3 +1,4 @@
+/* Reads and writes the files of tracefs, and runs the process that removes wick's probes. */
 #include "capture/probe/tracefs.h"
 
 #include "base/clock.h"
@@ -176,8 +177,8 @@ static struct error *add_probe(struct tracefs *tracefs, struct probe *probe)
     return NULL;
 }
 
-struct error *tracefs_add_place(struct tracefs *tracefs, enum probe_kind kind, const char *place,
-                                struct probe *probe)
+struct error *tracefs_add_location(struct tracefs *tracefs, enum probe_kind kind,
+                                   const char *location, struct probe *probe)
 {
     bool kernel = kind == PROBE_KERNEL;
     cleanup_close int fd = open_definitions(tracefs, kernel ? "kprobe_events" : "uprobe_events");
@@ -198,9 +199,9 @@ struct error *tracefs_add_place(struct tracefs *tracefs, enum probe_kind kind, c
     char event[LINE_SIZE];
     snprintf(event, sizeof(event), "%s/p%u", tracefs->group, probe->number);
     cleanup_free char *line =
-        string_printf("%c:%s %s\n", kind == PROBE_USER_RETURN ? 'r' : 'p', event, place);
+        string_printf("%c:%s %s\n", kind == PROBE_USER_RETURN ? 'r' : 'p', event, location);
     TRY_ALLOC(line);
-    /* The same place twice is refused, and is no harm. */
+    /* The same location twice is refused, and is no harm. */
     if (write(fd, line, strlen(line)) < 0 && errno != EEXIST)
         return error_from_errno(errno, "the kernel refuses the probe");
     if (!probe->id && !(probe->id = tracefs_event_id(tracefs, event)))

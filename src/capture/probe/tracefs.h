@@ -22,11 +22,11 @@ uint32_t tracefs_event_id(const struct tracefs *tracefs, const char *event);
 
 enum probe_kind { PROBE_KERNEL, PROBE_USER, PROBE_USER_RETURN };
 
-/* One event, which may fire in many places. It is zero until its first place is added. */
+/* One event, which may fire in many locations. It is zero until its first location is added. */
 struct probe {
     uint32_t number, id;
 };
 
-/* PLACE is "FUNCTION" or "PATH:OFFSET". The `number` of an error is the kernel's reason. */
-must_check struct error *tracefs_add_place(struct tracefs *tracefs, enum probe_kind kind,
-                                           const char *place, struct probe *probe);
+/* LOCATION is "FUNCTION" or "PATH:OFFSET". The `number` of an error is the kernel's reason. */
+must_check struct error *tracefs_add_location(struct tracefs *tracefs, enum probe_kind kind,
+                                              const char *location, struct probe *probe);

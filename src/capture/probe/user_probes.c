@@ -1,3 +1,4 @@
+/* Opens a probe's perf event on the target's threads, and on each process that inherits none. */
 #include "capture/probe/user_probes.h"
 
 #include "base/cause.h"
@@ -11,9 +12,9 @@
 void user_probes_deinit(struct user_probes *probes)
 {
     size_t position = 0;
-    for (const struct map_slot *cover; (cover = map_next(&probes->covers, &position));)
-        close((int)cover->value);
-    map_deinit(&probes->covers);
+    for (const struct map_slot *event; (event = map_next(&probes->process_events, &position));)
+        close((int)event->value);
+    map_deinit(&probes->process_events);
     vector_deinit(&probes->ids);
     close_all(&probes->events);
 }
@@ -25,18 +26,18 @@ struct error *user_probe_add(struct user_probes *probes, enum probe_kind kind,
     if (!elf_address_to_offset(binary->object, address, &offset, &left))
         return NULL;
     /* The file that was read, whatever its path holds or has come to mean. */
-    char place[64];
-    snprintf(place, sizeof(place), "%s:0x%" PRIx64, descriptor_path(binary->fd).text, offset);
-    struct error *error = tracefs_add_place(probes->recording->tracefs, kind, place, probe);
+    char location[64];
+    snprintf(location, sizeof(location), "%s:0x%" PRIx64, descriptor_path(binary->fd).text, offset);
+    struct error *error = tracefs_add_location(probes->recording->tracefs, kind, location, probe);
     return error ? error_wrap(error, "cannot probe %s", binary->path) : NULL;
 }
 
 /*
- * Relatives with the same inherited events trade them at a context switch. One that then exits
+ * Relatives with the same inherited events swap them at a context switch. One that then exits
  * closes the other's event, and the kernel takes the other's breakpoints out. Since Linux 6.12 an
- * event that asks for PERF_SAMPLE_READ is never traded; before, it can't be inherited.
+ * event that asks for PERF_SAMPLE_READ is never swapped; before, it can't be inherited.
  */
-static bool can_forbid_trading(void)
+static bool can_forbid_swapping(void)
 {
     struct perf_event_attr attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
     attr.inherit = 1;
@@ -49,7 +50,7 @@ static struct perf_event_attr probe_attr(const struct user_probes *probes, uint3
 {
     struct perf_event_attr attr = perf_attr(PERF_TYPE_TRACEPOINT, id);
     attr.inherit = inherit;
-    attr.sample_type |= inherit && probes->never_traded ? PERF_SAMPLE_READ : 0;
+    attr.sample_type |= inherit && probes->never_swapped ? PERF_SAMPLE_READ : 0;
     return attr;
 }
 
@@ -80,11 +81,11 @@ static struct error *open_on_target(struct user_probes *probes, uint32_t id)
     const struct target *target = &probes->recording->target;
     struct perf_event_attr own = probe_attr(probes, id, false);
     if (target->kind == TARGET_SYSTEM) {
-        probes->never_traded = true;
+        probes->never_swapped = true;
         int fd = perf_open(&own, -1, (int)target->cpus.items[0], 0);
         return fd < 0 ? refusal(errno) : keep_fd(&probes->events, fd);
     }
-    probes->never_traded = can_forbid_trading();
+    probes->never_swapped = can_forbid_swapping();
     probes->joinable = target->kind == TARGET_CGROUP;
     struct perf_event_attr inherited = probe_attr(probes, id, target->follows_threads);
     inherited.inherit_thread =
@@ -114,35 +115,36 @@ struct error *user_probes_open(struct user_probes *probes, const struct probe *p
     return NULL;
 }
 
-static struct error *open_cover(struct user_probes *probes, uint32_t pid, uint32_t id, bool inherit)
+static struct error *open_on_process(struct user_probes *probes, uint32_t pid, uint32_t id,
+                                     bool inherit)
 {
     uint64_t key = pack_pair(pid, 2 * id + inherit);
-    if (map_find(&probes->covers, key))
+    if (map_find(&probes->process_events, key))
         return NULL;
     struct perf_event_attr attr = probe_attr(probes, id, inherit);
     cleanup_close int fd = perf_open(&attr, (int)pid, -1, 0);
     if (fd < 0)
         return errno == ESRCH ? NULL : refusal(errno);
-    TRY_ALLOC(map_set(&probes->covers, key, (uint64_t)fd));
+    TRY_ALLOC(map_set(&probes->process_events, key, (uint64_t)fd));
     take_fd(&fd);
     return NULL;
 }
 
-struct error *user_probes_cover(struct user_probes *probes, uint32_t pid)
+struct error *user_probes_arm_process(struct user_probes *probes, uint32_t pid)
 {
     vector_for_each (id, &probes->ids) {
-        TRY(open_cover(probes, pid, *id, false));
+        TRY(open_on_process(probes, pid, *id, false));
         if (probes->joinable)
-            TRY(open_cover(probes, pid, *id, true));
+            TRY(open_on_process(probes, pid, *id, true));
     }
     return NULL;
 }
 
 /* The kernel takes the probes off a process that runs a program with privileges. */
-static struct error *cover_again(struct user_probes *probes, const struct record *exec)
+static struct error *arm_again(struct user_probes *probes, const struct record *exec)
 {
     vector_for_each (id, &probes->ids)
-        TRY(open_cover(probes, exec->pid, *id, true));
+        TRY(open_on_process(probes, exec->pid, *id, true));
     return add_incident(
         probes->recording, "probes detached", remedy_for(CAUSE_PROBES_DETACHED),
         "%s is set-user-ID, set-group-ID or unreadable, or has capabilities, so the "
@@ -155,24 +157,25 @@ struct error *user_probes_observe(struct user_probes *probes, const struct recor
     bool exec = record->type == RECORD_NAME && record->name.exec;
     if (exec && probes->recording->target.kind != TARGET_SYSTEM &&
         runs_with_privileges(record->pid))
-        return cover_again(probes, record);
-    if ((probes->never_traded && !probes->joinable) || record->pid != record->tid || !record->pid)
+        return arm_again(probes, record);
+    if ((probes->never_swapped && !probes->joinable) || record->pid != record->tid || !record->pid)
         return NULL;
     if (record->type == RECORD_FORK && probes->joinable && record->fork.parent_pid)
-        TRY(user_probes_cover(probes, record->fork.parent_pid));
-    return record->type == RECORD_FORK || exec ? user_probes_cover(probes, record->pid) : NULL;
+        TRY(user_probes_arm_process(probes, record->fork.parent_pid));
+    return record->type == RECORD_FORK || exec ? user_probes_arm_process(probes, record->pid)
+                                               : NULL;
 }
 
 struct error *user_probes_update(struct user_probes *probes)
 {
     cleanup_vector u64_vector ended = {0};
     size_t position = 0;
-    for (const struct map_slot *cover; (cover = map_next(&probes->covers, &position));)
-        if (!procfs_task_exists((uint32_t)(cover->key >> 32)))
-            TRY_ALLOC(vector_push(&ended, cover->key));
+    for (const struct map_slot *event; (event = map_next(&probes->process_events, &position));)
+        if (!procfs_task_exists((uint32_t)(event->key >> 32)))
+            TRY_ALLOC(vector_push(&ended, event->key));
     vector_for_each (key, &ended) {
-        close((int)*map_find(&probes->covers, *key));
-        map_remove(&probes->covers, *key);
+        close((int)*map_find(&probes->process_events, *key));
+        map_remove(&probes->process_events, *key);
     }
     return NULL;
 }

@@ -12,27 +12,28 @@
 /* Set `recording`; the rest starts as zero. */
 struct user_probes {
     struct recording *recording;
-    fd_vector events;  /* never enabled: that they are open arms their probes */
-    u32_vector ids;    /* of the probes that are open */
-    struct map covers; /* descriptors, by pid and id: events that were opened for one process */
-    bool never_traded; /* so inheritance can be relied on */
-    bool joinable;     /* a process may enter the target with nothing to inherit them from */
+    fd_vector events; /* never enabled: that they are open arms their probes */
+    u32_vector ids;   /* of the probes that are open */
+    struct map
+        process_events; /* descriptors, by pid and id: events that were opened for one process */
+    bool never_swapped; /* so inheritance can be relied on */
+    bool joinable;      /* a process may enter the target with nothing to inherit them from */
 };
 
 void user_probes_deinit(struct user_probes *probes);
 
-/* Adds the function at an ELF address to PROBE's places. */
+/* Adds the function at an ELF address to PROBE's locations. */
 must_check struct error *user_probe_add(struct user_probes *probes, enum probe_kind kind,
                                         const struct binary *binary, uint64_t address,
                                         struct probe *probe);
 /*
  * Arms PROBE in the target. *FD is an event to attach a program to, which then runs for every hit;
- * or -1 if PROBE has no places, or the target no threads.
+ * or -1 if PROBE has no locations, or the target no threads.
  */
 must_check struct error *user_probes_open(struct user_probes *probes, const struct probe *probe,
                                           int *fd);
 /* Arms them all in a process that may not have inherited them. */
-must_check struct error *user_probes_cover(struct user_probes *probes, uint32_t pid);
+must_check struct error *user_probes_arm_process(struct user_probes *probes, uint32_t pid);
 /* For an event type's `observe` and `update`. */
 must_check struct error *user_probes_observe(struct user_probes *probes,
                                              const struct record *record);

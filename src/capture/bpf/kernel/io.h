@@ -1,50 +1,201 @@
-/* The system calls that read and write: the bytes that each moved, and the time that it took. */
+/*
+ * The system calls that read, write and flush: the bytes that each moved, and the time that it
+ * took. Most return their bytes. For the others, the arguments are read again when they return.
+ */
 #pragma once
 
 #include "capture/bpf/kernel/storm.h"
 
-enum { MESSAGE_HEADER_SIZE = 64, MESSAGE_LENGTH_OFFSET = 56 }; /* of struct mmsghdr */
+enum { MSG_PEEK = 2, MSG_TRUNC = 0x20, SOCK_STREAM = 1, IPPROTO_TCP = 6, IPPROTO_MPTCP = 262 };
+/* Positions in struct mmsghdr, which starts with a struct msghdr, in the caller's words. */
+enum { HEADER_VECTORS = 2, HEADER_VECTOR_COUNT = 3, HEADER_LENGTH = 7, HEADER_WORDS = 8 };
+enum { MOST_VECTORS = 1024 };
+
+/* Reads a word of 4 or 8 bytes from an array in user memory. Global, to be verified once. */
+__noinline __u64 user_word(__u64 array, __u64 index, __u64 word_size)
+{
+    __u64 value = 0;
+    bpf_probe_read_user(&value, word_size == 4 ? 4 : 8, (void *)(array + index * word_size));
+    return value;
+}
+
+/* The argument at INDEX, from 0 to 3, of the current system call. */
+__noinline __u64 call_argument(__u64 table, __u64 index)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    if (table == CALLS_NATIVE)
+        return saved_register(task, CALL_ARGUMENTS >> 8 * index & 0xff);
+    __u64 wanted = table == CALLS_SOCKETCALL ? 1 : index;
+    __u32 value = saved_register(task, CALL_ARGUMENTS_32_BIT >> 8 * wanted & 0xff);
+    return table == CALLS_SOCKETCALL ? user_word(value, index, 4) : value;
+}
+
+/* NUMBER is less than MOST_SYSTEM_CALLS. */
+static __always_inline void begin_call(struct task_struct *task, struct task_state *state,
+                                       __u64 number, __u64 time)
+{
+    state->call_table = CALLS_NATIVE;
+    state->call_kind = settings.transfers[CALLS_NATIVE][number];
+    if (makes_32_bit_call(task)) {
+        state->call_table = CALLS_32_BIT;
+        state->call_kind = settings.transfers[CALLS_32_BIT][number];
+    }
+    if (state->call_kind == TRANSFER_SOCKETCALL) {
+        __u64 operation = call_argument(CALLS_32_BIT, 0) % MOST_SYSTEM_CALLS;
+        state->call_table = CALLS_SOCKETCALL;
+        state->call_kind = settings.transfers[CALLS_SOCKETCALL][operation];
+    }
+    state->call_started = state->call_kind ? time : 0;
+}
 
 SEC("raw_tp/sys_enter")
 int on_call(__u64 *arguments)
 {
     __u64 number = arguments[1];
-    if (number >= MOST_SYSTEM_CALLS || !settings.transfers[number])
+    if (number >= MOST_SYSTEM_CALLS ||
+        !(settings.transfers[CALLS_NATIVE][number] | settings.transfers[CALLS_32_BIT][number]))
         return 0;
     struct task_struct *task = bpf_get_current_task_btf();
     struct task_state *state = recorded_state(task);
-    if (state && on_chosen_cpu() && !runs_32_bit_code(task)) {
-        state->call_number = number;
-        state->has_called = 1;
-        state->call_started = bpf_ktime_get_ns();
-    }
+    if (state && on_chosen_cpu())
+        begin_call(task, state, number, bpf_ktime_get_ns());
     return 0;
 }
 
-struct message_list {
-    __u64 address;
-    struct task_state *state;
+/* A sum over an array in user memory. */
+struct sum {
+    __u64 array, word_size, total;
 };
 
-static long add_message_length(__u32 index, void *argument)
+static long add_vector(__u32 index, void *context)
 {
-    struct message_list *list = argument;
-    __u32 length = 0;
-    __u64 header = list->address + (__u64)index * MESSAGE_HEADER_SIZE;
-    bpf_probe_read_user(&length, sizeof(length), (char *)header + MESSAGE_LENGTH_OFFSET);
-    list->state->call_bytes += length;
+    struct sum *sum = context;
+    sum->total += user_word(sum->array, 2ULL * index + 1, sum->word_size);
     return 0;
+}
+
+/* How many bytes the buffers of the struct msghdr at HEADER hold. */
+__noinline __u64 message_capacity(__u64 header, __u64 word_size)
+{
+    struct sum sum = {user_word(header, HEADER_VECTORS, word_size), word_size};
+    __u64 count = user_word(header, HEADER_VECTOR_COUNT, word_size);
+    bpf_loop(count < MOST_VECTORS ? count : MOST_VECTORS, add_vector, &sum, 0);
+    return sum.total;
+}
+
+static long add_message(__u32 index, void *context)
+{
+    struct sum *sum = context;
+    __u64 header = sum->array + sum->word_size * index * HEADER_WORDS;
+    sum->total += user_word(header + sum->word_size * HEADER_LENGTH, 0, 4);
+    return 0;
+}
+
+static long add_truncated_message(__u32 index, void *context)
+{
+    struct sum *sum = context;
+    __u64 header = sum->array + sum->word_size * index * HEADER_WORDS;
+    __u64 length = user_word(header + sum->word_size * HEADER_LENGTH, 0, 4);
+    __u64 capacity = message_capacity(header, sum->word_size);
+    sum->total += length < capacity ? length : capacity;
+    return 0;
+}
+
+/* Of a struct io_event. The result of a poll is a set of flags, and any other is bytes. */
+static long add_completion(__u32 index, void *context)
+{
+    enum { EVENT_WORDS = 4, EVENT_REQUEST = 1, EVENT_RESULT = 2, OPCODE_AT = 2, OPCODE_POLL = 5 };
+    struct sum *sum = context;
+    __u64 request = user_word(sum->array, (__u64)index * EVENT_WORDS + EVENT_REQUEST, 8);
+    __s64 result = user_word(sum->array, (__u64)index * EVENT_WORDS + EVENT_RESULT, 8);
+    if (result > 0 && (__u16)user_word(request, OPCODE_AT, 8) != OPCODE_POLL)
+        sum->total += result;
+    return 0;
+}
+
+__noinline int is_tcp_socket(__u32 fd)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct file *file = NULL;
+    bpf_probe_read_kernel(&file, sizeof(__u64), BPF_CORE_READ(task, files, fdt, fd) + fd);
+    struct socket *socket = BPF_CORE_READ(file, private_data);
+    __u16 protocol = BPF_CORE_READ(socket, sk, sk_protocol);
+    return BPF_CORE_READ(socket, type) == SOCK_STREAM &&
+           (protocol == IPPROTO_TCP || protocol == IPPROTO_MPTCP);
+}
+
+/*
+ * For a call whose RESULT is above 0. MSG_PEEK leaves the bytes for a later call. With MSG_TRUNC,
+ * TCP throws them away, and other sockets give the length of a message that may not have fitted.
+ */
+__noinline __u64 bytes_moved(__u64 kind, __u64 table, __u64 result)
+{
+    struct sum sum = {call_argument(table, kind == TRANSFER_COLLECT ? 3 : 1),
+                      table == CALLS_NATIVE ? 8 : 4};
+    if (kind == TRANSFER_COLLECT) {
+        __sync_fetch_and_add(&losses.collected_requests, result);
+        bpf_loop(result, add_completion, &sum, 0);
+        return sum.total;
+    }
+    __u64 flags = kind == TRANSFER_SEND_MESSAGES
+                      ? 0
+                      : call_argument(table, kind == TRANSFER_RECEIVE_MESSAGE ? 2 : 3);
+    if (flags & MSG_PEEK || (flags & MSG_TRUNC && is_tcp_socket(call_argument(table, 0))))
+        return 0;
+    if (kind == TRANSFER_SEND_MESSAGES || kind == TRANSFER_RECEIVE_MESSAGES) {
+        if (flags & MSG_TRUNC)
+            bpf_loop(result, add_truncated_message, &sum, 0);
+        else
+            bpf_loop(result, add_message, &sum, 0);
+        return sum.total;
+    }
+    if (!(flags & MSG_TRUNC))
+        return result;
+    __u64 capacity = kind == TRANSFER_RECEIVE ? call_argument(table, 2)
+                                              : message_capacity(sum.array, sum.word_size);
+    return result < capacity ? result : capacity;
 }
 
 /* The first call that a running thread returns from may have begun before the recording did. */
 static __always_inline void catch_up(struct task_struct *task, struct task_state *state)
 {
-    __u32 number = saved_register(task, SAVED_CALL);
+    __u64 number = (__u32)saved_register(task, SAVED_CALL);
     state->has_called = 1;
-    if (number < MOST_SYSTEM_CALLS && settings.transfers[number] && !runs_32_bit_code(task)) {
-        state->call_number = number;
-        state->call_started = controls.recording;
-    }
+    if (bpf_core_field_exists(task->io_uring) && task->io_uring)
+        losses.uses_io_uring = 1;
+    OPAQUE(number);
+    if (number < MOST_SYSTEM_CALLS && !state->call_started)
+        begin_call(task, state, number, controls.recording);
+}
+
+/* Gives the bytes that the current call has moved. Global, to be verified once. */
+__noinline __u64 end_call(__u64 kind, __u64 table, __s64 result)
+{
+    if (table != CALLS_NATIVE)
+        result = (__s32)result;
+    if (kind == TRANSFER_RING && result >= 0)
+        losses.uses_io_uring = 1;
+    if (kind == TRANSFER_SUBMIT && result > 0)
+        __sync_fetch_and_add(&losses.submitted_requests, result);
+    if (result <= 0 || kind == TRANSFER_RING || kind == TRANSFER_SUBMIT ||
+        kind == TRANSFER_NO_BYTES)
+        return 0;
+    return kind == TRANSFER_BYTES ? (__u64)result : bytes_moved(kind, table, result);
+}
+
+/* Not inlined, so that its large frame and those of end_call are never on the stack together. */
+static __noinline void send_transfer(void *context, __u64 moved, __u64 elapsed, __u64 now)
+{
+    __u32 collector = settings.io_collector - 1;
+    __u64 bytes = moved ? thin(collector, 0, moved, 0) : 0;
+    __u64 nanoseconds = thin(collector, 1, elapsed, 0);
+    struct request request = {
+        .packet.message = {MESSAGE_TRANSFER, collector, .transfer = {bytes, nanoseconds}},
+        .weight = bytes};
+    count_trap(collector);
+    if ((bytes || nanoseconds) &&
+        !send_event(context, bpf_get_current_task_btf(), &request, 0, now))
+        count_loss(collector, 1, nanoseconds);
 }
 
 SEC("raw_tp/sys_exit")
@@ -57,24 +208,8 @@ int on_return(__u64 *arguments)
     if (!state || !state->call_started)
         return 0;
     __u64 now = bpf_ktime_get_ns(), elapsed = now - state->call_started;
-    __s64 result = (__s64)arguments[1];
     state->call_started = 0;
-    state->call_bytes = result > 0 ? result : 0;
-    if (settings.transfers[state->call_number % MOST_SYSTEM_CALLS] == TRANSFER_MESSAGES) {
-        struct message_list list = {saved_register(task, SAVED_SECOND), state};
-        __u64 count = state->call_bytes;
-        OPAQUE(count);
-        state->call_bytes = 0;
-        bpf_loop(count, add_message_length, &list, 0);
-    }
-    __u32 collector = settings.io_collector - 1;
-    __u64 bytes = state->call_bytes ? thin(collector, 0, state->call_bytes, 0) : 0;
-    __u64 nanoseconds = thin(collector, 1, elapsed, 0);
-    struct request request = {
-        .packet.message = {MESSAGE_TRANSFER, collector, .transfer = {bytes, nanoseconds}},
-        .weight = bytes};
-    count_trap(collector);
-    if ((bytes || nanoseconds) && !send_event(arguments, task, &request, 0, now))
-        count_loss(collector, 1, nanoseconds);
+    send_transfer(arguments, end_call(state->call_kind, state->call_table, arguments[1]), elapsed,
+                  now);
     return 0;
 }

@@ -46,7 +46,21 @@ struct uprobe_task {
     struct return_instance *return_instances;
 };
 
+struct percpu_counter {
+    __s64 count;
+};
+
+/* Before Linux 6.2. */
+struct mm_struct___counted_whole {
+    struct mm_rss_stat {
+        struct {
+            __s64 counter;
+        } count[4];
+    } rss_stat;
+};
+
 struct mm_struct {
+    struct percpu_counter rss_stat[4];
     struct uprobes_state uprobes_state;
     unsigned long start_code, end_code, start_stack, arg_start, arg_end;
     struct {
@@ -68,7 +82,45 @@ struct sched_entity {
     __u64 sum_exec_runtime;
 };
 
+struct sock {
+    __u16 sk_protocol;
+};
+
+struct socket {
+    short type;
+    struct sock *sk;
+};
+
+struct file {
+    void *private_data;
+};
+
+struct fdtable {
+    struct file **fd;
+};
+
+struct files_struct {
+    struct fdtable *fdt;
+};
+
+struct rlimit {
+    unsigned long rlim_cur, rlim_max;
+};
+
+struct signal_struct {
+    struct rlimit rlim[16];
+};
+
+struct thread_info {
+    __u32 status;
+};
+
 struct task_struct {
+    struct thread_info thread_info;
+    struct files_struct *files;
+    struct signal_struct *signal;
+    struct io_uring_task *io_uring;
+    __u64 start_time, self_exec_id;
     unsigned int __state, flags;
     struct sched_entity se;
     int pid, tgid, exit_state;
@@ -116,12 +168,17 @@ enum { PF_KTHREAD = 0x200000, TASK_UNINTERRUPTIBLE = 2, TASK_DEAD = 0x80, TASK_N
 /* Hides what the compiler knows of a value, so that the verifier sees the check that follows. */
 #define OPAQUE(value) __asm__ volatile("" : "+r"(value))
 
+/* The lists of arguments hold the position of each in a byte, the first lowest. */
 #ifdef __TARGET_ARCH_x86
-enum { SAVED_FIRST = 14, SAVED_SECOND = 13, SAVED_THIRD = 12, SAVED_RESULT = 10, SAVED_CALL = 15 };
-enum { PUSHED_BY_CALL = 8 };
+enum { SAVED_RESULT = 10, SAVED_CALL = 15, PUSHED_BY_CALL = 8 };
+#define FUNCTION_ARGUMENTS 0x090b0c0d0eULL  /* rdi, rsi, rdx, rcx, r8 */
+#define CALL_ARGUMENTS 0x070c0d0eULL        /* rdi, rsi, rdx, r10 */
+#define CALL_ARGUMENTS_32_BIT 0x0d0c0b05ULL /* ebx, ecx, edx, esi */
 #else
-enum { SAVED_FIRST = 0, SAVED_SECOND = 1, SAVED_THIRD = 2, SAVED_RESULT = 0, SAVED_LINK = 30 };
-enum { SAVED_CALL = 35, PUSHED_BY_CALL = 0 };
+enum { SAVED_RESULT = 0, SAVED_LINK = 30, SAVED_CALL = 35, PUSHED_BY_CALL = 0 };
+#define FUNCTION_ARGUMENTS 0x0403020100ULL /* x0 to x4 */
+#define CALL_ARGUMENTS 0x03020122ULL       /* the kernel's copy of x0, and x1 to x3 */
+#define CALL_ARGUMENTS_32_BIT CALL_ARGUMENTS
 #endif
 
 /* A global function takes no kernel pointer, and only a helper makes the verifier forget one. */
@@ -156,5 +213,16 @@ static __always_inline bool runs_32_bit_code(struct task_struct *task)
 #else
     enum { MODE_32_BIT = 0x10 };
     return saved_register(task, SAVED_MODE) & MODE_32_BIT;
+#endif
+}
+
+/* On x86-64, 64-bit code can make one too. */
+static __always_inline bool makes_32_bit_call(struct task_struct *task)
+{
+#ifdef __TARGET_ARCH_x86
+    enum { TS_COMPAT = 2 };
+    return task->thread_info.status & TS_COMPAT;
+#else
+    return runs_32_bit_code(task);
 #endif
 }

@@ -72,7 +72,7 @@ int on_exec(__u64 *arguments)
         state->following = FOLLOW_NOW;
         state->tid = state->pid = pid_of(task);
         state->has_called = 1;
-        state->alloc_running = state->alloc_moved = 0;
+        state->alloc.running = state->alloc.moved = state->alloc.loop_sp = 0;
         if (settings.wait_collector && (first || renumbered)) {
             mark_arrival(task, state, bpf_ktime_get_ns());
             note_thread(task, MESSAGE_RUNNING);

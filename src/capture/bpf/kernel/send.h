@@ -153,10 +153,10 @@ static __always_inline void hide_probes(struct sample_packet *sample, struct tas
 {
     struct probe_traces traces = {.pc = sample->registers[SAVED_PC],
                                   .sp = sample->registers[SAVED_SP]};
-    struct task_state *state = settings.leaks ? find_state(task) : NULL;
-    if (state) {
-        traces.caller = state->alloc_caller;
-        traces.caller_sp = state->alloc_sp + PUSHED_BY_CALL;
+    struct task_state *state = settings.alloc_collector ? find_state(task) : NULL;
+    if (state && state->alloc.flags & ALLOC_AWAITED) {
+        traces.caller = state->alloc.caller;
+        traces.caller_sp = state->alloc.sp + PUSHED_BY_CALL;
     }
     see_through_probes(plan->task, &traces);
     sample->registers[SAVED_PC] = traces.pc;

@@ -40,7 +40,23 @@ struct collector_settings {
 /* Why a program runs: whose event this is, and 1 + which of the CPU's timers, or 0. */
 #define COOKIE(collector, timer) ((__u64)(timer) << 8 | (collector))
 
-enum transfer { TRANSFER_NONE, TRANSFER_BYTES, TRANSFER_MESSAGES };
+/* What a system call's result and arguments mean. */
+enum transfer {
+    TRANSFER_NONE,
+    TRANSFER_BYTES,            /* read, write, sendmsg */
+    TRANSFER_NO_BYTES,         /* fsync */
+    TRANSFER_RECEIVE,          /* recvfrom */
+    TRANSFER_RECEIVE_MESSAGE,  /* recvmsg */
+    TRANSFER_RECEIVE_MESSAGES, /* recvmmsg */
+    TRANSFER_SEND_MESSAGES,    /* sendmmsg */
+    TRANSFER_SOCKETCALL,       /* its first argument is a number in CALLS_SOCKETCALL */
+    TRANSFER_SUBMIT,           /* io_submit */
+    TRANSFER_COLLECT,          /* io_getevents */
+    TRANSFER_RING,             /* io_uring_enter */
+};
+
+/* The ways in which system calls are numbered. */
+enum { CALLS_NATIVE, CALLS_32_BIT, CALLS_SOCKETCALL, CALL_TABLES };
 
 /* Fixed before loading, so that the verifier drops the code that a recording does not need. */
 struct settings {
@@ -57,19 +73,38 @@ struct settings {
 
     /* Collectors count from 1 here, and 0 means that there is none. */
     __u32 wait_collector, io_collector, alloc_collector;
-    __u8 transfers[MOST_SYSTEM_CALLS]; /* enum transfer, by system call */
-    __u64 unthinned_allocations;       /* on each CPU, before the interval applies */
+    __u8 transfers[CALL_TABLES][MOST_SYSTEM_CALLS]; /* enum transfer */
+    __u64 largest_block;                            /* that the kernel would back */
+    __u64 page_size;
+    __u64 unthinned_allocations; /* on each CPU, before the interval applies */
     __u8 leaks;
 };
 
-enum { SMALLEST_PAGE = 4096 };
+enum { SMALLEST_PAGE = 4096, MOST_SIGNATURES = 256, MOST_ENTRY_PROBES = 16 };
+
+enum alloc_flags {
+    ALLOC_AWAITED = 1,    /* its return is probed */
+    ALLOC_BY_EXITS = 2,   /* at the instructions that return; see capture/probe/exits.h */
+    ALLOC_THROWS = 4,     /* C++'s new */
+    ALLOC_LOOPS = 8,      /* it may jump back to its first instruction */
+    ALLOC_LOOP_ENDS = 16, /* this is no function, but a point after the last such jump */
+};
+
+/* Which argument of an allocator's function means what. They count from 1, and 0 is none. */
+struct alloc_signature {
+    __u8 size, count, alignment;
+    __u8 old;    /* a block that it frees */
+    __u8 result; /* where it puts the new block, if it returns an error number */
+    __u8 flags;  /* enum alloc_flags */
+};
 
 /* What wick changes while the programs run. */
 struct controls {
     __u64 recording; /* since when, or 0; so all events start and stop together */
     __u64 alloc_interval;
-    /* 1 + enum alloc_shape, or 0, by where in its page a function starts. */
-    __u8 shapes[SMALLEST_PAGE];
+    struct alloc_signature signatures[MOST_SIGNATURES]; /* the first is not used */
+    /* An index in those, by probe event and by where in its page a function starts. */
+    __u8 signature_at[MOST_ENTRY_PROBES][SMALLEST_PAGE];
 };
 
 /* What the programs have counted of one event, on one CPU. */
@@ -94,13 +129,26 @@ struct cpu_state {
     } timers[MOST_TIMERS];
 };
 
-/* What was lost that is of no one event. */
+/* What was lost or not seen, apart from samples. */
 struct losses {
     __u64 tasks;     /* new ones that could not be followed, for lack of kernel memory */
     __u64 arguments; /* command lines for which the ring had no room */
+    __u64 submitted_requests, collected_requests; /* by io_submit, and by io_getevents */
+    __u64 uses_io_uring;
+    __u64 oversized_requests; /* of the allocator, for more than `largest_block` */
 };
 
 enum following { FOLLOW_NOT, FOLLOW_NOW, FOLLOW_AFTER_EXEC };
+
+/* A thread's last call of the allocator that was not made by the allocator itself. */
+struct allocator_call {
+    __u64 pc, sp, caller, size, alignment, result_at;
+    __u64 reached; /* the function that it has jumped to, or its own */
+    __u64 moved;   /* the sampled block that it frees, unless it fails */
+    __u64 loop_sp; /* while a function may still jump back to its start; else 0 */
+    __u8 flags;    /* enum alloc_flags */
+    __u8 sampled, running;
+};
 
 /* Kept with a task until the kernel frees it, so neither teardown nor pid reuse misleads. */
 struct task_state {
@@ -114,14 +162,12 @@ struct task_state {
     char waker[COMM_SIZE];
     __u32 missed; /* wick has not been told of a switch */
 
-    __u64 call_started, call_number, call_bytes;
-    __u32 has_called;
+    __u64 call_started;
+    __u8 call_kind, call_table; /* enum transfer; and which numbering */
+    __u8 has_called;
 
-    /* The last call of the allocator that was not made by the allocator itself. */
-    __u64 alloc_pc, alloc_sp, alloc_caller, alloc_size, alloc_result_at;
-    __u64 alloc_reached; /* the function that it has jumped to, or its own */
-    __u64 alloc_moved;   /* the sampled block that it frees, unless it fails */
-    __u8 alloc_sampled, alloc_running, alloc_throws;
+    struct allocator_call alloc;
+    __u64 resident_program, resident_bytes; /* as in its last MESSAGE_RESIDENT */
 };
 
 enum packet_form {
@@ -182,18 +228,6 @@ struct sample_packet {
 
 /* No request of 2^this bytes or more is counted: none is ever granted. */
 enum { ALLOC_SIZE_BITS = 39 };
-
-/* Which arguments of an allocator's function mean what. */
-enum alloc_shape {
-    SHAPE_SIZE,           /* malloc */
-    SHAPE_NEW,            /* the same, but it may throw; see capture/probe/exits.h */
-    SHAPE_COUNT_SIZE,     /* calloc */
-    SHAPE_OLD_SIZE,       /* realloc */
-    SHAPE_ALIGNMENT_SIZE, /* aligned_alloc */
-    SHAPE_RESULT_SIZE,    /* posix_memalign */
-    SHAPE_OLD,            /* free */
-    SHAPE_COUNT,
-};
 
 struct block_key {
     __u64 pid, address;
