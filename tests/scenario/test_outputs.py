@@ -181,10 +181,12 @@ class UnderSudo(Outputs):
                             env={**SUDO, "TMPDIR": "rescued"}, **expected).stderr
 
     def test_a_link_in_the_folders_place_is_not_followed(self):
+        # A rotation may make the folder again between the two commands.
+        swap = 'until mv out "$(mktemp -u moved-XXXXXX)" && ln -sT roots out; do :; done'
         for options in (["-o", "out/p.wick"], ["-o", "out/p.svg"],
                         ["--rotate", "100ms", "-o", "out/p.wick"]):
             with self.subTest(options):
-                said = self.record_as_root("mv out moved; ln -s roots out", *options, status=125)
+                said = self.record_as_root(swap, *options, status=125)
                 self.assertEqual(self.names("roots"), [])
                 self.assertIn("a link or a file has taken the place of its folder", said)
                 self.assertNotRegex(said, "wrote [^0]")
@@ -192,8 +194,7 @@ class UnderSudo(Outputs):
                 self.assertFalse(self.info(*rescued)["truncated"])
                 if "--rotate" not in options:
                     self.assert_whole(*rescued, said)
-                (self.dir / "out").unlink()
-                self.command("sh", "-c", "rm -f moved/*; mv moved out")
+                self.command("sh", "-c", "rm out; mkdir out; chown 65534 out")
 
     def test_a_folder_that_is_made_again_is_the_users(self):
         said = self.record_as_root("rm -r out", "-o", "out/p.wick")
