@@ -87,7 +87,8 @@ class Firefox(Imported):
 
     def test_an_export_without_times_comes_back_without_them(self):
         self.wick("export", self.write("a", "main;work 3\n"), "-o", "a.firefox.json")
-        self.assertIn("times", self.wick("export", "a.firefox.json", "--to", "1", status=None).stderr)
+        done = self.wick("export", "a.firefox.json", "--to", "1", status=None)
+        self.assertIn("times", done.stderr)
 
     def test_an_export_of_the_first_release_keeps_its_events_apart(self):
         old, made_from = (FIXTURES / name for name in ("firefox/wick-first-release.json",

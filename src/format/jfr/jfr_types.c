@@ -94,39 +94,71 @@ static void skip_varints(struct cursor *cursor, uint64_t records, uint32_t each)
     cursor->failed |= left != 0;
 }
 
-/* VALUES is NULL for a record within a record, whose fields are only stepped over. */
-static uint64_t read_value(const struct jfr_types *types, const struct jfr_type *type,
-                           struct cursor *cursor, uint64_t *values, unsigned depth)
+/* Steps over COUNT values that are no records, and gives the last; see struct jfr_record. */
+static uint64_t read_primitives(struct cursor *cursor, enum jfr_encoding encoding, uint64_t count)
 {
-    uint64_t position = cursor->position, key;
-    if (type->encoding == JFR_VARINT)
-        return jfr_varint(cursor);
-    if (type->encoding == JFR_ONE_BYTE)
-        return cursor_u8(cursor);
-    if (type->encoding == JFR_FLOAT || type->encoding == JFR_DOUBLE) {
-        cursor_skip(cursor, type->encoding == JFR_FLOAT ? 4 : 8);
-        return 0;
-    }
-    if (type->encoding == JFR_STRING) {
-        jfr_read_string(cursor, NULL, &key);
-        return position;
-    }
-    cursor->failed |= !type->field_count || depth > DEEPEST_NESTING;
-    for (uint32_t i = 0; i < type->field_count && !cursor->failed; i++) {
-        const struct jfr_field *field = &types->fields.items[type->first_field + i];
-        const struct jfr_type *inner = &types->types.items[field->type];
-        uint64_t start = cursor->position, value = 0;
-        uint64_t left = field->is_array ? jfr_varint(cursor) : 1;
-        if (!field->is_key && inner->is_flat)
-            skip_varints(cursor, left, inner->field_count);
+    uint64_t value = 0, key;
+    for (; count && !cursor->failed; count--) {
+        value = cursor->position;
+        if (encoding == JFR_VARINT)
+            value = jfr_varint(cursor);
+        else if (encoding == JFR_ONE_BYTE)
+            value = cursor_u8(cursor);
+        else if (encoding == JFR_STRING)
+            jfr_read_string(cursor, NULL, &key);
+        else if (encoding == JFR_FLOAT || encoding == JFR_DOUBLE)
+            cursor_skip(cursor, encoding == JFR_FLOAT ? 4 : 8);
         else
-            for (; left && !cursor->failed; left--)
-                value = field->is_key ? jfr_varint(cursor)
-                                      : read_value(types, inner, cursor, NULL, depth + 1);
-        if (values)
-            values[field->name] = field->is_array ? start : value;
+            cursor->failed = true;
     }
-    return position;
+    return value;
+}
+
+static enum jfr_encoding encoding_of(const struct jfr_types *types, const struct jfr_field *field)
+{
+    return field->is_key ? JFR_VARINT : types->types.items[field->type].encoding;
+}
+
+static void skip_records(const struct jfr_types *types, const struct jfr_type *type,
+                         struct cursor *cursor, uint64_t count)
+{
+    struct level {
+        const struct jfr_type *type;
+        uint64_t left; /* records */
+        uint32_t next_field;
+    } levels[DEEPEST_NESTING];
+    levels[0] = (struct level){type, count};
+    for (size_t depth = 1; depth && !cursor->failed;) {
+        struct level *level = &levels[depth - 1];
+        uint32_t field_count = level->type->field_count;
+        if (level->type->is_flat || !level->left || !field_count) {
+            skip_varints(cursor, level->left, field_count);
+            cursor->failed |= level->left && !field_count;
+            depth--;
+            continue;
+        }
+        const struct jfr_field *field =
+            &types->fields.items[level->type->first_field + level->next_field];
+        level->next_field = (level->next_field + 1) % field_count;
+        level->left -= !level->next_field;
+        count = field->is_array ? jfr_varint(cursor) : 1;
+        if (encoding_of(types, field) == JFR_RECORD && depth < DEEPEST_NESTING)
+            levels[depth++] = (struct level){&types->types.items[field->type], count};
+        else
+            read_primitives(cursor, encoding_of(types, field), count);
+    }
+}
+
+static uint64_t read_field(const struct jfr_types *types, const struct jfr_field *field,
+                           struct cursor *cursor)
+{
+    uint64_t start = cursor->position, count = field->is_array ? jfr_varint(cursor) : 1;
+    if (encoding_of(types, field) == JFR_RECORD) {
+        skip_records(types, &types->types.items[field->type], cursor, count);
+        return start;
+    }
+    uint64_t value = read_primitives(cursor, encoding_of(types, field), count);
+    return field->is_array ? start : value;
 }
 
 void jfr_read_record(const struct jfr_types *types, const struct jfr_type *type,
@@ -139,8 +171,12 @@ void jfr_read_record(const struct jfr_types *types, const struct jfr_type *type,
         for (uint32_t i = 0; i < type->field_count && !local.failed; i++)
             record->values[fields[i].name] = jfr_varint(&local);
         *cursor = local;
+    } else if (type->encoding == JFR_RECORD && type->field_count) {
+        const struct jfr_field *fields = &types->fields.items[type->first_field];
+        for (uint32_t i = 0; i < type->field_count && !cursor->failed; i++)
+            record->values[fields[i].name] = read_field(types, &fields[i], cursor);
     } else {
-        read_value(types, type, cursor, record->values, 0);
+        read_primitives(cursor, type->encoding, 1);
     }
     if (unlikely(cursor->failed))
         memset(record->values, 0, sizeof(record->values));
@@ -296,24 +332,33 @@ static struct error *add_field(struct parser *parser, const struct element *elem
     return NULL;
 }
 
-enum parent { IN_OTHER, IN_CLASS, IN_FIELD };
-
-static struct error *read_tree(struct parser *parser, enum parent parent, unsigned depth)
+/* The root holds "metadata", which holds each "class", whose "field"s have annotations. */
+static struct error *read_tree(struct parser *parser)
 {
-    struct element element = read_element(parser);
-    enum parent self = IN_OTHER;
-    if (depth == 2 && string_equal(element.tag, "class")) {
-        self = IN_CLASS;
-        TRY(add_type(parser, &element));
-    } else if (parent == IN_CLASS && string_equal(element.tag, "field")) {
-        self = IN_FIELD;
-        TRY(add_field(parser, &element));
-    } else if (parent == IN_FIELD && string_equal(element.value, "TICKS")) {
-        vector_last(&parser->types->fields)->is_in_ticks = true;
+    enum { CLASS_DEPTH = 2 };
+    struct {
+        uint64_t left; /* children */
+        enum { IN_OTHER, IN_CLASS, IN_FIELD } kind;
+    } parents[DEEPEST_NESTING + 1] = {{1}};
+    for (size_t depth = 0; !parser->cursor->failed;) {
+        while (depth && !parents[depth].left)
+            depth--;
+        if (!parents[depth].left--)
+            break;
+        struct element element = read_element(parser);
+        parents[depth + 1].kind = IN_OTHER;
+        if (depth == CLASS_DEPTH && string_equal(element.tag, "class")) {
+            parents[depth + 1].kind = IN_CLASS;
+            TRY(add_type(parser, &element));
+        } else if (parents[depth].kind == IN_CLASS && string_equal(element.tag, "field")) {
+            parents[depth + 1].kind = IN_FIELD;
+            TRY(add_field(parser, &element));
+        } else if (parents[depth].kind == IN_FIELD && string_equal(element.value, "TICKS")) {
+            vector_last(&parser->types->fields)->is_in_ticks = true;
+        }
+        parents[++depth].left = jfr_varint(parser->cursor);
+        parser->cursor->failed |= depth == DEEPEST_NESTING;
     }
-    parser->cursor->failed |= depth > DEEPEST_NESTING;
-    for (uint64_t left = jfr_varint(parser->cursor); left && !parser->cursor->failed; left--)
-        TRY(read_tree(parser, self, depth + 1));
     return NULL;
 }
 
@@ -337,9 +382,7 @@ static void find_flat_types(struct jfr_types *types)
         type->is_flat = type->encoding == JFR_RECORD && type->field_count;
         for (uint32_t i = 0; i < type->field_count; i++) {
             const struct jfr_field *field = &types->fields.items[type->first_field + i];
-            type->is_flat &=
-                !field->is_array &&
-                (field->is_key || types->types.items[field->type].encoding == JFR_VARINT);
+            type->is_flat &= !field->is_array && encoding_of(types, field) == JFR_VARINT;
         }
     }
 }
@@ -352,7 +395,7 @@ struct error *jfr_types_read(struct jfr_types *types, struct cursor *cursor)
         jfr_varint(cursor);
     struct error *error = read_words(&parser);
     if (!error)
-        error = read_tree(&parser, IN_OTHER, 0);
+        error = read_tree(&parser);
     vector_deinit(&parser.words);
     find_flat_types(types);
     return error;

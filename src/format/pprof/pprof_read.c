@@ -487,9 +487,10 @@ static struct error *read_preferences(struct reader *reader)
     TRY(find_string(reader, document, fields[PPROF_DROP_FRAMES], &drop));
     TRY(find_string(reader, document, fields[PPROF_KEEP_FRAMES], &keep));
     TRY(find_string(reader, document, fields[PPROF_DEFAULT_SAMPLE_TYPE], &name));
-    const struct sample_type *shown = find_type(reader, name) ?: vector_last(&reader->types);
+    const struct sample_type *named = find_type(reader, name);
     if (profile->events.count > 1)
-        profile->events.items[shown->event].flags |= EVENT_PREFERRED;
+        profile->events.items[named ? named->event : profile->events.count - 1].flags |=
+            EVENT_PREFERRED;
     return drop_rule_init(&reader->drop_rule, profile, profile_string(profile, drop),
                           profile_string(profile, keep));
 }

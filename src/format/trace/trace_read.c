@@ -106,7 +106,7 @@ static struct error *read_framed_sample(struct reader *reader)
     return NULL;
 }
 
-static struct error *read_other_event(struct reader *reader, char phase)
+static struct error *read_other_event(struct reader *reader, int phase)
 {
     const struct span *members = reader->members;
     struct v8_event event = {.id = members[ID]};
@@ -132,7 +132,7 @@ static struct error *read_other_event(struct reader *reader, char phase)
 static struct error *read_event(struct reader *reader)
 {
     struct span text = json_unquoted(reader->members[PHASE]);
-    char phase = span_length(text) == 1 ? *text.start : '\0';
+    int phase = span_length(text) == 1 ? *text.start : 0;
     switch (phase) {
     case 'X':
         return read_duration(reader, TRACE_WHOLE);
