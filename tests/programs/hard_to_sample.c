@@ -234,13 +234,16 @@ static void flips(long count, long unused)
     printf("%ld\n", clock() * 1000);
 }
 
-static void datagrams(long milliseconds, long unused)
+/* With pauses, or the kernel would hand the receiving to its thread ksoftirqd. */
+static void datagrams(long count, long unused)
 {
     (void)unused;
     struct sockaddr_in nobody = {AF_INET, htons(9), {htonl(INADDR_LOOPBACK)}};
     int fd = socket(AF_INET, SOCK_DGRAM, 0);
-    FOR_MILLISECONDS((double)milliseconds, 20)
-    sendto(fd, buffer, 1000, 0, (struct sockaddr *)&nobody, sizeof(nobody));
+    for (long i = 0; i < count; i++) {
+        sendto(fd, buffer, 1000, 0, (struct sockaddr *)&nobody, sizeof(nobody));
+        usleep(300);
+    }
 }
 
 /* Computes for so many rounds, while so many hardware counters of its own count instructions. */

@@ -51,10 +51,10 @@ class IdleCpus(Sampling):
     def test_softirqs_on_an_idle_cpu_are_work(self):
         # The second CPU does the receiving for the first, in this guest's own loopback device.
         self.sh("ip link set lo up && echo 2 >/sys/class/net/lo/queues/rx-0/rps_cpus")
-        sender = "taskset 1 hard_to_sample datagrams 1500"
+        sender = "taskset 1 hard_to_sample datagrams 3000"
         for backend in BACKENDS:
             with self.subTest(backend):
-                stacks = self.stacks_of(f"-a -F 499 --backend {backend} -- {sender}")
+                stacks = self.stacks_of(f"-a -F 999 --backend {backend} -- {sender}")
                 idle = {stack: weight for stack, weight in stacks.items() if stack[0] == "swapper/1"}
                 self.assertGreater(under(idle, "net_rx_action"), 0)
                 self.assertEqual([stack for stack in idle if "irq" not in "".join(stack)
