@@ -24,9 +24,10 @@ struct waiter {
     bool waiting, has_stack, stack_is_sampled;
     enum wait_reason reason;
     uint16_t cpu;
-    uint64_t began;    /* the present wait */
-    uint64_t since;    /* the time before this is accounted for */
-    uint64_t unplaced; /* running time that no tick has taken yet */
+    uint64_t began;      /* the present wait */
+    uint64_t since;      /* the time before this is accounted for */
+    uint64_t unplaced;   /* running time that no tick has taken yet */
+    uint64_t since_tick; /* running time since the last one */
     uint64_t exited_at;
     /* Handles: of the last wait, the last tick, and the last brief wait that had a stack. */
     uint32_t wait, tick, brief;
@@ -109,6 +110,23 @@ static struct sample row_for(const struct waits *waits, const struct waiter *wai
                            waits->handles->threads.items[waiter->wait], waiter->cpu};
 }
 
+/* Without privileges the kernel drops the ticks that find a thread inside it. */
+static bool misses_kernel_ticks(const struct waits *waits)
+{
+    return !waits->collector->recording->sees_kernel;
+}
+
+static uint32_t kernel_stack(struct waits *waits)
+{
+    return marker_stack(waits->profile, 0, "[in the kernel]", FRAME_MARKER);
+}
+
+static bool seems_in_kernel(const struct waits *waits, const struct waiter *waiter)
+{
+    return misses_kernel_ticks(waits) &&
+           waiter->since_tick > 2 * waits->collector->attr.sample_period;
+}
+
 /* The stack of a wait that has lasted until TIME, under the frame that gives REASON. */
 static uint32_t stack_of_wait(struct waits *waits, const struct waiter *waiter, uint64_t time,
                               enum wait_reason reason)
@@ -127,9 +145,10 @@ static uint32_t stack_of_wait(struct waits *waits, const struct waiter *waiter, 
     else if (waiter->stack_is_sampled && waiter->reason == WAIT_ASLEEP &&
              time - waiter->began < BRIEF)
         like = waiter->brief;
-    return marker_stack(waits->profile,
-                        like ? stack_at(waits, like) : unknown_stack(waits->profile), names[reason],
-                        FRAME_WAIT);
+    uint32_t stack = like ? stack_at(waits, like) : unknown_stack(waits->profile);
+    if (waiter->reason == WAIT_FOR_CPU && seems_in_kernel(waits, waiter))
+        stack = kernel_stack(waits);
+    return marker_stack(waits->profile, stack, names[reason], FRAME_WAIT);
 }
 
 /* Whether the thread ran or waited until TIME is not known, so only `wall` has that time. */
@@ -171,17 +190,6 @@ static uint64_t overdue_time(const struct waits *waits, const struct waiter *wai
     return waiter->unplaced - MIN(waiter->unplaced, most);
 }
 
-/* Without privileges the kernel drops the ticks that find a thread inside it. */
-static bool misses_kernel_ticks(const struct waits *waits)
-{
-    return !waits->collector->recording->sees_kernel;
-}
-
-static uint32_t kernel_stack(struct waits *waits)
-{
-    return marker_stack(waits->profile, 0, "[in the kernel]", FRAME_MARKER);
-}
-
 /* Gives WEIGHT of the thread's running time to STACK. */
 static void place_running_time(struct waits *waits, struct waiter *waiter, uint64_t weight,
                                uint32_t stack)
@@ -204,6 +212,7 @@ static void catch_up(struct waits *waits, struct waiter *waiter, uint64_t time)
         return;
     }
     waiter->unplaced += length;
+    waiter->since_tick += length;
     waiter->since += length;
     if (misses_kernel_ticks(waits) && overdue_time(waits, waiter))
         place_running_time(waits, waiter, overdue_time(waits, waiter), kernel_stack(waits));
@@ -251,6 +260,7 @@ static struct error *take_tick(struct waits *waits, struct waiter *waiter,
     if (waiter->waiting)
         return NULL;
     catch_up(waits, waiter, tick->time);
+    waiter->since_tick = 0;
     waiter->cpu = tick->cpu;
     waits->handles->threads.items[waiter->wait] = tick->thread;
     uint64_t weight = misses_kernel_ticks(waits) ? MIN(waiter->unplaced, period) : waiter->unplaced;
