@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/os/thread.h"
+#include "capture/bpf/kernel/shared.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -18,6 +19,7 @@ enum { BUSY_MILLISECONDS = 4, QUIET_MILLISECONDS = 32, ROUNDS_UNTIL_QUIET = 8 };
 enum {
     LIGHT_ROUND = 64 << 10, /* after so little work, it lets more gather */
     FEW_PACKETS = 64 << 10,
+    LARGE_PACKET = 8 << 10,
     KEPT_CAPACITY = 4 << 20, /* the memory of a larger buffer, from a backlog, is given back */
 };
 
@@ -30,6 +32,7 @@ struct drain {
     atomic_bool stopping;
     pthread_mutex_t lock; /* over `pending`, and the reading end of every ring */
     struct batch pending;
+    bool lending;
 };
 
 static size_t pending_size(const struct drain *drain)
@@ -46,7 +49,8 @@ static size_t move_to_memory(struct drain *drain, bool *tasks)
     pthread_mutex_lock(&drain->lock);
     size_t before = pending_size(drain), tasks_before = pending->tasks.length;
     if (before < options->limit) {
-        if (!options->lazy || packet_ring_backlog(&drain->packets) > drain->packets.size / 4)
+        if (!options->lazy ||
+            (!drain->lending && packet_ring_backlog(&drain->packets) > drain->packets.size / 2))
             packet_ring_read(&drain->packets, options->limit - before, &pending->packets,
                              &pending->times);
         ring_set_drain(options->samples, &pending->samples);
@@ -156,36 +160,59 @@ static void hand_over(struct buffer *pending, struct buffer *taken)
     *pending = spare;
 }
 
-static void take_packets(struct drain *drain, struct batch *batch)
+static void take_packets(struct drain *drain, struct batch *batch, bool from_ring)
 {
     struct batch *pending = &drain->pending;
-    if (!drain->options.lazy || !pending->packets.length)
+    if (from_ring && (!drain->options.lazy || !pending->packets.length))
         packet_ring_read(&drain->packets, drain->options.lazy ? FEW_PACKETS : drain->options.limit,
                          &pending->packets, &pending->times);
     hand_over(&pending->packets, &batch->packets);
     hand_over(&pending->times, &batch->times);
 }
 
+static bool may_lend(const struct drain *drain)
+{
+    return drain->options.lazy && !drain->pending.packets.length &&
+           packet_ring_peek(&drain->packets, LARGE_PACKET);
+}
+
 struct error *drain_take_packets(struct drain *drain, struct batch *batch)
 {
     pthread_mutex_lock(&drain->lock);
-    take_packets(drain, batch);
+    drain->lending = may_lend(drain);
+    take_packets(drain, batch, !drain->lending);
+    if (drain->lending) {
+        batch->lent = packet_ring_peek(&drain->packets, LARGE_PACKET);
+        buffer_append(&batch->times, &batch->lent->time, sizeof(batch->lent->time));
+    }
     pthread_mutex_unlock(&drain->lock);
     TRY(buffer_check(&batch->packets));
     return buffer_check(&batch->times);
+}
+
+void drain_return_packet(struct drain *drain, struct batch *batch)
+{
+    if (!TAKE(batch->lent))
+        return;
+    pthread_mutex_lock(&drain->lock);
+    packet_ring_skip(&drain->packets);
+    drain->lending = false;
+    pthread_mutex_unlock(&drain->lock);
 }
 
 /* Mappings come last: whatever a sample refers to was mapped before it, so it is there too. */
 struct error *drain_take(struct drain *drain, struct batch *batch)
 {
     wakeup_clear(drain->ready);
-    TRY(drain_take_packets(drain, batch));
     pthread_mutex_lock(&drain->lock);
+    take_packets(drain, batch, !may_lend(drain));
     ring_set_drain(drain->options.samples, &drain->pending.samples);
     ring_set_drain(drain->options.tasks, &drain->pending.tasks);
     hand_over(&drain->pending.samples, &batch->samples);
     hand_over(&drain->pending.tasks, &batch->tasks);
     pthread_mutex_unlock(&drain->lock);
+    TRY(buffer_check(&batch->packets));
+    TRY(buffer_check(&batch->times));
     TRY(buffer_check(&batch->samples));
     return buffer_check(&batch->tasks);
 }

@@ -8,8 +8,9 @@
 #include "capture/perf/rings.h"
 
 struct batch {
-    struct buffer packets; /* from the eBPF programs */
-    struct buffer times;   /* theirs, as 64-bit numbers, to be compared without fetching them */
+    struct buffer packets;     /* from the eBPF programs */
+    const struct packet *lent; /* in their stead: one large packet, still in its ring; or NULL */
+    struct buffer times;       /* theirs, as 64-bit numbers, to be compared without fetching them */
     struct buffer samples, tasks; /* from the two sets of perf_event rings */
 };
 
@@ -18,7 +19,7 @@ struct drain_options {
     size_t packet_ring_size;
     /*
      * Packets stay in their ring until they are taken, a few at a time, unless it begins to fill.
-     * A deep stack is then copied once, to memory that is in the CPU's cache.
+     * A deep stack is then not copied at all: the unwinder needs few of its words.
      */
     bool lazy;
     struct ring_set *samples, *tasks;
@@ -35,8 +36,10 @@ void drain_destroy(struct drain *drain);
 int drain_fd(const struct drain *drain);
 /* Makes drain_fd readable when FD becomes so. */
 must_check struct error *drain_watch(struct drain *drain, int fd);
-/* Replaces BATCH with all that was written before this call; if lazy, with the first packets. */
+/* Replaces BATCH with all that was written before this call; if lazy, with some or no packets. */
 must_check struct error *drain_take(struct drain *drain, struct batch *batch);
 /* Replaces only BATCH's packets, with the next ones. */
 must_check struct error *drain_take_packets(struct drain *drain, struct batch *batch);
+/* Gives back a packet that was lent. Until then, none is moved out of the ring. */
+void drain_return_packet(struct drain *drain, struct batch *batch);
 void batch_deinit(struct batch *batch);

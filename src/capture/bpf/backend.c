@@ -229,10 +229,14 @@ static struct error *read_backend(struct backend *backend, uint64_t *time)
     const struct recording *recording = self->session.recording;
     *time = recording_now(recording) - (recording->finished || self->only_timers ? 0 : LATENESS);
     TRY(perf_session_read(&self->session));
+    if (!batch->times.length)
+        TRY(drain_take_packets(self->session.drain, batch));
     while (batch->times.length) {
         uint64_t last;
         memcpy(&last, batch->times.data + batch->times.length - sizeof(last), sizeof(last));
-        TRY(read_packets(&self->reader, batch, *time));
+        struct error *error = read_packets(&self->reader, batch, *time);
+        drain_return_packet(self->session.drain, batch);
+        TRY(error);
         if (last > *time)
             break;
         TRY(drain_take_packets(self->session.drain, batch));

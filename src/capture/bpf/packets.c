@@ -117,6 +117,8 @@ static struct error *read_packet(struct packet_reader *reader, const struct pack
 /* The CPUs share one ring, so all but a few of its packets are in order of time already. */
 struct error *read_packets(struct packet_reader *reader, struct batch *batch, uint64_t due)
 {
+    if (batch->lent)
+        return read_packet(reader, batch->lent, batch->lent->time <= due);
     /* Each packet's time becomes the earliest from it onwards. */
     uint64_t *earliest = (void *)batch->times.data;
     size_t count = batch->times.length / sizeof(*earliest), offset = 0;
@@ -125,7 +127,7 @@ struct error *read_packets(struct packet_reader *reader, struct batch *batch, ui
     for (size_t i = 0; i < count; i++) {
         const struct packet *packet = (const void *)(batch->packets.data + offset);
         offset += (packet->size + 7) & ~7U;
-        prefetch_next_packet(packet, packet->size);
+        prefetch_next_packet(packet, packet->size, SMALL_PACKET);
         TRY(read_packet(reader, packet, packet->time <= MIN(earliest[i], due)));
     }
     return NULL;

@@ -6,6 +6,8 @@
 #include <linux/bpf.h>
 #include <sys/mman.h>
 
+enum { HEAD_BYTES = 2048 }; /* of a packet: all but its stack, and the innermost frames */
+
 /* The kernel's layout: a page with the consumer's position, one with the producer's, the data. */
 struct error *packet_ring_init(struct packet_ring *ring, int fd, size_t size)
 {
@@ -51,11 +53,34 @@ void packet_ring_read(struct packet_ring *ring, size_t enough, struct buffer *pa
         size_t size = state & ~(uint32_t)BPF_RINGBUF_DISCARD_BIT;
         const struct packet *packet = (const void *)(header + BPF_RINGBUF_HDR_SZ);
         if (!(state & BPF_RINGBUF_DISCARD_BIT)) {
-            prefetch_next_packet(packet, size);
+            prefetch_next_packet(packet, size, SMALL_PACKET);
             buffer_append(times, &packet->time, sizeof(packet->time));
             buffer_append(packets, packet, (MIN(size, packet->size) + 7) & ~(size_t)7);
         }
         position += (BPF_RINGBUF_HDR_SZ + size + 7) & ~(size_t)7;
         __atomic_store_n(ring->consumer, position, __ATOMIC_RELEASE);
     }
+}
+
+static const uint32_t *next_header(const struct packet_ring *ring)
+{
+    return (const uint32_t *)(ring->data + (*ring->consumer & (ring->size - 1)));
+}
+
+const struct packet *packet_ring_peek(const struct packet_ring *ring, size_t least)
+{
+    if (!packet_ring_backlog(ring))
+        return NULL;
+    uint32_t state = __atomic_load_n(next_header(ring), __ATOMIC_ACQUIRE);
+    if (state & (BPF_RINGBUF_BUSY_BIT | BPF_RINGBUF_DISCARD_BIT) || state < least)
+        return NULL;
+    const void *packet = (const char *)next_header(ring) + BPF_RINGBUF_HDR_SZ;
+    prefetch_next_packet(packet, state, HEAD_BYTES);
+    return packet;
+}
+
+void packet_ring_skip(struct packet_ring *ring)
+{
+    size_t size = (BPF_RINGBUF_HDR_SZ + *next_header(ring) + 7) & ~(size_t)7;
+    __atomic_store_n(ring->consumer, *ring->consumer + size, __ATOMIC_RELEASE);
 }

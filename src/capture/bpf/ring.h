@@ -4,6 +4,10 @@
 #include "base/buffer.h"
 
 /* A zeroed one is closed, and always empty. */
+struct packet;
+
+enum { SMALL_PACKET = 4096 }; /* is prefetched whole */
+
 struct packet_ring {
     uint64_t *consumer;
     const uint64_t *producer;
@@ -25,12 +29,20 @@ void packet_ring_read(struct packet_ring *ring, size_t enough, struct buffer *pa
                       struct buffer *times);
 
 /*
- * Waiting for memory is most of what a sample costs. The packet that follows the SIZE bytes at
- * PACKET is taken to be as long; a prefetch past the end does no harm.
+ * The next packet, where it lies in the ring, if it is ready and has LEAST bytes or more; or NULL.
+ * Nothing more may be read until packet_ring_skip has moved past it.
  */
-static inline void prefetch_next_packet(const void *packet, size_t size)
+const struct packet *packet_ring_peek(const struct packet_ring *ring, size_t least);
+void packet_ring_skip(struct packet_ring *ring);
+
+/*
+ * Waiting for memory is most of what a sample costs. The packet that follows the SIZE bytes at
+ * PACKET is taken to be as long; a prefetch past the end does no harm. At most MOST bytes are
+ * fetched.
+ */
+static inline void prefetch_next_packet(const void *packet, size_t size, size_t most)
 {
-    enum { CACHE_LINE = 64, MOST_PREFETCHED = 4096 };
-    for (size_t ahead = 0; ahead < MIN(size, MOST_PREFETCHED); ahead += CACHE_LINE)
+    enum { CACHE_LINE = 64 };
+    for (size_t ahead = 0; ahead < MIN(size, most); ahead += CACHE_LINE)
         __builtin_prefetch((const char *)packet + size + ahead, 0, 0);
 }

@@ -8,7 +8,7 @@
 
 #include "capture/bpf/kernel/stack.h"
 
-enum { SIGNAL_FRAME_REACH = 32 << 10 };
+enum { OUTER_COPY = 128 << 10, SIGNAL_FRAME_REACH = 32 << 10 };
 
 /* By thread. wick writes it. */
 struct {
@@ -112,7 +112,7 @@ static __always_inline void skip_large_frames(struct plan *plan, struct gap_make
 /* For a copy that does not fit in LIMIT. */
 static __always_inline void keep_both_ends(struct plan *plan, struct gap_maker *maker, __u64 limit)
 {
-    __u64 inner_end = page_of(plan->start + limit / 4 * 3) + maker->skipped;
+    __u64 inner_end = page_of(plan->start + limit - OUTER_COPY) + maker->skipped;
     plan->chain = LONG_CHAIN;
     if (plan->top_kind == TOP_DISTANT && !maker->skipped &&
         plan->start + plan->present < inner_end) {
@@ -120,7 +120,7 @@ static __always_inline void keep_both_ends(struct plan *plan, struct gap_maker *
         plan->chain = SHORT_CHAIN;
     }
     if (limit > CROWDED_COPY && plan->top_kind != TOP_UNKNOWN && inner_end > maker->from)
-        add_gap(maker, MOST_GAPS - 1, inner_end, page_of(plan->end - limit / 4));
+        add_gap(maker, MOST_GAPS - 1, inner_end, page_of(plan->end - OUTER_COPY));
     else
         plan->end = plan->start + RED_ZONE + limit + maker->skipped;
 }
@@ -142,7 +142,7 @@ __noinline int fit_plan(struct plan *plan, struct copy_gaps *gaps, __u64 backlog
     if (plan->end - maker.skipped - plan->start > RED_ZONE + limit) {
         /* A stack that is too long anyway is the first to give way. */
         if (limit > CROWDED_COPY && backlog > settings.ring_size / 4)
-            limit /= 4;
+            limit = OUTER_COPY + OUTER_COPY / 2;
         plan->flags |= SAMPLE_CUT | (limit < STACK_COPY_LIMIT ? SAMPLE_CROWDED : 0);
         keep_both_ends(plan, &maker, limit);
     }
