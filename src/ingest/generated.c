@@ -15,9 +15,8 @@ static bool find_jitdump_row(const struct walk *walk, struct unwind_row *row)
            jit_row(walk->architecture, &data, address, row);
 }
 
-static enum step_outcome step_by_bytes(const struct unwind_step *step, struct walk *walk)
+static enum step_outcome step_by_bytes(struct walk *walk)
 {
-    (void)step;
     struct stack_builder *builder = walk->request->context;
     return builder->options->live
                ? live_code_step(&builder->live_code, builder->process, builder->time, walk)
@@ -26,16 +25,16 @@ static enum step_outcome step_by_bytes(const struct unwind_step *step, struct wa
 
 static enum step_outcome step_generated(const struct unwind_step *step, struct walk *walk)
 {
+    (void)step;
     struct unwind_row row;
     if (!find_jitdump_row(walk, &row))
-        return step_by_bytes(step, walk);
+        return step_by_bytes(walk);
     /* No linker or test suite has checked what a JIT compiler writes. */
     row.flags |= ROW_INFERRED;
     if (walk_by_row(walk, &row))
         return STEP_MOVED;
-    return walk->end == UNWIND_BAD_ROWS ? step_by_bytes(step, walk) : STEP_ENDED;
+    return walk->end == UNWIND_BAD_ROWS ? step_by_bytes(walk) : STEP_ENDED;
 }
 
 /* Other code may come to lie at an address, with no change of mappings. */
 const struct unwind_step generated_code_step = {step_generated, .is_constant = false};
-const struct unwind_step generated_file_step = {step_by_bytes, .is_constant = false};

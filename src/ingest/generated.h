@@ -5,5 +5,3 @@
 
 /* The request's context must be a struct stack_builder. */
 extern const struct unwind_step generated_code_step;
-/* For code in a file that a JIT compiler maps twice, to write it and to run it. */
-extern const struct unwind_step generated_file_step;

@@ -7,7 +7,7 @@ static size_t read_generated(void *context, uint64_t address, void *bytes, size_
 {
     const struct live_code_slot *slot = context;
     const struct mapping *mapping = address_space_find(slot->space, address);
-    if (!mapping || (mapping->file && !mapping->file->compiled_just_in_time))
+    if (!mapping || mapping->file)
         return 0;
     struct iovec local = {bytes, size}, remote = {map_value_pointer(address), size};
     ssize_t count = process_vm_readv((pid_t)slot->pid, &local, 1, &remote, 1, 0);

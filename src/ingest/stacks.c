@@ -135,8 +135,11 @@ static struct code look_up_code(struct stack_builder *builder, const struct mapp
     if (!file)
         return (struct code){CODE_GENERATED, .step = &generated_code_step};
     if (file->compiled_just_in_time)
-        return (struct code){CODE_GENERATED, .step = &generated_file_step};
+        return (struct code){CODE_GENERATED};
     note_failure(builder, mapped_file_load(file));
+    /* .NET's libraries hold code that was compiled ahead, and that makes frames as its JIT does. */
+    if (!file->object && ends_with(file->path, ".dll"))
+        return (struct code){CODE_GENERATED};
     uint64_t inside;
     if (!file->table || object_machine(file->object) != builder->options->machine ||
         !object_offset_to_address(file->object, address - mapping->start + mapping->offset,

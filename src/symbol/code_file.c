@@ -131,17 +131,18 @@ static bool read_stub_target(struct code_file *file, uint64_t address)
 }
 
 /* Where a function leads that is nothing but a jump, or 0. */
-static uint64_t jump_target(struct object *object, const struct elf_symbol *symbol)
+static uint64_t jump_target(struct code_file *file, const struct elf_symbol *symbol)
 {
-    enum { X86_JUMP = 0xe9, X86_JUMP_SIZE = 5, LANDING_PAD_SIZE = 4 };
-    uint8_t bytes[X86_JUMP_SIZE];
-    uint64_t end = symbol->address + symbol->size;
-    if (object->machine != EM_X86_64 ||
-        (symbol->size != X86_JUMP_SIZE && symbol->size != X86_JUMP_SIZE + LANDING_PAD_SIZE) ||
-        !object_read(object, end - sizeof(bytes), bytes, sizeof(bytes)))
-        return 0;
-    struct cursor code = cursor_over(bytes, sizeof(bytes));
-    return cursor_u8(&code) == X86_JUMP ? end + (uint64_t)(int32_t)cursor_u32(&code) : 0;
+    enum { LONGEST_STUB = 9 }; /* with a landing pad before the jump */
+    struct instruction jump;
+    for (uint64_t at = symbol->address;
+         symbol->size <= LONGEST_STUB && at - symbol->address < symbol->size &&
+         code_decode(unwind_table_reader(file->unwind), at, &jump) && !jump.effect_count &&
+         !jump.overwrites;
+         at += jump.length)
+        if (jump.flow != FLOW_NEXT)
+            return jump.flow == FLOW_JUMP ? jump.target : 0;
+    return 0;
 }
 
 /* The vDSO exports only jumps, to functions that do the work and have no symbol. */
@@ -153,7 +154,7 @@ static bool read_vdso_entry(struct code_file *file, uint64_t address)
         !code_file_function_start(file, address, &start))
         return false;
     vector_for_each (symbol, &table->symbols)
-        if (jump_target(file->object, symbol) == start)
+        if (jump_target(file, symbol) == start)
             return elf_symbols_append_name(table, symbol, &file->symbol);
     return false;
 }

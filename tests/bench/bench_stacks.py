@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import unittest
+from pathlib import Path
 
 from bare_paths import BUSYBOX_WORK, DEEP_THREADS, NO_TABLES, busybox_arguments
 from exact_paths import THREAD_ROOT
@@ -14,6 +15,7 @@ FFMPEG = "ffmpeg -nostdin -f lavfi -i testsrc2=s=640x360:d=4 {} -f null -"
 PYTHON = "def f(n): return n if n < 2 else f(n - 1) + f(n - 2)\nf(32)"
 LUA = "local t = {} for i = 1, 2e6 do t[i % 1000 + 1] = tostring(i) .. math.sin(i) end"
 ERLANG = "[lists:sort([erlang:phash2(X) || X <- lists:seq(1, 20000)]) || _ <- lists:seq(1, 40)], halt()."
+NO_TARGET = ("LuaJIT", "Erlang", ".NET")
 
 
 def musl(*flags):
@@ -26,7 +28,18 @@ def pascal():
     return [build_with("runtimes/mixed.pas", "fpc", "-O2", "-Xs", "-FE.", "-o{}")]
 
 
-def workloads():
+def dotnet(scratch):
+    """Its own compiler serves as the program."""
+    need("dotnet")
+    version, folder = run_in(scratch, "dotnet", "--list-sdks").splitlines()[-1].split(" ", 1)
+    compiler = Path(folder.strip("[]"), version, "Roslyn/bincore/csc.dll")
+    core = next(compiler.parents[4].glob("shared/Microsoft.NETCore.App/*/System.Private.CoreLib.dll"))
+    (scratch / "many.cs").write_text("".join(
+        f"class C{i} {{ int F(int n) => n < 2 ? n : F(n - 1) + {i}; }}\n" for i in range(5000)))
+    return ["dotnet", compiler, "-nologo", "-t:library", f"-r:{core}", "many.cs"]
+
+
+def workloads(scratch):
     """Each is a function that gives a command."""
     return {
         "xz, which has tables": lambda: ["xz", "-kf", "text"],
@@ -44,6 +57,7 @@ def workloads():
         "Python 3.12 with -X perf": lambda: ["python3.12", "-X", "perf", "-c", PYTHON],
         "LuaJIT": lambda: ["luajit", "-e", LUA],
         "Erlang": lambda: ["erl", "-noshell", "-eval", ERLANG],
+        ".NET": lambda: dotnet(scratch),
     }
 
 
@@ -94,7 +108,7 @@ def run(scratch):
     perf = peer("perf")
     subprocess.run("cat /usr/include/*.h /usr/include/linux/*.h >text", shell=True, cwd=scratch,
                    check=True)
-    for name, make_command in workloads().items():
+    for name, make_command in workloads(scratch).items():
         try:
             command = make_command()
             need(str(command[0]))
@@ -103,6 +117,6 @@ def run(scratch):
             continue
         share, starts = roots_in_wick(scratch, command)
         theirs = f"perf: {share_in_perf(scratch, perf, command, starts):.1%}" if perf else ""
-        report(name, 100 * share, "%", theirs, at_least=None if name in ("LuaJIT", "Erlang") else 99)
+        report(name, 100 * share, "%", theirs, at_least=None if name in NO_TARGET else 99)
     if shutil.which("busybox"):
         measure_deriving(scratch)

@@ -153,7 +153,13 @@ static void mark_symbols(struct code_map *map, const struct object *object, cons
 static void mark_pointers(struct code_map *map, const struct object *object)
 {
     uint64_t words[2048], budget = MAX_DATA_BYTES;
+    size_t loaded = 0;
+    vector_for_each (segment, &object->segments)
+        loaded += segment->type == PT_LOAD;
     vector_for_each (segment, &object->segments) {
+        /* With only two segments, constants and relocations share the first with the code. */
+        if (segment->flags & PF_X && loaded > 2)
+            continue;
         uint64_t done = -segment->address % sizeof(words[0]);
         while (segment->type == PT_LOAD && done < segment->file_size && budget) {
             size_t size = MIN(sizeof(words), segment->file_size - done);
@@ -178,8 +184,9 @@ static void mark_constants(struct code_map *map, const struct instruction *instr
         return;
     bool is_constant = effect->base == NO_REGISTER;
     uint64_t value = constants[effect->base] + (uint64_t)effect->amount;
-    bool may_be_page = is_constant && instruction->length == 4 && value % 4096 == 0;
-    if (is_constant ? !may_be_page : constants[effect->base] != 0)
+    bool may_be_page = instruction->reference && instruction->length == 4 && value % 4096 == 0;
+    bool is_address = instruction->reference || map->has_fixed_addresses;
+    if (is_constant ? is_address && !may_be_page : constants[effect->base] != 0)
         set_mark(map, MARK_POINTED_AT, value);
     constants[effect->subject] = may_be_page ? value : 0;
 }
@@ -192,6 +199,8 @@ static bool sweep(struct code_map *map, struct code_reader *reader, struct addre
         struct instruction instruction;
         bool decoded = code_decode(reader, address, &instruction);
         ended |= called && decoded && instruction.is_padding;
+        if (called)
+            set_mark(map, MARK_AFTER_CALL, address);
         uint64_t start = ended ? skip_padding(reader, address, range.end) : address;
         if (ended)
             set_mark(map, MARK_AFTER_END, start);
@@ -257,6 +266,7 @@ bool code_map_survey(struct code_map *map, struct code_reader *reader, struct ob
     if (!map->ranges.count || !allocate_marks(map))
         return false;
     if (object) {
+        map->has_fixed_addresses = object->type == ET_EXEC;
         set_mark(map, MARK_ENTRY, object_entry(object));
         mark_symbols(map, object, ".symtab");
         mark_symbols(map, object, ".dynsym");
@@ -271,5 +281,10 @@ bool code_map_survey(struct code_map *map, struct code_reader *reader, struct ob
             if (!vector_push(&map->entries, at))
                 return false;
     keep_far_jumps(map);
+    /* A function may follow a call that never returns, with no padding between. */
+    for (size_t i = 0; i < (size_t)(map->marks[1] - map->marks[0]); i++)
+        if (map->marks[MARK_AFTER_CALL][i] & map->marks[MARK_POINTED_AT][i])
+            map->marks[MARK_AFTER_END][i] |=
+                map->marks[MARK_AFTER_CALL][i] & map->marks[MARK_POINTED_AT][i];
     return true;
 }

@@ -17,6 +17,7 @@ enum mark {
     MARK_JUMPED_TO,   /* directly */
     MARK_JUMPED_INTO, /* directly, from past some entry: by a tail call, or to a cold part */
     MARK_AFTER_END,   /* the first instruction after one that does not go on, and any padding */
+    MARK_AFTER_CALL,
     MARK_COUNT,
 };
 
@@ -30,6 +31,7 @@ struct code_map {
     range_vector ranges;           /* the code: sorted, and apart from each other */
     u64_vector entries;            /* sorted */
     VECTOR(struct jump) far_jumps; /* those to MARK_JUMPED_INTO, sorted by target */
+    bool has_fixed_addresses;      /* so a constant in an instruction may be one */
     struct address_range marked;
     uint64_t *marks[MARK_COUNT]; /* a bit for each address in `marked` */
 };

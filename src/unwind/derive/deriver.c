@@ -15,6 +15,8 @@ enum {
     MANY_GUESSES = 2048,
     GUESS_REACH = 1 << 20,
     MAX_TRIES = 3 * MANY_GUESSES, /* functions that are looked at for one address */
+    MAX_STEPS_FOR_AN_ADDRESS = 2 << 20,
+    MAX_SPANS = 4 << 20,
 };
 
 struct deriver {
@@ -22,7 +24,10 @@ struct deriver {
     struct derivation derivation;
     bool is_local;
     struct map functions; /* by entry */
+    size_t span_count;
+    /* For the address at hand. */
     size_t tries_left;
+    uint64_t steps_at_start;
 };
 
 struct deriver *deriver_create(const struct deriver_options *options, range_vector *ranges)
@@ -64,10 +69,11 @@ void deriver_destroy(struct deriver *deriver)
     free(deriver);
 }
 
-const struct derived_function *deriver_function_at(struct deriver *deriver, uint64_t entry)
+static const struct derived_function *function_at(struct deriver *deriver, uint64_t entry)
 {
     struct derived_function *function = map_get_pointer(&deriver->functions, entry);
-    if (function || deriver->derivation.steps_left < STEPS_FOR_EACH_FUNCTION ||
+    if (function || deriver->span_count > MAX_SPANS ||
+        deriver->derivation.steps_left < STEPS_FOR_EACH_FUNCTION ||
         !code_map_range(&deriver->map, entry))
         return function;
     function = malloc(sizeof(*function));
@@ -77,15 +83,18 @@ const struct derived_function *deriver_function_at(struct deriver *deriver, uint
     }
     deriver->derivation.steps_left -= STEPS_FOR_EACH_FUNCTION;
     derived_function_init(function, &deriver->derivation, entry);
+    deriver->span_count += function->spans.capacity + function->tail_calls.capacity;
     return function;
 }
 
 static const struct derived_function *try_entry(struct deriver *deriver, uint64_t entry)
 {
+    if (deriver->steps_at_start - deriver->derivation.steps_left > MAX_STEPS_FOR_AN_ADDRESS)
+        deriver->tries_left = 0;
     if (!deriver->tries_left)
         return NULL;
     deriver->tries_left--;
-    return deriver_function_at(deriver, entry);
+    return function_at(deriver, entry);
 }
 
 static const struct derived_function *if_holding(const struct derived_function *function,
@@ -99,9 +108,9 @@ static const struct derived_function *find(struct deriver *deriver, uint64_t add
 /* A jump to code that has no frame is as good as a return. A cold part jumps to some that has one.
  */
 static bool is_believable(struct deriver *deriver, const struct derived_function *function,
-                          uint64_t address, int depth)
+                          uint64_t address, int depth, bool is_last_try)
 {
-    if (function->is_proven || (function->is_plausible && !deriver->is_local))
+    if (function->is_proven || (function->is_plausible && is_last_try && !deriver->is_local))
         return true;
     if (depth || function->is_odd || !function->tail_calls.count || !if_holding(function, address))
         return false;
@@ -128,13 +137,13 @@ static const struct derived_function *guess(struct deriver *deriver,
     while (start < end && deriver->tries_left) {
         const struct derived_function *function =
             if_holding(before, start) ? NULL : try_entry(deriver, start);
-        if (function && is_believable(deriver, function, address, depth)) {
+        if (function &&
+            is_believable(deriver, function, address, depth, depth || most == MANY_GUESSES)) {
             if (if_holding(function, address))
                 return function;
             before = function;
         }
         uint64_t next = code_map_next(map, MARK_AFTER_END, start + 1, end);
-        next = code_map_next(map, MARK_POINTED_AT, start + 1, next);
         if (before && before->end > start && before->end < next)
             next = skip_padding(deriver->derivation.reader, before->end, next);
         start = next;
@@ -210,5 +219,6 @@ static const struct derived_function *find(struct deriver *deriver, uint64_t add
 const struct derived_function *deriver_find(struct deriver *deriver, uint64_t address)
 {
     deriver->tries_left = MAX_TRIES;
+    deriver->steps_at_start = deriver->derivation.steps_left;
     return find(deriver, address, 0);
 }

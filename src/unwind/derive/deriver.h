@@ -2,7 +2,7 @@
  * Finds the function that an address belongs to, in code without unwind data. That is the nearest
  * known entry, or a function that jumps here, or else a guess at an entry that proves to be one.
  * Functions are derived when they are first asked for, and the answer never depends on what was
- * asked before, until the bound on all work is reached.
+ * asked before, until a bound on the work is reached.
  */
 #pragma once
 
@@ -24,6 +24,5 @@ struct deriver *deriver_create(const struct deriver_options *options, range_vect
 void deriver_destroy(struct deriver *deriver);
 DEFINE_DESTROY_POINTER(deriver)
 
-/* These last as long as the deriver, and may be NULL. */
+/* The answer lasts as long as the deriver, and may be NULL. */
 const struct derived_function *deriver_find(struct deriver *deriver, uint64_t address);
-const struct derived_function *deriver_function_at(struct deriver *deriver, uint64_t entry);

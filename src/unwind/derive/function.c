@@ -27,6 +27,11 @@ static bool accept_if_framed(const struct evidence *evidence)
     return evidence->rejoins || evidence->returns || (evidence->calls_soundly && !evidence->is_odd);
 }
 
+static bool accept_if_fitting(const struct evidence *evidence)
+{
+    return evidence->rejoins || evidence->returns;
+}
+
 static bool accept_if_rejoining(const struct evidence *evidence)
 {
     return evidence->rejoins;
@@ -57,10 +62,10 @@ static piece_judge *choose_judge(const struct function_walk *walk, uint64_t befo
     bool in_extent = start > walk->extent.start && start < walk->extent.end;
     if (in_extent ? walk->has_size : share_symbol(map, before, start))
         return accept_unless_odd;
-    if (!walk->switches.count || code_map_has(map, MARK_SYMBOL, start))
+    if (code_map_has(map, MARK_SYMBOL, start) || (!in_extent && !walk->switches.count))
         return NULL;
-    if (!in_extent || code_map_has(map, MARK_JUMPED_INTO, start))
-        return accept_if_rejoining;
+    if (!in_extent || !walk->switches.count || code_map_has(map, MARK_JUMPED_INTO, start))
+        return in_extent && way_height(way) ? accept_if_fitting : accept_if_rejoining;
     if (!code_map_has(map, MARK_POINTED_AT, start))
         return accept_unless_odd;
     return way_height(way) ? accept_if_framed : accept_if_rejoining;

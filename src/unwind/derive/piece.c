@@ -10,6 +10,7 @@ enum {
     MAX_SWITCHES = 4,
     TABLE_REACH = 8, /* instructions, from reading a table to the jump */
     STACK_ALIGNMENT = 16,
+    FUNCTION_ALIGNMENT = 16,
     PAGE = 4096,
 };
 
@@ -280,10 +281,21 @@ static bool may_return(struct piece *piece, uint64_t address, const struct instr
     /* The cold parts of many functions lie side by side, and a tail call's target is aligned. */
     uint64_t start = skip_padding(walk->reader, next, map->marked.end);
     if (code_map_has(map, MARK_JUMPED_INTO, start) && !find_block(piece, start) &&
-        (!is_in_extent(walk, address) || (!walk->has_size && start - next > 1)))
+        (!is_in_extent(walk, address) ||
+         (!walk->has_size && (start - next > 1 || start % FUNCTION_ALIGNMENT == 0))))
         return false;
     bool never = never_returns(map, walk->reader, walk->never_returning, call->target, &steps);
     return spend(piece, steps) && !never;
+}
+
+/* No arguments are pushed, and the most registers are saved. */
+static bool is_better_body(const struct way *way, const struct way *body)
+{
+    if (!body->last_call)
+        return true;
+    return way_height(way) == way_height(body)
+               ? way->values.stored_count > body->values.stored_count
+               : (uint32_t)way_height(way) < (uint32_t)way_height(body);
 }
 
 /* WAY is that after the call. Gives whether the call may return. */
@@ -303,8 +315,7 @@ static bool follow_call(struct piece *piece, uint64_t address, const struct inst
     way->follows_call = true;
     if (!may_return(piece, address, call))
         return false;
-    if (piece->is_recording && is_sound &&
-        (!walk->body.last_call || (uint32_t)height < (uint32_t)way_height(&walk->body)))
+    if (piece->is_recording && is_sound && is_better_body(way, &walk->body))
         walk->body = *way;
     return true;
 }
