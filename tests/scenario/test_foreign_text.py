@@ -38,8 +38,7 @@ FOREIGN = {
     "Markdown": lines("  `make`\n  {n}\n"),
     "table of events": lines("bash             {big}   1   0 /bin/ls", "PCOMM PID PPID RET ARGS\n"),
     "Java exception": lines("\tat com.example.Kiln.fire(Kiln.java:{n})", "java.lang.Error: x\n"),
-    "prose that quotes a tool": lines("Then read on, line {n}.") * 3 + "Attaching 1 probe...\n@[\n"
-                                "  f+1\n]: 3\n",
+    "quoted tool": lines("Line {n} of prose") * 3 + "Attaching 1 probe...\n@[\n  f+1\n]: 3\n",
 }
 
 NAMED = [
@@ -88,8 +87,9 @@ class ForeignText(Scenario):
 
     def test_unusual_folded_stacks_are_not_refused(self):
         for stack in ("ThreadId(1)-main; kiln::fire:src/a.rs:{n}; kiln::cool",
-                      'process 7:"python -m kiln ' + "-v " * 20 + '";<module> (a.py:{n});f (a.py:2)',
-                      "<main> - /a.rb:{n};block (2 levels) in fire - /a.rb:9", "<module> (a.py:{n})",
+                      'process 7:"python kiln ' + "-v " * 20 + '";<module> (a.py:{n});f (a.py:2)',
+                      "<main> - /a.rb:{n};block (2 levels) in fire - /a.rb:9",
+                      "<module> (a.py:{n})",
                       "1234;0x{big:x};0x40", "SELECT a, b FROM t WHERE c = {n};IO:DataFileRead"):
             with self.subTest(stack):
                 info = self.info("-", stdin=lines(stack + " 2"))
@@ -125,8 +125,9 @@ class ForeignText(Scenario):
         said = self.wick("info", "--input-format", "nope", "-", status=2).stderr
         names = said.strip().split("one of: ")[1].split(", ")
         self.assertGreater(len(names), 12)
+        prose = self.write("prose", "There is nothing but words on this line of prose.\n")
         for name in names:
-            for path in (self.write("prose", "There is nothing but words on this line of prose.\n"), self.dir):
+            for path in (prose, self.dir):
                 with self.subTest(name=name, path=path.name):
                     self.wick("info", "--input-format", name, path, status=1)
 

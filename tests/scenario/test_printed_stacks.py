@@ -48,10 +48,12 @@ class Bcc(PrintedScenario):
     def test_memleak_gives_its_last_report(self):
         text = (TEXT / "memleak.txt").read_text()
         self.assertEqual(text.count("Top 10 stacks"), 2)
-        self.assertEqual(self.events(text), [("leaks", "bytes", 2100), ("leaks-count", "events", 18)])
+        self.assertEqual(self.events(text),
+                         [("leaks", "bytes", 2100), ("leaks-count", "events", 18)])
         self.assertEqual(self.events(text + "[23:59:59] Top 10 stacks with outstanding "
                                             "allocations:\n")[0][2], 0)
-        self.assertIn("only its top 3", self.wick("export", "-", stdin=text.replace("Top 10", "Top 3")).stderr)
+        self.assertIn("only its top 3",
+                      self.wick("export", "-", stdin=text.replace("Top 10", "Top 3")).stderr)
 
     def test_memleak_of_libbpf_tools(self):
         text = ("[9:0:5] Top 10 stacks with outstanding allocations:\n"
@@ -80,7 +82,8 @@ class Bcc(PrintedScenario):
     def test_criticalstat_and_klockstat(self):
         self.assert_reads("=====\nTASK: a b (pid     7 tid     8) Total Time: 120.500  us\n\n"
                           "Section start: f -> g\n  unlock+0x1\n  flush+0x2\n=====\n",
-                          "a_b-7/8;flush;unlock 120500\n", "--event", "latency", "--group", "thread")
+                          "a_b-7/8;flush;unlock 120500\n", "--event", "latency", "--group",
+                          "thread")
         table = ("   Caller   Avg {0}  Count   Max {1} Total {1}\n"
                  "   pipe_wait+0xa9   5   2   7   {2}\n   pipe_read+0x206\n\n")
         text = table.format("Spin", "spin", 10) + table.format("Hold", "hold", 12)
@@ -151,7 +154,8 @@ class Dumps(PrintedScenario):
         main, worker = self.stacks("gdb.txt", "--annotate", "--group", "thread")
         self.assertEqual(main[:2], ("kiln-?/29029", "main"))
         self.assertEqual(main[-3:], ("<signal handler called>", "on_signal", "__libc_pause"))
-        self.assertEqual(worker[:4], ("oven_2-?/29033", "clone3", "start_thread", "[libstdc++.so.6]"))
+        self.assertEqual(worker[:4],
+                         ("oven_2-?/29033", "clone3", "start_thread", "[libstdc++.so.6]"))
         self.assertEqual(worker[-3:], ("(anonymous namespace)::Oven::operator()",
                                        "(anonymous namespace)::rest_[i]", "__libc_pause"))
         self.assertIn("serve", worker)
@@ -170,7 +174,8 @@ class Dumps(PrintedScenario):
     def test_eu_stack(self):
         worker, main = sorted(self.stacks("eu-stack.txt", "--annotate", "--group", "thread"),
                               reverse=True)
-        self.assertEqual(main[:2] + main[-2:], ("29029/29029", "_start", "on_signal", "__libc_pause"))
+        self.assertEqual(main[:2] + main[-2:],
+                         ("29029/29029", "_start", "on_signal", "__libc_pause"))
         self.assertIn("rest_[i]", worker)
         recursive = "TID 7:\n" + "".join(f"#{n}  0x0000000000401200 walk\n" for n in range(3))
         self.assert_reads(recursive, "walk;walk;walk 1\n", "--no-inline")
@@ -183,7 +188,8 @@ class Dumps(PrintedScenario):
             stacks = self.folded("-", "--only-comm", "oven 2", "--only-pid", "29112", *options,
                                  stdin=both)
             (stack, weight), = stacks.items()
-            self.assertEqual((stack[1], stack[-1], weight), ("java.lang.Thread.run", "Kiln.fire", count))
+            self.assertEqual((stack[1], stack[-1], weight),
+                             ("java.lang.Thread.run", "Kiln.fire", count))
         self.assertIn("Kiln$$Lambda$197.run", self.frames(first))
         self.assertEqual(self.frames(first)["java.lang.Thread.run"], "Thread.java")
 
@@ -201,7 +207,8 @@ class Dumps(PrintedScenario):
         self.assertEqual(self.stacks("goroutines.txt", "--annotate", "--only-tid", "4"),
                          {("main.main.func1", "main.(*oven[...]).wait_[i]"): 1})
         frame = "main.deep(0x1)\n\t/k.go:5 +0x2c\n"
-        self.assert_reads(f"panic: no\n\ngoroutine 1 [running]:\n{frame}...9 frames elided...\n{frame}"
+        self.assert_reads(f"panic: no\n\ngoroutine 1 [running]:\n{frame}"
+                          f"...9 frames elided...\n{frame}"
                           f"\ngoroutine 2 [sleep]:\n{frame}...additional frames elided...\n"
                           "exit status 2\n",
                           "[truncated];main.deep 1\nmain.deep;[frames elided];main.deep 1\n")
@@ -214,7 +221,8 @@ class Dumps(PrintedScenario):
 
     def test_depth(self):
         text = '"main" #1 prio=5\n' + "\tat a.b(c.java:1)\n" * 100001
-        self.assertIn("deeper than the limit", self.wick("export", "-", stdin=text, status=1).stderr)
+        self.assertIn("deeper than the limit",
+                      self.wick("export", "-", stdin=text, status=1).stderr)
 
 
 @slow
@@ -222,7 +230,8 @@ class RealDumps(PrintedScenario):
     def test_gdb_and_eu_stack_agree_on_a_running_program(self):
         need("gdb", "eu-stack")
         process = self.spawn(compile_program("named_spinner.c", "-DNAME=spin", "-g"), "600000")
-        wait_until(lambda: "spin" in self.command("eu-stack", "-p", process.pid, status=None).stdout,
+        wait_until(lambda: "spin" in self.command("eu-stack", "-p", process.pid,
+                                                  status=None).stdout,
                    "the program to spin")
         for command in (["gdb", "-nx", "-batch", "-ex", "thread apply all bt"], ["eu-stack", "-v"]):
             text = self.command(*command, "-p", process.pid, env={"DEBUGINFOD_URLS": ""}).stdout
@@ -248,7 +257,7 @@ class CutFiles(PrintedScenario):
         for name in names:
             text = (TEXT / name).read_text()
             for length in range(7, len(text) - 2, len(text) // 23):
-                if "\n" in text[length - 1:length + 1] or not text[:length].rsplit("\n")[-1].strip():
+                if text[length] == "\n" or not text[:length].rsplit("\n")[-1].strip():
                     continue
                 with self.subTest(name=name, length=length):
                     done = self.wick("info", "--json", "-", stdin=text[:length], status=None)

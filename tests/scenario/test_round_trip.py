@@ -8,8 +8,10 @@ from harness import Scenario
 
 NANOSECONDS = {"nanoseconds": 1, "microseconds": 10**3, "milliseconds": 10**6, "seconds": 10**9}
 UNITS = [*NANOSECONDS, "bytes", "samples", "events", "count", "cycles", "µJ"]
-PIECES = ["main", "#", "# ", "a b", "f(int, char)", "<T>", "&amp;", "\"", "'", "\\", "描", "🔥", "_Z3foov",
-          "7", "0x1f", "%s", "@plt", "->", "[", ":", "\t", ".", "é", "`", "{", "-", "::h0123456789abcdef"]
+PIECES = ["main", "#", "# ", "a b", "f(int, char)", "<T>", "&amp;", "\"", "'", "\\", "描", "🔥",
+          "_Z3foov",
+          "7", "0x1f", "%s", "@plt", "->", "[", ":", "\t", ".", "é", "`", "{", "-",
+          "::h0123456789abcdef"]
 ROUNDS = 25
 
 
@@ -25,7 +27,8 @@ def make_profile(generator, units):
         for _ in range(generator.randrange(1, 8)):
             task = generator.choice(["", make_name(generator)])
             stack = tuple(make_name(generator) for _ in range(generator.randrange(1, 5)))
-            samples[event, unit, task, stack] = Decimal(generator.randrange(1, 10**6)) / 10**decimals
+            samples[event, unit, task,
+                    stack] = Decimal(generator.randrange(1, 10**6)) / 10**decimals
     return samples
 
 
@@ -53,7 +56,8 @@ def from_speedscope(text):
 def in_nanoseconds(samples):
     """A time may come back in another unit, but never as another amount."""
     return {(event, "time" if unit in NANOSECONDS else unit, task, stack):
-            weight * NANOSECONDS.get(unit, 1) for (event, unit, task, stack), weight in samples.items()}
+            weight * NANOSECONDS.get(unit, 1) for (event, unit, task, stack),
+            weight in samples.items()}
 
 
 class RoundTrip(Scenario):
@@ -107,6 +111,7 @@ class RoundTrip(Scenario):
                     for unit in ("cycles", "none")]
         info = self.info("-", stdin=json.dumps({"shared": {"frames": [{"name": "f"}]},
                                                 "profiles": profiles}))
-        self.assertEqual([(event["name"], event["unit"], event["weight"]) for event in info["events"]],
+        self.assertEqual([(event["name"], event["unit"],
+                           event["weight"]) for event in info["events"]],
                          [("cycles", "count", 5), ("samples", "samples", 5)])
         self.assertIn("plain counts", str(info["problems"]))

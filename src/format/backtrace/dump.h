@@ -51,7 +51,7 @@ bool dump_accept_index(struct dump *dump, struct span line, uint64_t index);
 
 static inline struct span dump_pending(const struct dump *dump)
 {
-    return span_over(dump->pending.data, dump->pending.length);
+    return span_over(dump->pending.data ?: "", dump->pending.length);
 }
 
 static inline void dump_append_pending(struct dump *dump, struct span text)

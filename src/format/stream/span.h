@@ -123,7 +123,9 @@ static inline const char *span_find_last(struct span span, char byte)
 
 static inline const char *span_search(struct span span, const char *text)
 {
-    return span_empty(span) ? NULL : memmem(span.start, span_length(span), text, strlen(text));
+    if (!span.start || span.start >= span.end)
+        return NULL;
+    return memmem(span.start, span_length(span), text, strlen(text));
 }
 
 /* Removes the first word, with the blanks before it, and gives it. */
