@@ -100,7 +100,8 @@ static struct error *add(struct collector *collector, const char *name)
         true;
     collector->cost = COST_OF_A_KERNEL_PROBE;
     TRY(collector_use_program(collector, "on_call"));
-    return collector_use_program(collector, "on_return");
+    TRY(collector_use_program(collector, "on_return"));
+    return collector_use_program(collector, "after_return");
 }
 
 static struct error *handle(struct collector *collector, const struct occurrence *occurrence)

@@ -183,21 +183,7 @@ __noinline __u64 end_call(__u64 kind, __u64 table, __s64 result)
     return kind == TRANSFER_BYTES ? (__u64)result : bytes_moved(kind, table, result);
 }
 
-/* Not inlined, so that its large frame and those of end_call are never on the stack together. */
-static __noinline void send_transfer(void *context, __u64 moved, __u64 elapsed, __u64 now)
-{
-    __u32 collector = settings.io_collector - 1;
-    __u64 bytes = moved ? thin(collector, 0, moved, 0) : 0;
-    __u64 nanoseconds = thin(collector, 1, elapsed, 0);
-    struct request request = {
-        .packet.message = {MESSAGE_TRANSFER, collector, .transfer = {bytes, nanoseconds}},
-        .weight = bytes};
-    count_trap(collector);
-    if ((bytes || nanoseconds) &&
-        !send_event(context, bpf_get_current_task_btf(), &request, 0, now))
-        count_loss(collector, 1, nanoseconds);
-}
-
+/* Two programs run in turn, since the stack of one has no room both to measure and to send. */
 SEC("raw_tp/sys_exit")
 int on_return(__u64 *arguments)
 {
@@ -205,11 +191,28 @@ int on_return(__u64 *arguments)
     struct task_state *state = recorded_state(task);
     if (state && !state->has_called && on_chosen_cpu())
         catch_up(task, state);
+    if (state && state->call_started)
+        state->call_bytes = end_call(state->call_kind, state->call_table, arguments[1]);
+    return 0;
+}
+
+SEC("raw_tp/sys_exit")
+int after_return(__u64 *arguments)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_state *state = recorded_state(task);
     if (!state || !state->call_started)
         return 0;
     __u64 now = bpf_ktime_get_ns(), elapsed = now - state->call_started;
     state->call_started = 0;
-    send_transfer(arguments, end_call(state->call_kind, state->call_table, arguments[1]), elapsed,
-                  now);
+    __u32 collector = settings.io_collector - 1;
+    __u64 bytes = state->call_bytes ? thin(collector, 0, state->call_bytes, 0) : 0;
+    __u64 nanoseconds = thin(collector, 1, elapsed, 0);
+    struct request request = {
+        .packet.message = {MESSAGE_TRANSFER, collector, .transfer = {bytes, nanoseconds}},
+        .weight = bytes};
+    count_trap(collector);
+    if ((bytes || nanoseconds) && !send_event(arguments, task, &request, 0, now))
+        count_loss(collector, 1, nanoseconds);
     return 0;
 }

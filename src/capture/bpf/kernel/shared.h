@@ -162,7 +162,7 @@ struct task_state {
     char waker[COMM_SIZE];
     __u32 missed; /* wick has not been told of a switch */
 
-    __u64 call_started;
+    __u64 call_started, call_bytes;
     __u8 call_kind, call_table; /* enum transfer; and which numbering */
     __u8 has_called;
 
