@@ -255,7 +255,7 @@ static void decode_sample(const struct perf_layout *layout, struct cursor *body,
     result->details.address = optional_word(body, type & PERF_SAMPLE_ADDR);
     if (type & PERF_SAMPLE_ID)
         result->id = cursor_u64(body);
-    optional_word(body, type & PERF_SAMPLE_STREAM_ID);
+    result->details.stream_id = optional_word(body, type & PERF_SAMPLE_STREAM_ID);
     if (type & PERF_SAMPLE_CPU)
         read_cpu(body, record);
     sample->weight = type & PERF_SAMPLE_PERIOD ? cursor_u64(body) : layout->period;

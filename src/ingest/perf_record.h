@@ -44,6 +44,7 @@ struct perf_record {
     /* What only some kinds have; zero in the others. */
     struct perf_details {
         /* Samples. */
+        uint64_t stream_id; /* PERF_SAMPLE_STREAM_ID */
         uint64_t address;   /* PERF_SAMPLE_ADDR */
         const uint8_t *raw; /* PERF_SAMPLE_RAW */
         size_t raw_size;

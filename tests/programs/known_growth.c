@@ -1,9 +1,10 @@
-/* known_growth MODE: takes about 100 MB in one of several ways, and exits at once. */
+/* known_growth MODE: most modes take about 100 MB. It also builds without the kernel's headers. */
 #include "own_frames.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -31,6 +32,20 @@ FRAME static void each_function(void)
     }
 }
 
+/* A filter that kills for uretprobe, as one does that is older than that system call. */
+static void confine(void)
+{
+    enum { LOAD = 0x20, IF_EQUAL = 0x15, RETURN = 6, FILTER = 2 };
+    struct {
+        unsigned short code;
+        unsigned char yes, no;
+        unsigned value;
+    } steps[] = {
+        {LOAD}, {IF_EQUAL, 0, 1, 335}, {RETURN, 0, 0, 0x80000000}, {RETURN, 0, 0, 0x7fff0000}};
+    if (prctl(PR_SET_SECCOMP, FILTER, (unsigned long[]){4, (unsigned long)steps}) != 0)
+        abort();
+}
+
 int main(int argc, char **argv)
 {
     const char *mode = argc > 1 ? argv[1] : "";
@@ -50,6 +65,8 @@ int main(int argc, char **argv)
     }
     if (strcmp(mode, "huge") == 0)
         block = malloc((size_t)500 << 30);
+    if (strcmp(mode, "seccomp") == 0)
+        confine();
     each_function();
     return 0;
 }

@@ -155,6 +155,13 @@ class Probes(Probed):
             self.assertAlmostEqual(under(stacks, "main.main.func1", "main.leaf"), 1000,
                                    delta=10 * (count - 1))
 
+    def test_a_wakeup_counts_once_and_only_for_the_waker(self):
+        for backend in ("bpf", "perf"):
+            with self.subTest(backend):
+                self.assert_wakeups(self.record("--backend", backend, "-e",
+                                                "tracepoint:sched:sched_waking",
+                                                compile_program("known_wakeups.c"), 50), 50)
+
     def test_ways_to_name_a_binary_and_a_function(self):
         shutil.copy(self.program, self.dir / "with space")
         events = {"uprobe:libc:getppid": 40, "uprobe:c:getppid": 40, "uprobe:libc.so.6:getppid": 40,

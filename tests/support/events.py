@@ -51,6 +51,13 @@ class EventChecks:
         self.assertEqual({event["name"].split(":")[-1]: event["weight"]
                           for event in info["events"]}, LOOPING_ENTRIES)
 
+    def assert_wakeups(self, stacks, count):
+        """Of `known_wakeups COUNT`. An interrupt may wake others too, even within a wake-up."""
+        own = {stack: weight for stack, weight in stacks.items()
+               if not any("irq" in frame or "sysvec" in frame for frame in stack)}
+        self.assertEqual(under(own, "waker", "futex_wake"), count)
+        self.assertEqual({stack[0] for stack in stacks}, {"known_wakeups"})
+
     def assert_failures(self, allocated, output):
         """Of `failed_allocations`. Its exceptions take a little memory of their own."""
         self.assert_amounts(allocated, printed_amounts(output), 0)

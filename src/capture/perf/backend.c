@@ -6,6 +6,7 @@
 #include "capture/doctor/refusal.h"
 #include "capture/perf/session.h"
 #include "capture/perf/switches.h"
+#include "capture/probe/wakeups.h"
 
 enum { ARGUMENTS_LIMIT = 4 << 20 };
 /* With many threads the comparison is rarer, to stay within a two-hundredth of a CPU. */
@@ -15,10 +16,12 @@ struct perf_backend {
     struct backend base;
     struct perf_session session;
     struct switches switches;
+    struct wakeups wakeups;
     struct sampling {
         struct perf_layout layout;
         uint64_t every, hits; /* above 1: the kernel reports each hit, and wick takes every Nth */
         uint64_t weight, samples;
+        bool has_copies; /* see wakeups.h */
     } samplings[MOST_COLLECTORS];
     uint64_t foreign_samples, next_comparison;
     bool in_pid_namespace;
@@ -61,6 +64,7 @@ static void destroy(struct backend *backend)
 {
     perf_session_deinit(&self_of(backend)->session);
     switches_deinit(&self_of(backend)->switches);
+    wakeups_deinit(&self_of(backend)->wakeups);
     free(backend);
 }
 
@@ -79,6 +83,7 @@ static struct error *take_task_record(void *context, const struct record *record
             string_equal(status.name, record->name.text))
             TRY(dispatch_task_record(self->session.dispatch, &arguments));
     }
+    TRY(wakeups_observe(&self->wakeups, record));
     return self->switches.collector ? switches_take_task_record(&self->switches, record) : NULL;
 }
 
@@ -126,11 +131,16 @@ static struct error *open_probe(struct backend *backend, struct collector *colle
     uint64_t every = collector->attr.sample_period;
     collector->attr = perf_attr(PERF_TYPE_TRACEPOINT, id);
     collector->attr.sample_period = every;
+    const struct target *target = &collector->recording->target;
+    if (reaches_other_tasks(collector->name) && target_is_tasks(target)) {
+        self_of(backend)->samplings[collector->index].has_copies = true;
+        wakeups_prepare(&self_of(backend)->wakeups, &collector->attr);
+    }
     /*
      * The scheduler's statistics pass nanoseconds for a count of hits. Asked for the period, the
      * kernel takes one sample at each hit, whatever its count.
      */
-    if (every == 1 || starts_with(collector->name, "tracepoint:sched:sched_stat_")) {
+    if (every == 1 || reaches_other_tasks(collector->name)) {
         collector->attr.sample_type |= PERF_SAMPLE_PERIOD;
         self_of(backend)->samplings[collector->index].every = every;
     }
@@ -170,6 +180,7 @@ static struct error *start(struct backend *backend)
     bool more = true;
     for (size_t round = 0; more; round++)
         TRY(perf_session_catch_up(session, round, &more));
+    TRY(wakeups_start(&self->wakeups, &session->recording->target));
     return self->switches.collector ? switches_start(&self->switches) : NULL;
 }
 
@@ -206,8 +217,12 @@ static struct error *read_sample(struct perf_backend *self, const struct perf_ev
         return NULL;
     *time = record->time;
     if (!target_may_hold(&session->recording->target, record->pid) ||
-        perf_events_is_repeat(&session->events, id, record->tid, PERF_RECORD_SAMPLE) ||
-        (sampling->every > 1 && ++sampling->hits % sampling->every))
+        perf_events_is_repeat(&session->events, id, record->tid, PERF_RECORD_SAMPLE))
+        return NULL;
+    bool is_true = true;
+    if (sampling->has_copies)
+        TRY(wakeups_check(&self->wakeups, request->collector->index, session->decoded, &is_true));
+    if (!is_true || (sampling->every > 1 && ++sampling->hits % sampling->every))
         return NULL;
     struct short_text name;
     if (!record->tid)
