@@ -31,8 +31,11 @@ struct extent {
 /* A record that is being filled in the ring. */
 struct copy {
     struct bpf_dynptr room;
-    __u64 start, end, offset;
-    __u64 frame;
+    /* The programs are short of stack, and the chain of frames is copied first. */
+    union {
+        __u64 frame, start;
+    };
+    __u64 end, offset;
     struct copy_gaps gaps;
 };
 
