@@ -154,6 +154,24 @@ static struct error *set_attributes(struct capture *capture)
     return profile_check(profile);
 }
 
+/* Both make sense only if the rate is a timer's, and the period another event's. */
+static struct error *check_rate_and_period(struct capture *capture)
+{
+    const struct capture_options *options = capture->recording.options;
+    bool timer = false, counted = false;
+    for_each_collector(collector, &capture->collectors)
+    {
+        timer |= collector->timer;
+        counted |= !collector->timer && !collector->trigger &&
+                   collector->attr.sample_period == options->period;
+    }
+    if (!options->frequency || !options->period || (timer && counted))
+        return NULL;
+    return error_because(
+        CAUSE_RATE_AND_PERIOD,
+        error_create(ERROR_USAGE, "a rate and a period both say how often to sample"));
+}
+
 static struct error *prepare(struct capture *capture)
 {
     struct recording *recording = &capture->recording;
@@ -164,15 +182,12 @@ static struct error *prepare(struct capture *capture)
             CAUSE_NO_SIDE,
             error_create(ERROR_USAGE,
                          "only user frames and only kernel frames together leave no frames"));
-    if (options->frequency && options->period && options->event_count <= 1)
-        return error_because(
-            CAUSE_RATE_AND_PERIOD,
-            error_create(ERROR_USAGE, "a rate and a period both say how often to sample"));
     /* Only now, so that the command has the limit that wick was given. */
     TRY(reserve_descriptors(DESCRIPTORS_TO_LOAD));
     recording->clock_offset = monotonic_offset();
     choose_frequency(recording);
     TRY(add_collectors(&capture->collectors, recording, &capture->plan));
+    TRY(check_rate_and_period(capture));
     TRY(create_ingest(capture));
     TRY(dispatch_init(&capture->dispatch, recording, &capture->collectors));
     TRY(open_backend(capture));

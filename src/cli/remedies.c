@@ -19,7 +19,7 @@ static const char *const words[CAUSE_COUNT] = {
     [CAUSE_ONLY_ROOT_MAY_RUN] = "--keep-root runs it as root",
     [CAUSE_SWITCHES_IN_KERNEL] = "use sudo, or -e off-cpu",
 
-    [CAUSE_NO_BPF] = "record with sudo and --backend bpf",
+    [CAUSE_NO_BPF] = "record with sudo and --backend bpf (`wick doctor` says what that needs)",
     [CAUSE_BPF_CHOSEN] = "use --backend perf",
     [CAUSE_PERF_CHOSEN] = "leave out --backend perf",
 
@@ -77,7 +77,7 @@ static const char *const words[CAUSE_COUNT] = {
 static const char *const words_for_root[CAUSE_COUNT] = {
     [CAUSE_KPTR_RESTRICT] = "the kernel hides its addresses from everyone: run `sysctl "
                             "kernel.kptr_restrict=1`, and record as root",
-    [CAUSE_NO_BPF] = "record as root with --backend bpf",
+    [CAUSE_NO_BPF] = "record as root with --backend bpf (`wick doctor` says what that needs)",
 };
 
 const char *command_line_wording(unsigned cause)

@@ -48,7 +48,7 @@ def guest_program(architecture, source, *flags, name=None):
 
 
 class Guest:
-    def __init__(self, name, files=(), memory=768, cpus=TAKING_TURNS):
+    def __init__(self, name, files=(), memory=768, cpus=TAKING_TURNS, options=""):
         """FILES is paths to put in /bin, or a dict from paths in the guest to paths here."""
         self.architecture = name.split("-")[1]
         self.folder = Path(tempfile.mkdtemp(prefix="wick-guest-"))
@@ -63,7 +63,7 @@ class Guest:
              "-nic", "none", "-display", "none", "-monitor", "none", "-serial", "stdio",
              "-no-reboot", "-kernel", next(kernel.glob("boot/vmlinuz-*")),
              "-initrd", self.make_initramfs({**modules, **files}),
-             "-append", f"console={console} {KERNEL_OPTIONS}"],
+             "-append", f"console={console} {KERNEL_OPTIONS} {options}"],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, bufsize=0)
         try:
             self.await_line(b"@@ready", TIMEOUT)
@@ -130,6 +130,7 @@ class GuestScenario(Scenario):
 
     guest_name = None
     cpus = TAKING_TURNS
+    kernel_options = ""
 
     @classmethod
     def files(cls):
@@ -139,7 +140,7 @@ class GuestScenario(Scenario):
     @classmethod
     def setUpClass(cls):
         cls.architecture = cls.guest_name.split("-")[1]
-        cls.guest = Guest(cls.guest_name, cls.files(), cpus=cls.cpus)
+        cls.guest = Guest(cls.guest_name, cls.files(), cpus=cls.cpus, options=cls.kernel_options)
         cls.addClassCleanup(cls.guest.close)
 
     def sh(self, script, status=0, user=None, binary=False):

@@ -206,6 +206,33 @@ TEST(a_cut_file_has_a_problem)
     wick_profile_destroy(profile);
 }
 
+TEST(remedies_are_in_the_words_of_the_header)
+{
+    wick_profile *profile = load_text("a;b 1\n");
+    wick_tree *tree;
+    struct wick_view_options view = {sizeof(view), .event = "other"};
+    FAILS(wick_profile_tree(profile, &view, &tree), WICK_BAD_INPUT, "; set `event` to one of");
+    view = (struct wick_view_options){sizeof(view), .from_ns = 1};
+    FAILS(wick_profile_tree(profile, &view, &tree), WICK_BAD_INPUT, "; leave `from_ns` and");
+    FAILS(wick_profile_export(profile, NULL, "a.png", NULL), WICK_BAD_ARGUMENT, "give a `format`");
+    wick_profile_destroy(profile);
+
+    wick_recording *recording;
+    struct wick_record_options options = {sizeof(options), (const char *[]){"off-cpu", NULL},
+                                          .backend = WICK_BACKEND_PERF};
+    SUCCEEDS(wick_record_command((const char *[]){"true", NULL}, &options, &recording));
+    SUCCEEDS(wick_recording_wait(recording, &profile));
+    size_t found = 0;
+    for (size_t i = 0; i < wick_profile_problem_count(profile); i++) {
+        struct wick_problem problem = {sizeof(problem)};
+        SUCCEEDS(wick_profile_problem(profile, i, &problem));
+        found += strstr(problem.what, "approximate") && strstr(problem.fix, "WICK_BACKEND_BPF");
+    }
+    assert_int_equal(found, 1);
+    wick_recording_destroy(recording);
+    wick_profile_destroy(profile);
+}
+
 static size_t count_descriptors(void)
 {
     size_t count = 0;
@@ -312,6 +339,7 @@ int main(void)
         cmocka_unit_test(released_members_stay_where_they_are),
         cmocka_unit_test(mistakes_come_back_as_errors),
         cmocka_unit_test(a_cut_file_has_a_problem),
+        cmocka_unit_test(remedies_are_in_the_words_of_the_header),
         cmocka_unit_test(recordings_end_in_every_way_and_leave_nothing_behind),
         cmocka_unit_test(a_status_that_the_kernel_threw_away_is_not_success),
         cmocka_unit_test(a_region_holds_none_of_the_librarys_own_writes),

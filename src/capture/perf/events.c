@@ -117,7 +117,7 @@ static struct error *thread_refusal(struct perf_events *events, int number, uint
     char subject[128];
     snprintf(subject, sizeof(subject), "process %u (%s)", status.pid, status.name);
     return forbidden ? error_because(
-                           cause_of_refusal(CAP_SYS_PTRACE, CAUSE_NOT_ROOT),
+                           cause_of_refusal(CAP_SYS_ADMIN, CAUSE_NOT_ROOT),
                            error_create(ERROR_PERMISSION, "no permission to record %s", subject))
                      : perf_refusal(number, subject, false);
 }

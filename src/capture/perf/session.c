@@ -106,7 +106,7 @@ static struct error *describe_again(struct perf_session *session, uint32_t pid, 
 static struct error *report_detachment(struct recording *recording, const char *name)
 {
     return add_incident(recording, INCIDENT_DETACHED,
-                        remedy_for(cause_of_refusal(CAP_SYS_PTRACE, CAUSE_PRIVILEGED_COMMAND)),
+                        remedy_for(cause_of_refusal(CAP_SYS_ADMIN, CAUSE_PRIVILEGED_COMMAND)),
                         "%s is set-user-ID, set-group-ID or unreadable, or has capabilities, so "
                         "the kernel stopped recording it and its children",
                         name);
@@ -290,7 +290,7 @@ struct error *perf_session_update(struct perf_session *session, uint64_t counted
     }
     if (session->events.refused)
         set_problem(recording, "refused", NULL,
-                    remedy_for(cause_of_refusal(CAP_SYS_PTRACE, CAUSE_NOT_ROOT)),
+                    remedy_for(cause_of_refusal(CAP_SYS_ADMIN, CAUSE_NOT_ROOT)),
                     "some of the target's descendants belong to another user or have privileges, "
                     "and may be missing");
     return follow_cpus(&session->events, &session->cpus);

@@ -101,7 +101,8 @@ struct error *tracefs_read(const struct tracefs *tracefs, const char *path, stru
         return lockdown_refusal(TRACING);
     struct error *error = error_from_errno(number, "cannot read %s in tracefs", path);
     bool refused = number == EACCES || number == EPERM;
-    return refused ? error_because(cause_of_refusal(CAP_SYS_ADMIN, CAUSE_NOT_ROOT), error) : error;
+    return refused ? error_because(cause_of_refusal(CAP_DAC_OVERRIDE, CAUSE_NOT_ROOT), error)
+                   : error;
 }
 
 uint32_t tracefs_event_id(const struct tracefs *tracefs, const char *event)
@@ -190,7 +191,7 @@ struct error *tracefs_add_location(struct tracefs *tracefs, enum probe_kind kind
                             kernel ? "kprobes (CONFIG_KPROBE_EVENTS); a tracepoint may do instead"
                                    : "uprobes (CONFIG_UPROBE_EVENTS)");
     if (fd < 0)
-        return error_because(cause_of_refusal(CAP_SYS_ADMIN, CAUSE_NOT_ROOT),
+        return error_because(cause_of_refusal(CAP_DAC_OVERRIDE, CAUSE_NOT_ROOT),
                              error_create(ERROR_PERMISSION,
                                           "no permission to define a probe in tracefs (%s)",
                                           strerror(number)));

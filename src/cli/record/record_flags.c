@@ -151,7 +151,6 @@ struct error *record_flags_init(struct record_flags *flags, const struct invocat
     options->capture.symbols = view->load.symbols;
     options->capture.reporter = view->load.reporter;
     TRY(option_refuse_both(invocation, "user-only", "kernel-only"));
-    TRY(option_refuse_both(invocation, "frequency", "count"));
     TRY(option_refuse_both(invocation, "window", "rotate"));
     TRY(read_time(invocation, "duration", MILLISECOND, &options->duration));
     TRY(read_time(invocation, "window", MILLISECOND, &options->window));
