@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Check that no files of src call each other in a circle. A call through a table is not followed."""
+"""Check that no files call each other in a circle. A call through a table is not followed."""
 
 import re
 import sys

@@ -45,8 +45,7 @@ struct error *accounts_read(struct accounts *accounts)
     struct recording *recording = accounts->recording;
     struct backend *backend = accounts->backend;
     TRY(backend->type->update(backend, &accounts->latest.totals));
-    for_each_collector(collector, accounts->collectors)
-    {
+    for_each_collector (collector, accounts->collectors) {
         struct collector_counters *counters = &accounts->latest.collectors[collector->index];
         counters->sampled_time = collector->sampled_time;
         counters->measured_time = collector->measured_time;
@@ -215,8 +214,7 @@ static void report_totals(struct accounts *accounts)
 void accounts_report(struct accounts *accounts)
 {
     report_incidents(accounts->recording, accounts->interval_start.time);
-    for_each_collector(collector, accounts->collectors)
-    {
+    for_each_collector (collector, accounts->collectors) {
         report_thinning(accounts, collector);
         report_losses(accounts, collector);
         if (collector->timer && !collector->type->handle)

@@ -29,11 +29,12 @@ struct backend {
 struct backend_type {
     const char *name;
     bool runs_programs; /* so it counts every hit in the kernel, and thins storms there */
+    size_t size;        /* of its state, which `init` gets zeroed */
 
-    /* After an error, *RESULT is still to be destroyed, and the next back end may be tried. */
-    struct error *(*create)(struct dispatch *dispatch, struct program_plan *plan,
-                            struct backend **result);
-    void (*destroy)(struct backend *backend);
+    /* After an error, `deinit` is still called, and the next back end may be tried. */
+    struct error *(*init)(struct backend *backend, struct dispatch *dispatch,
+                          struct program_plan *plan);
+    void (*deinit)(struct backend *backend);
     /* Opens what every recording needs. The collectors then open theirs, with the next three. */
     struct error *(*open)(struct backend *backend);
 

@@ -80,19 +80,31 @@ static struct error *create_ingest(struct capture *capture)
     return ingest_create(recording->profile, &ingest, &recording->ingest);
 }
 
+static void backend_destroy(struct backend *backend)
+{
+    if (backend)
+        backend->type->deinit(backend);
+    free(backend);
+}
+
 static struct error *create_backend(struct capture *capture, const struct backend_type *type)
 {
-    struct error *error = type->create(&capture->dispatch, &capture->plan, &capture->backend);
-    if (error && capture->backend)
-        type->destroy(TAKE(capture->backend));
+    struct backend *backend = calloc(1, type->size);
+    TRY_ALLOC(backend);
+    backend->type = type;
+    struct error *error = type->init(backend, &capture->dispatch, &capture->plan);
+    if (error)
+        backend_destroy(backend);
+    else
+        capture->backend = backend;
     return error;
 }
 
 /* REFUSAL is why eBPF can't be had, or NULL if it was not asked for. */
-static struct error *do_without_programs(struct capture *capture, const struct error *refusal)
+static struct error *check_without_programs(const struct capture *capture,
+                                            const struct error *refusal)
 {
-    for_each_collector(collector, &capture->collectors)
-    {
+    for_each_collector (collector, &capture->collectors) {
         if (collector->type->needs_bpf && refusal)
             return error_because(refusal->cause,
                                  error_create(refusal->code,
@@ -103,7 +115,7 @@ static struct error *do_without_programs(struct capture *capture, const struct e
                 CAUSE_PERF_CHOSEN,
                 error_create(ERROR_USAGE, "%s needs the eBPF back end", collector->name));
     }
-    return create_backend(capture, &perf_backend);
+    return NULL;
 }
 
 static struct error *open_backend(struct capture *capture)
@@ -114,13 +126,14 @@ static struct error *open_backend(struct capture *capture)
         refusal = create_backend(capture, &bpf_backend);
     if (refusal && options->backend == BACKEND_BPF)
         return refusal->cause ? TAKE(refusal) : error_because(CAUSE_BPF_CHOSEN, TAKE(refusal));
-    if (!capture->backend)
-        TRY(do_without_programs(capture, refusal));
+    if (!capture->backend) {
+        TRY(check_without_programs(capture, refusal));
+        TRY(create_backend(capture, &perf_backend));
+    }
     struct backend *backend = capture->accounts.backend = capture->backend;
     TRY(target_list(&capture->recording.target));
     TRY(backend->type->open(backend));
-    for_each_collector(collector, &capture->collectors)
-    {
+    for_each_collector (collector, &capture->collectors) {
         collector->backend = backend;
         if (collector->type->open)
             TRY(collector->type->open(collector));
@@ -256,7 +269,8 @@ static struct error *collect(struct capture *capture)
     recording->profile->end_time = recording->time =
         recording->trigger_time ?: MAX(recording->time, time);
     storm_expire(&capture->dispatch.storm, recording->time);
-    for_each_collector(collector, &capture->collectors) collector_close_rows(collector);
+    for_each_collector (collector, &capture->collectors)
+        collector_close_rows(collector);
     return profile_check(recording->profile);
 }
 
@@ -276,11 +290,13 @@ struct error *capture_poll(struct capture *capture, struct capture_state *state)
 
 static struct error *update_events(struct capture *capture, bool present)
 {
-    for_each_collector(collector, &capture->collectors) if (collector->type->update)
-        TRY(collector->type->update(collector, present));
+    for_each_collector (collector, &capture->collectors)
+        if (collector->type->update)
+            TRY(collector->type->update(collector, present));
     TRY(accounts_read(&capture->accounts));
     accounts_report(&capture->accounts);
-    for_each_collector(collector, &capture->collectors) collector_close_rows(collector);
+    for_each_collector (collector, &capture->collectors)
+        collector_close_rows(collector);
     profile_sort(capture->recording.profile);
     return profile_check(capture->recording.profile);
 }
@@ -345,9 +361,9 @@ void capture_destroy(struct capture *capture)
         return;
     struct recording *recording = &capture->recording;
     target_deinit(&recording->target);
-    if (capture->backend)
-        capture->backend->type->destroy(capture->backend);
-    for_each_collector(collector, &capture->collectors) collector_deinit(collector);
+    backend_destroy(capture->backend);
+    for_each_collector (collector, &capture->collectors)
+        collector_deinit(collector);
     tracefs_destroy(recording->tracefs);
     dispatch_deinit(&capture->dispatch);
     ingest_destroy(recording->ingest);

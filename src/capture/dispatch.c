@@ -58,10 +58,9 @@ struct error *dispatch_task_record(struct dispatch *dispatch, const struct recor
     if ((record->type == RECORD_FORK && record->pid == record->tid) || (named && record->name.exec))
         TRY(meet_process(dispatch, record));
     TRY(ingest_push(recording->ingest, record));
-    for_each_collector(collector,
-                       dispatch->collectors) if (collector->type->observe &&
-                                                 !map_find(&dispatch->own_threads, record->tid))
-        TRY(collector->type->observe(collector, record));
+    for_each_collector (collector, dispatch->collectors)
+        if (collector->type->observe && !map_find(&dispatch->own_threads, record->tid))
+            TRY(collector->type->observe(collector, record));
     return NULL;
 }
 

@@ -26,7 +26,7 @@ void fuzz_elf_names(const uint8_t *data, size_t size)
             if (reader)
                 dwarf_reader_find(reader, address, &found);
         }
-        cleanup_vector u64_vector exits = {0};
+        cleanup_vector function_exits exits = {0};
         if (section->flags & SHF_EXECINSTR)
             succeeded(
                 find_exits(&(struct binary){.object = file.object}, section->address, &exits));

@@ -168,7 +168,7 @@ FRAME static void map_calls(long milliseconds, long unused)
                                     .value_size = 64 << 10,
                                     .max_entries = 1},
                           update;
-    uint32_t key = 0;
+    static uint32_t key;
     update.map_fd = (uint32_t)syscall(SYS_bpf, BPF_MAP_CREATE, &create, sizeof(create));
     update.key = (uintptr_t)&key;
     update.value = (uintptr_t)buffer;

@@ -1,4 +1,4 @@
-"""Whether the samples are of the right tasks, at the right moments, and add up to the right time."""
+"""Whether samples are of the right tasks, at the right moments, and add up to the right time."""
 
 import os
 import signal
@@ -6,8 +6,8 @@ import subprocess
 from pathlib import Path
 
 from events import EventChecks, under
-from harness import (NOBODY, WICK, Scenario, compile_program, cpu_seconds, need_root, optimised_only, share_of,
-                     slow, spinner, wait_until, weight_of)
+from harness import (NOBODY, WICK, Scenario, compile_program, cpu_seconds, need_root,
+                     optimised_only, share_of, slow, spinner, wait_until, weight_of)
 
 MILLISECOND = 10**6
 BACKENDS = ("bpf", "perf")
@@ -67,7 +67,8 @@ class PeriodicPrograms(Sampling):
 class RunningTargets(Sampling):
     def start_family(self):
         """A shell whose grandchild computes, and which starts another child for each line."""
-        script = f'({spinner("elder")} 600000 & echo $!; wait) & while read -r _; do {spinner()} 100; done'
+        script = (f'({spinner("elder")} 600000 & echo $!; wait) & '
+                  f"while read -r _; do {spinner()} 100; done")
         shell = self.spawn("sh", "-c", script, start_new_session=True, **PIPES)
         self.addCleanup(os.killpg, shell.pid, signal.SIGKILL)
         self.elder = int(shell.stdout.readline())
@@ -96,7 +97,8 @@ class RunningTargets(Sampling):
         self.assertIn("needs -p", self.wick("record", "--no-children", "true", status=2).stderr)
 
     def test_wick_does_not_record_itself_as_a_descendant(self):
-        self.command("sh", "-c", '"$0" 600 & "$1" record -F 4999 -p $$ -d 300ms; wait', spinner(), WICK)
+        self.command("sh", "-c", '"$0" 600 & "$1" record -F 4999 -p $$ -d 300ms; wait',
+                     spinner(), WICK)
         tasks = {stack[0] for stack in self.folded("profile.wick")}
         self.assertEqual(tasks - {"sh"}, {"spinner-spin"})
 
@@ -115,7 +117,8 @@ class RunningTargets(Sampling):
                 sampled = {stack[0] for stack in stacks if "worker" in stack}
                 # A thread's time on each CPU and timer counts apart, and may stay under a period.
                 self.assertGreaterEqual(len(sampled), count - 3)
-                self.assertLess(under(self.nanoseconds(), "worker"), count * work * 1.2 * MILLISECOND)
+                self.assertLess(under(self.nanoseconds(), "worker"),
+                                count * work * 1.2 * MILLISECOND)
 
     def test_the_cpu_time_includes_tearing_processes_down(self):
         for backend in BACKENDS:
@@ -208,7 +211,8 @@ class WaitReasons(Sampling):
             self.assertGreater(under(stacks, "on_disk", "[disk wait]"), 0)
 
     def test_without_root_time_in_the_kernel_is_not_given_to_user_code(self):
-        self.wick_unprivileged("record", "-e", "wall", self.share(self.program), "both_sides", 40, 10)
+        self.wick_unprivileged("record", "-e", "wall", self.share(self.program),
+                               "both_sides", 40, 10)
         running = {stack: weight for stack, weight in self.nanoseconds().items()
                    if "[waiting for a CPU]" not in stack}
         self.assert_near(under(running, "in_user"), 100 * MILLISECOND, 0.3)

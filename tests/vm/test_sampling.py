@@ -55,7 +55,8 @@ class IdleCpus(Sampling):
         for backend in BACKENDS:
             with self.subTest(backend):
                 stacks = self.stacks_of(f"-a -F 999 --backend {backend} -- {sender}")
-                idle = {stack: weight for stack, weight in stacks.items() if stack[0] == "swapper/1"}
+                idle = {stack: weight for stack, weight in stacks.items()
+                        if stack[0] == "swapper/1"}
                 self.assertGreater(under(idle, "net_rx_action"), 0)
                 self.assertEqual([stack for stack in idle if "irq" not in "".join(stack)
                                   and "sysvec" not in "".join(stack)], [])

@@ -60,8 +60,7 @@ static void complete_settings(struct bpf_backend *self, struct settings *setting
     const struct capture_options *options = recording->options;
     const struct target *target = &recording->target;
     self->only_timers = true;
-    for_each_collector(collector, self->session.dispatch->collectors)
-    {
+    for_each_collector (collector, self->session.dispatch->collectors) {
         struct collector_settings *own = collector_settings(collector);
         own->paced = collector->paced;
         own->urgent = collector->trigger;
@@ -94,13 +93,11 @@ static struct error *attach_counter(void *context, const struct perf_request *re
     return programs_attach(self->programs, "on_counter", fd, COOKIE(collector->index, timer));
 }
 
-static struct error *create(struct dispatch *dispatch, struct program_plan *plan,
-                            struct backend **result)
+static struct error *init(struct backend *backend, struct dispatch *dispatch,
+                          struct program_plan *plan)
 {
-    struct bpf_backend *self = calloc(1, sizeof(*self));
-    TRY_ALLOC(self);
-    self->base = (struct backend){&bpf_backend, .stack_limit = STACK_COPY_LIMIT};
-    *result = &self->base;
+    struct bpf_backend *self = self_of(backend);
+    backend->stack_limit = STACK_COPY_LIMIT;
     TRY(perf_session_init(&self->session, dispatch));
     self->session.events.prepare = attach_counter;
     self->session.events.context = self;
@@ -111,14 +108,13 @@ static struct error *create(struct dispatch *dispatch, struct program_plan *plan
     return programs_create(&dispatch->recording->target, plan, &self->programs);
 }
 
-static void destroy(struct backend *backend)
+static void deinit(struct backend *backend)
 {
     struct bpf_backend *self = self_of(backend);
     programs_destroy(self->programs);
     perf_session_deinit(&self->session);
     close_all(&self->probes);
     buffer_deinit(&self->reader.stack);
-    free(self);
 }
 
 static struct error *open_backend(struct backend *backend)
@@ -282,8 +278,9 @@ static struct kernel_counts count(struct backend *backend, const struct collecto
 const struct backend_type bpf_backend = {
     .name = "bpf",
     .runs_programs = true,
-    .create = create,
-    .destroy = destroy,
+    .size = sizeof(struct bpf_backend),
+    .init = init,
+    .deinit = deinit,
     .open = open_backend,
     .open_counter = open_counter,
     .open_probe = open_probe,

@@ -344,8 +344,9 @@ static struct error *take_switch(struct waits *waits, struct waiter *waiter,
 static void take_gap(struct waits *waits, const struct occurrence *occurrence)
 {
     const struct message *message = occurrence->message;
-    for_each_waiter(waiter, waits) if (message->gap.loses_switches || !waiter->waiting)
-        catch_up(waits, waiter, occurrence->time);
+    for_each_waiter (waiter, waits)
+        if (message->gap.loses_switches || !waiter->waiting)
+            catch_up(waits, waiter, occurrence->time);
     unsigned *gaps = message->gap.loses_switches ? &waits->switch_gaps : &waits->tick_gaps;
     *gaps = message->type == MESSAGE_GAP_BEGINS ? *gaps + 1 : *gaps - 1;
 }
@@ -409,8 +410,7 @@ static void set_provisional(struct waits *waits, size_t which)
     size_t event = waits->collector->accounts[which].event;
     uint64_t now = waits->collector->recording->time;
     provisional_clear(waits->profile, event);
-    for_each_waiter(waiter, waits)
-    {
+    for_each_waiter (waiter, waits) {
         struct waiter ahead = *waiter;
         uint64_t length = now - MIN(now, ahead.since);
         ahead.since += length;
@@ -433,8 +433,7 @@ static struct error *update(struct collector *collector, bool present)
     struct waits *waits = collector->state;
     const struct recording *recording = collector->recording;
     TRY(end_exited_threads(waits));
-    for_each_waiter(waiter, waits)
-    {
+    for_each_waiter (waiter, waits) {
         if (present || waiter->since + LONGEST_HOLD < recording->time)
             catch_up(waits, waiter, recording->time);
         if (recording->finished)
@@ -449,7 +448,8 @@ static struct error *update(struct collector *collector, bool present)
 static void destroy(struct collector *collector)
 {
     struct waits *waits = collector->state;
-    for_each_waiter(waiter, waits) free(waiter);
+    for_each_waiter (waiter, waits)
+        free(waiter);
     map_deinit(&waits->waiters);
     free(waits);
 }

@@ -32,20 +32,18 @@ static struct perf_backend *self_of(struct backend *backend)
     return (struct perf_backend *)backend;
 }
 
-static struct error *create(struct dispatch *dispatch, struct program_plan *plan,
-                            struct backend **result)
+static struct error *init(struct backend *backend, struct dispatch *dispatch,
+                          struct program_plan *plan)
 {
     (void)plan;
     struct recording *recording = dispatch->recording;
-    struct perf_backend *self = calloc(1, sizeof(*self));
-    TRY_ALLOC(self);
-    self->base.type = &perf_backend;
-    *result = &self->base;
+    struct perf_backend *self = self_of(backend);
     struct perf_session *session = &self->session;
     TRY(perf_session_init(session, dispatch));
     uint64_t rate = 0;
-    for_each_collector(collector, dispatch->collectors) rate +=
-        collector->timer ? SECOND / collector->attr.sample_period + 1 : recording->frequency;
+    for_each_collector (collector, dispatch->collectors)
+        rate +=
+            collector->timer ? SECOND / collector->attr.sample_period + 1 : recording->frequency;
     TRY(open_largest_rings(&recording->target.online, rate, &session->task_rings,
                            &session->sample_rings));
     self->base.stack_limit = session->sample_rings.stack_copy;
@@ -60,12 +58,11 @@ static struct error *create(struct dispatch *dispatch, struct program_plan *plan
     return NULL;
 }
 
-static void destroy(struct backend *backend)
+static void deinit(struct backend *backend)
 {
     perf_session_deinit(&self_of(backend)->session);
     switches_deinit(&self_of(backend)->switches);
     wakeups_deinit(&self_of(backend)->wakeups);
-    free(backend);
 }
 
 /* No record holds a command line. It can only be looked up, if the process is still there. */
@@ -334,8 +331,9 @@ static struct kernel_counts count(struct backend *backend, const struct collecto
 
 const struct backend_type perf_backend = {
     .name = "perf",
-    .create = create,
-    .destroy = destroy,
+    .size = sizeof(struct perf_backend),
+    .init = init,
+    .deinit = deinit,
     .open = open_backend,
     .open_counter = open_counter,
     .open_probe = open_probe,

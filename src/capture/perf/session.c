@@ -241,8 +241,7 @@ static bool needs_hardware(const struct collector *collector)
  */
 static void scale_shared_counters(struct perf_session *session)
 {
-    for_each_collector(collector, session->dispatch->collectors)
-    {
+    for_each_collector (collector, session->dispatch->collectors) {
         if (!needs_hardware(collector))
             continue;
         struct perf_tally *tally = &session->tallies[collector->index];
@@ -274,8 +273,7 @@ struct error *perf_session_update(struct perf_session *session, uint64_t counted
     struct recording *recording = session->recording;
     totals->cpu_time = cpu_time_used(&session->cpu_time, &recording->target, counted);
     totals->lost_task_records = session->tallies[MOST_COLLECTORS].lost;
-    for_each_collector(collector, session->dispatch->collectors)
-    {
+    for_each_collector (collector, session->dispatch->collectors) {
         const struct perf_reading *total = &session->tallies[collector->index].total;
         bool shared = needs_hardware(collector) && total->enabled > SCALING_WINDOW / 10 &&
                       (!total->running || perf_scale(&(struct perf_reading){0}, total) > 1);
