@@ -4,7 +4,7 @@ import gzip
 import re
 
 import perf_file as pf
-from harness import FIXTURES, Scenario, need, slow
+from harness import FIXTURES, Scenario, need, slow, spinner
 from pprof_file import PprofFile, number_in
 from viewing import ViewerScenario
 
@@ -92,6 +92,20 @@ class Labels(Scenario):
                          for name in ("in.pb.gz", "out.pb.gz"))
         self.assertRegex(before, re.compile(r"offset.*-5.*route.*/a.*size.*4kB", re.S))
         self.assertEqual(after, before)
+
+
+class Recordings(Scenario):
+    def test_every_kind_of_file_has_the_cgroups(self):
+        program = spinner()
+        self.wick("record", "-o", "short.wick", "--", program, 20)
+        self.wick("record", "--window", "200ms", "-o", "window.wick", "--", program, 400)
+        self.wick("record", "--rotate", "1s", "-o", "part.wick", "--", "sh", "-c",
+                  f"{program} 20; sleep 1.1; {program} 20")
+        files = list(self.dir.glob("*.wick"))
+        self.assertGreaterEqual(len(files), 4)
+        roots = {stack[0] for file in files for stack in self.folded(file, "--group", "container")}
+        self.assertEqual(len(roots), 1, roots)
+        self.assertNotIn("[unknown container]", roots)
 
 
 class Viewer(ViewerScenario):

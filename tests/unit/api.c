@@ -178,6 +178,8 @@ TEST(mistakes_come_back_as_errors)
     }
     struct wick_view_options other = {sizeof(other), .event = "other"};
     FAILS(wick_profile_tree(profile, &other, &tree), WICK_BAD_INPUT, "no event 'other'");
+    struct wick_view_options containers = {sizeof(containers), .group = WICK_GROUP_CONTAINER};
+    FAILS(wick_profile_tree(profile, &containers, &tree), WICK_BAD_INPUT, "no containers");
     FAILS(wick_profile_export(profile, NULL, "a.png", NULL), WICK_BAD_ARGUMENT, ".svg");
     FAILS(wick_profile_export(profile, NULL, "/dev/full", "svg"), WICK_SYSTEM_ERROR, "space");
     wick_profile_destroy(profile);
