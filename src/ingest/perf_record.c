@@ -235,7 +235,11 @@ static uint64_t read_cgroup(struct cursor body, uint64_t type)
         return 0;
     uint64_t last = PERF_SAMPLE_CGROUP | PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE;
     cursor_seek(&body, body.size - size_of_fields(type & last));
-    return cursor_u64(&body);
+    /*
+     * For an exiting task, which has no stack left, some kernels write one word of 0 too many
+     * before this. No cgroup has that id, so the next word, if there is room for one, is the id.
+     */
+    return cursor_u64(&body) ?: cursor_u64(&body);
 }
 
 static void decode_sample(const struct perf_layout *layout, struct cursor *body, unsigned mode,

@@ -32,10 +32,10 @@ class Containers(guest.GuestScenario):
     def make_cgroups(self, mount):
         self.sh("mkdir -p " + " ".join(f"{mount}/{path}" for path, _ in HOMES.values()))
 
-    def roots(self, options, script, user=None):
+    def roots(self, options, script, user=None, rate="-F 999"):
         """Records SCRIPT, and gives the root frames under which each program spun."""
         self.sh(f"rm -f profile.wick; cat >job <<'END'\n{script}\nEND")
-        self.sh(f"wick record -F 999 {options} -- sh job", user=user)
+        self.sh(f"wick record {rate} {options} -- sh job", user=user)
         roots = {}
         for stack in self.guest_folded("--group container profile.wick"):
             for name in HOMES.keys() & set(stack):
@@ -64,18 +64,25 @@ class Version2(Containers):
         script = (f"mkdir -p {folder}; sh -c 'echo $$ >{folder}/cgroup.procs; exec in_docker 5'\n"
                   f"rmdir {folder}")
         for backend in BACKENDS:
-            for target in ("", "-a"):
-                with self.subTest(backend=backend, target=target):
-                    self.assertEqual(self.roots(f"--backend {backend} {target}", script),
-                                     {"in_docker": {f"docker-{12 * 'd'}"}})
+            with self.subTest(backend):
+                self.assertEqual(self.roots(f"--backend {backend}", script),
+                                 {"in_docker": {f"docker-{12 * 'd'}"}})
+
+    def test_a_process_whose_only_sample_is_of_its_exit(self):
+        for backend in BACKENDS:
+            with self.subTest(backend):
+                self.roots(f"--backend {backend} -a -e tracepoint:sched:sched_process_exit",
+                           inside(V2, "in_pod", "exec in_pod 1") + "; true", rate="")
+                stacks = self.guest_folded("--group container --only-comm in_pod profile.wick")
+                self.assertEqual({stack[0] for stack in stacks}, {HOMES["in_pod"][1]})
 
     def test_a_process_that_ran_before_and_is_moved(self):
         pid = self.start("in_unit 600000")
         for backend in BACKENDS:
             with self.subTest(backend):
                 self.sh(f"echo {pid} >{V2}/{HOMES['in_unit'][0]}/cgroup.procs")
-                script = f"sleep 0.1; echo {pid} >{V2}/{HOMES['in_pod'][0]}/cgroup.procs; sleep 0.1"
-                self.assertEqual(self.roots(f"--backend {backend} -a", script),
+                script = f"sleep 1; echo {pid} >{V2}/{HOMES['in_pod'][0]}/cgroup.procs; sleep 1"
+                self.assertEqual(self.roots(f"--backend {backend} -a", script, rate="-F 49"),
                                  {"in_unit": {HOMES["in_unit"][1], HOMES["in_pod"][1]}})
 
     def test_waits_have_their_containers(self):

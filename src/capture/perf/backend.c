@@ -47,7 +47,7 @@ static struct error *init(struct backend *backend, struct dispatch *dispatch,
     TRY(open_largest_rings(&recording->target.online, rate, &session->task_rings,
                            &session->sample_rings));
     self->base.stack_limit = session->sample_rings.stack_copy;
-    session->sample_rings.ends_with_cgroup = perf_can_sample_cgroups();
+    session->sample_rings.last_fields = perf_cgroup_fields();
     self->in_pid_namespace = inner_pid_namespace() != 0;
     recording->sees_kernel = may_sample_kernel();
     if (recording->options->kernel_only && !recording->sees_kernel)
@@ -100,7 +100,7 @@ static struct error *open_counter(struct backend *backend, struct collector *col
     struct perf_event_attr attr = collector->attr;
     attr.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN;
     attr.sample_type |= attr.freq ? PERF_SAMPLE_PERIOD : 0;
-    attr.sample_type |= rings->ends_with_cgroup ? PERF_SAMPLE_CGROUP : 0;
+    attr.sample_type |= rings->last_fields;
     attr.exclude_kernel = !recording->sees_kernel;
     /* Kernel frames tell whether an idle CPU was at work, if the idle task can be recognised. */
     attr.exclude_idle |= collector->timer && self->in_pid_namespace && !options->idle;

@@ -93,6 +93,16 @@ bool perf_can_sample_cgroups(void)
            !strstr(buffer_string(&own), "perf_event,") && !cgroups_lack_controllers();
 }
 
+uint64_t perf_cgroup_fields(void)
+{
+    if (!perf_can_sample_cgroups())
+        return 0;
+    /* The page size is only room for a cgroup that comes a word late; see read_cgroup. */
+    struct perf_event_attr attr = perf_dummy_attr();
+    attr.sample_type |= PERF_SAMPLE_DATA_PAGE_SIZE;
+    return PERF_SAMPLE_CGROUP | (perf_try(&attr, 0, -1) ? 0 : PERF_SAMPLE_DATA_PAGE_SIZE);
+}
+
 bool paranoia_forbids(long long level)
 {
     /* Levels above 2 are Debian's and Ubuntu's own, and CAP_PERFMON does not get past them. */

@@ -22,6 +22,8 @@ bool perf_counts_losses(void);            /* since Linux 6.0 */
 bool perf_can_inherit_threads_only(void); /* since Linux 5.13 */
 /* Since Linux 5.7, unless the controller is bound to a hierarchy of version 1. */
 bool perf_can_sample_cgroups(void);
+/* The sample types that give the task's cgroup, or 0. */
+uint64_t perf_cgroup_fields(void);
 
 /* Whether kernel.perf_event_paranoid keeps this process from what it allows everyone at LEVEL. */
 bool paranoia_forbids(long long level);

@@ -154,7 +154,8 @@ void ring_set_drain(struct ring_set *set, struct buffer *out)
                 break;
             if (header.type == PERF_RECORD_SAMPLE && set->stack_copy)
                 append_sample(view, tail, header, set->stack_copy,
-                              set->ends_with_cgroup ? sizeof(uint64_t) : 0, out);
+                              sizeof(uint64_t) * (size_t)__builtin_popcountll(set->last_fields),
+                              out);
             else
                 append_range(view, tail, header.size, out);
         }

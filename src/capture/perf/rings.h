@@ -17,9 +17,9 @@ struct perf_ring {
 
 struct ring_set {
     VECTOR(struct perf_ring) rings;
-    size_t size;           /* of each ring's data */
-    uint32_t stack_copy;   /* what the samples in them were asked to copy, or 0 */
-    bool ends_with_cgroup; /* each sample does, after its stack */
+    size_t size;          /* of each ring's data */
+    uint32_t stack_copy;  /* what the samples in them were asked to copy, or 0 */
+    uint64_t last_fields; /* the sample types, of one word each, that follow the stack */
 };
 
 /*
