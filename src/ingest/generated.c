@@ -11,6 +11,9 @@ static bool find_jitdump_row(const struct walk *walk, struct unwind_row *row)
     uint32_t module = 0;
     struct jit_frame_data data;
     error_destroy(process_jit_module(builder->tasks, builder->process, NULL, &module));
+    if (!symbolizer_has_jitdump(builder->symbolizer, module))
+        return false;
+    walk->stack.inputs->incomplete = true;
     return symbolizer_jit_frame_data(builder->symbolizer, module, address, builder->time, &data) &&
            jit_row(walk->architecture, &data, address, row);
 }
@@ -18,6 +21,7 @@ static bool find_jitdump_row(const struct walk *walk, struct unwind_row *row)
 static enum step_outcome step_by_bytes(struct walk *walk)
 {
     struct stack_builder *builder = walk->request->context;
+    walk->stack.inputs->incomplete |= walk->request->jit <= JIT_UNKNOWN;
     return builder->options->live
                ? live_code_step(&builder->live_code, builder->process, builder->time, walk)
                : STEP_DECLINED;
@@ -36,5 +40,8 @@ static enum step_outcome step_generated(const struct unwind_step *step, struct w
     return walk->end == UNWIND_BAD_ROWS ? step_by_bytes(walk) : STEP_ENDED;
 }
 
-/* Other code may come to lie at an address, with no change of mappings. */
-const struct unwind_step generated_code_step = {step_generated, .is_constant = false};
+/*
+ * Other code may come to lie at an address, with no change of mappings, so a frame that depends on
+ * the code is never reused. Those of a known runtime's callers don't: the frame pointer leads on.
+ */
+const struct unwind_step generated_code_step = {step_generated, .is_constant = true};

@@ -87,6 +87,8 @@ static struct error *handle_map(struct ingest *ingest, const struct record *reco
     if (map->path && path_is_jitdump(map->path)) {
         TRY(process_jit_module(&ingest->tasks, task->process, map->path, &module));
         symbolizer_set_jit_mapped_time(ingest->symbolizer, module, record->time);
+        if (task->process->space) /* its unwinding records may lead elsewhere */
+            task->process->space->revision = ++ingest->last_space_version;
         return NULL;
     }
     if (file && file->path[0] == '[') /* older kernels give the vDSO's address as its offset */

@@ -124,6 +124,13 @@ static const char *explain(const struct shortfall *shortfall, const struct profi
     case UNWIND_GENERATED:
         buffer_printf(what, "in JIT code of %s, which may not keep the frame pointer", name);
         return remedy_for_generated_code(name);
+    case CUT_IN_JIT_PROLOGUE:
+        buffer_printf(what, "in JIT code of %s, where a function may not have made its frame yet",
+                      name);
+        if (!live)
+            return "record with wick itself, which reads the code in the running process";
+        return geteuid() ? remedy_for(CAUSE_NOT_ROOT)
+                         : "let it run for longer: wick reads the code while the process lives";
     case UNWIND_UNMAPPED:
         buffer_printf(what, "in %s, at code whose mapping was not recorded", name);
         if (!live)

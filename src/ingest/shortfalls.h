@@ -9,7 +9,8 @@ enum {
     CUT_OTHER_MACHINE = UNWIND_END_COUNT,
     CUT_STACK_UNREADABLE,
     CUT_FEW_REGISTERS,
-    CUT_BY_BACKLOG
+    CUT_BY_BACKLOG,
+    CUT_IN_JIT_PROLOGUE, /* of a runtime that keeps the frame pointer */
 };
 
 struct shortfall {

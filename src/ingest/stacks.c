@@ -279,6 +279,9 @@ static bool count_cut(struct stack_builder *builder, const struct sample_record 
         cause = CUT_STACK_UNREADABLE;
     else if (cause == UNWIND_PAST_COPY && sample->cut_by_backlog)
         cause = CUT_BY_BACKLOG;
+    else if (cause == UNWIND_GENERATED && builder->unwound.count == 1 &&
+             builder->process->space->jit == JIT_KEEPS_FP)
+        cause = CUT_IN_JIT_PROLOGUE;
     else if (cause == UNWIND_BAD_ROWS && builder->options->live &&
              __builtin_popcount(sample->registers->valid) == 1)
         cause = CUT_FEW_REGISTERS;

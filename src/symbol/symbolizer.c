@@ -225,6 +225,12 @@ void symbolizer_set_jit_mapped_time(struct symbolizer *symbolizer, uint32_t modu
         jit_names_set_mapped_time(jit, time);
 }
 
+bool symbolizer_has_jitdump(struct symbolizer *symbolizer, uint32_t module)
+{
+    struct jit_names *jit = find_jit(symbolizer, module);
+    return jit && jit_names_has_dump(jit);
+}
+
 bool symbolizer_jit_frame_data(struct symbolizer *symbolizer, uint32_t module, uint64_t address,
                                uint64_t time, struct jit_frame_data *data)
 {

@@ -59,6 +59,7 @@ must_check struct error *symbolizer_add_jit(struct symbolizer *symbolizer, uint3
                                             uint32_t pid, const char *jitdump);
 /* When the process mapped its jitdump, or 0: in a stored recording, that tells the dump's clock. */
 void symbolizer_set_jit_mapped_time(struct symbolizer *symbolizer, uint32_t module, uint64_t time);
+bool symbolizer_has_jitdump(struct symbolizer *symbolizer, uint32_t module);
 /* The unwind data that the jitdump has for the code at ADDRESS, until the next call. */
 bool symbolizer_jit_frame_data(struct symbolizer *symbolizer, uint32_t module, uint64_t address,
                                uint64_t time, struct jit_frame_data *data);

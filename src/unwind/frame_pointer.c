@@ -111,24 +111,14 @@ static bool holds_saved_copy(struct walk *walk, uint64_t address, const struct f
 
 /*
  * A function that was interrupted may not have made its frame yet, or may have left it. Its return
- * address is then on top of the stack, or just above the saved frame pointer. Gives where, or 0.
+ * address is then on top of the stack, or just above the saved frame pointer.
  */
-static uint64_t find_bare_return_address(struct walk *walk, const struct frame_record *record)
+static bool may_lack_frame(struct walk *walk, const struct frame_record *record)
 {
     uint64_t sp = walk->registers.values[walk->architecture->stack_pointer];
-    if (!walk->point.interrupted || walk->architecture->has_link_register || sp >= record->address)
-        return 0;
-    return holds_return_address(walk, sp) ? sp : holds_saved_copy(walk, sp, record) ? sp + 8 : 0;
-}
-
-static bool return_without_frame(struct walk *walk, uint64_t slot)
-{
-    const struct architecture *architecture = walk->architecture;
-    int32_t height = (int32_t)(slot + 8 - walk->registers.values[architecture->stack_pointer]);
-    struct unwind_row row =
-        row_from_register(architecture->stack_pointer, height, architecture->return_register);
-    row_add_rule(&row, RULE_AT_CFA, architecture->return_register, -8);
-    return walk_by_row(walk, &row);
+    return walk->point.interrupted && !walk->architecture->has_link_register &&
+           sp < record->address &&
+           (holds_return_address(walk, sp) || holds_saved_copy(walk, sp, record));
 }
 
 /*
@@ -142,7 +132,7 @@ static bool generated_code_owns(struct walk *walk, const struct frame_record *re
     uint64_t sp = walk->registers.values[walk->architecture->stack_pointer];
     unsigned link = walk->architecture->return_register;
     if (jit == JIT_KEEPS_FP)
-        return true;
+        return !may_lack_frame(walk, record);
     if (walk->point.interrupted && walk->architecture->has_link_register &&
         register_known(&walk->registers, link) &&
         !register_equals(&walk->registers, link, record->return_address))
@@ -170,10 +160,7 @@ bool step_by_frame_pointer(struct walk *walk, enum unwind_end failure)
         bool past = walk->request->jit == JIT_KEEPS_FP && walk_is_past_copy(walk, record.address);
         return walk_fail(walk, past ? UNWIND_PAST_COPY : failure);
     }
-    bool keeps = walk->point.code.kind == CODE_GENERATED && walk->request->jit == JIT_KEEPS_FP;
-    uint64_t slot = keeps ? find_bare_return_address(walk, &record) : 0, called;
-    if (slot)
-        return return_without_frame(walk, slot);
+    uint64_t called;
     struct program_point caller;
     if (!walk_locate(walk, record.return_address, false, &caller) ||
         !walk_is_return_site(&caller, &called) ||

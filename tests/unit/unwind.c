@@ -308,9 +308,9 @@ TEST(generated_code_is_followed_only_by_a_frame_pointer_that_is_shown_to_be_its_
     expect(&world, UNWIND_ROOT, LEAF, CALLEE, ROOT + 12);
     /* Even such a runtime's function starts without a frame. */
     set(&world, RSP, STACK + 32);
-    expect(&world, UNWIND_ROOT, CALLEE, CALLER, ROOT + 12);
+    expect(&world, UNWIND_GENERATED, CALLEE);
     set(&world, RSP, STACK + 24);
-    expect(&world, UNWIND_ROOT, CALLEE, CALLER, ROOT + 12);
+    expect(&world, UNWIND_GENERATED, CALLEE);
     set(&world, RSP, STACK + 8);
     expect(&world, UNWIND_ROOT, CALLEE, ROOT + 12);
 }

@@ -352,6 +352,12 @@ static void read_up_to(struct jit_names *names, uint64_t time)
         jit_names_read(names);
 }
 
+bool jit_names_has_dump(struct jit_names *names)
+{
+    read_up_to(names, 0); /* a copy among the user's own files is found at the first reading */
+    return names->dump.path || names->perf_map.is_dump;
+}
+
 bool jit_names_frame_data(struct jit_names *names, uint64_t address, uint64_t time,
                           struct jit_frame_data *data)
 {

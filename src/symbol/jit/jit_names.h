@@ -30,6 +30,7 @@ size_t jit_names_count(const struct jit_names *names);
 
 /* These are as the symbolizer's functions of the same names. */
 void jit_names_set_mapped_time(struct jit_names *names, uint64_t time);
+bool jit_names_has_dump(struct jit_names *names);
 bool jit_names_frame_data(struct jit_names *names, uint64_t address, uint64_t time,
                           struct jit_frame_data *data);
 uint32_t jit_names_generation(struct jit_names *names, uint64_t address, uint64_t time);
