@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): each row has a designator
 /* No two are the same. Files hold them: an older file shows the old words of one that is changed.
  */
 static const char *const plain_words[CAUSE_COUNT] = {
@@ -77,6 +78,7 @@ static const char *const plain_words[CAUSE_COUNT] = {
     [CAUSE_UNWRITABLE] = "choose another place",
     [CAUSE_NO_SPACE] = "free some space, or choose another place",
 };
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 const char *remedy_for(enum cause cause)
 {

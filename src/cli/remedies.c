@@ -4,6 +4,7 @@
     "use sudo, or allow it with `sudo sysctl kernel.perf_event_paranoid=" #level "` (`wick "       \
     "doctor` shows other ways)"
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): each row has a designator
 static const char *const words[CAUSE_COUNT] = {
     [CAUSE_NOT_ROOT] = "use sudo, or see `wick doctor`",
     [CAUSE_PARANOID_ABOVE_0] = PARANOID(0),
@@ -79,6 +80,7 @@ static const char *const words_for_root[CAUSE_COUNT] = {
                             "kernel.kptr_restrict=1`, and record as root",
     [CAUSE_NO_BPF] = "record as root with --backend bpf (`wick doctor` says what that needs)",
 };
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 const char *command_line_wording(unsigned cause)
 {

@@ -1,6 +1,7 @@
 /* Remedies in the words of wick.h, for the causes that it has a member or a function for. */
 #include "engine/api.h"
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): each row has a designator
 static const char *const words[CAUSE_COUNT] = {
     [CAUSE_PROBES_DETACHED] = "attach to it with wick_record_pid once it runs",
     [CAUSE_SWITCHES_IN_KERNEL] = "record as root, or put \"off-cpu\" in `events`",
@@ -42,6 +43,7 @@ static const char *const words[CAUSE_COUNT] = {
 
     [CAUSE_UNKNOWN_ENDING] = "use one of those endings, or give a `format`",
 };
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 const char *library_wording(unsigned cause)
 {

@@ -67,12 +67,14 @@ class Usage(Scenario):
         script = self.write("own-script", "#!/bin/sh\n")
         self.assertIn("`chmod +x` it", self.wick("record", "./own-script", status=126).stderr)
         script.chmod(0o755)
-        self.assertIn("did you mean ./own-script", self.wick("record", "own-script", status=127).stderr)
+        self.assertIn("did you mean ./own-script",
+                      self.wick("record", "own-script", status=127).stderr)
         process = self.spawn("python3", "-c", "import threading, time\n"
                              "threading.Thread(target=time.sleep, args=[600]).start()")
         tid, = wait_until(lambda: set(os.listdir(f"/proc/{process.pid}/task")) - {str(process.pid)},
                           "its thread")
-        self.follow([(f"record -p {tid} ./own-script", "with -t", f"record -t {tid} ./own-script")], [125])
+        self.follow([(f"record -p {tid} ./own-script", "with -t",
+                      f"record -t {tid} ./own-script")], [125])
 
 
 class Losses(Scenario):
@@ -249,7 +251,7 @@ class Wording(Scenario):
 
     def test_lint_finds_flags_and_sudo_below_the_command_line(self):
         self.write("src/cli/flags.c", """{"frequency", 'F', "HZ"}, {"event", 0, "NAME"}""")
-        self.write("src/query/a.c", '''/* "give --event" */ '"'; "run `perf record -F 9`, or gcc -g";
+        self.write("src/query/a.c", '''/* "give --event" */ '"'; "run `perf record -F 9`, or cc -g";
             "lower -" "F"; "give --event";
             "use `sudo true`"; "-F";''')
         done = self.command("python3", "-B", ROOT / "tools/check_wording.py", "src/query/a.c",
