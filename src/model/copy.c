@@ -179,6 +179,25 @@ void profile_copy_problems(struct profile *destination, const struct profile *so
                             profile_string(source, problem->fix));
 }
 
+void profile_copy_code(struct profile *destination, const struct profile *source)
+{
+    cleanup(map_deinit) struct map builds = {0};
+    bool copied = true;
+    for (size_t id = 1; source->code.bytes && id < destination->locations.count; id++) {
+        const struct location *location = &destination->locations.items[id];
+        uint64_t build = module_build(&destination->modules.items[location->module]);
+        struct function_code *code = code_store_find(&source->code, build, location->address);
+        if (code && location->has_address)
+            copied &= code_store_add(&destination->code, code);
+    }
+    vector_for_each (module, &destination->modules)
+        copied &= map_set(&builds, module_build(module), 1);
+    vector_for_each (hash, &source->code.sources)
+        if (map_find(&builds, hash->build))
+            copied &= code_store_add_source(&destination->code, *hash);
+    destination->out_of_memory |= !copied;
+}
+
 void profile_copy_facts(struct profile *destination, const struct profile *source)
 {
     destination->format = source->format;

@@ -15,6 +15,8 @@ must_check struct error *profile_merge(struct profile *destination, const struct
 /* The format, times and flags. */
 void profile_copy_facts(struct profile *destination, const struct profile *source);
 void profile_copy_problems(struct profile *destination, const struct profile *source);
+/* The code that SOURCE keeps for the locations which DESTINATION has by now. */
+void profile_copy_code(struct profile *destination, const struct profile *source);
 
 /* Interns rows of one profile in another, each once. Failures are the destination's. */
 struct copier {

@@ -100,6 +100,7 @@ static struct error *copy_reachable(struct copier *copier)
             if (used[table][id])
                 copy_row[table](copier, id);
     copier_description(copier);
+    profile_copy_code(copier->destination, copier->source);
     return profile_check(copier->destination);
 }
 

@@ -70,6 +70,7 @@ struct error *profile_merge(struct profile *destination, const struct profile *s
     TRY(copier_init(&copier, destination, source));
     for (size_t i = 0; i < source->events.count; i++)
         TRY(merge_event(&copier, i, old_events, taken));
+    profile_copy_code(destination, source);
     if (!old_events) {
         copier_description(&copier);
     } else {

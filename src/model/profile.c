@@ -38,6 +38,7 @@ void profile_destroy(struct profile *profile)
     id_index_deinit(&profile->stack_index);
     id_index_deinit(&profile->label_index);
     id_index_deinit(&profile->thread_index);
+    code_store_deinit(&profile->code);
     string_table_deinit(&profile->strings);
     free(profile);
 }
@@ -99,6 +100,12 @@ uint32_t profile_intern_module(struct profile *profile, const struct module *mod
     bool pushed = vector_push(&profile->modules, copy);
     return index_row(profile, pushed, profile->modules.count, &profile->module_index,
                      hash_module(&copy));
+}
+
+uint64_t module_build(const struct module *module)
+{
+    size_t size = MIN(module->build_id_size, BUILD_ID_MAX);
+    return size ? hash_bytes(module->build_id, size) + module->virtual_addresses : module->identity;
 }
 
 const char *profile_module_name(const struct profile *profile, uint32_t module)

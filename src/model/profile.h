@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/os/user.h"
 #include "base/string_table.h"
+#include "model/code.h"
 #include "model/event.h"
 
 enum { BUILD_ID_MAX = 32 };
@@ -148,6 +149,7 @@ struct profile {
     VECTOR(struct problem) problems;
     VECTOR(struct attribute) attributes;
     VECTOR(sample_vector) provisional; /* by event; see model/provisional.h */
+    struct code_store code;
 
     const char *format; /* a static name of what it was read from: "wick", "folded", … */
     uint64_t start_time, end_time; /* when recording began and ended; both 0 if unknown */
@@ -207,6 +209,8 @@ static inline const char *profile_string(const struct profile *profile, uint32_t
 uint32_t profile_intern_module(struct profile *profile, const struct module *module);
 /* The id of an equal module, or 0. */
 uint32_t profile_find_module(const struct profile *profile, const struct module *module);
+/* What model/code.h knows it by. 0 if nothing tells its file from another build's. */
+uint64_t module_build(const struct module *module);
 /* The last part of the module's path. */
 const char *profile_module_name(const struct profile *profile, uint32_t module);
 

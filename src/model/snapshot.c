@@ -57,7 +57,8 @@ struct error *profile_snapshot(const struct profile *profile, struct profile **r
               COPY_VECTOR(&copy->labels, &profile->labels) &&
               COPY_VECTOR(&copy->threads, &profile->threads) &&
               COPY_VECTOR(&copy->problems, &profile->problems) &&
-              COPY_VECTOR(&copy->attributes, &profile->attributes));
+              COPY_VECTOR(&copy->attributes, &profile->attributes) &&
+              code_store_copy(&copy->code, &profile->code));
     struct copier copier = {.destination = copy, .source = profile};
     for (size_t i = 0, index; i < profile->events.count; i++) {
         TRY(copier_event(&copier, i, &index));

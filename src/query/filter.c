@@ -225,6 +225,7 @@ struct error *profile_filter(const struct profile *profile, const struct view_op
     }
     if (pair && options->event)
         vector_last(&copy->events)->flags |= EVENT_PREFERRED;
+    profile_copy_code(copy, profile);
     TRY_ALLOC(!filter.memo.failed);
     TRY(groups_check(&filter.groups));
     TRY(profile_check(copy));

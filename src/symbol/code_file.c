@@ -120,14 +120,63 @@ static bool read_symbol(struct code_file *file, uint64_t address)
     return symbol && elf_symbols_append_name(table, symbol, &file->symbol);
 }
 
-static bool read_stub_target(struct code_file *file, uint64_t address)
+static bool read_plt_target(struct code_file *file, struct plt_target target)
 {
-    struct plt_target target;
-    if (!plt_find(&file->plt, file->object, address, &target))
-        return false;
     return target.name_offset
                ? object_append_string(file->object, target.name_offset, &file->symbol)
                : read_symbol(file, target.resolver);
+}
+
+static bool read_stub_target(struct code_file *file, uint64_t address)
+{
+    struct plt_target target;
+    return plt_find(&file->plt, file->object, address, &target) && read_plt_target(file, target);
+}
+
+bool code_file_append_slot_name(struct code_file *file, uint64_t slot, struct buffer *name)
+{
+    struct plt_target target;
+    buffer_clear(&file->symbol);
+    if (!plt_find_slot(&file->plt, file->object, slot, &target) || !read_plt_target(file, target))
+        return false;
+    demangle_append(name, file->symbol.data, file->symbol.length);
+    return true;
+}
+
+/* The first point past ADDRESS that neither the code before it nor a branch of it goes on from. */
+static bool find_end(struct code_file *file, uint64_t start, uint64_t address, uint64_t *end)
+{
+    enum { LONGEST_BARE_FUNCTION = 64 << 10 };
+    struct instruction instruction;
+    for (*end = start; *end - start < LONGEST_BARE_FUNCTION &&
+                       code_decode(unwind_table_reader(file->unwind), *end, &instruction);) {
+        *end += instruction.length;
+        if (instruction.flow == FLOW_BRANCH && instruction.target - start < LONGEST_BARE_FUNCTION)
+            address = MAX(address, instruction.target);
+        if (*end > address && !instruction_goes_on(&instruction))
+            return true;
+    }
+    return false;
+}
+
+bool code_file_function_range(struct code_file *file, uint64_t address, uint64_t *start,
+                              uint64_t *end)
+{
+    if (plt_stub_range(&file->plt, file->object, address, start, end))
+        return true;
+    struct elf_symbols *table;
+    const struct elf_symbol *symbol = find_symbol(file, address, &table);
+    if (symbol && !symbol->unsized) {
+        *start = symbol->address;
+        *end = symbol->address + symbol->size;
+        return true;
+    }
+    if (described_start(file, address, start))
+        return unwind_table_function_range(file->unwind, address, start, end);
+    if (symbol)
+        *start = symbol->address;
+    return file->unwind && (symbol || unwind_table_derived_start(file->unwind, address, start)) &&
+           find_end(file, *start, address, end);
 }
 
 /* Where a function leads that is nothing but a jump, or 0. */

@@ -43,3 +43,8 @@ void code_file_release_pages(const struct code_file *file);
 bool code_file_append_name(struct code_file *file, uint64_t address, struct buffer *name);
 /* Where the function at ADDRESS starts, going by the unwind data. */
 bool code_file_function_start(struct code_file *file, uint64_t address, uint64_t *start);
+/* Where it starts and ends, going by its symbol, the unwind data or its instructions. */
+bool code_file_function_range(struct code_file *file, uint64_t address, uint64_t *start,
+                              uint64_t *end);
+/* Appends the name of the function whose address the loader puts in a GOT slot. */
+bool code_file_append_slot_name(struct code_file *file, uint64_t slot, struct buffer *name);

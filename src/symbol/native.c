@@ -99,10 +99,15 @@ static struct error *name_location(struct symbolizer *symbolizer, struct module_
         location_set_unnamed(symbolizer, location, address, naming);
         return NULL;
     }
+    if (symbolizer->live)
+        TRY(code_keeper_offer(&symbolizer->keeper, symbolizer->profile, file, names->id,
+                              key.address));
     struct source_frames *found = &symbolizer->found;
     source_frames_clear(found);
     if (file->go && go_table_find(file->go, address, found)) {
         location_set_frames(symbolizer, location, found, 0, found->frames.count, NAMING_SETTLED);
+        if (symbolizer->live)
+            TRY(code_keeper_hash_sources(&symbolizer->keeper, symbolizer->profile, file, location));
         return buffer_check(&found->text);
     }
     if (native_uses_dwarf(symbolizer, names)) {
@@ -161,6 +166,25 @@ struct error *native_name_again(struct symbolizer *symbolizer, struct module_nam
     code_file_unload(&names->file);
     TRY(native_queue_all(symbolizer, names));
     return native_name_new(symbolizer, names);
+}
+
+struct error *native_keep_hot_code(struct symbolizer *symbolizer)
+{
+    cleanup_vector u32_vector hot = {0};
+    struct profile *profile = symbolizer->profile;
+    TRY(code_keeper_find_hot(&symbolizer->keeper, profile, &hot));
+    vector_for_each (id, &hot) {
+        const struct location *location = &profile->locations.items[*id];
+        struct module_names *names = map_get_pointer(&symbolizer->module_by_id, location->module);
+        if (!names || !names->file.object)
+            continue;
+        TRY(code_file_load(&names->file));
+        TRY(code_keeper_keep(&symbolizer->keeper, profile, &names->file, names->id,
+                             location->address));
+        code_file_release_pages(&names->file);
+        names->last_use = clock_now();
+    }
+    return NULL;
 }
 
 void native_tidy(struct symbolizer *symbolizer, uint64_t now)

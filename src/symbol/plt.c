@@ -130,17 +130,43 @@ static const struct plt_slot *find_slot(struct plt *plt, const struct object *ob
     }
 }
 
-bool plt_find(struct plt *plt, const struct object *object, uint64_t address,
-              struct plt_target *target)
+/* The GOT slot of the stub that holds ADDRESS, or 0. */
+static uint64_t slot_of_stub(struct plt *plt, const struct object *object, uint64_t address)
 {
     const struct elf_section *section = find_stub_section(plt, object, address);
     if (!section || !object->wide || object->big_endian)
-        return false;
+        return 0;
     uint64_t position = address - section->address;
-    uint64_t got = object->machine == EM_X86_64    ? x86_slot(object, section, position)
-                   : object->machine == EM_AARCH64 ? arm_slot(object, section, position)
-                                                   : 0;
-    const struct plt_slot *slot = got ? find_slot(plt, object, got) : NULL;
+    return object->machine == EM_X86_64    ? x86_slot(object, section, position)
+           : object->machine == EM_AARCH64 ? arm_slot(object, section, position)
+                                           : 0;
+}
+
+bool plt_stub_range(struct plt *plt, const struct object *object, uint64_t address, uint64_t *start,
+                    uint64_t *end)
+{
+    enum { STEP = 4, LONGEST_STUB = STEP * ARM_STUB_INSTRUCTIONS };
+    uint64_t slot = slot_of_stub(plt, object, address);
+    if (!slot)
+        return false;
+    *start = *end = address - address % STEP;
+    while (address - *start < LONGEST_STUB && slot_of_stub(plt, object, *start - STEP) == slot)
+        *start -= STEP;
+    while (*end < address + LONGEST_STUB && slot_of_stub(plt, object, *end) == slot)
+        *end += STEP;
+    return true;
+}
+
+bool plt_find(struct plt *plt, const struct object *object, uint64_t address,
+              struct plt_target *target)
+{
+    return plt_find_slot(plt, object, slot_of_stub(plt, object, address), target);
+}
+
+bool plt_find_slot(struct plt *plt, const struct object *object, uint64_t address,
+                   struct plt_target *target)
+{
+    const struct plt_slot *slot = address ? find_slot(plt, object, address) : NULL;
     if (!slot)
         return false;
     *target = (struct plt_target){.resolver = slot->addend};

@@ -20,4 +20,10 @@ struct plt_target {
 
 bool plt_find(struct plt *plt, const struct object *object, uint64_t address,
               struct plt_target *target);
+/* The same for the address of a GOT slot, which code may call through without a stub. */
+bool plt_find_slot(struct plt *plt, const struct object *object, uint64_t address,
+                   struct plt_target *target);
+/* Where the stub that holds ADDRESS starts and ends. */
+bool plt_stub_range(struct plt *plt, const struct object *object, uint64_t address, uint64_t *start,
+                    uint64_t *end);
 void plt_deinit(struct plt *plt);

@@ -1,6 +1,7 @@
 /* The inside of a symbolizer, shared by the files that make it up. */
 #pragma once
 
+#include "symbol/code/keeper.h"
 #include "symbol/code_file.h"
 #include "symbol/dwarf/dwarf_workers.h"
 #include "symbol/fetch/download.h"
@@ -73,6 +74,7 @@ struct symbolizer {
     struct map notices_given;
 
     struct source_frames found;
+    struct code_keeper keeper; /* only if `live` */
 };
 
 /* frames.c: putting names into the profile. */
@@ -112,6 +114,8 @@ bool native_uses_dwarf(const struct symbolizer *symbolizer, const struct module_
 void native_plan_fetching(struct symbolizer *symbolizer, struct module_names *names);
 /* The build id of what debuginfod is to be asked for; gives its length, or 0. */
 size_t native_wanted_build_id(const struct module_names *names, uint8_t id[BUILD_ID_MAX]);
+/* Keeps the code of functions that have become hot. */
+must_check struct error *native_keep_hot_code(struct symbolizer *symbolizer);
 /* Frees tables and DWARF that are idle. */
 void native_tidy(struct symbolizer *symbolizer, uint64_t now);
 

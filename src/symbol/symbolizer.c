@@ -72,6 +72,7 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
     map_deinit(&symbolizer->notices_given);
     kernel_names_deinit(&symbolizer->kernel);
     source_frames_deinit(&symbolizer->found);
+    code_keeper_deinit(&symbolizer->keeper);
     free(symbolizer);
 }
 
@@ -94,6 +95,7 @@ static struct error *renumber_modules(void *context)
     struct symbolizer *symbolizer = context;
     const struct profile *profile = symbolizer->profile;
     symbolizer->locations_seen = 0;
+    code_keeper_renumbered(&symbolizer->keeper);
     map_deinit(&symbolizer->module_by_id);
     bool indexed = true;
     vector_for_each (item, &symbolizer->modules) {
@@ -375,6 +377,8 @@ struct error *symbolizer_update(struct symbolizer *symbolizer)
         symbolizer->has_work = true;
     }
     TRY(advance(symbolizer));
+    if (symbolizer->live)
+        TRY(native_keep_hot_code(symbolizer));
     if (symbolizer->live && now >= symbolizer->next_problems_time) {
         uint64_t before = clock_read(CLOCK_THREAD_CPUTIME_ID);
         TRY(renew_name_problems(symbolizer));
@@ -400,6 +404,8 @@ struct error *symbolizer_finish(struct symbolizer *symbolizer)
 {
     symbolizer->finishing = symbolizer->has_work = true;
     TRY(advance(symbolizer));
+    if (symbolizer->live)
+        TRY(native_keep_hot_code(symbolizer));
     uint64_t deadline = clock_now() + (symbolizer->live ? LIVE_DOWNLOAD_WAIT : DOWNLOAD_WAIT);
     while (symbolizer->has_work || symbolizer->workers.outstanding) {
         bool downloading = symbolizer->download_count > 0;

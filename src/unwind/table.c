@@ -168,16 +168,24 @@ static bool is_entry_code(struct unwind_table *table, uint64_t address)
     return address < code->end;
 }
 
-bool unwind_table_function_start(struct unwind_table *table, uint64_t address, uint64_t *start)
+bool unwind_table_function_range(struct unwind_table *table, uint64_t address, uint64_t *start,
+                                 uint64_t *end)
 {
     struct function function;
-    if (find_function(table, address, &function))
-        *start = function.range.start;
-    else if (is_entry_code(table, address))
-        *start = table->entry_code.start;
-    else
-        return false;
+    if (!find_function(table, address, &function)) {
+        if (!is_entry_code(table, address))
+            return false;
+        function.range = table->entry_code;
+    }
+    *start = function.range.start;
+    *end = function.range.end;
     return true;
+}
+
+bool unwind_table_function_start(struct unwind_table *table, uint64_t address, uint64_t *start)
+{
+    uint64_t end;
+    return unwind_table_function_range(table, address, start, &end);
 }
 
 static const struct unwind_row *intern_row(struct unwind_table *table, const struct unwind_row *row)

@@ -20,7 +20,11 @@ void unwind_table_use_debug_file(struct unwind_table *table, const struct object
 /* Where the function that holds an ELF address starts, as far as the unwind data knows. */
 bool unwind_table_function_start(struct unwind_table *table, uint64_t address, uint64_t *start);
 
-/* The same for code without unwind data, as its instructions show. */
+/* The same, and where it ends. */
+bool unwind_table_function_range(struct unwind_table *table, uint64_t address, uint64_t *start,
+                                 uint64_t *end);
+
+/* The start of code without unwind data, as its instructions show. */
 bool unwind_table_derived_start(struct unwind_table *table, uint64_t address, uint64_t *start);
 
 /*

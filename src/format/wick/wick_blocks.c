@@ -194,6 +194,56 @@ static void read_renamings(struct wick_decoder *decoder)
     }
 }
 
+static struct error *read_targets(struct wick_decoder *decoder, struct function_code *code)
+{
+    uint64_t address = 0;
+    /* No instruction has more than one target. */
+    for (uint64_t count = take_up_to(decoder, code->size); count--;) {
+        address += take_up_to(decoder, UINT64_MAX - address);
+        uint64_t length = take(decoder);
+        const uint8_t *name = cursor_bytes(&decoder->cursor, length);
+        if (!name)
+            break;
+        TRY_ALLOC(function_code_add_target(code, address, (const char *)name, length));
+    }
+    return NULL;
+}
+
+static struct error *read_code(struct wick_decoder *decoder)
+{
+    while (cursor_left(&decoder->cursor)) {
+        uint64_t build = take(decoder), machine = take_up_to(decoder, UINT16_MAX);
+        uint64_t start = take(decoder), address = take_step(decoder, start);
+        size_t size = take_up_to(decoder, MIN(KEPT_FUNCTION_BYTES, ~MAX(start, address)));
+        const uint8_t *bytes = cursor_bytes(&decoder->cursor, size);
+        if (!bytes)
+            break;
+        cleanup(function_code_destroy_pointer) struct function_code *code =
+            function_code_create(size);
+        TRY_ALLOC(code);
+        code->build = build;
+        code->machine = (unsigned)machine;
+        code->start = start;
+        code->address = address;
+        memcpy(code->bytes, bytes, size);
+        TRY(read_targets(decoder, code));
+        TRY_ALLOC(decoder->cursor.failed || code_store_add(&decoder->profile->code, code));
+    }
+    return NULL;
+}
+
+static struct error *read_sources(struct wick_decoder *decoder)
+{
+    while (cursor_left(&decoder->cursor)) {
+        struct source_hash source;
+        source.build = take(decoder);
+        source.path = take(decoder);
+        source.contents = take(decoder);
+        TRY_ALLOC(decoder->cursor.failed || code_store_add_source(&decoder->profile->code, source));
+    }
+    return NULL;
+}
+
 static struct error *read_event(struct wick_decoder *decoder, size_t index)
 {
     struct profile *profile = decoder->profile;
@@ -343,6 +393,10 @@ struct error *wick_decoder_apply(struct wick_decoder *decoder, uint32_t type, co
         return read_thread_labels(decoder);
     case BLOCK_THREADS:
         return read_rows(decoder, TABLE_THREADS, take_thread);
+    case BLOCK_CODE:
+        return read_code(decoder);
+    case BLOCK_SOURCES:
+        return read_sources(decoder);
     case BLOCK_STATE:
         TRY(read_state(decoder));
         break;

@@ -28,6 +28,8 @@ enum wick_block_type {
     BLOCK_CLEAR,
     BLOCK_LABELS,
     BLOCK_THREAD_LABELS,
+    BLOCK_CODE,
+    BLOCK_SOURCES,
 };
 
 /* Among a stored frame's flags: its location `is_derived`. */

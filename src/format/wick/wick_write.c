@@ -20,6 +20,9 @@ struct wick_writer {
     uint64_t sequence, epoch;
     size_t written[TABLE_COUNT], renamed;
     VECTOR(struct event_progress) events;
+    /* Code outlasts a Reset, so each function and source is written once in a stream. */
+    struct map code_written;
+    size_t code_bytes, functions_seen, sources_seen;
 };
 
 static void put(struct wick_writer *writer, uint64_t value)
@@ -166,6 +169,57 @@ static void put_thread(struct wick_writer *writer, const struct profile *profile
         put(writer, fields[i]);
 }
 
+static bool is_first_mention(struct wick_writer *writer, uint64_t key)
+{
+    if (map_find(&writer->code_written, key))
+        return false;
+    writer->payload.failed |= !map_set(&writer->code_written, key, 1);
+    return true;
+}
+
+static void put_code(struct wick_writer *writer, const struct profile *profile, size_t index)
+{
+    const struct function_code *code = profile->code.functions.items[index];
+    if (writer->code_bytes + function_code_bytes(code) > KEPT_CODE_BYTES ||
+        !is_first_mention(writer, hash_pair(code->build, code->start)))
+        return;
+    writer->code_bytes += function_code_bytes(code);
+    put(writer, code->build);
+    put(writer, code->machine);
+    put(writer, code->start);
+    put_step(writer, code->start, code->address);
+    put_bytes(writer, code->bytes, code->size);
+    put(writer, code->targets.count);
+    uint64_t address = 0;
+    vector_for_each (target, &code->targets) {
+        put(writer, target->address - address);
+        put_text(writer, target->name);
+        address = target->address;
+    }
+}
+
+static void put_source(struct wick_writer *writer, const struct profile *profile, size_t index)
+{
+    const struct source_hash *source = &profile->code.sources.items[index];
+    if (!is_first_mention(writer, hash_pair(source->build, source->path)))
+        return;
+    put(writer, source->build);
+    put(writer, source->path);
+    put(writer, source->contents);
+}
+
+static struct error *write_code(struct wick_writer *writer, const struct profile *profile)
+{
+    const struct code_store *store = &profile->code;
+    /* Functions are in order of address, so a new one may lie anywhere. */
+    if (writer->functions_seen != store->functions.count)
+        writer->functions_seen = 0;
+    TRY(write_rows(writer, profile, BLOCK_CODE, put_code, &writer->functions_seen,
+                   store->functions.count));
+    return write_rows(writer, profile, BLOCK_SOURCES, put_source, &writer->sources_seen,
+                      store->sources.count);
+}
+
 static void put_event(struct wick_writer *writer, const struct event *event, bool with_times)
 {
     const uint64_t fields[] = {event->flags,     event->scale, event->period,
@@ -304,7 +358,7 @@ static void forget_definitions(struct wick_writer *writer)
 {
     for (size_t table = 0; table < TABLE_COUNT; table++)
         writer->written[table] = 1;
-    writer->renamed = 0;
+    writer->renamed = writer->functions_seen = writer->sources_seen = 0;
 }
 
 struct error *wick_writer_update(struct wick_writer *writer, const struct profile *profile)
@@ -319,6 +373,7 @@ struct error *wick_writer_update(struct wick_writer *writer, const struct profil
         TRY(write_state(writer, profile, false));
     TRY_ALLOC(vector_resize(&writer->events, profile->events.count));
     TRY(write_definitions(writer, profile));
+    TRY(write_code(writer, profile));
     for (size_t i = 0; i < profile->events.count; i++)
         TRY(write_samples(writer, profile, i));
     return write_state(writer, profile, true);
@@ -349,6 +404,7 @@ void wick_writer_destroy(struct wick_writer *writer)
     ZSTD_freeCCtx(writer->compressor);
     buffer_deinit(&writer->payload);
     vector_deinit(&writer->events);
+    map_deinit(&writer->code_written);
     free(writer);
 }
 

@@ -128,6 +128,9 @@ static struct error *merge_job(struct symbolizer *symbolizer, struct dwarf_job *
         if (location)
             location_set_frames(symbolizer, location, &job->found, query->first_frame,
                                 query->frame_count, NAMING_SETTLED);
+        if (symbolizer->live)
+            TRY(code_keeper_hash_sources(&symbolizer->keeper, symbolizer->profile, &names->file,
+                                         location));
     }
     return NULL;
 }
