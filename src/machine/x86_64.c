@@ -48,10 +48,10 @@ static const char results_after_0f[] = "mgrr............"
                                        "................";
 
 /* The same letters, for the opcodes marked g. */
-static char plain_group_result(const struct x86_fields *fields)
+static int plain_group_result(const struct x86_fields *fields)
 {
     unsigned extension = fields->reg & 7;
-    char operand = fields->opcode & 1 ? 'm' : 'M';
+    int operand = fields->opcode & 1 ? 'm' : 'M';
     switch (fields->opcode) {
     case 0x80 ... 0x83: /* the last is cmp */
         return extension == 7 ? '.' : operand;
@@ -67,7 +67,7 @@ static char plain_group_result(const struct x86_fields *fields)
     }
 }
 
-static char group_result_after_0f(const struct x86_fields *fields)
+static int group_result_after_0f(const struct x86_fields *fields)
 {
     unsigned extension = fields->reg & 7;
     switch (fields->opcode) {
@@ -92,7 +92,7 @@ static char group_result_after_0f(const struct x86_fields *fields)
 }
 
 /* Also e, for `rm` and rax; v, for `vex_register`; w, for that and `reg`; D, for d and rcx. */
-static char result_of(const struct x86_fields *fields)
+static int result_of(const struct x86_fields *fields)
 {
     unsigned opcode = fields->opcode;
     switch (fields->map) {
@@ -125,7 +125,7 @@ static uint64_t operand_bit(const struct x86_fields *fields, unsigned number, bo
 
 static uint64_t overwritten(const struct x86_fields *fields)
 {
-    char result = result_of(fields);
+    int result = result_of(fields);
     uint64_t reg = operand_bit(fields, fields->reg, result < 'a');
     uint64_t rm = fields->in_memory ? 0 : operand_bit(fields, fields->rm, result < 'a');
     switch (result) {

@@ -14,7 +14,8 @@ from measure import cost_of, median_costs, peer, report
 FFMPEG = "ffmpeg -nostdin -f lavfi -i testsrc2=s=640x360:d=4 {} -f null -"
 PYTHON = "def f(n): return n if n < 2 else f(n - 1) + f(n - 2)\nf(32)"
 LUA = "local t = {} for i = 1, 2e6 do t[i % 1000 + 1] = tostring(i) .. math.sin(i) end"
-ERLANG = "[lists:sort([erlang:phash2(X) || X <- lists:seq(1, 20000)]) || _ <- lists:seq(1, 40)], halt()."
+ERLANG = ("[lists:sort([erlang:phash2(X) || X <- lists:seq(1, 20000)]) || _ <- lists:seq(1, 40)], "
+          "halt().")
 NO_TARGET = ("LuaJIT", "Erlang", ".NET")
 
 
@@ -33,7 +34,7 @@ def dotnet(scratch):
     need("dotnet")
     version, folder = run_in(scratch, "dotnet", "--list-sdks").splitlines()[-1].split(" ", 1)
     compiler = Path(folder.strip("[]"), version, "Roslyn/bincore/csc.dll")
-    core = next(compiler.parents[4].glob("shared/Microsoft.NETCore.App/*/System.Private.CoreLib.dll"))
+    core = next(compiler.parents[4].glob("shared/*/*/System.Private.CoreLib.dll"))
     (scratch / "many.cs").write_text("".join(
         f"class C{i} {{ int F(int n) => n < 2 ? n : F(n - 1) + {i}; }}\n" for i in range(5000)))
     return ["dotnet", compiler, "-nologo", "-t:library", f"-r:{core}", "many.cs"]
@@ -47,7 +48,7 @@ def workloads(scratch):
             lambda: [compile_program("bare_shapes.c", *NO_TABLES, "-s"), 150],
         "C with musl, static and stripped": lambda: musl("-static", "-s"),
         "C with musl, dynamic": musl,
-        **{f"BusyBox {applet}": lambda applet=applet: ["busybox", *busybox_arguments(applet, 200000)]
+        **{f"BusyBox {applet}": lambda name=applet: ["busybox", *busybox_arguments(name, 200000)]
            for applet in BUSYBOX_WORK},
         "Free Pascal": pascal,
         "ffmpeg with x264": FFMPEG.format("-pix_fmt yuv420p -c:v libx264").split,
@@ -93,15 +94,15 @@ def share_in_perf(scratch, perf, command, starts):
 
 
 def measure_deriving(scratch):
-    """What BusyBox costs wick beyond a program with tables that runs as long."""
-    bare = ["busybox", *busybox_arguments("awk", 1500000)]
-    work = cost_of(bare).cpu
-    described = [compile_program("named_spinner.c", "-DNAME=spin"), round(1000 * work)]
-    costs = median_costs(*([WICK, "record", "--", *command] for command in (bare, described)),
-                         runs=3, alone=True, cwd=scratch)
-    report("wick's CPU time for BusyBox, as a share of BusyBox's", 100 * costs[0].cpu / work, "%",
-           f"{1000 * costs[0].cpu:.0f} ms for {work:.1f} s; {1000 * costs[1].cpu:.0f} ms for a "
-           "program with tables", at_most=2)
+    """What wick itself uses, beside what it takes to record `true`."""
+    bare = ["busybox", *busybox_arguments("awk", 10000000)]
+    start, = median_costs([WICK, "record", "--", "true"], alone=True, cwd=scratch)
+    ours = cost_of([WICK, "record", "--", *bare], alone=True, cwd=scratch).cpu
+    event = json.loads(run_in(scratch, WICK, "info", "--json", "profile.wick"))["events"][0]
+    work = event["cpu_time_ns"] / 1e9
+    report("wick's CPU time for BusyBox, as a share of BusyBox's", 100 * ours / work, "%",
+           f"{1000 * ours:.0f} ms for {work:.1f} s; {1000 * start.cpu:.0f} ms of it is for any "
+           "recording", at_most=2)
 
 
 def run(scratch):

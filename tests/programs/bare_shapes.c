@@ -67,7 +67,7 @@ FRAME __attribute__((cold)) void seldom(void)
 
 FRAME void with_cold_part(int kind)
 {
-    volatile char frame[72] = {0};
+    volatile unsigned char frame[72] = {0};
     if (kind == 3) {
         seldom();
         sink = frame[1];

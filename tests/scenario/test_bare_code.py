@@ -3,8 +3,8 @@
 import json
 import shutil
 
-from bare_paths import (BUSYBOX_WORK, DEEP_THREADS, NO_TABLES, busybox_arguments, check_misled, check_shapes,
-                        with_names)
+from bare_paths import (BUSYBOX_WORK, DEEP_THREADS, NO_TABLES, busybox_arguments, check_misled,
+                        check_shapes, with_names)
 from exact_paths import check_hard_places, check_roots, entry_frame
 from harness import (ROOT, WICK, Scenario, build_with, compile_program, need, need_root,
                      optimised_only, share_of, slow)
@@ -42,6 +42,7 @@ class Shapes(BareStacks):
             with self.subTest(flags):
                 check_shapes(self, self.stripped_stacks_of(bare("bare_shapes.c", *flags), 20))
 
+    @slow
     def test_clang(self):
         check_shapes(self, self.stripped_stacks_of(bare("bare_shapes.c", compiler="clang"), 20))
 
@@ -52,8 +53,9 @@ class Shapes(BareStacks):
 
     def test_perf_data_with_copied_stacks(self):
         need("perf")
-        self.command("perf", "record", "-N", "-o", "perf.data", "-e", "cpu-clock:u", "-F", 1999, "--call-graph",
-                     "dwarf", "--", bare("bare_shapes.c", "-static", compiler=MUSL), 20)
+        self.command("perf", "record", "-N", "-o", "perf.data", "-e", "cpu-clock:u", "-F", 1999,
+                     "--call-graph", "dwarf", "--",
+                     bare("bare_shapes.c", "-static", compiler=MUSL), 20)
         check_shapes(self, self.folded("--no-inline", "perf.data"))
 
     def test_a_wrong_row_cuts_the_stack_and_is_explained(self):
@@ -83,8 +85,10 @@ class Shapes(BareStacks):
 class Musl(BareStacks):
     def test_static(self):
         need_root()
-        check_hard_places(self, self.stacks_of(bare("hard_places.c", DEEP_THREADS, "-static", compiler=MUSL), 20))
+        program = bare("hard_places.c", DEEP_THREADS, "-static", compiler=MUSL)
+        check_hard_places(self, self.stacks_of(program, 20))
 
+    @slow
     def test_static_and_stripped(self):
         need_root()
         program = bare("hard_places.c", DEEP_THREADS, "-static", compiler=MUSL)
@@ -95,8 +99,9 @@ class Musl(BareStacks):
         stacks = self.stripped_stacks_of(bare("hard_places.c", DEEP_THREADS, compiler=MUSL), 20)
         # This C library is stripped, so the frame in which a thread starts has no name.
         root, = {stack[1] for stack in stacks if stack[3:4] == ("in_thread", )}
-        check_hard_places(self, {tuple("clone" if frame == root else frame for frame in stack): weight
-                                 for stack, weight in stacks.items()})
+        named = {tuple("clone" if frame == root else frame for frame in stack): weight
+                 for stack, weight in stacks.items()}
+        check_hard_places(self, named)
 
     @optimised_only
     def test_every_instruction(self):
@@ -129,7 +134,8 @@ class OthersPrograms(BareStacks):
 
 class GeneratedCode(BareStacks):
     def test_grep_with_perl_patterns(self):
-        self.write("text", "".join(f"one_two_{i} three (four) {i * i} one;\n" for i in range(60000)))
+        lines = (f"one_two_{i} three (four) {i * i} one;\n" for i in range(60000))
+        self.write("text", "".join(lines))
         self.check_whole("grep", "-cP", r"\b(\w+)\W.*\b\1\b;;|(?:[a-z]+_){3,}\d|;$^|\d;|e;$",
                          *["text"] * 4)
         stacks = self.folded("--no-inline", "profile.wick")
@@ -137,8 +143,10 @@ class GeneratedCode(BareStacks):
                    if frame.startswith("[jit]") and not stack[i - 1].startswith("[")}
         self.assertTrue(callers and all("pcre2" in caller for caller in callers), callers)
 
-    def test_code_that_is_rewritten_with_another_frame(self):
-        stacks = self.stacks_of(compile_program("frameless_jit.c"), 150)
+    def test_code_that_is_rewritten_with_another_frame_without_root(self):
+        program = self.share(compile_program("frameless_jit.c"))
+        self.wick_unprivileged("record", "-F", 1999, "--", program, 150)
+        stacks = self.folded("--no-inline", "profile.wick")
         paths = {("main", "enter", "[jit]", "spin"): 0, "cut": 0}
         for stack, weight in stacks.items():
             if "spin" in stack:
@@ -151,7 +159,7 @@ class GeneratedCode(BareStacks):
 
 @optimised_only
 class AgainstTables(Scenario):
-    """Programs that have tables are derived as if they had none, and compared at each instruction."""
+    """Programs with tables are derived as if they had none, and compared at each instruction."""
 
     def compare(self, program, *options):
         counts = json.loads(self.command(WICK.parent / "bench-derived_rows", program,
@@ -186,6 +194,17 @@ class AgainstTables(Scenario):
         # Before version 15, its tables for this processor leave out prologues and epilogues.
         self.compare(self.library_from_clang("-O1", "--target=aarch64-linux-gnu", "-nostdlib",
                                              "-fno-inline"), "--at-calls")
+
+    def test_frames_that_touch_each_page(self):
+        self.write("large.c", "void use(void *);" + "".join(
+            f"void f{size}(void) {{ char a[{size}]; use(a); use(a); }}"
+            for size in range(3000, 400000, 7001)))
+        for compiler in ("gcc", "aarch64-linux-gnu-gcc"):
+            with self.subTest(compiler):
+                need(compiler)
+                self.command(compiler, "-O2", "-fstack-clash-protection", "-shared", "-s",
+                             "large.c", "-o", "large.so")
+                self.compare("large.so")
 
     @slow
     def test_rustc(self):

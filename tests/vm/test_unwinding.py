@@ -182,15 +182,17 @@ class ArmWithoutTables(guest.GuestScenario):
 
     def test_static_musl(self):
         # A process's first frame is the one that musl's entry point jumps to.
-        stacks = {tuple("_start" if frame == "libc_start_main_stage2" else frame for frame in stack):
-                  weight for stack, weight in self.stacks_of("hard_places 240", rate=113).items()}
+        root = "libc_start_main_stage2"
+        stacks = {tuple("_start" if frame == root else frame for frame in stack): weight
+                  for stack, weight in self.stacks_of("hard_places 240", rate=113).items()}
         check_hard_places(self, stacks)
 
     def test_dynamic_musl_stripped(self):
         for backend in ("bpf", "perf"):
             with self.subTest(backend):
                 stacks = self.stacks_of("stripped 150", f"--backend {backend}")
-                check_shapes(self, with_names(stacks, "stripped", with_musl("bare_shapes.c", "named")))
+                named = with_musl("bare_shapes.c", "named")
+                check_shapes(self, with_names(stacks, "stripped", named))
 
     def test_a_wrong_row_cuts_the_stack(self):
         check_misled(self, self.stacks_of("bare_shapes 400 direct"))

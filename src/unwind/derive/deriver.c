@@ -103,6 +103,7 @@ static const struct derived_function *if_holding(const struct derived_function *
     return function && derived_function_find(function, address) ? function : NULL;
 }
 
+/* NOLINTBEGIN(misc-no-recursion): DEPTH is at most MAX_JUMP_CHAIN */
 static const struct derived_function *find(struct deriver *deriver, uint64_t address, int depth);
 
 /* A jump to code that has no frame is as good as a return. A cold part jumps to some that has one.
@@ -215,6 +216,8 @@ static const struct derived_function *find(struct deriver *deriver, uint64_t add
     found = guess(deriver, nearest, floor, address, FEW_GUESSES, depth);
     return found || depth ? found : guess(deriver, nearest, floor, address, MANY_GUESSES, depth);
 }
+
+/* NOLINTEND(misc-no-recursion) */
 
 const struct derived_function *deriver_find(struct deriver *deriver, uint64_t address)
 {

@@ -119,15 +119,17 @@ static int compare_covered(const void *first, const void *second)
 static bool make_spans(struct derived_function *function, struct function_walk *walk)
 {
     vector_sort(&walk->covered, compare_covered);
+    struct derived_span *last = NULL;
     vector_for_each (covered, &walk->covered) {
         struct derived_span span = {{covered->address, covered->address + covered->length},
                                     covered->row};
-        struct derived_span *last = function->spans.count ? vector_last(&function->spans) : NULL;
         if (span.range.start >= walk->extent.start && span.range.start < walk->extent.end)
             function->end = span.range.end;
         if (last && last->range.end == span.range.start && last->row == span.row)
             last->range.end = span.range.end;
-        else if (!vector_push(&function->spans, span))
+        else if (vector_push(&function->spans, span))
+            last = vector_last(&function->spans);
+        else
             return false;
     }
     return true;
