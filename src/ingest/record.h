@@ -31,6 +31,8 @@ struct large_frames {
         /* The frame is there as long as this word has this value. Both 0 if that is not known. */
         uint64_t return_slot, return_address;
     } items[3];
+    /* Not 0: the thread's own stack was copied in case of a large frame, but it runs on another. */
+    uint64_t runs_fibres;
 };
 
 struct sample_record {

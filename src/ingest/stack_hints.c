@@ -64,9 +64,18 @@ void tell_large_frames(const struct ingest_listener *listener, uint32_t tid,
                        const struct sample_record *sample, const struct unwind_result *unwound,
                        const struct unwind_history *history, struct told_frames *told)
 {
-    if (likely(sample->stack_size < LARGE_FRAME && !sample->gap_count) || !listener->large_frames)
+    bool past_copy = unwound->end == UNWIND_PAST_COPY;
+    if (likely(sample->stack_size < LARGE_FRAME && !sample->gap_count &&
+               !(past_copy && unwound->missed >= unwound->frames[0].sp + LARGE_FRAME)) ||
+        !listener->large_frames)
         return;
     struct large_frames found = find_large_frames(unwound, history);
+    if (!found.items[0].end && !past_copy) {
+        /* A walk that was cut for another reason says nothing of the frames beyond. */
+        if (unwound->end != UNWIND_ROOT && told->tid == tid && told->frames.items[0].end)
+            return;
+        found.runs_fibres = sample->stack_cut || (told->tid == tid && told->frames.runs_fibres);
+    }
     if (told->tid == tid && memcmp(&told->frames, &found, sizeof(found)) == 0)
         return;
     *told = (struct told_frames){tid, found};

@@ -36,8 +36,8 @@ struct object {
     pthread_mutex_t lock;
     /*
      * A file is held by a mapping, which needs no descriptor. Touching it raises SIGBUS if the file
-     * has shrunk, so only object_copy does, through the kernel. A small file that was written
-     * lately, and so may well be written again, is copied into memory instead.
+     * has shrunk, so only object_copy does, through the kernel. A small file that runs and was
+     * written lately, and so may well be written again, is copied into memory instead.
      */
     uint8_t *image;
     uint64_t size;
@@ -60,11 +60,12 @@ struct object {
     char *section_names;
 };
 
-/* Leaves FD open, and no longer needs it. */
+/* Leaves FD open, and no longer needs it. IS_RUNNING: a process that is being recorded maps it. */
 must_check struct error *object_from_file(int fd, const struct stat *status, const char *path,
-                                          struct object **result);
+                                          bool is_running, struct object **result);
 /* These give a new object its bytes, and take them away. */
-must_check struct error *image_from_file(struct object *object, int fd, const struct stat *status);
+must_check struct error *image_from_file(struct object *object, int fd, const struct stat *status,
+                                         bool is_running);
 must_check bool image_from_memory(struct object *object, const void *bytes, size_t size);
 void image_deinit(struct object *object);
 /* Reads the headers of a new object's image. */

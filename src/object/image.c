@@ -202,13 +202,14 @@ static bool take_snapshot(struct object *object, int fd)
     return false;
 }
 
-struct error *image_from_file(struct object *object, int fd, const struct stat *status)
+struct error *image_from_file(struct object *object, int fd, const struct stat *status,
+                              bool is_running)
 {
     object->size = (uint64_t)status->st_size;
     object->status = *status;
     uint64_t data_size = size_without_holes(fd, status);
     object->largest_part = MIN(data_size, SECTION_BYTES_MAX);
-    if (take_snapshot(object, fd))
+    if (is_running && take_snapshot(object, fd))
         return NULL;
     void *image = mmap(NULL, object->size, PROT_READ, MAP_PRIVATE, fd, 0);
     if (image == MAP_FAILED)

@@ -21,14 +21,14 @@ static struct object *allocate(const char *path)
     return object;
 }
 
-struct error *object_from_file(int fd, const struct stat *status, const char *path,
+struct error *object_from_file(int fd, const struct stat *status, const char *path, bool is_running,
                                struct object **result)
 {
     if (status->st_size < (off_t)sizeof(Elf64_Ehdr))
         return error_create(ERROR_INPUT, "%s is not an ELF file", path);
     cleanup(object_destroy_pointer) struct object *object = allocate(path);
     TRY_ALLOC(object);
-    TRY(image_from_file(object, fd, status));
+    TRY(image_from_file(object, fd, status, is_running));
     TRY(elf_read_headers(object));
     object->headers_read = true;
     object_release_pages(object);

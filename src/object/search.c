@@ -99,7 +99,7 @@ static void note_failure(struct search *search, struct error *error)
 static void consider(struct search *search, int fd, const struct stat *status, const char *path)
 {
     cleanup(object_destroy_pointer) struct object *object = NULL;
-    struct error *error = object_from_file(fd, status, path, &object);
+    struct error *error = object_from_file(fd, status, path, search->request.pid != 0, &object);
     if (!error && (error = verify(search, object, fd)) && (search->given || search->needs_symbols))
         reporter_notice(search->request.reporter, "%s", error->message);
     if (error) {

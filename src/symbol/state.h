@@ -22,7 +22,7 @@ struct module_names {
     struct module module;
     char *path;
     VECTOR(struct location_key)
-        unnamed; /* new locations; for JIT code, all that still lack a name */
+    unnamed; /* new locations; for JIT code, all that still lack a name */
 
     /* A program or a library. */
     struct code_file file;

@@ -8,8 +8,8 @@ class LargeStacks(Scenario):
     def spinning(self, *command):
         need_root()
         self.wick("record", "-F", 499, "--", *command)
-        return {stack: weight for stack, weight in self.folded("--no-inline", "profile.wick").items()
-                if stack[-1] == "spin"}
+        stacks = self.folded("--no-inline", "profile.wick")
+        return {stack: weight for stack, weight in stacks.items() if stack[-1] == "spin"}
 
     def test_no_frame_is_too_large(self):
         stacks = self.spinning(compile_program("large_frames.c"), 150)

@@ -101,8 +101,8 @@ class Programs(NamesScenario):
 
     def test_a_build_without_an_id_that_is_gone_before_wick_looks_lends_no_names(self):
         builds = [inlined("-Wl,--build-id=none", f"-Douter={name}") for name in ("first", "other")]
-        stacks = self.record("--", "sh", "-c", 'kill -STOP $PPID; cp "$0" app; ./app 50; sleep 0.02; '
-                             'cp "$1" app; kill -CONT $PPID', *builds)
+        stacks = self.record("--", "sh", "-c", 'kill -STOP $PPID; cp "$0" app; ./app 50; '
+                             'sleep 0.02; cp "$1" app; kill -CONT $PPID', *builds)
         self.assertGreater(share_of(stacks, lambda stack: stack[0] == "app"), 0.5)
         self.assertEqual(share_of(stacks, having("^other$")), 0)
 

@@ -62,7 +62,8 @@ class SplitDwarf(AddressScenario):
             self.command("rustc", "-O", "-g", f"-Csplit-debuginfo={how}",
                          PROGRAMS / "names/inlined.rs", "-o", how)
             found += self.every_frame(how, wanted=lambda name: "4work5outer" in name).values()
-        self.assertIn("inlined::work::inner", {frame.name for frames in found[0] for frame in frames})
+        names = {frame.name for frames in found[0] for frame in frames}
+        self.assertIn("inlined::work::inner", names)
         self.assertEqual(found[1:], [found[0]] * 2)
 
     def test_a_file_of_another_build_is_not_used_and_the_right_one_may_lie_elsewhere(self):

@@ -149,13 +149,11 @@ TEST(root_reads_nothing_in_proc_for_a_user)
                  "may not read");
 }
 
-/* A file that was written lately is copied into memory, and an old one is mapped. */
-static struct object *open_copy_of_self(bool is_old)
+static struct object *open_copy_of_self(void)
 {
     cleanup_buffer struct buffer image = {0};
     assert_ok(read_file("/proc/self/exe", PROGRAM_MAX, &image));
     write_file("copy", image.data, image.length, 0755);
-    require(!is_old || utimes("copy", (struct timeval[]){{1}, {1}}) == 0);
     struct object *object = NULL;
     assert_ok(object_open(&(struct object_request){.path = "copy"}, &object));
     return object;
@@ -163,7 +161,7 @@ static struct object *open_copy_of_self(bool is_old)
 
 TEST(a_file_that_shrinks_gives_failures_and_no_signal)
 {
-    cleanup(object_destroy_pointer) struct object *object = open_copy_of_self(true);
+    cleanup(object_destroy_pointer) struct object *object = open_copy_of_self();
     struct object_section section;
     uint8_t byte;
     assert_true(object_read(object, object_entry(object), &byte, 1));
@@ -176,15 +174,16 @@ TEST(a_file_that_shrinks_gives_failures_and_no_signal)
 
 TEST(a_file_that_is_overwritten_gives_its_own_bytes_or_none)
 {
-    /* This program may be too large to be copied, but the start of it makes an ELF file too. */
+    /* A small, new file is copied into memory. The start of this program makes one. */
     for (int is_old = 0; is_old < 2; is_old++) {
         static const uint8_t zeros[1 << 16];
         struct object *object = NULL;
         char magic[SELFMAG] = "";
-        object_destroy(open_copy_of_self(false));
+        object_destroy(open_copy_of_self());
         require(truncate("copy", sizeof(zeros)) == 0);
         require(!is_old || utimes("copy", (struct timeval[]){{1}, {1}}) == 0);
-        assert_ok(object_open(&(struct object_request){.path = "copy"}, &object));
+        const struct object_request request = {.path = "copy", .pid = (uint32_t)getpid()};
+        assert_ok(object_open(&request, &object));
         write_file("copy", zeros, sizeof(zeros), 0755);
         assert_int_equal(object_copy(object, 0, magic, SELFMAG), !is_old);
         assert_true(is_old || memcmp(magic, ELFMAG, SELFMAG) == 0);
@@ -197,7 +196,7 @@ TEST(a_deleted_file_stays_readable_without_a_descriptor)
 {
     int lowest_free = dup(0);
     close(lowest_free);
-    cleanup(object_destroy_pointer) struct object *object = open_copy_of_self(true);
+    cleanup(object_destroy_pointer) struct object *object = open_copy_of_self();
     cleanup_close int next = dup(0);
     assert_int_equal(next, lowest_free);
     require(unlink("copy") == 0);
@@ -208,7 +207,7 @@ TEST(a_deleted_file_stays_readable_without_a_descriptor)
 
 TEST(another_file_at_the_path_is_refused)
 {
-    cleanup(object_destroy_pointer) struct object *object = open_copy_of_self(true);
+    cleanup(object_destroy_pointer) struct object *object = open_copy_of_self();
     struct object *other = NULL;
     struct object_request request = {.path = "copy", .inode = object->status.st_ino + 1};
     assert_error(object_open(&request, &other), "not the file that ran");

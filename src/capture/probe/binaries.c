@@ -228,7 +228,7 @@ static struct error *walk_open_file(struct walk *walk, const char *path, int fil
     if ((*seen)++)
         return NULL;
     TRY_ALLOC(map_set(&search->seen_inodes, status->st_ino, 0));
-    error_destroy(object_from_file(fd, status, path, &object));
+    error_destroy(object_from_file(fd, status, path, false, &object));
     if (!object || object_machine(object) != THIS_MACHINE || !object->wide)
         return NULL;
     struct binary binary = {path, fd, object};

@@ -96,6 +96,10 @@ static __always_inline void skip_large_frames(struct plan *plan, struct gap_make
     struct frame_insides *known = bpf_map_lookup_elem(&large_frames, &tid);
     if (!known)
         return;
+    if (known->runs_fibres && plan->top_kind == TOP_DISTANT) {
+        plan->top_kind = TOP_UNKNOWN;
+        plan->end = plan->start + plan->present;
+    }
 #pragma unroll
     for (int i = 0; i < MOST_LARGE_FRAMES; i++) {
         struct frame_inside *frame = &known->items[i];
