@@ -7,31 +7,31 @@
 
 /* A timer's rows are counted as samples, so each lost one gets a row, spread over the time since.
  */
-static void place_lost_weight(struct accounts *accounts, struct collector *collector, size_t which,
-                              const struct kernel_counts *counts)
+static void add_lost_weight(struct accounts *accounts, struct collector *collector, size_t which,
+                            const struct kernel_counts *counts)
 {
     struct account *account = &collector->accounts[which];
     struct recording *recording = accounts->recording;
-    if (counts->lost_weight <= account->placed_as_lost)
+    if (counts->lost_weight <= account->lost_weight)
         return;
     uint64_t rows = collector->paced ? MAX(counts->lost - account->lost_rows, 1) : 1;
     uint64_t span = recording->time - MAX(accounts->latest.time, recording->profile->start_time);
     struct sample row = {.stack = lost_stack(recording->profile), .cpu = CPU_UNKNOWN};
     for (uint64_t left = rows; left; left--) {
         row.time = recording->time - span / rows * (left - 1);
-        row.weight = (counts->lost_weight - account->placed_as_lost) / left;
+        row.weight = (counts->lost_weight - account->lost_weight) / left;
         profile_add_sample(recording->profile, account->event, &row);
-        account->placed_as_lost += row.weight;
+        account->lost_weight += row.weight;
     }
     account->lost_rows = counts->lost;
 }
 
 /* What thinning was still carrying at the end goes where the last row went. */
-static void place_remainder(struct collector *collector, size_t which, uint64_t offered)
+static void add_remainder(struct collector *collector, size_t which, uint64_t offered)
 {
     const struct account *account = &collector->accounts[which];
-    uint64_t known = account->placed + account->placed_as_lost + account->withdrawn;
-    if (offered <= known || !account->placed)
+    uint64_t known = account->weight + account->lost_weight + account->withdrawn;
+    if (offered <= known || !account->weight)
         return;
     collector_add_row(collector, which,
                       (struct sample){collector->recording->time, offered - known,
@@ -57,9 +57,9 @@ struct error *accounts_read(struct accounts *accounts)
             *counts = backend->type->count(backend, collector, counted ? which : 0);
             /* A type that keeps state knows better what a lost message was worth. */
             if (collector_event(collector, which) && (counted || !collector->type->handle))
-                place_lost_weight(accounts, collector, which, counts);
+                add_lost_weight(accounts, collector, which, counts);
             if (counted && recording->finished && !recording->trigger_time)
-                place_remainder(collector, which, counts->offered);
+                add_remainder(collector, which, counts->offered);
         }
     }
     accounts->latest.time = recording->time;

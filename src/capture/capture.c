@@ -172,8 +172,7 @@ static struct error *check_rate_and_period(struct capture *capture)
 {
     const struct capture_options *options = capture->recording.options;
     bool timer = false, counted = false;
-    for_each_collector(collector, &capture->collectors)
-    {
+    for_each_collector (collector, &capture->collectors) {
         timer |= collector->timer;
         counted |= !collector->timer && !collector->trigger &&
                    collector->attr.sample_period == options->period;

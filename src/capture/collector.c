@@ -120,7 +120,7 @@ void collector_add_row(struct collector *collector, size_t which, struct sample 
         merge_row(collector, which, &row);
     else
         profile_add_sample(collector->recording->profile, account->event, &row);
-    account->placed += row.weight;
+    account->weight += row.weight;
     collector->handles.stacks.items[account->last] = row.stack;
     collector->handles.threads.items[account->last] = row.thread;
 }

@@ -56,7 +56,7 @@ struct account {
     size_t event;           /* in the profile, or NO_EVENT */
     bool counted_in_kernel; /* all its weight is, and the profile's total is made to match */
     bool exact;             /* unless it is thinned */
-    uint64_t rows, placed, placed_as_lost, lost_rows;
+    uint64_t rows, weight, lost_weight, lost_rows;
     uint64_t withdrawn; /* counted weight that turned out not to belong */
     uint32_t last;      /* a handle of the last row's stack and thread */
 };

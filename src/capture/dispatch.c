@@ -122,7 +122,7 @@ static struct error *prepare_sample(struct dispatch *dispatch, struct collector 
 }
 
 struct error *dispatch_message(struct dispatch *dispatch, struct record *record,
-                               const struct message *message, bool next)
+                               const struct message *message, bool in_order)
 {
     struct ingest *ingest = dispatch->recording->ingest;
     struct collector *collector = &dispatch->collectors->items[message->collector];
@@ -134,7 +134,7 @@ struct error *dispatch_message(struct dispatch *dispatch, struct record *record,
     dispatch->trigger_is_queued |= collector->trigger;
     record->attachment = message;
     record->attachment_size = sizeof(*message);
-    if (!next)
+    if (!in_order)
         return ingest_push(ingest, record);
     TRY(dispatch_advance(dispatch, record->time));
     struct resolved_record resolved;

@@ -28,11 +28,11 @@ must_check struct error *dispatch_running_processes(struct dispatch *dispatch);
 must_check struct error *dispatch_task_record(struct dispatch *dispatch,
                                               const struct record *record);
 /*
- * RECORD is the sample that comes with MESSAGE, or a note of its time and task. One that is NEXT,
- * since none still to come is earlier, is spared the copy into the queue.
+ * RECORD is the sample that comes with MESSAGE, or a note of its time and task. One that is
+ * IN_ORDER, since none still to come is earlier, is spared the copy into the queue.
  */
 must_check struct error *dispatch_message(struct dispatch *dispatch, struct record *record,
-                                          const struct message *message, bool next);
+                                          const struct message *message, bool in_order);
 /* Queues MESSAGE as a note with the time and the task of ABOUT. */
 must_check struct error *dispatch_note(struct dispatch *dispatch, const struct record *about,
                                        struct message message);

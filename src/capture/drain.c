@@ -30,6 +30,7 @@ struct drain {
     pthread_t thread;
     bool started;
     atomic_bool stopping;
+    _Atomic uint64_t alarm;
     pthread_mutex_t lock; /* over `pending`, and the reading end of every ring */
     struct batch pending;
     bool lending;
@@ -73,7 +74,8 @@ static void *run_drain(void *argument)
         bool woken = epoll_wait(drain->epoll, events, ARRAY_SIZE(events), tick ?: pause) > 0, tasks;
         size_t moved = move_to_memory(drain, &tasks);
         quiet_rounds = tasks ? 0 : MIN(quiet_rounds + 1, ROUNDS_UNTIL_QUIET);
-        if (woken || tasks || tick || moved >= LIGHT_ROUND)
+        uint64_t alarm = drain->alarm;
+        if (woken || tasks || tick || moved >= LIGHT_ROUND || (alarm && clock_now() >= alarm))
             wakeup_send(drain->ready);
         if (woken && tasks && moved < LIGHT_ROUND)
             poll(&(struct pollfd){drain->stop, POLLIN, 0}, 1, BUSY_MILLISECONDS);
@@ -140,6 +142,11 @@ void drain_destroy(struct drain *drain)
     pthread_mutex_destroy(&drain->lock);
     batch_deinit(&drain->pending);
     free(drain);
+}
+
+void drain_wake_at(struct drain *drain, uint64_t time)
+{
+    drain->alarm = time;
 }
 
 int drain_fd(const struct drain *drain)

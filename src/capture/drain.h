@@ -36,6 +36,8 @@ void drain_destroy(struct drain *drain);
 int drain_fd(const struct drain *drain);
 /* Makes drain_fd readable when FD becomes so. */
 must_check struct error *drain_watch(struct drain *drain, int fd);
+/* Makes drain_fd readable soon after TIME, by clock_now. 0 cancels that. */
+void drain_wake_at(struct drain *drain, uint64_t time);
 /* Replaces BATCH with all that was written before this call; if lazy, with some or no packets. */
 must_check struct error *drain_take(struct drain *drain, struct batch *batch);
 /* Replaces only BATCH's packets, with the next ones. */

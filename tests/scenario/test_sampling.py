@@ -196,6 +196,15 @@ class HiddenWork(Sampling):
                     self.assertGreater(under(stacks, "_start", "main", function), 300)
                     self.assertLess(weight_of(stacks), 500)
 
+    def test_older_children_of_a_program_with_privileges_count_once(self):
+        if os.statvfs(self.dir).f_flag & os.ST_NOSUID:
+            self.skipTest("needs a folder in which set-user-ID works")
+        self.share("/bin/sleep").chmod(0o4755)
+        stacks = self.record("--backend", "perf", *NOBODY, "sh", "-c",
+                             '"$0" 300 & exec ./sleep 1', self.share(spinner()))
+        self.assertTrue(0 < under(stacks, "spin") < 350, stacks)
+        self.assertLess(self.event()["cpu_time_ns"], 400 * MILLISECOND)
+
     def test_a_jit_that_flips_page_protections_does_not_wake_wick_each_time(self):
         stacks = self.record(self.program, "flips", 150000)
         self.assertGreater(weight_of(stacks), 30)

@@ -73,7 +73,7 @@ static void set_user_stack(struct packet_reader *reader, const struct sample_pac
 }
 
 static struct error *read_sample(struct packet_reader *reader, const struct sample_packet *packet,
-                                 struct record *record, bool next)
+                                 struct record *record, bool in_order)
 {
     struct user_registers registers;
     struct stack_gap gaps[MOST_GAPS];
@@ -97,17 +97,17 @@ static struct error *read_sample(struct packet_reader *reader, const struct samp
         sample->gaps = gaps;
         sample->gap_count = convert_gaps(packet, gaps);
     }
-    return dispatch_message(reader->dispatch, record, &packet->head.message, next);
+    return dispatch_message(reader->dispatch, record, &packet->head.message, in_order);
 }
 
 static struct error *read_packet(struct packet_reader *reader, const struct packet *packet,
-                                 bool next)
+                                 bool in_order)
 {
     struct record record = {RECORD_NOTE, packet->time, packet->pid, packet->tid, packet->cpu};
     if (packet->form == PACKET_SAMPLE)
-        return read_sample(reader, (const struct sample_packet *)packet, &record, next);
+        return read_sample(reader, (const struct sample_packet *)packet, &record, in_order);
     if (packet->form == PACKET_NOTE)
-        return dispatch_message(reader->dispatch, &record, &packet->message, next);
+        return dispatch_message(reader->dispatch, &record, &packet->message, in_order);
     record.type = RECORD_ARGUMENTS;
     record.arguments.text = (const char *)(packet + 1);
     record.arguments.size = packet->size - sizeof(*packet);

@@ -17,20 +17,19 @@ enum { OFF_CPU, WALL };
 #define SLICE_PER_THREAD (100 * MICROSECOND)
 /* Where stacks are sampled, waits as short as this are caught only now and then. */
 #define BRIEF (20 * MILLISECOND)
-/* Running time of more periods than this is not left waiting for a tick. */
-enum { MOST_PERIODS = 4 };
 
 struct waiter {
     bool waiting, has_stack, stack_is_sampled;
     enum wait_reason reason;
     uint16_t cpu;
-    uint64_t began;      /* the present wait */
-    uint64_t since;      /* the time before this is accounted for */
-    uint64_t unplaced;   /* running time that no tick has taken yet */
-    uint64_t since_tick; /* running time since the last one */
+    uint64_t began;         /* the present wait */
+    uint64_t counted_until; /* the time before this is accounted for */
+    uint64_t pending;       /* running time that no tick has taken yet */
+    uint64_t since_tick;    /* running time since the last one */
+    uint64_t cpus;          /* a bit for each that it has run on, modulo 64 */
     uint64_t exited_at;
     /* Handles: of the last wait, the last tick, and the last brief wait that had a stack. */
-    uint32_t wait, tick, brief;
+    uint32_t wait, tick, last_brief;
 };
 
 struct waits {
@@ -106,7 +105,7 @@ static uint32_t stack_at(const struct waits *waits, uint32_t handle)
 static struct sample row_for(const struct waits *waits, const struct waiter *waiter,
                              uint64_t weight, uint32_t stack)
 {
-    return (struct sample){waiter->since, weight, stack,
+    return (struct sample){waiter->counted_until, weight, stack,
                            waits->handles->threads.items[waiter->wait], waiter->cpu};
 }
 
@@ -121,10 +120,19 @@ static uint32_t kernel_stack(struct waits *waits)
     return marker_stack(waits->profile, 0, "[in the kernel]", FRAME_MARKER);
 }
 
+/*
+ * How much running time may be left waiting for a tick. Without eBPF a thread has two timers on
+ * each CPU, and each of them may be most of a period along.
+ */
+static uint64_t most_pending(const struct waits *waits, const struct waiter *waiter)
+{
+    uint64_t cpus = misses_kernel_ticks(waits) ? (uint64_t)__builtin_popcountll(waiter->cpus) : 0;
+    return 2 * MAX(cpus, 2) * waits->collector->attr.sample_period;
+}
+
 static bool seems_in_kernel(const struct waits *waits, const struct waiter *waiter)
 {
-    return misses_kernel_ticks(waits) &&
-           waiter->since_tick > 2 * waits->collector->attr.sample_period;
+    return misses_kernel_ticks(waits) && waiter->since_tick > most_pending(waits, waiter) / 2;
 }
 
 /* The stack of a wait that has lasted until TIME, under the frame that gives REASON. */
@@ -137,36 +145,36 @@ static uint32_t stack_of_wait(struct waits *waits, const struct waiter *waiter, 
                                         [WAIT_FOR_DISK] = "[disk wait]",
                                         [WAIT_UNINTERRUPTIBLE] = "[uninterruptible sleep]",
                                         [WAIT_UNKNOWN] = "[sleeping or waiting for a CPU]"};
-    uint32_t like = 0;
+    uint32_t stand_in = 0;
     if (waiter->has_stack || waiter->reason == WAIT_TO_START)
-        like = waiter->wait;
+        stand_in = waiter->wait;
     else if (waiter->stack_is_sampled && waiter->reason == WAIT_FOR_CPU)
-        like = waiter->tick;
+        stand_in = waiter->tick;
     else if (waiter->stack_is_sampled && waiter->reason == WAIT_ASLEEP &&
              time - waiter->began < BRIEF)
-        like = waiter->brief;
-    uint32_t stack = like ? stack_at(waits, like) : unknown_stack(waits->profile);
+        stand_in = waiter->last_brief;
+    uint32_t stack = stand_in ? stack_at(waits, stand_in) : unknown_stack(waits->profile);
     if (waiter->reason == WAIT_FOR_CPU && seems_in_kernel(waits, waiter))
         stack = kernel_stack(waits);
     return marker_stack(waits->profile, stack, names[reason], FRAME_WAIT);
 }
 
 /* Whether the thread ran or waited until TIME is not known, so only `wall` has that time. */
-static void place_lost_time(struct waits *waits, struct waiter *waiter, uint64_t time)
+static void add_lost_time(struct waits *waits, struct waiter *waiter, uint64_t time)
 {
-    uint64_t length = time - MIN(time, waiter->since);
-    waiter->since += length;
+    uint64_t length = time - MIN(time, waiter->counted_until);
+    waiter->counted_until += length;
     collector_add_row(waits->collector, WALL,
                       row_for(waits, waiter, length, lost_stack(waits->profile)));
 }
 
 /* Accounts for a wait up to TIME. */
-static void place_wait(struct waits *waits, struct waiter *waiter, uint64_t time,
-                       enum wait_reason reason, const char *waker)
+static void add_wait_rows(struct waits *waits, struct waiter *waiter, uint64_t time,
+                          enum wait_reason reason, const char *waker)
 {
     if (waits->switch_gaps)
-        place_lost_time(waits, waiter, time);
-    if (time <= waiter->since)
+        add_lost_time(waits, waiter, time);
+    if (time <= waiter->counted_until)
         return;
     uint32_t stack = stack_of_wait(waits, waiter, time, reason);
     if (waker && waker[0]) {
@@ -175,9 +183,9 @@ static void place_wait(struct waits *waits, struct waiter *waiter, uint64_t time
         stack = marker_stack(waits->profile, stack, name, FRAME_WAIT);
     }
     uint64_t slice = MAX(SHORTEST_SLICE, waits->waiters.count * SLICE_PER_THREAD);
-    while (waiter->since < time) {
-        uint64_t length = MIN(time - waiter->since, slice);
-        waiter->since += length;
+    while (waiter->counted_until < time) {
+        uint64_t length = MIN(time - waiter->counted_until, slice);
+        waiter->counted_until += length;
         for (size_t which = OFF_CPU; which <= WALL; which++)
             collector_add_row(waits->collector, which, row_for(waits, waiter, length, stack));
     }
@@ -186,15 +194,14 @@ static void place_wait(struct waits *waits, struct waiter *waiter, uint64_t time
 /* The part of a thread's running time that ticks should have taken by now. */
 static uint64_t overdue_time(const struct waits *waits, const struct waiter *waiter)
 {
-    uint64_t most = MOST_PERIODS * waits->collector->attr.sample_period;
-    return waiter->unplaced - MIN(waiter->unplaced, most);
+    return waiter->pending - MIN(waiter->pending, most_pending(waits, waiter));
 }
 
 /* Gives WEIGHT of the thread's running time to STACK. */
-static void place_running_time(struct waits *waits, struct waiter *waiter, uint64_t weight,
-                               uint32_t stack)
+static void add_running_time(struct waits *waits, struct waiter *waiter, uint64_t weight,
+                             uint32_t stack)
 {
-    waiter->unplaced -= weight;
+    waiter->pending -= weight;
     collector_add_row(waits->collector, WALL, row_for(waits, waiter, weight, stack));
 }
 
@@ -202,35 +209,35 @@ static void place_running_time(struct waits *waits, struct waiter *waiter, uint6
 static void catch_up(struct waits *waits, struct waiter *waiter, uint64_t time)
 {
     if (waiter->waiting) {
-        place_wait(waits, waiter, time, waiter->reason, NULL);
+        add_wait_rows(waits, waiter, time, waiter->reason, NULL);
         return;
     }
-    uint64_t length = time - MIN(time, waiter->since);
+    uint64_t length = time - MIN(time, waiter->counted_until);
     waits->collector->measured_time += waits->switch_gaps ? 0 : length;
     if (waits->tick_gaps || waits->switch_gaps) {
-        place_lost_time(waits, waiter, time);
+        add_lost_time(waits, waiter, time);
         return;
     }
-    waiter->unplaced += length;
+    waiter->pending += length;
     waiter->since_tick += length;
-    waiter->since += length;
+    waiter->counted_until += length;
     if (misses_kernel_ticks(waits) && overdue_time(waits, waiter))
-        place_running_time(waits, waiter, overdue_time(waits, waiter), kernel_stack(waits));
+        add_running_time(waits, waiter, overdue_time(waits, waiter), kernel_stack(waits));
 }
 
 /* Running time that no more ticks will take goes where the last one found the thread. */
 static uint32_t stack_of_remainder(struct waits *waits, const struct waiter *waiter)
 {
-    if (misses_kernel_ticks(waits) && waiter->unplaced > 2 * waits->collector->attr.sample_period)
+    if (misses_kernel_ticks(waits) && waiter->pending > most_pending(waits, waiter) / 4 * 3)
         return kernel_stack(waits);
     return waiter->tick ? stack_at(waits, waiter->tick)
                         : marker_stack(waits->profile, 0, "[on a CPU]", FRAME_MARKER);
 }
 
-static void place_remainder(struct waits *waits, struct waiter *waiter)
+static void add_remainder(struct waits *waits, struct waiter *waiter)
 {
-    if (waiter->unplaced)
-        place_running_time(waits, waiter, waiter->unplaced, stack_of_remainder(waits, waiter));
+    if (waiter->pending)
+        add_running_time(waits, waiter, waiter->pending, stack_of_remainder(waits, waiter));
 }
 
 static void end_thread(struct waits *waits, uint32_t tid, uint64_t time)
@@ -239,10 +246,10 @@ static void end_thread(struct waits *waits, uint32_t tid, uint64_t time)
     if (!waiter)
         return;
     catch_up(waits, waiter, time);
-    place_remainder(waits, waiter);
+    add_remainder(waits, waiter);
     handles_release(waits->handles, &waiter->wait);
     handles_release(waits->handles, &waiter->tick);
-    handles_release(waits->handles, &waiter->brief);
+    handles_release(waits->handles, &waiter->last_brief);
     map_remove(&waits->waiters, tid);
     free(waiter);
 }
@@ -263,8 +270,8 @@ static struct error *take_tick(struct waits *waits, struct waiter *waiter,
     waiter->since_tick = 0;
     waiter->cpu = tick->cpu;
     waits->handles->threads.items[waiter->wait] = tick->thread;
-    uint64_t weight = misses_kernel_ticks(waits) ? MIN(waiter->unplaced, period) : waiter->unplaced;
-    place_running_time(waits, waiter, weight, tick->stack);
+    uint64_t weight = misses_kernel_ticks(waits) ? MIN(waiter->pending, period) : waiter->pending;
+    add_running_time(waits, waiter, weight, tick->stack);
     return NULL;
 }
 
@@ -278,7 +285,7 @@ static struct error *take_stack(struct waits *waits, struct waiter *waiter,
     TRY(handles_set(waits->handles, &waiter->wait, occurrence->stack, occurrence->thread));
     waiter->has_stack = occurrence->has_stack;
     if (waiter->has_stack)
-        place_running_time(waits, waiter, overdue_time(waits, waiter), occurrence->stack);
+        add_running_time(waits, waiter, overdue_time(waits, waiter), occurrence->stack);
     return NULL;
 }
 
@@ -305,13 +312,13 @@ static struct error *end_wait(struct waits *waits, struct waiter *waiter,
     if (!waiter->waiting)
         return NULL;
     if (waiter->reason != WAIT_FOR_CPU && waiter->reason != WAIT_TO_START)
-        place_wait(waits, waiter, end->woken ? MIN(end->woken, ended) : ended, waiter->reason,
-                   end->woken ? end->waker : NULL);
-    place_wait(waits, waiter, ended, WAIT_FOR_CPU, NULL);
+        add_wait_rows(waits, waiter, end->woken ? MIN(end->woken, ended) : ended, waiter->reason,
+                      end->woken ? end->waker : NULL);
+    add_wait_rows(waits, waiter, ended, WAIT_FOR_CPU, NULL);
     waiter->waiting = false;
     if (!waiter->stack_is_sampled || !waiter->has_stack || ended - waiter->began >= BRIEF)
         return NULL;
-    return handles_set(waits->handles, &waiter->brief, stack_at(waits, waiter->wait), 0);
+    return handles_set(waits->handles, &waiter->last_brief, stack_at(waits, waiter->wait), 0);
 }
 
 /* Takes a message that says what a thread is doing, and so starts its account if it has none. */
@@ -324,10 +331,11 @@ static struct error *take_switch(struct waits *waits, struct waiter *waiter,
         cleanup_free struct waiter *added = calloc(1, sizeof(*added));
         TRY_ALLOC(added && map_set_pointer(&waits->waiters, occurrence->tid, added));
         waiter = TAKE(added);
-        waiter->since =
+        waiter->counted_until =
             ends && message->wait_ends.began ? message->wait_ends.began : occurrence->time;
         TRY(handles_set(waits->handles, &waiter->wait, 0, occurrence->thread));
     }
+    waiter->cpus |= UINT64_C(1) << occurrence->cpu % 64;
     if (ends)
         return end_wait(waits, waiter, occurrence);
     if (message->type == MESSAGE_WAIT_BEGINS) {
@@ -372,7 +380,7 @@ static struct error *handle(struct collector *collector, const struct occurrence
         return NULL;
     case MESSAGE_SWITCH_LOST:
         if (waiter) {
-            place_lost_time(waits, waiter, occurrence->time);
+            add_lost_time(waits, waiter, occurrence->time);
             waiter->waiting = false;
         }
         return NULL;
@@ -398,7 +406,7 @@ static struct error *end_exited_threads(struct waits *waits)
             TRY_ALLOC(vector_push(&exited, (uint32_t)slot->key));
     vector_for_each (tid, &exited) {
         struct waiter *waiter = map_get_pointer(&waits->waiters, *tid);
-        place_lost_time(waits, waiter, waiter->exited_at);
+        add_lost_time(waits, waiter, waiter->exited_at);
         end_thread(waits, *tid, waiter->exited_at);
     }
     return NULL;
@@ -411,18 +419,18 @@ static void set_provisional(struct waits *waits, size_t which)
     uint64_t now = waits->collector->recording->time;
     provisional_clear(waits->profile, event);
     for_each_waiter (waiter, waits) {
-        struct waiter ahead = *waiter;
-        uint64_t length = now - MIN(now, ahead.since);
-        ahead.since += length;
-        ahead.unplaced += ahead.waiting ? 0 : length;
-        if (ahead.waiting && length) {
-            struct sample wait =
-                row_for(waits, &ahead, length, stack_of_wait(waits, &ahead, now, ahead.reason));
+        struct waiter as_of_now = *waiter;
+        uint64_t length = now - MIN(now, as_of_now.counted_until);
+        as_of_now.counted_until += length;
+        as_of_now.pending += as_of_now.waiting ? 0 : length;
+        if (as_of_now.waiting && length) {
+            struct sample wait = row_for(waits, &as_of_now, length,
+                                         stack_of_wait(waits, &as_of_now, now, as_of_now.reason));
             provisional_add(waits->profile, event, &wait);
         }
-        if (which == WALL && ahead.unplaced) {
-            struct sample running =
-                row_for(waits, &ahead, ahead.unplaced, stack_of_remainder(waits, &ahead));
+        if (which == WALL && as_of_now.pending) {
+            struct sample running = row_for(waits, &as_of_now, as_of_now.pending,
+                                            stack_of_remainder(waits, &as_of_now));
             provisional_add(waits->profile, event, &running);
         }
     }
@@ -434,10 +442,10 @@ static struct error *update(struct collector *collector, bool present)
     const struct recording *recording = collector->recording;
     TRY(end_exited_threads(waits));
     for_each_waiter (waiter, waits) {
-        if (present || waiter->since + LONGEST_HOLD < recording->time)
+        if (present || waiter->counted_until + LONGEST_HOLD < recording->time)
             catch_up(waits, waiter, recording->time);
         if (recording->finished)
-            place_remainder(waits, waiter);
+            add_remainder(waits, waiter);
     }
     for (size_t which = OFF_CPU; which <= WALL; which++)
         if (collector_event(collector, which))

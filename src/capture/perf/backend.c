@@ -325,7 +325,7 @@ static struct kernel_counts count(struct backend *backend, const struct collecto
         each = 1;
     return (struct kernel_counts){.lost = tally->lost,
                                   .lost_weight = tally->lost * each,
-                                  .traps = collector->accounts[which].placed,
+                                  .traps = collector->accounts[which].weight,
                                   .throttled = tally->throttled};
 }
 

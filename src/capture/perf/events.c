@@ -7,9 +7,12 @@
 #include <linux/capability.h>
 #include <sys/ioctl.h>
 
-/* A turn ends at the first poll after this. With many events it lasts longer, to stay cheap. */
-#define SHORTEST_TURN (150 * MILLISECOND)
-enum { REST_AFTER_TURN = 500 };
+/* Turns have random lengths, lest a program keep step with them. With many events they are longer.
+ */
+#define SHORTEST_TURN (80 * MILLISECOND)
+enum { REST_AFTER_TURN = 250, TURN_SPREAD = 3 };
+/* A thread's id may be used again by one that lacks the chosen event, so choices expire. */
+#define CHOICE_LIFETIME (10 * SECOND)
 
 void perf_events_deinit(struct perf_events *events)
 {
@@ -56,7 +59,7 @@ static bool waits_for_exec(const struct perf_events *events, const struct perf_r
     return target->kind == TARGET_COMMAND && !events->running && request->scope == ON_TARGET;
 }
 
-static int current_fd(const struct perf_events *events, const struct perf_event *event)
+static int current_fd(const struct perf_events *events, const struct opened_event *event)
 {
     return event->fds[event->fds[1] < 0 ? 0 : events->turn];
 }
@@ -64,7 +67,7 @@ static int current_fd(const struct perf_events *events, const struct perf_event 
 /* FD is the WHICHth of the newest event. */
 static struct error *prepare(struct perf_events *events, int fd, size_t which)
 {
-    const struct perf_event *event = vector_last(&events->opened);
+    const struct opened_event *event = vector_last(&events->opened);
     const struct perf_request *request = &events->requests.items[event->request];
     uint64_t id = 0;
     if (request->rings &&
@@ -83,9 +86,9 @@ static struct error *open_event(struct perf_events *events, size_t index, int pi
 {
     const struct perf_request *request = &events->requests.items[index];
     struct perf_event_attr attr = request->attr;
-    struct perf_event opened = {{-1, -1}, (uint32_t)index, cpu, pid >= 0 && !flags};
+    struct opened_event opened = {{-1, -1}, (uint32_t)index, cpu, pid >= 0 && !flags};
     TRY_ALLOC(vector_push(&events->opened, opened));
-    struct perf_event *event = vector_last(&events->opened);
+    struct opened_event *event = vector_last(&events->opened);
     *refusal = 0;
     for (size_t which = 0; which < (request->periods[1] ? 2 : 1); which++) {
         attr.sample_period = request->periods[which];
@@ -192,7 +195,8 @@ struct error *perf_events_open(struct perf_events *events, struct perf_request r
     return NULL;
 }
 
-/* A clock that a thread has twice can't be told from one that it has once, so it gets none. */
+/* Such a thread may have inherited the events too. Repeated records can be dropped; counts can't.
+ */
 struct error *perf_events_attach_new(struct perf_events *events, size_t *count)
 {
     const struct target *target = &events->recording->target;
@@ -215,6 +219,7 @@ struct error *perf_events_attach_new(struct perf_events *events, size_t *count)
 
 struct error *perf_events_attach_again(struct perf_events *events, const u32_vector *tids)
 {
+    events->may_repeat = true;
     vector_for_each (tid, tids)
         for (size_t i = 0; i < events->requests.count; i++)
             if (is_on_tasks(&events->recording->target, events->requests.items[i].scope))
@@ -226,7 +231,7 @@ struct error *perf_events_reopen(struct perf_events *events, uint32_t cpu, bool 
 {
     *any = false;
     for (size_t i = 0, count = events->opened.count; i < count; i++) {
-        struct perf_event *event = &events->opened.items[i];
+        struct opened_event *event = &events->opened.items[i];
         if (event->on_task || event->retired || event->cpu != cpu)
             continue;
         *any = event->retired = true;
@@ -246,23 +251,27 @@ void perf_events_enable(struct perf_events *events, bool enable)
     events->next_turn = clock_now() + SHORTEST_TURN;
 }
 
-void perf_events_take_turns(struct perf_events *events)
+uint64_t perf_events_take_turns(struct perf_events *events)
 {
     uint64_t now = clock_now();
     if (!events->running || now < events->next_turn)
-        return;
+        return events->running ? events->next_turn : 0;
     uint64_t used = clock_read(CLOCK_THREAD_CPUTIME_ID);
     events->turn = !events->turn;
+    /* In this order, a delay in between is a shortfall that shows, and not time counted twice. */
     vector_for_each (event, &events->opened) {
         if (event->fds[1] < 0 || event->retired)
             continue;
-        ioctl(event->fds[events->turn], PERF_EVENT_IOC_ENABLE, 0);
         ioctl(event->fds[!events->turn], PERF_EVENT_IOC_DISABLE, 0);
+        ioctl(event->fds[events->turn], PERF_EVENT_IOC_ENABLE, 0);
     }
     used = clock_read(CLOCK_THREAD_CPUTIME_ID) - used;
-    events->next_turn = now + MAX(SHORTEST_TURN, used * REST_AFTER_TURN);
-    /* A thread's id may be used again, by one that lacks the chosen event. */
-    map_deinit(&events->chosen_ids);
+    if (now >= events->next_choice) {
+        map_deinit(&events->chosen_ids);
+        events->next_choice = now + CHOICE_LIFETIME;
+    }
+    double shortest = (double)MAX(SHORTEST_TURN, used * REST_AFTER_TURN);
+    return events->next_turn = now + (uint64_t)(shortest * (1 + TURN_SPREAD * draw()));
 }
 
 const struct perf_request *perf_events_find(const struct perf_events *events, uint64_t id,
@@ -282,7 +291,7 @@ bool perf_events_is_repeat(struct perf_events *events, uint64_t id, uint32_t tid
     const uint64_t *found = events->may_repeat ? map_find(&events->by_id, id) : NULL;
     if (likely(!found))
         return false;
-    const struct perf_event *event = &events->opened.items[*found / 2];
+    const struct opened_event *event = &events->opened.items[*found / 2];
     uint64_t *chosen = map_insert(
         &events->chosen_ids,
         hash_pair(pack_pair(tid, kind), pack_pair(event->cpu, 2 * event->request + *found % 2)));

@@ -30,7 +30,7 @@ struct perf_request {
 };
 
 /* A request's event on one CPU, of one thread or of all. */
-struct perf_event {
+struct opened_event {
     int fds[2]; /* the second is a timer's other event, or -1 */
     uint32_t request, cpu;
     bool on_task;
@@ -46,15 +46,17 @@ struct perf_events {
     void *context;
 
     VECTOR(struct perf_request) requests;
-    VECTOR(struct perf_event) opened;
-    struct map by_id;    /* twice the index in `opened`, plus which descriptor */
-    struct map attached; /* the threads that have events of their own */
-    size_t refused;      /* threads below the target that wick may not record */
+    VECTOR(struct opened_event) opened;
+    struct map by_id; /* twice the index in `opened`, plus which descriptor */
+    struct map
+        attached;   /* the threads that were given events, and the processes that inherited them */
+    size_t refused; /* threads below the target that wick may not record */
     bool running;
     size_t turn; /* which of each timer's events runs */
     uint64_t next_turn;
     /* Set once a thread may have both inherited events and been given its own. */
     bool may_repeat;
+    uint64_t next_choice;
     struct map chosen_ids; /* for each thread and kind of record, the one event that counts */
 };
 
@@ -63,8 +65,8 @@ void perf_events_deinit(struct perf_events *events);
 must_check struct error *perf_events_open(struct perf_events *events, struct perf_request request);
 /* Those of a command start when it does, but for the records about tasks. */
 void perf_events_enable(struct perf_events *events, bool enable);
-/* Call it several times a second. */
-void perf_events_take_turns(struct perf_events *events);
+/* Lets the other timers run, if it is time. Gives when to call it again, by clock_now. */
+uint64_t perf_events_take_turns(struct perf_events *events);
 
 /* Opens all but the clocks on those of the target's threads that have no events of their own. */
 must_check struct error *perf_events_attach_new(struct perf_events *events, size_t *count);

@@ -97,7 +97,7 @@ uint64_t perf_cgroup_fields(void)
 {
     if (!perf_can_sample_cgroups())
         return 0;
-    /* The page size is only room for a cgroup that comes a word late; see read_cgroup. */
+    /* Some kernels write an exiting task's cgroup one word too far on. The page size makes room. */
     struct perf_event_attr attr = perf_dummy_attr();
     attr.sample_type |= PERF_SAMPLE_DATA_PAGE_SIZE;
     return PERF_SAMPLE_CGROUP | (perf_try(&attr, 0, -1) ? 0 : PERF_SAMPLE_DATA_PAGE_SIZE);

@@ -66,6 +66,7 @@ void perf_session_start(struct perf_session *session)
 {
     cpu_time_start(&session->cpu_time, &session->recording->target);
     perf_events_enable(&session->events, true);
+    drain_wake_at(session->drain, session->events.next_turn);
 }
 
 struct error *perf_session_catch_up(struct perf_session *session, size_t round, bool *more)
@@ -78,7 +79,9 @@ struct error *perf_session_catch_up(struct perf_session *session, size_t round, 
         TRY(target_list(target));
         TRY(perf_events_attach_new(&session->events, &added));
     }
-    *more = added && round + 1 < MOST_ROUNDS;
+    /* The caller may follow tasks in a way of its own, which starts only after the first listing.
+     */
+    *more = (added || (!round && target->kind == TARGET_RUNNING)) && round + 1 < MOST_ROUNDS;
     return NULL;
 }
 
@@ -114,7 +117,8 @@ static struct error *report_detachment(struct recording *recording, const char *
 
 /*
  * The kernel takes a task's perf events away when it runs a program with privileges. It reports
- * that as an exit, though the task goes on. Root may open them again.
+ * that as an exit, though the task goes on. Root may open them again, on it and on the
+ * children that it has started since. Its older children have kept theirs.
  */
 static struct error *follow_exit(struct perf_session *session, const struct record *exit)
 {
@@ -130,7 +134,7 @@ static struct error *follow_exit(struct perf_session *session, const struct reco
     }
     cleanup_vector u32_vector pids = {0}, tids = {0};
     TRY_ALLOC(vector_push(&pids, exit->pid));
-    TRY(list_family(&pids, target->follows_children, &tids));
+    TRY(list_family(&pids, target->follows_children, &session->events.attached, &tids));
     cleanup(error_destroy_pointer) struct error *error =
         perf_events_attach_again(&session->events, &tids);
     if (error)
@@ -154,6 +158,8 @@ bool perf_session_count(struct perf_session *session, const struct perf_record *
         tally->throttled++;
     else if (!session->kernel_counts_losses)
         tally->lost += decoded->details.lost;
+    else
+        session->has_uncounted_losses = true;
     return true;
 }
 
@@ -179,11 +185,19 @@ struct error *perf_session_recount(struct perf_session *session, bool *more)
     return NULL;
 }
 
+static bool is_marked(const struct perf_session *session, uint32_t pid)
+{
+    return session->followed_pids[pid % MOST_PIDS / 64] >> pid % 64 & 1;
+}
+
 static bool is_followed(const struct perf_session *session, const struct record *record)
 {
-    return !session->followed_pids || record->type == RECORD_KERNEL_SYMBOL ||
-           record->type == RECORD_CGROUP ||
-           session->followed_pids[record->pid % MOST_PIDS / 64] >> record->pid % 64 & 1;
+    if (!session->followed_pids || record->type == RECORD_KERNEL_SYMBOL ||
+        record->type == RECORD_CGROUP || is_marked(session, record->pid))
+        return true;
+    /* A fork's record is written just before the child is marked. */
+    return record->type == RECORD_FORK && session->recording->target.follows_children &&
+           is_marked(session, record->fork.parent_pid);
 }
 
 static struct error *read_task_record(struct perf_session *session,
@@ -200,6 +214,10 @@ static struct error *read_task_record(struct perf_session *session,
         perf_events_is_repeat(&session->events, decoded->id, record->tid, header->type))
         return NULL;
     session->command_has_run |= record->type == RECORD_NAME && record->name.exec;
+    if (record->type == RECORD_FORK && record->pid == record->tid)
+        TRY_ALLOC(map_set(&session->events.attached, record->pid, 0));
+    else if (record->type == RECORD_EXIT)
+        map_remove(&session->events.attached, record->tid);
     TRY(take_task_record(session, record));
     return record->type == RECORD_EXIT ? follow_exit(session, record) : NULL;
 }
@@ -258,7 +276,7 @@ static void scale_shared_counters(struct perf_session *session)
 
 struct error *perf_session_read(struct perf_session *session)
 {
-    perf_events_take_turns(&session->events);
+    drain_wake_at(session->drain, perf_events_take_turns(&session->events));
     if (clock_now() >= session->next_scaling || session->recording->finished) {
         session->next_scaling = clock_now() + SCALING_WINDOW;
         scale_shared_counters(session);
@@ -271,6 +289,9 @@ struct error *perf_session_update(struct perf_session *session, uint64_t counted
                                   struct backend_totals *totals)
 {
     struct recording *recording = session->recording;
+    if (session->has_uncounted_losses || (recording->finished && session->kernel_counts_losses))
+        TRY(perf_session_recount(session, &(bool){0}));
+    session->has_uncounted_losses = false;
     totals->cpu_time = cpu_time_used(&session->cpu_time, &recording->target, counted);
     totals->lost_task_records = session->tallies[MOST_COLLECTORS].lost;
     for_each_collector (collector, session->dispatch->collectors) {

@@ -26,7 +26,7 @@ struct perf_session {
     /* Not NULL: task records come from whole CPUs, and those of processes with a bit here count. */
     const volatile __u64 *followed_pids;
     struct record_sink observer; /* also sees the task records, if it is set */
-    bool command_has_run, kernel_counts_losses;
+    bool command_has_run, kernel_counts_losses, has_uncounted_losses;
 
     struct perf_tally {
         uint64_t lost, throttled;

@@ -1,6 +1,5 @@
 #include "capture/target/family.h"
 
-#include "base/hash.h"
 #include "base/os/file.h"
 #include "capture/target/system.h"
 
@@ -31,7 +30,8 @@ static struct error *list_all_parents(u64_vector *families)
     return NULL;
 }
 
-struct error *list_family(u32_vector *pids, bool descendants, u32_vector *tids)
+struct error *list_family(u32_vector *pids, bool descendants, const struct map *skipped,
+                          u32_vector *tids)
 {
     cleanup(map_deinit) struct map listed = {0};
     cleanup_vector u64_vector families = {0};
@@ -49,7 +49,7 @@ struct error *list_family(u32_vector *pids, bool descendants, u32_vector *tids)
         vector_for_each (family, &families)
             TRY_ALLOC(*family >> 32 != pids->items[i] || vector_push(&children, (uint32_t)*family));
         vector_for_each (child, &children)
-            if (!map_find(&listed, *child))
+            if (!map_find(&listed, *child) && !map_find(skipped, *child))
                 TRY_ALLOC(map_set(&listed, *child, 0) && vector_push(pids, *child));
     }
     return NULL;

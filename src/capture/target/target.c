@@ -233,7 +233,8 @@ static struct error *list_running(struct target *target)
     const struct capture_options *options = target->options;
     vector_for_each (pid, &options->pids)
         TRY_ALLOC(has_number(&target->processes, *pid) || vector_push(&target->processes, *pid));
-    TRY(list_family(&target->processes, target->follows_children, &target->threads));
+    TRY(list_family(&target->processes, target->follows_children, &(struct map){0},
+                    &target->threads));
     target->whole_processes = target->processes.count;
     vector_for_each (tid, &options->tids) {
         struct task_status status;
