@@ -13,12 +13,6 @@
 enum {
     STORM_RATE = 20000, /* hits a second of one event, on all CPUs, that all get a stack */
     LARGEST_RING = 64 << 20,
-    /*
-     * To report its own mappings, each new thread must inherit an event for each CPU. With more
-     * CPUs than this that takes it too long, so whole CPUs report, and wick drops what is not the
-     * target's.
-     */
-    MOST_INHERITED_EVENTS = 4,
 };
 
 struct bpf_backend {

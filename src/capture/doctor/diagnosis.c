@@ -1,6 +1,6 @@
 #include "capture/doctor/diagnosis.h"
 
-#include "capture/bpf/programs.h"
+#include "capture/bpf/backend.h"
 #include "capture/doctor/refusal.h"
 #include "capture/event/counters.h"
 #include "capture/perf/perf_open.h"
@@ -252,8 +252,11 @@ static struct error *check_descriptors(struct examination *examination, struct f
     enum { SPARE = 64, ENOUGH_THREADS = 100 };
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
-    /* Mappings on each CPU, samples too without eBPF, and a clock. */
-    uint64_t each = examination->cpus.count * (examination->loads_programs ? 1 : 2) + 1;
+    /* Mappings on each CPU; without eBPF also two timers there, and a clock. A probe takes one. */
+    uint64_t cpus = examination->cpus.count;
+    uint64_t each = !examination->loads_programs   ? 3 * cpus + 1
+                    : cpus > MOST_INHERITED_EVENTS ? 1
+                                                   : cpus + 1;
     uint64_t threads = (limit.rlim_max - MIN(limit.rlim_max, SPARE)) / each;
     conclude(finding, threads >= ENOUGH_THREADS,
              "the limit of %s open files lets wick attach to about %s threads",
