@@ -30,6 +30,8 @@ static enum jit_frames frames_of_file(struct mapped_file *file)
     for (size_t i = 0; names && i < ARRAY_SIZE(runtimes) && file->jit == JIT_UNKNOWN; i++)
         if (memmem(names, size, runtimes[i].symbol, strlen(runtimes[i].symbol)))
             file->jit = runtimes[i].frames;
+    if (file->jit != JIT_UNKNOWN && file->table)
+        unwind_table_mark_runtime(file->table);
     return file->jit;
 }
 

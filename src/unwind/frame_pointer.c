@@ -15,9 +15,7 @@ bool step_along_chain(struct walk *walk)
     const struct unwind_request *request = walk->request;
     const struct code *code = &walk->point.code;
     const struct unwind_row *row = code->row;
-    bool keeps_record = row ? row->flags & ROW_FRAME_RECORD
-                            : request->jit == JIT_KEEPS_FP &&
-                                  (code->kind == CODE_GENERATED || code->kind == CODE_FILE);
+    bool keeps_record = row ? row->flags & ROW_FRAME_RECORD : walk_keeps_frame_pointer(walk);
     struct program_point caller;
     uint64_t target;
     return keeps_record && walk->chain_position < request->chain_depth &&
@@ -85,7 +83,7 @@ static bool file_code_owns(struct walk *walk, const struct frame_record *record,
     const struct program_point *point = &walk->point;
     const struct architecture *architecture = walk->architecture;
     const struct code *callee = direct_callee(walk, called);
-    if (walk->request->jit == JIT_KEEPS_FP)
+    if (walk_keeps_frame_pointer(walk))
         return !callee || !callee->row;
     uint64_t bias = point->code.bias;
     uint64_t prologue = unwind_table_prologue(point->code.table, point->pc - bias) + bias;
@@ -157,7 +155,7 @@ bool step_by_frame_pointer(struct walk *walk, enum unwind_end failure)
         return walk_fail(walk, failure);
     if (!stack_read(&walk->stack, record.address, 8, &record.caller_fp) ||
         !stack_read(&walk->stack, record.address + 8, 8, &record.return_address)) {
-        bool past = walk->request->jit == JIT_KEEPS_FP && walk_is_past_copy(walk, record.address);
+        bool past = walk_keeps_frame_pointer(walk) && walk_is_past_copy(walk, record.address);
         return walk_fail(walk, past ? UNWIND_PAST_COPY : failure);
     }
     uint64_t called;

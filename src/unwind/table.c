@@ -26,7 +26,7 @@ struct unwind_table {
     const struct architecture *architecture; /* NULL for another machine's code */
     struct cfi_source eh_frame, debug_frame;
     struct go_frames go;
-    bool go_read, has_go;
+    bool go_read, has_go, is_runtime;
     struct address_range entry_code;
 
     struct row_store rows;
@@ -76,6 +76,16 @@ void unwind_table_destroy(struct unwind_table *table)
 struct code_reader *unwind_table_reader(struct unwind_table *table)
 {
     return &table->reader;
+}
+
+void unwind_table_mark_runtime(struct unwind_table *table)
+{
+    table->is_runtime = true;
+}
+
+bool unwind_table_is_runtime(const struct unwind_table *table)
+{
+    return table->is_runtime;
 }
 
 static bool has_go(struct unwind_table *table)

@@ -43,6 +43,10 @@ uint64_t unwind_table_prologue(struct unwind_table *table, uint64_t address);
 /* As the architecture's follows_call. */
 bool unwind_table_follows_call(struct unwind_table *table, uint64_t address, uint64_t *target);
 
+/* Notes that the file holds a JIT compiler, whose own code without rows has its conventions. */
+void unwind_table_mark_runtime(struct unwind_table *table);
+bool unwind_table_is_runtime(const struct unwind_table *table);
+
 /* See unwind/derive/bare_code.h. It lasts as long as the table, and may be NULL. */
 struct bare_code *unwind_table_bare_code(struct unwind_table *table);
 struct code_reader *unwind_table_reader(struct unwind_table *table);

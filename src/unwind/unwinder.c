@@ -9,7 +9,7 @@
  */
 static bool step_without_row(struct walk *walk)
 {
-    bool is_helper = walk->request->jit == JIT_KEEPS_FP;
+    bool is_helper = walk_keeps_frame_pointer(walk);
     if (is_helper && !walk->point.interrupted && step_by_frame_pointer(walk, UNWIND_NO_ROWS))
         return true;
     enum step_outcome outcome =

@@ -58,6 +58,16 @@ static inline bool walk_fail(struct walk *walk, enum unwind_end end)
     return false;
 }
 
+/* Whether the frame's code, which has no row, is of a runtime that always sets the frame pointer.
+ */
+static inline bool walk_keeps_frame_pointer(const struct walk *walk)
+{
+    const struct code *code = &walk->point.code;
+    return walk->request->jit == JIT_KEEPS_FP &&
+           (code->kind == CODE_GENERATED ||
+            (code->kind == CODE_FILE && unwind_table_is_runtime(code->table)));
+}
+
 /* Whether ADDRESS lies above the copy, and near enough to be on the same stack. */
 bool walk_is_past_copy(const struct walk *walk, uint64_t address);
 

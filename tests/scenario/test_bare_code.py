@@ -51,6 +51,18 @@ class Shapes(BareStacks):
         self.wick_unprivileged("record", "-F", 1999, "--", program, 20)
         check_shapes(self, self.folded("--no-inline", "profile.wick"))
 
+    def test_a_library_is_not_taken_for_a_jit_compilers_helper(self):
+        # As with node on Alpine, only the runtime's own file is known to keep the frame pointer.
+        self.write("v8.c", """#include <sys/mman.h>
+            int shapes(int, char **);
+            void v8dbg_(void) { mmap(0, 4096, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); }
+            int main(int count, char **words) { v8dbg_(); return shapes(count, words); }""")
+        library = bare("bare_shapes.c", "-Dmain=shapes", "-shared", "-fPIC", "-Wl,-Bsymbolic")
+        self.command("gcc", "-rdynamic", "v8.c", library, "-o", "runtime")
+        names = {"main": "runtime", "shapes": "main"}
+        check_shapes(self, {tuple(names.get(frame, frame) for frame in stack): weight
+                            for stack, weight in self.stacks_of("./runtime", 20).items()})
+
     def test_perf_data_with_copied_stacks(self):
         need("perf")
         self.command("perf", "record", "-N", "-o", "perf.data", "-e", "cpu-clock:u", "-F", 1999,
