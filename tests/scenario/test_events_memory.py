@@ -246,12 +246,27 @@ class Allocators(EventChecks, Scenario):
         self.check({"each_function": 40000}, {"each_function": 3000}, "./prefixed")
 
     @slow
+    def test_the_layer_of_redis_counts_once_and_that_of_zlib_never(self):
+        self.write("layer.c", """#include <stddef.h>
+            char heap[64];
+            void *je_mallocx(size_t size, int flags) { return heap; }
+            static void *helper(size_t size) { return je_mallocx(size, 0); }
+            void *zmalloc(size_t size) { return helper(size); }
+            void *zcalloc(size_t size) { return heap + 16; }
+            size_t MARK(void) { return 0; }
+            int main(void) { zmalloc(100); zcalloc(20); }""")
+        for mark, expected in (("zmalloc_used_memory", 120), ("deflate", 100)):
+            self.command("cc", f"-DMARK={mark}", "layer.c", "-o", mark)
+            self.assertEqual(under(self.record("-e", "alloc", f"./{mark}"), "main"), expected)
+
+    @slow
     def test_musl_shared_and_static(self):
         need("musl-gcc")
         for flags in ([], ["-static"]):
             with self.subTest(flags):
                 self.check_musl(compile_program("known_growth.c", *flags, compiler="musl-gcc"))
 
+    @slow
     def test_musl_in_another_root(self):
         need("musl-gcc")
         loader = f"lib/ld-musl-{platform.machine()}.so.1"
@@ -265,9 +280,11 @@ class Allocators(EventChecks, Scenario):
         self.record("-e", "alloc", "sh", "script")
         self.assert_problem(self.info("profile.wick"), "its first allocations are missing")
 
+    @slow
     def test_a_function_that_starts_over_counts_once(self):
         self.check({"je_malloc": 70}, {"je_malloc": 7}, compile_program("looping_entries.c"))
 
+    @slow
     def test_returns_are_not_rerouted_unless_that_is_known_to_be_safe(self):
         """A kernel that seccomp can't be tried on is treated as Linux 6.11 is."""
         if platform.machine() != "x86_64":
@@ -286,6 +303,7 @@ class Allocators(EventChecks, Scenario):
                          3000)
         self.assertEqual(self.info("profile.wick")["problems"], [])
 
+    @slow
     def test_more_than_the_machine_has_is_left_out_and_reported(self):
         memory = dict(line.split()[:2] for line in Path("/proc/meminfo").read_text().splitlines())
         if (Path("/proc/sys/vm/overcommit_memory").read_text() != "0\n"
@@ -310,10 +328,12 @@ class UnseenMemory(EventChecks, Scenario):
         self.assertRegex(self.problems("alloc", "sh", "-c", f"{program} mmap; true"),
                          r"memory of known_growth grew by (9\d|10\d)[.\d]* MiB.* only 39.1 KiB")
 
+    @slow
     def test_blocks_that_were_freed_explain_nothing_in_leaks(self):
         self.assertIn("seen to hold only",
                       self.problems("leaks", compile_program("known_growth.c"), "churn"))
 
+    @slow
     def test_what_malloc_gave_raises_no_alarm(self):
         program = compile_program("known_growth.c")
         script = "; ".join(f"{program} {mode}" for mode in ("aligned", "malloc", "fork"))

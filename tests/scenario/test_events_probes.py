@@ -146,6 +146,7 @@ class Probes(Probed):
         self.assertIn("runs once in each call", self.wick(
             "record", "-e", "uprobe:looping_entries:endless", program, status=125).stderr)
 
+    @slow
     def test_a_go_function_that_grows_its_stack_is_called_once(self):
         need("go")
         program = build_with("growing_stacks.go", "go", "build", "-o", "{}")

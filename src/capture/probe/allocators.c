@@ -57,6 +57,29 @@ static const struct named_signature mimalloc[] = {
 static const char *const mimalloc_endings[] = {"",         "_small",      "_nothrow",
                                                "_aligned", "_aligned_at", "_aligned_nothrow"};
 
+/* Redis's own layer, into which the linker inlines its jemalloc. zlib has another zcalloc. */
+static const struct named_signature redis[] = {
+    {"zmalloc", {.size = 1}},
+    {"zmalloc_usable", {.size = 1}},
+    {"ztrymalloc", {.size = 1}},
+    {"ztrymalloc_usable", {.size = 1}},
+    {"zcalloc", {.size = 1}},
+    {"zcalloc_usable", {.size = 1}},
+    {"zcalloc_num", {.count = 1, .size = 2}},
+    {"ztrycalloc", {.size = 1}},
+    {"ztrycalloc_usable", {.size = 1}},
+    {"zrealloc", {.old = 1, .size = 2}},
+    {"zrealloc_usable", {.old = 1, .size = 2}},
+    {"ztryrealloc", {.old = 1, .size = 2}},
+    {"ztryrealloc_usable", {.old = 1, .size = 2}},
+    {"zfree", {.old = 1}},
+    {"zfree.part.0", {.old = 1}},
+    {"zfree_usable", {.old = 1}},
+    {"zfree_with_size", {.old = 1}},
+};
+/* What stands for the prefix of those; no hash is even. */
+enum { REDIS_PREFIX = 2 };
+
 static const char *const known_prefixes[] = {"je_", "_rjem_", "tc_", "mi_"};
 
 struct candidate {
@@ -68,7 +91,8 @@ struct candidate {
 struct finder {
     VECTOR(struct candidate) candidates;
     struct map prefixes; /* the hashes of those that count */
-    bool own_operators;  /* its `new` may not go through malloc, as the C++ library's does */
+    bool is_redis, has_jemalloc;
+    bool own_operators; /* its `new` may not go through malloc, as the C++ library's does */
 };
 
 static void finder_deinit(struct finder *finder)
@@ -148,6 +172,12 @@ static struct error *consider(void *context, const struct elf_function *function
         TRY_ALLOC(vector_push(&finder->candidates, found));
         return NULL;
     }
+    finder->is_redis |= string_equal(name, "zmalloc_used_memory");
+    for (size_t i = 0; name[0] == 'z' && i < ARRAY_SIZE(redis); i++) {
+        struct candidate wrapper = {{function->address, redis[i].signature}, REDIS_PREFIX};
+        wrapper.function.signature.flags = redis[i].signature.size ? ALLOC_AWAITED : 0;
+        TRY_ALLOC(!string_equal(name, redis[i].name) || vector_push(&finder->candidates, wrapper));
+    }
     size_t length = strcspn(name, "@");
     for (size_t i = 0; i < ARRAY_SIZE(common); i++) {
         size_t own = strlen(common[i].name);
@@ -157,7 +187,7 @@ static struct error *consider(void *context, const struct elf_function *function
         found.function.signature = common[i].signature;
         TRY_ALLOC(vector_push(&finder->candidates, found));
         if (string_equal(common[i].name, "mallocx")) {
-            finder->own_operators = true;
+            finder->own_operators = finder->has_jemalloc = true;
             TRY_ALLOC(map_set(&finder->prefixes, found.prefix, 0));
         }
     }
@@ -185,6 +215,8 @@ struct error *find_allocator(const struct binary *binary, const struct symbol_op
         TRY_ALLOC(map_set(&finder.prefixes,
                           hash_prefix(known_prefixes[i], strlen(known_prefixes[i])), 0));
     TRY(binary_for_each_function(binary, options, consider, &finder));
+    if (finder.is_redis && finder.has_jemalloc)
+        TRY_ALLOC(map_set(&finder.prefixes, REDIS_PREFIX, 0));
     bool allocates = false, is_mimalloc = false;
     vector_for_each (candidate, &finder.candidates) {
         if (candidate->is_operator || !map_find(&finder.prefixes, candidate->prefix))
