@@ -21,7 +21,6 @@ struct perf_backend {
         struct perf_layout layout;
         uint64_t every, hits; /* above 1: the kernel reports each hit, and wick takes every Nth */
         uint64_t weight, samples;
-        bool has_copies; /* see wakeups.h */
     } samplings[MOST_COLLECTORS];
     uint64_t foreign_samples, next_comparison;
     bool in_pid_namespace;
@@ -129,10 +128,8 @@ static struct error *open_probe(struct backend *backend, struct collector *colle
     collector->attr = perf_attr(PERF_TYPE_TRACEPOINT, id);
     collector->attr.sample_period = every;
     const struct target *target = &collector->recording->target;
-    if (reaches_other_tasks(collector->name) && target_is_tasks(target)) {
-        self_of(backend)->samplings[collector->index].has_copies = true;
+    if (reaches_other_tasks(collector->name) && target_is_tasks(target))
         wakeups_prepare(&self_of(backend)->wakeups, &collector->attr);
-    }
     /*
      * The scheduler's statistics pass nanoseconds for a count of hits. Asked for the period, the
      * kernel takes one sample at each hit, whatever its count.
@@ -217,7 +214,7 @@ static struct error *read_sample(struct perf_backend *self, const struct perf_ev
         perf_events_is_repeat(&session->events, id, record->tid, PERF_RECORD_SAMPLE))
         return NULL;
     bool is_true = true;
-    if (sampling->has_copies)
+    if (request->attr.sample_type & PERF_SAMPLE_STREAM_ID)
         TRY(wakeups_check(&self->wakeups, request->collector->index, session->decoded, &is_true));
     if (!is_true || (sampling->every > 1 && ++sampling->hits % sampling->every))
         return NULL;
@@ -236,9 +233,18 @@ static struct error *read_switch(struct perf_backend *self, const struct perf_ev
 {
     struct perf_session *session = &self->session;
     const struct perf_record *decoded = session->decoded;
-    if (!perf_record_decode(&session->layout, header, header->size, session->decoded) ||
+    const struct perf_request *request = perf_events_find(
+        &session->events, perf_record_id(&session->layout, header, header->size), &(uint64_t){0});
+    size_t index = request && request->collector ? request->collector->index : 0;
+    bool of_wakeups = request && request->attr.sample_type & PERF_SAMPLE_STREAM_ID;
+    if (!perf_record_decode(of_wakeups ? &self->samplings[index].layout : &session->layout, header,
+                            header->size, session->decoded) ||
         perf_session_count(session, decoded) || decoded->kind != PERF_KIND_SWITCH)
         return NULL;
+    if (of_wakeups) {
+        wakeups_note_switch(&self->wakeups, index, decoded->record.cpu);
+        return NULL;
+    }
     *time = decoded->record.time;
     if (!target_may_hold(&session->recording->target, decoded->record.pid) ||
         perf_events_is_repeat(&session->events, decoded->id, decoded->record.tid, header->type))

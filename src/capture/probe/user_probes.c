@@ -32,7 +32,12 @@ struct error *user_probe_add(struct user_probes *probes, enum probe_kind kind,
     return error ? error_wrap(error, "cannot probe %s", binary->path) : NULL;
 }
 
-bool can_forbid_swapping(void)
+/*
+ * Relatives with the same inherited events swap them at a context switch. One that then exits
+ * closes the other's event, and the kernel takes the other's breakpoints out. Since Linux 6.12 an
+ * event that asks for PERF_SAMPLE_READ is never swapped; before, it can't be inherited.
+ */
+static bool can_forbid_swapping(void)
 {
     struct perf_event_attr attr = perf_attr(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
     attr.inherit = 1;
@@ -40,7 +45,6 @@ bool can_forbid_swapping(void)
     return !perf_try(&attr, 0, -1);
 }
 
-/* A task that exits with a relative's event closes it, and that takes the relative's probes out. */
 static struct perf_event_attr probe_attr(const struct user_probes *probes, uint32_t id,
                                          bool inherit)
 {

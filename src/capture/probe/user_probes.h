@@ -22,12 +22,6 @@ struct user_probes {
 
 void user_probes_deinit(struct user_probes *probes);
 
-/*
- * Relatives with the same inherited events swap them at a context switch. Since Linux 6.12 an event
- * that asks for PERF_SAMPLE_READ is never swapped; before, it can't be inherited.
- */
-bool can_forbid_swapping(void);
-
 /* Adds the instruction at an ELF address to PROBE's locations. */
 must_check struct error *user_probe_add(struct user_probes *probes, enum probe_kind kind,
                                         const struct binary *binary, uint64_t address,

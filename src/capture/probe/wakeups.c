@@ -1,13 +1,15 @@
-/* A copy follows its original at once, with the same fields, from the event of another task. */
+/*
+ * A task's own event has each hit first, so its first sample on a CPU shows which event that is.
+ * This holds until the next context switch, at which relatives may swap their events.
+ */
 #include "capture/probe/wakeups.h"
 
 #include "base/clock.h"
-#include "capture/probe/user_probes.h"
 
 void wakeups_deinit(struct wakeups *wakeups)
 {
     map_deinit(&wakeups->threads);
-    map_deinit(&wakeups->hits);
+    map_deinit(&wakeups->own_events);
 }
 
 bool reaches_other_tasks(const char *event)
@@ -19,10 +21,8 @@ bool reaches_other_tasks(const char *event)
 void wakeups_prepare(struct wakeups *wakeups, struct perf_event_attr *attr)
 {
     wakeups->in_use = true;
-    attr->sample_type |= PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_RAW;
-    /* Or a task's next hit may come from another event too, and pass for a copy. */
-    attr->sample_type |= can_forbid_swapping() ? PERF_SAMPLE_READ : 0;
-    attr->read_format = perf_read_format();
+    attr->sample_type |= PERF_SAMPLE_STREAM_ID;
+    attr->context_switch = 1;
 }
 
 struct error *wakeups_start(struct wakeups *wakeups, const struct target *target)
@@ -51,12 +51,15 @@ struct error *wakeups_check(struct wakeups *wakeups, size_t collector,
     const uint64_t *exited = map_find(&wakeups->threads, record->tid);
     /* A task wakes its parent after its exit is reported. Later, its id may be another's. */
     *is_true = exited && (!*exited || record->time < *exited + SECOND);
-    uint64_t *last = map_insert(&wakeups->hits, pack_pair((uint32_t)collector, record->cpu));
-    TRY_ALLOC(last);
-    uint32_t fields = (uint32_t)hash_bytes(sample->details.raw, sample->details.raw_size);
-    uint32_t event = (uint32_t)sample->details.stream_id;
-    if (*last && *last >> 32 == fields && (uint32_t)*last != event)
-        *is_true = false;
-    *last = *is_true ? pack_pair(fields, event) : 0;
+    uint64_t *own = map_insert(&wakeups->own_events, pack_pair((uint32_t)collector, record->cpu));
+    TRY_ALLOC(own);
+    if (*is_true && !*own)
+        *own = sample->details.stream_id;
+    *is_true &= *own == sample->details.stream_id;
     return NULL;
+}
+
+void wakeups_note_switch(struct wakeups *wakeups, size_t collector, uint32_t cpu)
+{
+    map_remove(&wakeups->own_events, pack_pair((uint32_t)collector, cpu));
 }
