@@ -18,7 +18,7 @@ static struct error *export(const struct invocation *invocation)
     cleanup(profile_destroy_pointer) struct profile *profile = NULL;
     TRY(load_inputs(&flags, invocation->operands.items, invocation->operands.count, &profile));
     bool is_difference = profile_find_difference(profile, flags.export.view.event);
-    if (exporter->write_query && !is_difference)
+    if (exporter->write_query && !exporter->queries_every_event && !is_difference)
         say_event_choice(profile, flags.export.view.event);
     output.reporter = isatty(output.fd) ? NULL : &console.reporter;
     flags.export.reporter = &console.reporter;

@@ -48,7 +48,11 @@ static const struct exporter exporters[] = {
     {"wick", {".wick"}, true, .write_samples = write_wick_file},
     {"folded", {".folded", ".collapsed"}, .write_query = write_folded_query, write_folded_tree},
     {"svg", {".svg"}, .write_query = write_svg_query, write_svg},
-    {"html", {".html", ".htm"}, .write_query = write_html, write_tree_html},
+    {"html",
+     {".html", ".htm"},
+     .write_query = write_html,
+     write_tree_html,
+     .queries_every_event = true},
     {"pprof", {".pb.gz", ".pprof"}, true, .write_samples = write_pprof},
     {"speedscope", {".speedscope.json"}, .write_samples = write_speedscope},
     {"firefox", {".firefox.json"}, .write_samples = write_firefox},
@@ -146,7 +150,8 @@ struct error *export_profile(const struct exporter *exporter, const struct profi
 {
     struct picture_options picture = options->picture;
     picture.title = picture.title ?: profile_attribute(profile, ATTRIBUTE_TARGET);
-    if (profile_find_difference(profile, options->view.event) && exporter->write_tree) {
+    if (profile_find_difference(profile, options->view.event) && exporter->write_tree &&
+        !exporter->queries_every_event) {
         cleanup(diff_destroy_pointer) struct diff *diff = NULL;
         TRY(diff_from_columns(profile, &options->view, false, &diff));
         return export_diff(exporter, diff, &picture, output);

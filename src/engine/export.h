@@ -21,6 +21,7 @@ struct exporter {
     /* Set too by every format that can show a diff. */
     struct error *(*write_tree)(const struct tree *tree, const struct picture_options *picture,
                                 struct output *output);
+    bool queries_every_event; /* write_query takes them all, and differences too */
 };
 
 /* The INDEXth exporter, or NULL past the last. */

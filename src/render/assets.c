@@ -5,6 +5,8 @@ static const char shared_script[] = {
 #include "words.js.inc"
 
 #include "tree.js.inc"
+
+#include "address.js.inc"
     0};
 
 static const char svg_script[] = {
@@ -12,7 +14,13 @@ static const char svg_script[] = {
     0};
 
 static const char page_script[] = {
+#include "page-samples.js.inc"
+
 #include "page-model.js.inc"
+
+#include "page-view.js.inc"
+
+#include "page-tooltip.js.inc"
 
 #include "page-graph.js.inc"
 

@@ -120,9 +120,9 @@ void caption_append_subtitle(struct buffer *text, const struct picture_options *
                       options->subtitle ? " · " : "");
 }
 
-const char *caption_title(const struct tree *tree, const struct picture_options *options)
+const char *caption_title(const struct picture_options *options, bool differential)
 {
     if (options->title)
         return options->title;
-    return tree->old_total ? "Differential Flame Graph" : "Flame Graph";
+    return differential ? "Differential Flame Graph" : "Flame Graph";
 }

@@ -17,7 +17,7 @@ void caption_append_amounts(struct buffer *text, const struct tree *tree, uint32
                             uint64_t whole, const struct counting *counting);
 /* Appends one line on the whole tree: its event and its weight. */
 void caption_append_summary(struct buffer *text, const struct tree *tree);
-const char *caption_title(const struct tree *tree, const struct picture_options *options);
+const char *caption_title(const struct picture_options *options, bool differential);
 /* Appends the subtitle, and what else a reader must know to trust the amounts. */
 void caption_append_subtitle(struct buffer *text, const struct picture_options *options);
 

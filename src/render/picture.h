@@ -16,7 +16,10 @@ struct picture_options {
 must_check struct error *write_svg(const struct tree *tree, const struct picture_options *options,
                                    struct output *output);
 
-/* A page with a timeline and a thread filter, where the profile has times and threads. */
+/*
+ * A page with every event and difference, unless VIEW names one. It has a timeline and a thread
+ * filter, where the profile has times and threads.
+ */
 must_check struct error *write_html(const struct profile *profile, const struct view_options *view,
                                     const struct picture_options *options, struct output *output);
 /* The same page for a tree alone, which may be differential. */

@@ -5,7 +5,6 @@
 
 #include <inttypes.h>
 
-/* Time is cut into at most this many ticks, and equal samples of a tick become one row. */
 enum { MOST_TICKS = 4000 };
 
 struct row {
@@ -18,11 +17,33 @@ struct sample_writer {
     const struct view *view;
     const uint32_t *data_indexes;
     size_t begin, end;
-    uint64_t tick, first_tick, tick_count; /* in nanoseconds; counted from the first sample */
-    uint32_t *thread_indexes;              /* by thread: its index plus 1, or 0 */
+    struct time_axis axis;    /* one tick, for an event without times */
+    uint32_t *thread_indexes; /* by thread: its index plus 1, or 0 */
     uint32_t thread_count;
     uint64_t last_weight, row_count;
+    struct buffer spans;
+    uint64_t span_count;
 };
+
+/* A tick is 1, 2 or 5 times a power of ten, so that a range has round ends. */
+struct time_axis time_axis_of(const struct profile *profile, const struct view_options *options)
+{
+    uint64_t first_time, last_time;
+    if (!profile_time_span(profile, &first_time, &last_time))
+        return TIME_AXIS_NONE;
+    uint64_t last = MIN(last_time - first_time, options->to ? options->to - 1 : UINT64_MAX);
+    uint64_t first = MIN(options->from, last), tick = 1;
+    for (unsigned step = 0; (last - first) / tick >= MOST_TICKS; step++)
+        tick = step % 3 == 1 ? tick / 2 * 5 : tick * 2;
+    return (struct time_axis){tick, first / tick, last / tick - first / tick + 1};
+}
+
+void time_axis_append(struct buffer *json, const struct time_axis *axis)
+{
+    buffer_printf(
+        json, "\"axis\":{\"tick\":%" PRIu64 ",\"firstTick\":%" PRIu64 ",\"ticks\":%" PRIu64 "},",
+        axis->tick, axis->first_tick, axis->tick_count);
+}
 
 static uint64_t weight_of(const struct view *view, size_t sample)
 {
@@ -36,22 +57,16 @@ static bool is_shown(const struct sample_writer *writer, size_t sample)
            writer->data_indexes[writer->view->sample_nodes[sample]] != NOT_IN_DATA;
 }
 
-static uint64_t time_of(const struct view *view, size_t sample)
+/* A time of the profile, in nanoseconds after the start of the first tick. */
+static uint64_t axis_time(const struct sample_writer *writer, uint64_t time)
 {
-    uint64_t time = MIN(view->event->times[sample], view->slice.to);
-    return time > view->first_time ? time - view->first_time : 0;
+    uint64_t start = writer->view->first_time + writer->axis.first_tick * writer->axis.tick;
+    return time > start ? time - start : 0;
 }
 
-/* A tick is 1, 2 or 5 times a power of ten, so that a range has round ends. */
-static void choose_ticks(struct sample_writer *writer)
+static uint64_t tick_of(const struct sample_writer *writer, uint64_t time)
 {
-    uint64_t first = time_of(writer->view, writer->begin);
-    uint64_t last = time_of(writer->view, writer->end - 1);
-    writer->tick = 1;
-    for (unsigned step = 0; (last - first) / writer->tick >= MOST_TICKS; step++)
-        writer->tick = step % 3 == 1 ? writer->tick / 2 * 5 : writer->tick * 2;
-    writer->first_tick = first / writer->tick;
-    writer->tick_count = last / writer->tick - writer->first_tick + 1;
+    return MIN(axis_time(writer, time) / writer->axis.tick, writer->axis.tick_count - 1);
 }
 
 static void append_threads(struct sample_writer *writer)
@@ -100,16 +115,33 @@ static void append_tick(struct sample_writer *writer, struct row *rows, size_t c
     writer->row_count += distinct;
 }
 
+/*
+ * A range takes only its own part of a wait (query/slice.h). So one that began in an earlier tick
+ * is a span, with its end and its length, and not a row. Gives whether the sample is one.
+ */
+static bool append_span(struct sample_writer *writer, size_t index, const struct row *row)
+{
+    struct sample wait;
+    if (!writer->view->slice.cuts_waits || !slice_sample(&writer->view->slice, index, &wait) ||
+        tick_of(writer, wait.time - MIN(wait.weight, wait.time)) == tick_of(writer, wait.time))
+        return false;
+    data_append_number(&writer->spans, row->node);
+    data_append_number(&writer->spans, row->thread);
+    data_append_number(&writer->spans, axis_time(writer, wait.time));
+    data_append_number(&writer->spans, wait.weight);
+    writer->span_count++;
+    return true;
+}
+
 static struct error *append_rows(struct sample_writer *writer)
 {
     const struct view *view = writer->view;
     cleanup_vector VECTOR(struct row) rows = {0};
     buffer_append_string(writer->json, "\"rows\":\"");
     size_t sample = writer->begin;
-    for (uint64_t tick = 0; tick < writer->tick_count; tick++) {
+    for (uint64_t tick = 0; tick < writer->axis.tick_count; tick++) {
         rows.count = 0;
-        for (; sample < writer->end &&
-               time_of(view, sample) / writer->tick <= writer->first_tick + tick;
+        for (; sample < writer->end && tick_of(writer, view->event->times[sample]) <= tick;
              sample++) {
             if (!is_shown(writer, sample))
                 continue;
@@ -117,7 +149,8 @@ static struct error *append_rows(struct sample_writer *writer)
             struct row row = {
                 2 * writer->data_indexes[node] + (view->node_waits && view->node_waits[node]),
                 writer->thread_indexes[view->event->threads[sample]] - 1, weight_of(view, sample)};
-            TRY_ALLOC(vector_push(&rows, row));
+            if (!append_span(writer, sample, &row))
+                TRY_ALLOC(vector_push(&rows, row));
         }
         append_tick(writer, rows.items, rows.count);
     }
@@ -125,28 +158,35 @@ static struct error *append_rows(struct sample_writer *writer)
     return NULL;
 }
 
-struct error *sample_data_append(struct buffer *json, const struct view *view,
-                                 const uint32_t *data_indexes)
+static void sample_writer_deinit(struct sample_writer *writer)
 {
-    struct sample_writer writer = {json, view, data_indexes, view->slice.begin, view->slice.end};
-    if (writer.begin == writer.end)
-        return NULL;
-    cleanup_free uint32_t *thread_indexes = calloc(view->profile->threads.count, sizeof(uint32_t));
-    TRY_ALLOC(thread_indexes);
-    writer.thread_indexes = thread_indexes;
-    choose_ticks(&writer);
+    free(writer->thread_indexes);
+    buffer_deinit(&writer->spans);
+}
 
-    size_t start = json->length;
+struct error *sample_data_append(struct buffer *json, const struct view *view,
+                                 const struct time_axis *axis, const uint32_t *data_indexes)
+{
+    bool timed = (view->event->flags & (EVENT_TIMED | EVENT_GAUGE)) == EVENT_TIMED;
+    cleanup(sample_writer_deinit) struct sample_writer writer = {json,
+                                                                 view,
+                                                                 data_indexes,
+                                                                 view->slice.begin,
+                                                                 view->slice.end,
+                                                                 timed ? *axis : TIME_AXIS_NONE};
+    if (writer.axis.tick_count == 1 && view->profile->threads.count <= 1)
+        return NULL;
+    TRY_ALLOC(writer.thread_indexes = calloc(view->profile->threads.count, sizeof(uint32_t)));
+
     buffer_append_string(json, "\"samples\":{");
     append_threads(&writer);
-    if (writer.tick_count == 1 && writer.thread_count <= 1) {
-        json->length = start;
-        return NULL;
-    }
     TRY(append_rows(&writer));
+    data_append_member(json, "spans", buffer_string(&writer.spans));
     buffer_printf(json,
-                  "\"count\":%" PRIu64 ",\"tick\":%" PRIu64 ",\"firstTick\":%" PRIu64
-                  ",\"ticks\":%" PRIu64 "},",
-                  writer.row_count, writer.tick, writer.first_tick, writer.tick_count);
+                  "\"count\":%" PRIu64 ",\"spanCount\":%" PRIu64 ",\"ticks\":%" PRIu64
+                  ",\"countsSpans\":%s},",
+                  writer.row_count, writer.span_count, writer.axis.tick_count,
+                  view->weighing.count_rows ? "true" : "false");
+    TRY(buffer_check(&writer.spans));
     return buffer_check(json);
 }

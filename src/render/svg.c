@@ -305,7 +305,7 @@ struct error *write_svg(const struct tree *tree, const struct picture_options *o
         buffer_append_string(&subtitle, " · ");
     caption_append_summary(&subtitle, tree);
     struct svg_style style = {
-        .title = caption_title(tree, options),
+        .title = caption_title(options, tree->old_total),
         .subtitle = buffer_string(&subtitle),
         .name_type = "",
         .font = "ui-monospace, Menlo, Consolas, 'DejaVu Sans Mono', monospace",

@@ -147,7 +147,7 @@ static void append_nodes(struct encoder *encoder)
                   encoder->left_out ? "true" : "false");
 }
 
-static void end_array(struct buffer *json)
+void data_end_array(struct buffer *json)
 {
     if (json->length && json->data[json->length - 1] == ',')
         json->length--;
@@ -162,7 +162,7 @@ static void append_names(struct encoder *encoder)
         text_append_json(encoder->json, drawing_name(encoder->drawing, *function, &scratch));
         buffer_append_byte(encoder->json, ',');
     }
-    end_array(encoder->json);
+    data_end_array(encoder->json);
     encoder->json->failed |= scratch.failed;
 }
 
@@ -187,7 +187,7 @@ static void append_details(struct encoder *encoder)
                       activity_color(function, ACTIVITY_RUNNING),
                       activity_color(function, ACTIVITY_WAITING));
     }
-    end_array(json);
+    data_end_array(json);
 }
 
 struct error *tree_data_append(struct buffer *json, const struct drawing *drawing,

@@ -21,3 +21,5 @@ must_check struct error *tree_data_append(struct buffer *json, const struct draw
 void data_append_number(struct buffer *json, uint64_t number);
 /* Appends `"KEY":"TEXT",`. */
 void data_append_member(struct buffer *json, const char *key, const char *text);
+/* Ends an array whose items each have a comma after them, and appends a comma. */
+void data_end_array(struct buffer *json);

@@ -158,6 +158,7 @@ class Outputs(DiffScenario):
             page = self.diff("m;a 1000\nm;b 1000\n", "m;a 3000\nm;b 1010\n", "-f", "html",
                              *reverse).stdout
             data = json.loads(re.search(r'type="application/json">(.*?)</script>', page)[1])
+            [data] = data["events"]
             self.assertEqual((data["judged"], data["leavesFirst"]), (True, bool(reverse)))
             self.assertEqual([name for name, row in zip(data["names"], data["details"]) if row[4]],
                              ["a"])

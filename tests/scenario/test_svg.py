@@ -2,10 +2,12 @@
 
 import random
 import re
+from urllib.parse import quote
 
 from browser import ENTER, ESCAPE
-from harness import CORPUS, Scenario, need_corpus, optimised_only, slow
-from pictures import AWKWARD_NAMES, BrowserScenario, frames_by_name, frames_of, perf_script
+from harness import CORPUS, Scenario, need_corpus, optimised_only, slow, wait_until
+from pictures import (AWKWARD_NAMES, ENDLESS_SEARCH, BrowserScenario, frames_by_name, frames_of,
+                      perf_script)
 
 STACKS = "main;parse;lex 300\nmain;parse 100\nmain;emit;write_[k] 200\nmain;emit;lex 400\n"
 CHANGE = ("main;steady 5000 5010\nmain;slower 1000 3000\nmain;faster 3000 1000\n"
@@ -132,6 +134,60 @@ class InBrowser(BrowserScenario):
         self.assertEqual(self.browser.texts(".match"), [])
         self.browser.keys("/emit" + ENTER)
         self.assertEqual(self.browser.text("#matched"), "Matched: 60.00% (600 samples)")
+
+    def test_links_and_the_history_give_each_view_back(self):
+        self.show(STACKS)
+        browser = self.browser
+
+        def seen():
+            return browser.address(), self.widths(), browser.texts(".match text, #matched")
+
+        views = [seen()]
+        for step in (lambda: browser.click(self.middle("parse")), lambda: self.search("LEX"),
+                     lambda: browser.click("#ignorecase"), lambda: browser.click("#unzoom")):
+            step()
+            views.append(seen())
+        self.assertTrue(views[3][0].endswith("#s=LEX&ic=1&zoom=main;parse"), views[3][0])
+        for direction, wanted in (("back", views[-2::-1]), ("forward", views[1:])):
+            for view in wanted:
+                browser.go(direction)
+                self.assertEqual(seen(), view)
+        self.show("added;first 1\n" + STACKS)
+        browser.open(views[3][0])
+        self.assertEqual(self.widths(), views[3][1])
+
+    def test_a_link_tells_the_calls_of_a_flame_chart_apart(self):
+        self.show("f;first 1\ng 1\nf;second 1\n", "flamegraph", "--flamechart")
+        for name in ("first", "second"):
+            self.browser.click(self.middle(name))
+            self.browser.open(self.browser.address())
+            self.assertEqual(self.widths(), {"all": 1, "f": 1, name: 1})
+            self.browser.keys(ESCAPE)
+
+    def test_back_from_a_frames_own_link(self):
+        self.write("lex.html", "<p>lex")
+        self.show(STACKS, "flamegraph", "--nameattr", self.write("links", "lex\thref=lex.html\n"))
+        self.browser.click(self.middle("parse"))
+        self.browser.click(self.middle("lex"))
+        wait_until(lambda: self.browser.address().endswith("lex.html"), "the other page")
+        self.browser.go("back")
+        self.assertEqual(self.widths(), {"all": 1, "main": 1, "parse": 1, "lex": 0.75})
+
+    def test_a_search_from_the_query_can_be_cleared(self):
+        self.show(STACKS)
+        self.browser.open(self.path, "?s=le.*x")
+        wait_until(lambda: "70.00%" in self.browser.text("#matched"), "the search")
+        self.browser.keys(ESCAPE)
+        self.browser.open(self.browser.address())
+        self.assertEqual(self.browser.text("#matched"), "")
+
+    def test_what_a_link_gets_wrong_is_left_out_and_said(self):
+        self.show(STACKS + "a" * 60 + " 1\n")
+        self.browser.open(self.path, f"#zoom=main;{quote(AWKWARD_NAMES[1])}&s={quote(ENDLESS_SEARCH)}")
+        wait_until(lambda: "left out" in self.browser.text("#details"), "the notice")
+        self.assertIn(AWKWARD_NAMES[1], self.browser.text("#details"))
+        self.assertNotIn("a" * 60, self.widths())
+        self.assertIsNone(self.browser.evaluate("return window.ran"))
 
     def test_frames_too_thin_to_draw_are_counted_and_come_out_on_zooming(self):
         self.show(THIN)

@@ -17,6 +17,7 @@ FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
          "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 ENTER, ESCAPE, BACKSPACE, CONTROL, SHIFT = "\ue007", "\ue00c", "\ue003", "\ue009", "\ue008"
 LEFT, UP, RIGHT, DOWN = "\ue012", "\ue013", "\ue014", "\ue015"
+TAB, END, HOME = "\ue004", "\ue010", "\ue011"
 
 
 class BrowserError(AssertionError):
@@ -101,6 +102,14 @@ class Browser:
         url = page if "://" in str(page) else Path(page).resolve().as_uri()
         self.request("POST", "/url", {"url": "about:blank"})
         self.request("POST", "/url", {"url": url + suffix})
+
+    def address(self):
+        return self.evaluate("return location.href")
+
+    def go(self, direction):
+        """Press "back" or "forward"."""
+        self.request("POST", f"/{direction}", {})
+        self.settle()
 
     def evaluate(self, script, *arguments):
         """Run a function's body, which sees `arguments`. A promise that it returns is awaited."""

@@ -13,6 +13,8 @@ Frame = namedtuple("Frame", "name amounts x y width color label element")
 # Each would end a tag, a string, a script or a CDATA section if it were not kept as text.
 AWKWARD_NAMES = ["</script><script>window.ran=1</script>", "<img src=x onerror=window.ran=1>",
                  "a]]>b", "<!--x", "q\"u'o&t\\", "__proto__", "日本語", "${x}`"]
+# On a long run of "a", this backtracks for ever.
+ENDLESS_SEARCH = "(a+)+b"
 
 
 def frames_of(svg):
@@ -32,10 +34,10 @@ def frames_by_name(svg):
     return {frame.name: frame for frame in frames_of(svg)}
 
 
-def perf_script(samples):
+def perf_script(samples, event="cpu-clock"):
     """perf's text for (seconds, comm, pid, tid, "root;...;leaf") samples of a millisecond each."""
     return "".join(
-        f"{comm} {pid}/{tid} {100 + seconds:.6f}: 1000000 cpu-clock:\n"
+        f"{comm} {pid}/{tid} {100 + seconds:.6f}: 1000000 {event}:\n"
         + "".join(f"\t1000 {name}+0x1 (/bin/app)\n" for name in reversed(stack.split(";"))) + "\n"
         for seconds, comm, pid, tid, stack in samples)
 

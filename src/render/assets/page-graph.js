@@ -25,13 +25,17 @@ function freshContext(element) {
 /** @typedef {{frame: Frame, left: number, right: number}} Box */
 
 class Graph {
-    /** @param {PageData} data @param {Frame} root */
-    constructor(data, root) {
-        this.data = data;
+    constructor() {
         this.canvas = byId("graph");
         this.scroller = byId("scroller");
-        this.zoomed = root;
-        this.icicle = data.icicle;
+        /**
+         * The page sets these two before anything is drawn.
+         * @type {EventData}
+         */
+        this.data;
+        /** @type {Frame} */
+        this.zoomed;
+        this.icicle = false;
         /** @type {Matches | null} */
         this.matches = null;
         /** @type {Frame | null} */
@@ -135,20 +139,30 @@ class Graph {
 
     draw() {
         const context = freshContext(this.canvas), sight = this.canvas.clientHeight;
-        const column = context.measureText("m").width, outline = themeValue("--ink");
+        const column = context.measureText("m").width;
         this.rows.forEach((row, depth) => {
             const top = this.rowTop(depth);
             if (top > -ROW_HEIGHT && top < sight)
                 row.forEach(box => this.drawBox(context, box, top, column));
         });
         const box = this.marked && this.boxOf(this.marked);
-        if (box) {
-            context.globalAlpha = 1;
-            context.strokeStyle = outline;
-            context.strokeRect(Math.round(box.left) + 0.5, this.rowTop(box.frame.depth) + 0.5,
-                               Math.max(Math.round(box.right) - Math.round(box.left) - 2, 1),
-                               ROW_HEIGHT - 2);
-        }
+        if (box)
+            this.drawMark(context, box);
+    }
+
+    /**
+     * A light line round a dark one shows on any frame, in either theme.
+     * @param {CanvasRenderingContext2D} context @param {Box} box
+     */
+    drawMark(context, {frame, left, right}) {
+        const x = Math.round(left), y = this.rowTop(frame.depth);
+        const width = Math.max(Math.round(right) - x - 1, 2), height = ROW_HEIGHT - 1;
+        context.globalAlpha = 1;
+        context.lineWidth = 2;
+        context.strokeStyle = "#fff";
+        context.strokeRect(x - 1, y - 1, width + 2, height + 2);
+        context.strokeStyle = LABEL_INK;
+        context.strokeRect(x + 1, y + 1, width - 2, height - 2);
     }
 
     /**

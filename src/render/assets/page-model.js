@@ -1,99 +1,89 @@
-// The page's queries: which samples count, and the frames of either direction.
+// The page's data, and the frames of either direction.
 
 /**
- * @typedef {object} SampleData what sample_data.c wrote
- * @property {[pid: number, tid: number, name: string][]} threads
- * @property {string} rows
- * @property {number} count
- * @property {number} tick nanoseconds
- * @property {number} firstTick
- * @property {number} ticks
- */
-
-/**
- * @typedef {object} PageMembers
+ * @typedef {object} EventMembers
+ * @property {string} event its name
+ * @property {number} total
  * @property {[module: string, file: string, line: number, isGroup: number, significant: number,
  *             runningColor: number, waitingColor: number][]} details by function
  * @property {boolean} judged whether `significant` is known
  * @property {SampleData} [samples]
  * @property {[name: string, color: string][]} legend
  * @property {string} legendNote
+ */
+
+/** @typedef {TreeData & EventMembers} EventData */
+
+/**
+ * @typedef {object} PageData what html.c wrote
+ * @property {EventData[]} events
+ * @property {number} shown the event that the page opens with
+ * @property {Axis} axis
  * @property {string[]} problems
  * @property {string} title
  * @property {string} subtitle
- * @property {string} event
  * @property {boolean} icicle
  * @property {boolean} reversed
  */
 
-/** @typedef {TreeData & PageMembers} PageData */
-
-/** Rows in order of time. Those of tick T lie from starts[T] up to starts[T + 1]. */
-class Samples {
-    /** @param {SampleData} data */
-    constructor(data) {
+/** An event, decoded. Only the one on the screen is. */
+class ShownEvent {
+    /** @param {EventData} data @param {Axis} axis */
+    constructor(data, axis) {
         this.data = data;
-        this.starts = new Int32Array(data.ticks + 1);
-        this.node = new Int32Array(data.count);
-        this.waits = new Uint8Array(data.count);
-        this.thread = new Int32Array(data.count);
-        this.weight = new Float64Array(data.count);
-        this.chosenThreads = new Uint8Array(data.threads.length).fill(1);
-        this.from = 0;
-        this.to = data.ticks;
+        this.tree = new Tree(data);
+        this.samples = data.samples ? new Samples(data.samples, axis) : null;
+        this.hasTimes = !!data.samples && data.samples.ticks > 1;
+        /**
+         * By function, for those that needed one so far.
+         * @type {Map<number, string>}
+         */
+        this.hashes = new Map();
+        /**
+         * The names that several functions have, once they are needed.
+         * @type {Set<string> | null}
+         */
+        this.repeated = null;
+    }
 
-        const next = numberReader(data.rows);
-        for (let tick = 0, row = 0, weight = 0; tick < data.ticks; tick++) {
-            this.starts[tick + 1] = row + next();
-            for (let code = 0; row < this.starts[tick + 1]; row++) {
-                code += next();
-                this.node[row] = code >>> 1;
-                this.waits[row] = code & 1;
-                this.thread[row] = next();
-                this.weight[row] = weight = next() || weight;
-            }
-        }
+    /** @param {number} id */
+    hashOf(id) {
+        if (!this.hashes.has(id))
+            this.hashes.set(id, stepHash(this.data.names[id], this.data.details[id][0]));
+        return this.hashes.get(id) || "";
     }
 
     /**
-     * Gives the tree the weights of the chosen time and threads.
-     * @param {Tree} tree
+     * How an address names a function. Its module counts only where its name is not enough.
+     * @param {number} id
      */
-    weigh(tree) {
-        tree.self.fill(0);
-        tree.waitingSelf.fill(0);
-        for (let row = this.starts[this.from]; row < this.starts[this.to]; row++) {
-            const weight = this.weight[row] * this.chosenThreads[this.thread[row]];
-            tree.self[this.node[row]] += weight;
-            tree.waitingSelf[this.node[row]] += weight * this.waits[row];
+    stepOf(id) {
+        const {names} = this.tree, name = names[id];
+        if (!this.repeated) {
+            const seen = new Set();
+            this.repeated = new Set(names.filter(text => seen.has(text) || !seen.add(text)));
         }
-        tree.sum();
+        const alone = !this.repeated.has(name);
+        return alone && isPlainStep(name) ? name : stepGist(name) + this.hashOf(id);
     }
 
-    /** The choices of a thread filter, each group by falling weight. */
-    threadChoices() {
-        const weights = new Float64Array(this.data.threads.length);
-        this.thread.forEach((thread, row) => weights[thread] += this.weight[row]);
-        /** @param {(pid: number, tid: number, name: string) => string} labelOf */
-        const group = labelOf => {
-            /** @type {Map<string, {label: string, threads: number[], weight: number}>} */
-            const choices = new Map();
-            this.data.threads.forEach(([pid, tid, name], thread) => {
-                const label = labelOf(pid, tid, printable(name) || "(unnamed)");
-                const choice = choices.get(label) || {label, threads: [], weight: 0};
-                choice.threads.push(thread);
-                choice.weight += weights[thread];
-                choices.set(label, choice);
-            });
-            return Array.from(choices.values()).sort((a, b) => b.weight - a.weight);
-        };
-        const shared = (/** @type {{threads: number[]}} */ {threads}) =>
-            threads.length > 1 && threads.length < weights.length;
-        return {
-            Names: group((pid, tid, name) => `every ${name}`).filter(shared),
-            Processes: group(pid => `process ${pid || "unknown"}`).filter(shared),
-            Threads: group((pid, tid, name) => tid ? `${name} ${tid}` : name),
-        };
+    /** @param {number} id @param {string} step */
+    isNamedBy(id, step) {
+        return step.includes("~") ? step.endsWith(this.hashOf(id)) : this.tree.names[id] === step;
+    }
+
+    /**
+     * The frame that a zoom leads to, or the deepest on the way that exists.
+     * @param {Frame} frame the root @param {string} zoom
+     */
+    follow(frame, zoom) {
+        for (const step of splitSteps(zoom)) {
+            const child = frame.children().find(({id}) => this.isNamedBy(id, step));
+            if (!child)
+                break;
+            frame = child;
+        }
+        return frame;
     }
 }
 
@@ -134,21 +124,6 @@ class Frame {
         for (let frame = /** @type {Frame} */ (this); frame.parent; frame = frame.parent)
             ids.push(frame.id);
         return ids.reverse();
-    }
-
-    /**
-     * The frame at PATH, or the deepest on the way that exists.
-     * @param {number[]} path
-     */
-    follow(path) {
-        let frame = /** @type {Frame} */ (this);
-        for (const id of path) {
-            const child = frame.children().find(candidate => candidate.id === id);
-            if (!child)
-                break;
-            frame = child;
-        }
-        return frame;
     }
 }
 
@@ -198,7 +173,7 @@ class CallerFrame extends Frame {
     }
 }
 
-/** @param {PageData} data @param {Frame} frame */
+/** @param {EventData} data @param {Frame} frame */
 function frameColor(data, frame) {
     if (!data.waits || data.differential || frame.id === 0)
         return frame.tree.color[frame.node];

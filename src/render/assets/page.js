@@ -1,46 +1,58 @@
-// The page's controls, and what each of them changes.
+// The page's controls. Each changes the view, and `show` brings the page up to date with it.
 
 /** @param {string} id */
 function isPressed(id) {
     return byId(id).getAttribute("aria-pressed") === "true";
 }
 
+/** @param {string} id @param {boolean} pressed */
+function setPressed(id, pressed) {
+    byId(id).setAttribute("aria-pressed", String(pressed));
+}
+
 /**
- * Makes a button a switch.
- * @param {string} id @param {boolean} on @param {() => void} changed
+ * The focus must not vanish with an element.
+ * @param {string} id @param {boolean} hidden @param {string} heir takes the focus
  */
-function addSwitch(id, on, changed) {
-    byId(id).setAttribute("aria-pressed", String(on));
-    byId(id).addEventListener("click", () => {
-        byId(id).setAttribute("aria-pressed", String(!isPressed(id)));
-        changed();
-    });
+function setHidden(id, hidden, heir = "scroller") {
+    if (hidden && byId(id).contains(document.activeElement))
+        byId(heir).focus();
+    byId(id).hidden = hidden;
+}
+
+/** @param {string} id */
+function menuById(id) {
+    return /** @type {HTMLSelectElement} */ (byId(id));
 }
 
 class Page {
     /** @param {PageData} data */
     constructor(data) {
         this.data = data;
-        this.tree = new Tree(data);
-        this.root = new Frame(this.tree, null, 0);
-        this.graph = new Graph(data, this.root);
-        this.table = new Table(data, this.tree, id => this.chooseFunction(id));
-        this.samples = data.samples ? new Samples(data.samples) : null;
-        this.timeline = this.samples && this.samples.data.ticks > 1
-            ? new Timeline(this.samples, () => this.weigh()) : null;
+        this.threads = threadsOfPage(data);
         this.searchBox = /** @type {HTMLInputElement} */ (byId("search"));
+        this.graph = new Graph();
+        this.table = new Table(id => this.change({chosen: id ? this.event.stepOf(id) : ""}));
+        this.timeline = new Timeline(data.axis, (from, to, gesture) => this.change({from, to}, gesture));
         /**
-         * The zoom outlasts a range in which its frame has no weight.
-         * @type {number[]}
+         * What `show` last showed; it sets these three.
+         * @type {View}
          */
-        this.zoomPath = [];
+        this.view;
+        /** @type {ShownEvent} */
+        this.event;
+        /** @type {Frame} */
+        this.root;
+        this.address = new Address(
+            (fields, notes) => this.show(readView(data, this.threads, fields, notes), notes),
+            () => data.events.flatMap(event => event.names).map(printable));
 
         this.addWords();
-        this.addThreads();
         this.addControls();
         this.addPointer();
-        this.applyTheme();
-        this.weigh();
+        this.setTheme(matchMedia("(prefers-color-scheme: dark)").matches);
+        this.address.open();
+        addEventListener("hashchange", () => this.address.open());
         new ResizeObserver(() => this.redraw()).observe(byId("scroller"));
     }
 
@@ -48,66 +60,49 @@ class Page {
         const {data} = this, problems = byId("problems");
         byId("title").textContent = printable(data.title);
         byId("subtitle").textContent = printable(data.subtitle);
-        byId("time").hidden = !this.timeline;
-        for (const [name, color] of data.legend)
-            byId("legend").appendChild(make("span")).append(swatch(color), name);
-        byId("legend").append(make("span", "", data.legendNote));
         problems.hidden = !data.problems.length;
         problems.children[0].textContent =
             `${data.problems.length} ${data.problems.length > 1 ? "notes" : "note"} on this profile`;
         problems.append(...data.problems.map(text => make("p", "", printable(text))));
-    }
-
-    addThreads() {
-        const {samples} = this, menu = /** @type {HTMLSelectElement} */ (byId("thread"));
-        if (!samples || samples.data.threads.length < 2)
-            return;
-        const choices = [samples.data.threads.map((thread, index) => index)];
-        menu.append(new Option(`All ${formatCount(choices[0].length)} threads`));
-        for (const [label, group] of Object.entries(samples.threadChoices())) {
-            if (!group.length)
-                continue;
-            const holder = menu.appendChild(Object.assign(make("optgroup"), {label}));
-            for (const choice of group) {
-                holder.append(new Option(`${choice.label} (${formatWeight(this.data, choice.weight)})`));
-                choices.push(choice.threads);
-            }
-        }
-        menu.hidden = false;
-        menu.addEventListener("change", () => {
-            samples.chosenThreads.fill(0);
-            choices[menu.selectedIndex].forEach(thread => samples.chosenThreads[thread] = 1);
-            this.weigh();
-        });
+        byId("event").hidden = data.events.length < 2;
+        byId("event").append(...data.events.map(event => new Option(
+            `${printable(event.event)} (${event.differential ? "change" : formatWeight(event, event.total)})`)));
     }
 
     addControls() {
-        // Whether a change is noise was judged for this tree's frames, not for those of another.
-        byId("reverse").hidden = this.data.differential;
-        addSwitch("reverse", this.data.reversed, () => {
-            this.zoomPath = [];
-            this.plant(false);
+        const {searchBox} = this;
+        /** @param {string} id @param {string} type @param {() => void} action */
+        const on = (id, type, action) => byId(id).addEventListener(type, action);
+        on("event", "change", () => this.change({event: menuById("event").selectedIndex}));
+        on("thread", "change", () => this.change({thread: menuById("thread").value}));
+        on("reverse", "click", () => this.change({reversed: !this.view.reversed, zoom: ""}));
+        on("icicle", "click", () => this.change({icicle: !this.view.icicle}));
+        on("ignorecase", "click", () => this.change({ignoreCase: !this.view.ignoreCase}));
+        on("unzoom", "click", () => this.change({zoom: ""}));
+        on("search", "input", () => this.change({search: searchBox.value, chosen: ""}, "search"));
+        on("functions", "click", () => {
+            setPressed("functions", !isPressed("functions"));
+            setHidden("table", !isPressed("functions"));
         });
-        addSwitch("icicle", this.data.icicle, () => {
-            this.graph.icicle = isPressed("icicle");
-            this.graph.update(false);
-        });
-        addSwitch("functions", true, () => byId("table").hidden = !isPressed("functions"));
-        addSwitch("ignorecase", false, () => this.search());
-        addSwitch("theme", matchMedia("(prefers-color-scheme: dark)").matches, () => {
-            this.applyTheme();
+        on("theme", "click", () => {
+            this.setTheme(!isPressed("theme"));
             this.redraw();
         });
-        byId("unzoom").addEventListener("click", () => this.zoom(this.root));
-        this.searchBox.addEventListener("input", () => this.search());
+        on("scroller", "focus", () => {
+            if (this.graph.scroller.matches(":focus-visible"))
+                this.moveMark(this.graph.marked || this.graph.zoomed);
+        });
+        on("scroller", "blur", () => this.point(null));
+        addEventListener("focusout", () => this.address.endGesture());
         addEventListener("keydown", event => this.press(event));
+        searchBox.maxLength = LONGEST_SEARCH;
     }
 
     addPointer() {
         const {graph} = this;
         graph.canvas.addEventListener("mousemove", event =>
             this.point(graph.frameAt(event), event.clientX, event.clientY));
-        graph.canvas.addEventListener("mouseleave", () => this.point(null, 0, 0));
+        graph.canvas.addEventListener("mouseleave", () => this.point(null));
         graph.canvas.addEventListener("click", event => {
             const frame = graph.frameAt(event);
             if (frame)
@@ -115,30 +110,37 @@ class Page {
         });
     }
 
-    /** @param {KeyboardEvent} event */
+    /**
+     * The keys that no control has taken for itself.
+     * @param {KeyboardEvent} event
+     */
     press(event) {
         const {graph, searchBox} = this, {key, target} = event;
-        const command = event.ctrlKey || event.metaKey;
+        const command = event.ctrlKey || event.metaKey, typing = target === searchBox;
+        const inGraph = target === graph.scroller || target === document.body;
         const button = new Map([["r", "reverse"], ["i", "icicle"], ["t", "functions"]]).get(key);
-        if (command ? key === "f" : key === "/" && target !== searchBox) {
+        if (event.defaultPrevented || event.altKey) {
+            return;
+        } else if (command ? key === "f" : key === "/" && !typing) {
             searchBox.focus();
             searchBox.select();
-        } else if (key === "Escape" && target !== searchBox && this.zoomPath.length) {
-            this.zoom(this.root);
         } else if (key === "Escape") {
-            searchBox.value = "";
+            this.change(!typing && this.view.zoom ? {zoom: ""} : {search: "", chosen: ""});
+            if (typing)
+                graph.scroller.focus();
+        } else if (key === "Enter" && typing) {
             graph.scroller.focus();
-            this.search();
-        } else if (key === "Enter" && target === searchBox) {
-            graph.scroller.focus();
-        } else if (command || event.altKey || target === searchBox || target === byId("thread")) {
+        } else if (command || typing || target instanceof HTMLSelectElement) {
             return;
         } else if (button && !byId(button).hidden) {
             byId(button).click();
-        } else if (key.startsWith("Arrow")) {
-            this.moveMark(graph.marked ? graph.neighbour(graph.marked, key) : graph.zoomed);
-        } else if (key === "Enter" && graph.marked && !(target instanceof HTMLButtonElement)) {
+        } else if (key.startsWith("Arrow") && !byId("problems").contains(document.activeElement)) {
+            const frame = graph.marked ? graph.neighbour(graph.marked, key) : graph.zoomed;
+            graph.scroller.focus();
+            this.moveMark(frame);
+        } else if (key === "Enter" && inGraph && graph.marked) {
             this.zoom(graph.marked);
+            this.moveMark(graph.zoomed);
         } else {
             return;
         }
@@ -148,87 +150,147 @@ class Page {
     /** @param {Frame} frame */
     moveMark(frame) {
         const {graph} = this, box = graph.boxOf(frame);
-        graph.scroller.focus();
         graph.mark(frame);
         const {x, y} = graph.canvas.getBoundingClientRect();
         this.point(frame, x + (box ? box.left : 0), y + graph.rowTop(frame.depth) + 8);
     }
 
-    applyTheme() {
-        document.documentElement.classList.toggle("dark", isPressed("theme"));
+    /**
+     * Marks a frame and shows its tooltip.
+     * @param {Frame | null} frame
+     */
+    point(frame, x = 0, y = 0) {
+        const {graph} = this;
+        if (graph.marked !== frame) {
+            graph.marked = frame;
+            graph.draw();
+        }
+        graph.canvas.style.cursor = frame ? "pointer" : "";
+        byId("tooltip").hidden = true;
+        if (frame)
+            showTooltip(this.event.data, frame, x, y);
+    }
+
+    /** @param {boolean} dark */
+    setTheme(dark) {
+        setPressed("theme", dark);
+        document.documentElement.classList.toggle("dark", dark);
     }
 
     redraw() {
         this.graph.update();
-        if (this.timeline)
-            this.timeline.update();
-    }
-
-    /** After the range or the threads have changed. */
-    weigh() {
-        const {data, tree} = this;
-        if (this.samples)
-            this.samples.weigh(tree);
-        const event = data.event && data.event !== data.unit ? `${printable(data.event)}: ` : "";
-        byId("summary").textContent = data.differential ? this.amounts(this.root)[0]
-            : event + formatWeight(data, tree.total[0]) + (data.waits
-                ? `, ${formatPercent(tree.waiting[0], tree.total[0])} of it waiting` : "");
-        this.table.update();
-        this.plant(true);
-        this.highlight(this.graph.matches);
-    }
-
-    /**
-     * Makes the frames anew from the tree.
-     * @param {boolean} keepScroll
-     */
-    plant(keepScroll) {
-        const {tree, graph} = this;
-        this.root = isPressed("reverse") ? CallerFrame.root(tree) : new Frame(tree, null, 0);
-        graph.zoomed = this.root.follow(this.zoomPath);
-        graph.update(keepScroll);
-        this.point(null, 0, 0);
-        byId("unzoom").hidden = !this.zoomPath.length;
+        this.timeline.update();
     }
 
     /** @param {Frame} frame */
     zoom(frame) {
-        this.zoomPath = frame.path();
-        this.graph.zoomed = frame;
-        this.graph.update();
-        byId("tooltip").hidden = true;
-        byId("unzoom").hidden = !this.zoomPath.length;
+        this.change({zoom: frame.path().map(id => this.event.stepOf(id)).join(";")});
     }
 
-    search() {
-        const query = this.searchBox.value;
-        const matches = query ? this.tree.search(nameTest(query, isPressed("ignorecase"))) : null;
-        this.table.filter = matches && matches.functions;
-        this.table.chosen = 0;
-        this.table.draw();
-        this.highlight(matches);
+    /** @param {Partial<View>} changes @param {string} gesture see Address.record */
+    change(changes, gesture = "") {
+        this.show({...this.view, ...changes}, []);
+        this.address.record(viewFields(this.data, this.view), gesture);
     }
 
-    /** @param {number} chosen a function, or 0 for none */
-    chooseFunction(chosen) {
-        if (!chosen) {
+    /**
+     * Does only the work that the difference from the last view calls for.
+     * @param {View} view @param {string[]} notes what was left out of its address
+     */
+    show(view, notes) {
+        const {graph, timeline, view: old} = this;
+        const differs = (/** @type {(keyof View)[]} */ ...keys) =>
+            !old || keys.some(key => view[key] !== old[key]);
+        const newWeights = differs("event", "from", "to", "thread");
+        const newMatches = differs("event", "search", "ignoreCase", "chosen");
+        const newFrames = newWeights || differs("reversed");
+        this.view = view;
+        if (differs("event"))
+            this.loadEvent();
+        const {event} = this, {tree, samples} = event;
+        if (newWeights && samples)
+            samples.weigh(tree, view.from, view.to, view.thread);
+        if (newMatches)
             this.search();
-            return;
+        if (newWeights)
+            this.table.weigh();
+        if (newWeights || newMatches)
+            this.table.draw();
+        if (newFrames)
+            this.root = view.reversed && !event.data.differential ? CallerFrame.root(tree)
+                                                                  : new Frame(tree, null, 0);
+        graph.zoomed = event.follow(this.root, view.zoom);
+        graph.icicle = view.icicle;
+        this.showControls();
+        this.showAmounts();
+        this.showNotes(notes);
+        if (newFrames || differs("zoom", "icicle")) {
+            graph.marked = null;
+            byId("tooltip").hidden = true;
+            graph.update(!differs("event", "reversed", "icicle"));
+        } else {
+            graph.draw();
         }
-        this.table.chosen = chosen;
-        this.table.draw();
-        this.highlight(this.tree.search((name, id) => id === chosen));
+        if (newWeights || newMatches)
+            timeline.show(samples, view.from, view.to, graph.matches);
     }
 
-    /** @param {Matches | null} matches */
-    highlight(matches) {
-        const {data, tree} = this;
-        this.graph.matches = matches;
-        this.graph.draw();
-        if (this.timeline) {
-            this.timeline.matches = matches;
-            this.timeline.update();
+    loadEvent() {
+        const event = this.event = new ShownEvent(this.data.events[this.view.event], this.data.axis);
+        const {data, samples} = event, menu = menuById("thread");
+        this.graph.data = data;
+        this.table.load(data, event.tree);
+        byId("legend").replaceChildren(...data.legend.map(([name, color]) => {
+            const entry = make("span");
+            entry.append(swatch(color), name);
+            return entry;
+        }), make("span", "", data.legendNote));
+        setHidden("time", !event.hasTimes);
+        // Whether a change is noise was judged for this tree's frames, not for those of another.
+        setHidden("reverse", data.differential);
+        setHidden("thread", !samples || this.threads.length < 2);
+        menu.replaceChildren(new Option(`All ${formatCount(this.threads.length)} threads`, ""));
+        for (const {title, choices} of samples ? samples.threadChoices(this.threads) : []) {
+            if (!choices.length)
+                continue;
+            const group = menu.appendChild(Object.assign(make("optgroup"), {label: title}));
+            for (const {key, label, weight} of choices)
+                group.append(new Option(`${printable(label)} (${formatWeight(data, weight)})`, key));
         }
+    }
+
+    /** The search narrows the table. A function chosen there is marked in place of its matches. */
+    search() {
+        const {view, table, event} = this, {tree} = event;
+        const matches = view.search ? tree.search(nameTest(view.search, view.ignoreCase)) : null;
+        table.filter = matches && matches.functions;
+        table.chosen = !view.chosen ? 0
+            : Math.max(tree.names.findIndex((name, id) => id && event.isNamedBy(id, view.chosen)), 0);
+        this.graph.matches = table.chosen ? tree.search((name, id) => id === table.chosen) : matches;
+    }
+
+    showControls() {
+        const {view} = this, menu = menuById("thread");
+        if (this.searchBox.value !== view.search)
+            this.searchBox.value = view.search;
+        menuById("event").selectedIndex = view.event;
+        menu.value = view.thread;
+        // A name or a process that has only one thread is listed as that thread.
+        const thread = menu.selectedIndex < 0 && this.threads.find(it => isChosenBy(it, view.thread));
+        if (thread)
+            menu.value = THREAD_GROUPINGS.Threads(thread)[0];
+        setPressed("ignorecase", view.ignoreCase);
+        setPressed("reverse", view.reversed);
+        setPressed("icicle", view.icicle);
+        setHidden("unzoom", !view.zoom);
+    }
+
+    showAmounts() {
+        const {data, tree} = this.event, {matches} = this.graph;
+        const name = data.event && data.event !== data.unit ? `${printable(data.event)}: ` : "";
+        byId("summary").textContent = data.differential ? frameAmounts(data, this.root)[0]
+            : name + formatWeight(data, tree.total[0]) + (data.waits
+                ? `, ${formatPercent(tree.waiting[0], tree.total[0])} of it waiting` : "");
         const {now, old} = matches ? tree.matchedWeight(matches) : {now: 0, old: 0};
         const amount = data.differential ? describeChange(data, old, now, false)
             : `${formatPercent(now, tree.total[0])} (${formatWeight(data, now)})`;
@@ -236,47 +298,23 @@ class Page {
     }
 
     /**
-     * The lines of a tooltip.
-     * @param {Frame} frame
+     * Says where what is shown is not what the view asks for.
+     * @param {string[]} notes
      */
-    amounts(frame) {
-        const {data, tree} = this, {node} = frame;
-        if (data.differential) {
-            const noise = !(tree.flags[node] & IS_SIGNIFICANT);
-            const own = data.leavesFirst ? [] : [tree.oldSelf[node], frame.self];
-            const ownText = own.map(weight => formatWeight(data, weight)).join(" \u2192 ");
-            return [describeChange(data, tree.oldTotal[node], frame.total, noise),
-                    own.some(Boolean) ? `self: ${ownText}` : ""];
-        }
-        const share = (/** @type {number} */ weight) =>
-            `${formatWeight(data, weight)}, ${formatPercent(weight, tree.total[0])}`;
-        return [share(frame.total), frame.self ? `self: ${share(frame.self)}` : "",
-                frame.waiting ? `waiting: ${share(frame.waiting)}` : ""];
-    }
-
-    /**
-     * Marks a frame and shows its tooltip.
-     * @param {Frame | null} frame @param {number} x @param {number} y
-     */
-    point(frame, x, y) {
-        const {graph} = this, tooltip = byId("tooltip");
-        if (graph.marked !== frame) {
-            graph.marked = frame;
-            graph.draw();
-        }
-        graph.canvas.style.cursor = frame ? "pointer" : "";
-        tooltip.hidden = !frame;
-        if (!frame)
-            return;
-        const [module, file, line] = this.data.details[frame.id];
-        const place = [module, file && line ? `${file}:${line}` : file].filter(Boolean);
-        tooltip.replaceChildren(make("div", "name", this.tree.names[frame.id]),
-                                make("div", "place", printable(place.join(" \u00b7 "))),
-                                ...this.amounts(frame).map(text => make("div", "amounts", text)));
-        tooltip.style.left = "0";
-        const {offsetWidth: width, offsetHeight: height} = tooltip;
-        tooltip.style.left = `${Math.max(Math.min(x + 14, innerWidth - width - 8), 0)}px`;
-        tooltip.style.top = `${y + 18 + height < innerHeight ? y + 18 : y - height - 12}px`;
+    showNotes(notes) {
+        const {view, event} = this, name = printable(event.data.event) || "This profile";
+        const missing = splitSteps(view.zoom)[this.graph.zoomed.depth];
+        const all = [
+            ...notes,
+            !event.hasTimes && (view.from || view.to < this.data.axis.ticks) &&
+                `${name} has no times, so the range does not apply.`,
+            !event.samples && view.thread && `${name} has no threads, so all are shown.`,
+            missing !== undefined &&
+                `No stack here goes on to ${quoted(missing)}, so the zoom stops before it.`,
+            view.chosen && !this.table.chosen && `There is no function ${quoted(view.chosen)} here.`,
+            !event.tree.width[0] && "There are no samples here.",
+        ];
+        byId("notice").textContent = all.filter(Boolean).join(" ");
     }
 }
 

@@ -75,6 +75,8 @@ class Sheet {
         this.width = data.width;
         this.extraHeight = 0;
         this.zoomed = 0;
+        /** What was left out of the address. The footer has it while no frame is pointed at. */
+        this.notice = "";
         /** @type {Matches | null} */
         this.matches = null;
         /** @type {Map<number, Element>} */
@@ -89,13 +91,20 @@ class Sheet {
                 this.remember(node, drawn[this.elements.size]);
 
         this.searchBox = /** @type {HTMLInputElement} */ (htmlElement("input", {
-            id: "search", placeholder: "Search (/)", spellcheck: "false", "aria-label": "Search"}));
+            id: "search", placeholder: "Search (/)", spellcheck: "false", autocomplete: "off",
+            "aria-label": "Search"}));
         this.caseButton = htmlElement("button", {id: "ignorecase", title: "Ignore case"}, "ic");
         this.resetButton = htmlElement("button", {id: "unzoom", class: "hide"}, "Reset zoom");
         this.addControls(false, this.resetButton);
         this.searchControls = this.addControls(true, this.searchBox, this.caseButton);
+        this.address = new Address((fields, notes) => this.restore(fields, notes), () => this.tree.names);
         this.listen();
-        this.restore();
+        if (this.fitWindow())
+            this.showZoom(0);
+        if (data.rowY < 0 && this.isWholePage())
+            scrollTo(0, data.height + this.extraHeight);
+        this.address.open();
+        this.floatBars();
     }
 
     /** @param {number} node @param {Element} element */
@@ -125,7 +134,9 @@ class Sheet {
         frames.addEventListener("mouseover", event => this.showDetails(this.frameOf(event)));
         frames.addEventListener("mouseout", () => this.showDetails(null));
         this.resetButton.addEventListener("click", () => this.zoom(0));
-        this.searchBox.addEventListener("input", () => this.search());
+        this.searchBox.addEventListener("input", () => this.search("search"));
+        this.searchBox.addEventListener("blur", () => this.address.endGesture());
+        this.searchBox.maxLength = LONGEST_SEARCH;
         this.caseButton.addEventListener("click", () => {
             this.caseButton.setAttribute("aria-pressed", String(!this.ignoresCase()));
             this.search();
@@ -134,9 +145,13 @@ class Sheet {
         addEventListener("scroll", () => this.floatBars());
         addEventListener("resize", () => {
             if (this.fitWindow())
-                this.zoom(this.zoomed);
+                this.showZoom(this.zoomed);
             this.floatBars();
         });
+        if (this.hasAddress()) {
+            history.scrollRestoration = "manual";
+            addEventListener("hashchange", () => this.address.open());
+        }
     }
 
     /** @param {KeyboardEvent} event */
@@ -167,33 +182,73 @@ class Sheet {
         return this.caseButton.getAttribute("aria-pressed") === "true";
     }
 
-    /** The address keeps the zoom and the search, so that a view can be passed on. */
-    save() {
-        if (document.documentElement !== /** @type {Element} */ (this.svg))
-            return;
-        const state = {z: String(this.zoomed || ""), s: this.searchBox.value,
-                       ic: this.ignoresCase() ? "1" : ""};
-        const fragment = String(new URLSearchParams(Object.entries(state).filter(pair => pair[1])));
-        if (fragment !== location.hash.slice(1))
-            history.replaceState(null, "", `${location.href.split("#")[0]}#${fragment}`);
-    }
-
-    restore() {
-        const state = new URLSearchParams(location.hash.slice(1) || location.search);
-        const node = Number(state.get("z"));
-        this.searchBox.value = state.get("s") || "";
-        this.caseButton.setAttribute("aria-pressed", String(state.has("ic")));
-        if (this.fitWindow() || this.tree.width[node] && node)
-            this.zoom(this.tree.width[node] ? node : 0);
-        if (this.searchBox.value)
-            this.search();
-        if (this.data.rowY < 0 && this.isWholePage())
-            scrollTo(0, this.data.height + this.extraHeight);
-        this.floatBars();
+    /** The address of a page that has the picture inline is that page's own. */
+    hasAddress() {
+        return document.documentElement === /** @type {Element} */ (this.svg);
     }
 
     isWholePage() {
-        return self === top && document.documentElement === /** @type {Element} */ (this.svg);
+        return self === top && this.hasAddress();
+    }
+
+    /**
+     * A node's children, by their steps in an address. In a flame chart, many have one name.
+     * @param {number} parent
+     */
+    childSteps(parent) {
+        const {tree} = this;
+        /** @type {Map<string, number>} */
+        const seen = new Map(), steps = new Map();
+        for (let node = parent + 1; node < tree.end[parent]; node = tree.end[node]) {
+            const name = tree.names[tree.functions[node]], elders = seen.get(name) || 0;
+            seen.set(name, elders + 1);
+            steps.set(!elders && isPlainStep(name) ? name : stepHash(name, String(elders)), node);
+        }
+        return steps;
+    }
+
+    /** @param {number} node */
+    stepOf(node) {
+        const {tree} = this, siblings = Array.from(this.childSteps(tree.parent[node]));
+        const [step] = siblings.find(pair => pair[1] === node) || [""];
+        return step.startsWith("~") ? stepGist(tree.names[tree.functions[node]]) + step : step;
+    }
+
+    /** @param {string} gesture see Address.record */
+    save(gesture = "") {
+        const steps = [];
+        for (let node = this.zoomed; node; node = this.tree.parent[node])
+            steps.push(this.stepOf(node));
+        if (this.hasAddress())
+            this.address.record({s: this.searchBox.value, ic: this.ignoresCase() ? "1" : "",
+                                 zoom: steps.reverse().join(";")}, gesture);
+        if (byId("details").textContent === this.notice)
+            byId("details").textContent = "";
+        this.notice = "";
+    }
+
+    /** @param {URLSearchParams} fields @param {string[]} notes */
+    restore(fields, notes) {
+        let node = 0;
+        for (const step of splitSteps(fields.get("zoom"))) {
+            const child = this.childSteps(node).get(step.slice(Math.max(step.indexOf("~"), 0)));
+            if (!child) {
+                notes.push(`No stack here goes on to ${quoted(step)}.`);
+                break;
+            }
+            node = child;
+        }
+        this.searchBox.value = fields.get("s") || "";
+        this.caseButton.setAttribute("aria-pressed", String(fields.get("ic") === "1"));
+        if (node !== this.zoomed) {
+            this.showZoom(node);
+            if (this.isWholePage())
+                this.elements.get(node)?.scrollIntoView({block: "center"});
+        }
+        if (this.searchBox.value || this.matches)
+            this.showSearch();
+        this.notice = notes.join(" ");
+        this.showDetails(null);
     }
 
     /** Whether the width changed. It leaves room for a scroll bar. */
@@ -256,7 +311,7 @@ class Sheet {
         const taken = `${this.data.nameType} ${title.slice(split)}  ${byId("matched").textContent}`;
         const name = fitLabel(title.slice(0, split), this.columns(this.width) - taken.length - 3);
         byId("details").textContent =
-            title && `${this.data.nameType} ${name}${title.slice(split)}`.trim();
+            title ? `${this.data.nameType} ${name}${title.slice(split)}`.trim() : this.notice;
     }
 
     /** @param {number} width */
@@ -350,13 +405,24 @@ class Sheet {
 
     /** @param {number} node */
     zoom(node) {
+        this.showZoom(node);
+        this.save();
+    }
+
+    search(gesture = "") {
+        this.showSearch();
+        this.save(gesture);
+    }
+
+    /** @param {number} node */
+    showZoom(node) {
         this.zoomed = node;
         this.resetButton.classList.toggle("hide", node === 0);
         this.layOut();
         this.highlight();
     }
 
-    search() {
+    showSearch() {
         const query = this.searchBox.value;
         this.matches = query ? this.tree.search(nameTest(query, this.ignoresCase())) : null;
         if (!this.thin)
@@ -377,7 +443,6 @@ class Sheet {
         setAttributes(byId("thin"), {d: all.finish()});
         setAttributes(byId("thin-matches"), {d: matching.finish()});
         byId("matched").textContent = matches ? `Matched: ${this.describeMatches(matches)}` : "";
-        this.save();
     }
 
     /** @param {Matches} matches */
