@@ -309,8 +309,8 @@ class Allocators(EventChecks, Scenario):
         if (Path("/proc/sys/vm/overcommit_memory").read_text() != "0\n"
                 or int(memory["MemTotal:"]) + int(memory["SwapTotal:"]) >= 500 << 20):
             self.skipTest("this machine may grant 500 GB")
-        self.assertLess(under(self.record("-e", "alloc", compile_program("known_growth.c"), "huge")),
-                        10**6)
+        stacks = self.record("-e", "alloc", compile_program("known_growth.c"), "huge")
+        self.assertEqual(under(stacks, "main"), 40000)
         self.assert_problem(self.info("profile.wick"), "1 of the requests asked for over")
 
 

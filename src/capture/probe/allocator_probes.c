@@ -109,6 +109,7 @@ static struct error *probe_binary(void *context, const struct binary *binary)
     TRY(find_allocator(binary, &recording->options->symbols, &functions));
     vector_for_each (function, &functions)
         TRY(probe_function(self, binary, *function));
+    self->allocator_count += functions.count != 0;
     bool is_go = object_has_section(binary->object, ".go.buildinfo");
     bool is_static =
         !object_is_library(binary->object) && !elf_find_segment(binary->object, PT_INTERP);
@@ -168,13 +169,13 @@ static struct error *meet_mapping(struct allocator_probes *self, const struct re
 {
     struct collector *collector = self->collector;
     uint64_t file = hash_pair(mapping->map.device, mapping->map.inode);
-    size_t probes_before = self->probes.ids.count, missed_before = self->search.missed;
+    size_t allocators_before = self->allocator_count, missed_before = self->search.missed;
     TRY(search_mapping(&self->search, mapping));
     TRY(arm_defined(self));
     const uint64_t *heap = map_find(&self->hidden_heaps, mapping->map.inode);
     if (heap)
         report_hidden_heap(collector, (enum hidden_heap)(*heap), mapping->map.path);
-    bool is_new = self->probes.ids.count > probes_before;
+    bool is_new = self->allocator_count > allocators_before;
     TRY_ALLOC(!is_new || map_set(&self->late_files, file, 0));
     if (is_new || (self->search.missed > missed_before && is_usual_library(mapping->map.path)))
         set_problem(collector->recording, "late allocator", collector->name,

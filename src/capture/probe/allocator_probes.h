@@ -13,6 +13,7 @@ struct allocator_probes {
     struct binary_search search;
     struct user_probes probes;
     struct probe entries[MOST_ENTRY_PROBES], returns, exits, memsets; /* that are being defined */
+    size_t allocator_count;  /* of the files that have been probed */
     struct map late_files;   /* allocators that were met only once they ran, by device and inode */
     struct map hidden_heaps; /* enum hidden_heap, by the inode of a program that has not run yet */
     enum { RETURNS_UNTRIED, RETURNS_SAFE, RETURNS_UNSAFE } kernel_returns;

@@ -107,7 +107,7 @@ static long add_completion(__u32 index, void *context)
     enum { EVENT_WORDS = 4, EVENT_REQUEST = 1, EVENT_RESULT = 2, OPCODE_AT = 2, OPCODE_POLL = 5 };
     struct sum *sum = context;
     __u64 request = user_word(sum->array, (__u64)index * EVENT_WORDS + EVENT_REQUEST, 8);
-    __s64 result = user_word(sum->array, (__u64)index * EVENT_WORDS + EVENT_RESULT, 8);
+    __s64 result = (__s64)user_word(sum->array, (__u64)index * EVENT_WORDS + EVENT_RESULT, 8);
     if (result > 0 && (__u16)user_word(request, OPCODE_AT, 8) != OPCODE_POLL)
         sum->total += result;
     return 0;
@@ -192,7 +192,7 @@ int on_return(__u64 *arguments)
     if (state && !state->has_called && on_chosen_cpu())
         catch_up(task, state);
     if (state && state->call_started)
-        state->call_bytes = end_call(state->call_kind, state->call_table, arguments[1]);
+        state->call_bytes = end_call(state->call_kind, state->call_table, (__s64)arguments[1]);
     return 0;
 }
 
