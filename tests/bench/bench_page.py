@@ -63,7 +63,7 @@ def run(scratch):
     programs = [WICK, *filter(None, [peer("wick-earlier")])]
     pages = [scratch / f"{index}.html" for index in range(len(programs))]
     for program, page in zip(programs, pages):
-        subprocess.run([program, "export", "-q", source, "-o", page], check=True)
+        subprocess.run([program, "export", source, "-o", page], check=True, capture_output=True)
     with Browser() as browser:
         rounds = [[costs_of(browser, page) for page in pages] for _ in range(ROUNDS)]
     for action in rounds[0][0]:

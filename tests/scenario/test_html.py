@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from browser import DOWN, END, ENTER, ESCAPE, HOME, LEFT, RIGHT, SHIFT, TAB, UP, Browser
 from harness import Scenario, need_root, optimised_only, slow, wait_until
-from pictures import AWKWARD_NAMES, ENDLESS_SEARCH, BrowserScenario, perf_script
+from pictures import AS_FOLDED, AWKWARD_NAMES, ENDLESS_SEARCH, BrowserScenario, perf_script
 from pprof_file import PprofFile
 
 ROW_HEIGHT = 19
@@ -36,7 +36,8 @@ def mixed_pprof():
 class File(Scenario):
     def test_the_page_is_whole_and_its_names_are_data(self):
         text = "".join(f"{name} 1\n" for name in AWKWARD_NAMES)
-        page = self.wick("export", "-", "-f", "html", "--title", "</title>", stdin=text).stdout
+        page = self.wick("export", "-", "-f", "html", "--title", "</title>", *AS_FOLDED,
+                         stdin=text).stdout
         self.assertNotIn("://", page)
         self.assertEqual([page.count(tag) for tag in ("</script>", "</title>", "<!--")], [2, 1, 0])
         self.assertCountEqual(data_of(page)["events"][0]["names"], ["all", *AWKWARD_NAMES])
@@ -208,7 +209,8 @@ class InBrowser(PageScenario):
                           ("steady", "+1 sample"), ("main", "0 samples")])
 
     def test_names_stay_text(self):
-        self.show("".join(f"{name} 1\n" for name in AWKWARD_NAMES), "--title", AWKWARD_NAMES[1])
+        self.show("".join(f"{name} 1\n" for name in AWKWARD_NAMES), "--title", AWKWARD_NAMES[1],
+                  *AS_FOLDED)
         self.assertCountEqual([row[4] for row in self.table()], AWKWARD_NAMES)
         self.assertCountEqual([self.tooltip(1, (i + 0.5) / 8)[0] for i in range(8)], AWKWARD_NAMES)
         self.assertEqual(self.browser.text("h1"), AWKWARD_NAMES[1])

@@ -6,8 +6,8 @@ from urllib.parse import quote
 
 from browser import ENTER, ESCAPE
 from harness import CORPUS, Scenario, need_corpus, optimised_only, slow, wait_until
-from pictures import (AWKWARD_NAMES, ENDLESS_SEARCH, BrowserScenario, frames_by_name, frames_of,
-                      perf_script)
+from pictures import (AS_FOLDED, AWKWARD_NAMES, ENDLESS_SEARCH, BrowserScenario, frames_by_name,
+                      frames_of, perf_script)
 
 STACKS = "main;parse;lex 300\nmain;parse 100\nmain;emit;write_[k] 200\nmain;emit;lex 400\n"
 CHANGE = ("main;steady 5000 5010\nmain;slower 1000 3000\nmain;faster 3000 1000\n"
@@ -57,7 +57,8 @@ class File(Scenario):
                         < warmth["slower"] < warmth["added"], warmth)
 
     def test_any_name_is_well_formed_text(self):
-        svg = self.svg("".join(f"{name} 1\n" for name in AWKWARD_NAMES), "--title", "<&>")
+        svg = self.svg("".join(f"{name} 1\n" for name in AWKWARD_NAMES), "--title", "<&>",
+                       *AS_FOLDED)
         self.assertCountEqual(frames_by_name(svg), ["all", *AWKWARD_NAMES])
         frames = frames_of(self.svg(b"app;e\x1b[2J 1\napp;\xff\xc0 2\napp;n\0l\xef\xbf\xbf 4\n"))
         self.assertEqual([frame.name for frame in frames],
@@ -231,7 +232,8 @@ class InBrowser(BrowserScenario):
         self.assertEqual(self.widths(), {"all": 1, "main": 1, "vanished": 1})
 
     def test_names_stay_text(self):
-        self.show("".join(f"{name} 1\n" for name in AWKWARD_NAMES))
+        self.show("".join(f"{name} 1\n" for name in AWKWARD_NAMES),
+                  "export", "-", "-f", "svg", *AS_FOLDED)
         for name in AWKWARD_NAMES[:3]:
             self.browser.click(self.middle(name))
             self.assertEqual(self.shown()[1][5], name)

@@ -13,6 +13,8 @@ Frame = namedtuple("Frame", "name amounts x y width color label element")
 # Each would end a tag, a string, a script or a CDATA section if it were not kept as text.
 AWKWARD_NAMES = ["</script><script>window.ran=1</script>", "<img src=x onerror=window.ran=1>",
                  "a]]>b", "<!--x", "q\"u'o&t\\", "__proto__", "日本語", "${x}`"]
+# Such names alone don't look like folded stacks.
+AS_FOLDED = ("--input-format", "folded")
 # On a long run of "a", this backtracks for ever.
 ENDLESS_SEARCH = "(a+)+b"
 
