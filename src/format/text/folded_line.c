@@ -142,6 +142,25 @@ static bool looks_like_stack(struct span text)
     return has_letter && (words <= MOST_ROOT_WORDS || separators > 1) && separators > others;
 }
 
+/* V8 follows a function's name with its script and position: "JS:*parse /app/a.js:12:3". */
+static bool is_script_function(struct span text)
+{
+    struct span script = span_take_last_word(&text);
+    const char *colon = span_find(text, ':');
+    return colon && count_name_words((struct span){text.start, colon}) == 1 &&
+           !span_find((struct span){text.start, colon}, ' ') && is_digit(script.end[-1]) &&
+           span_search(script, "js:");
+}
+
+/* Any odd word may be a name, but for a row of CSV and a metric with its labels. */
+static bool looks_like_name(struct span text)
+{
+    if (span_find(text, ' '))
+        return count_name_words(text) == 1 || is_script_function(text);
+    bool data = span_find(text, ',') || span_search(text, "=\"") || span_search(text, "\":");
+    return count_name_words(text) == 1 || (!data && (is_letter(*text.start) || *text.start == '<'));
+}
+
 enum folded_line_kind folded_line_classify(struct span line)
 {
     if (folded_is_comment(line))
@@ -155,8 +174,8 @@ enum folded_line_kind folded_line_classify(struct span line)
     folded_take_number(&text, &value);
     /* A table aligns its columns, with tabs or with several spaces. */
     bool aligned = span_find(line, '\t') || span_search(line, "  ");
-    return !aligned && !has_timestamp(text) && count_name_words(text) == 1 ? FOLDED_ONE_FRAME
-                                                                           : FOLDED_UNLIKELY;
+    return !aligned && !has_timestamp(text) && looks_like_name(text) ? FOLDED_ONE_FRAME
+                                                                     : FOLDED_UNLIKELY;
 }
 
 struct folded_tally folded_tally_of(const struct input_head *head)

@@ -373,9 +373,10 @@ struct error *wick_writer_update(struct wick_writer *writer, const struct profil
         TRY(write_state(writer, profile, false));
     TRY_ALLOC(vector_resize(&writer->events, profile->events.count));
     TRY(write_definitions(writer, profile));
-    TRY(write_code(writer, profile));
     for (size_t i = 0; i < profile->events.count; i++)
         TRY(write_samples(writer, profile, i));
+    /* On a disk that is filling up, the samples matter more. */
+    TRY(write_code(writer, profile));
     return write_state(writer, profile, true);
 }
 
