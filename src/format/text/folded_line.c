@@ -152,12 +152,13 @@ static bool is_script_function(struct span text)
            span_search(script, "js:");
 }
 
-/* Any odd word may be a name, but for a row of CSV and a metric with its labels. */
+/* Any odd word may be a name, but for a key of YAML, a row of CSV, and a metric with its labels. */
 static bool looks_like_name(struct span text)
 {
     if (span_find(text, ' '))
         return count_name_words(text) == 1 || is_script_function(text);
-    bool data = span_find(text, ',') || span_search(text, "=\"") || span_search(text, "\":");
+    bool data = span_ends(text, ":") || span_find(text, ',') || span_search(text, "=\"") ||
+                span_search(text, "\":");
     return count_name_words(text) == 1 || (!data && (is_letter(*text.start) || *text.start == '<'));
 }
 
