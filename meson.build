@@ -71,7 +71,7 @@ foreach asset : run_command(list_files, 'src/*/assets/*', check: true).stdout().
 endforeach
 
 engine_sources = []
-foreach folder : ['base', 'machine', 'model', 'object', 'unwind', 'symbol', 'ingest', 'capture', 'query',
+foreach folder : ['base', 'machine', 'model', 'object', 'unwind', 'symbol', 'runtime', 'ingest', 'capture', 'query',
                   'format', 'render', 'engine']
   engine_sources += run_command(list_files, 'src/@0@/*.c'.format(folder),
     'src/@0@/*/*.c'.format(folder), check: true).stdout().split()

@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 from typing import Iterator
 
-FOLDERS = ["base", "machine", "model", "object", "unwind", "symbol", "ingest", "capture", "query", "format",
-           "render", "engine", "term", "tui", "bench", "compat", "cli"]
+FOLDERS = ["base", "machine", "model", "object", "unwind", "symbol", "runtime", "ingest", "capture",
+           "query", "format", "render", "engine", "term", "tui", "bench", "compat", "cli"]
 INCLUDE = re.compile(r'\s*#\s*include\s*"([^"/]+)/')
 PRINTS = re.compile(r"(?<![\w.>])(exit|printf|puts|perror)\(|[(,] ?std(err|out)[,)]")
 

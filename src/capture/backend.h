@@ -61,6 +61,8 @@ struct backend_type {
     void (*limit_stack)(struct backend *backend, uint32_t tid, uint64_t top);
     /* And that it needs nothing from inside these frames. May be NULL. */
     void (*skip_frames)(struct backend *backend, uint32_t tid, const struct large_frames *frames);
+    /* Learns that a process runs a language runtime, which must be read at each sample. */
+    void (*watch_runtime)(struct backend *backend, const struct runtime_notice *notice);
 
     /* The profile is about to be read. */
     struct error *(*update)(struct backend *backend, struct backend_totals *totals);

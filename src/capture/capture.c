@@ -60,6 +60,12 @@ static void learn_large_frames(void *context, uint32_t tid, const struct large_f
         backend->type->skip_frames(backend, tid, frames);
 }
 
+static void learn_runtime(void *context, const struct runtime_notice *notice)
+{
+    struct backend *backend = ((struct capture *)context)->backend;
+    backend->type->watch_runtime(backend, notice);
+}
+
 static struct error *create_ingest(struct capture *capture)
 {
     struct recording *recording = &capture->recording;
@@ -75,7 +81,7 @@ static struct error *create_ingest(struct capture *capture)
         .keep_command_lines = options->keep_command_lines,
         .symbols = &capture->symbols,
         .reporter = options->reporter,
-        .listener = {learn_stack_top, learn_large_frames, capture},
+        .listener = {learn_stack_top, learn_large_frames, learn_runtime, capture},
     };
     return ingest_create(recording->profile, &ingest, &recording->ingest);
 }

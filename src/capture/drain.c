@@ -31,6 +31,7 @@ struct drain {
     bool started;
     atomic_bool stopping;
     _Atomic uint64_t alarm;
+    _Atomic uint64_t hurry_until;
     pthread_mutex_t lock; /* over `pending`, and the reading end of every ring */
     struct batch pending;
     bool lending;
@@ -71,16 +72,24 @@ static void *run_drain(void *argument)
     for (unsigned quiet_rounds = 0; !drain->stopping;) {
         struct epoll_event events[64];
         int pause = quiet_rounds < ROUNDS_UNTIL_QUIET ? BUSY_MILLISECONDS : QUIET_MILLISECONDS;
-        bool woken = epoll_wait(drain->epoll, events, ARRAY_SIZE(events), tick ?: pause) > 0, tasks;
+        bool hurried = clock_now() < drain->hurry_until, tasks;
+        pause = hurried ? 1 : tick ?: pause;
+        bool woken = epoll_wait(drain->epoll, events, ARRAY_SIZE(events), pause) > 0;
         size_t moved = move_to_memory(drain, &tasks);
         quiet_rounds = tasks ? 0 : MIN(quiet_rounds + 1, ROUNDS_UNTIL_QUIET);
         uint64_t alarm = drain->alarm;
-        if (woken || tasks || tick || moved >= LIGHT_ROUND || (alarm && clock_now() >= alarm))
+        if (woken || tasks || tick || moved >= (hurried ? 1 : LIGHT_ROUND) ||
+            (alarm && clock_now() >= alarm))
             wakeup_send(drain->ready);
-        if (woken && tasks && moved < LIGHT_ROUND)
+        if (woken && tasks && !hurried && moved < LIGHT_ROUND)
             poll(&(struct pollfd){drain->stop, POLLIN, 0}, 1, BUSY_MILLISECONDS);
     }
     return NULL;
+}
+
+void drain_hurry(struct drain *drain, uint64_t until)
+{
+    drain->hurry_until = until;
 }
 
 struct error *drain_watch(struct drain *drain, int fd)

@@ -38,6 +38,8 @@ int drain_fd(const struct drain *drain);
 must_check struct error *drain_watch(struct drain *drain, int fd);
 /* Makes drain_fd readable soon after TIME, by clock_now. 0 cancels that. */
 void drain_wake_at(struct drain *drain, uint64_t time);
+/* Until this time by clock_now, drain_fd is readable within a millisecond of each sample. */
+void drain_hurry(struct drain *drain, uint64_t until);
 /* Replaces BATCH with all that was written before this call; if lazy, with some or no packets. */
 must_check struct error *drain_take(struct drain *drain, struct batch *batch);
 /* Replaces only BATCH's packets, with the next ones. */

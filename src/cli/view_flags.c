@@ -20,6 +20,9 @@ const struct option_group view_option_group = {
         {"ignore", 0, "REGEX", "drop stacks that hold a matching function", .repeatable = true},
         {"hide", 0, "REGEX", "drop matching frames, and keep their stacks", .repeatable = true},
         {"reverse", 0, NULL, "merge stacks from the leaves"},
+        {"frames", 0, "FRAMES",
+         "a language runtime's functions among the native ones (default), or only one kind",
+         "mixed|script|native", .whole_name_only = true},
         {"no-inline", 0, NULL, "leave inlined frames out"},
         {"weight", 0, "WEIGHT", "sum the event's unit, or count samples", "value|samples"},
         {"annotate", 0, NULL, "mark frames _[k] kernel, _[j] JIT, _[i] inlined"},
@@ -97,6 +100,7 @@ static struct error *read_view_options(struct view_flags *flags,
     TRY(read_list(invocation, "ignore-comm", &flags->ignore_comm, &view->ignore_comm));
     view->no_build_tools = option_given(invocation, "no-build-tools");
     view->group = (enum grouping)(option_choice(invocation, "group") + 1);
+    view->frames = (enum shown_frames)(option_choice(invocation, "frames") + 1);
     view->weight = (enum weighting)(option_choice(invocation, "weight") + 1);
     TRY(option_refuse_both(invocation, "user-only", "kernel-only"));
     view->user_only = option_given(invocation, "user-only");

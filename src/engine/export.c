@@ -4,6 +4,7 @@
 #include "format/export.h"
 #include "model/difference.h"
 #include "query/filter.h"
+#include "query/selection.h"
 #include "query/view.h"
 
 static struct error *write_folded_tree(const struct tree *tree,
@@ -130,12 +131,16 @@ struct error *export_open(const struct exporter *exporter, const char *path, str
     return export_open_with(exporter, path, (struct output_options){0}, output);
 }
 
-static struct error *filter_samples(const struct profile *profile,
+/* Only wick's own format can leave the choice of a runtime's frames to its reader. */
+static struct error *filter_samples(const struct exporter *exporter, const struct profile *profile,
                                     const struct export_options *options, struct profile **filtered)
 {
-    if (!profile_filter_changes(&options->view))
+    struct view_options view = options->view;
+    if (!view.frames && !exporter_is_native(exporter) && profile_has_script_frames(profile))
+        view.frames = FRAMES_MIXED;
+    if (!profile_filter_changes(&view))
         return NULL;
-    TRY(profile_filter(profile, &options->view, filtered));
+    TRY(profile_filter(profile, &view, filtered));
     vector_for_each (event, &profile->events)
         if (!options->view.event && profile_find_event(*filtered, event->name) < 0)
             reporter_advise(options->reporter, CAUSE_NO_TIMES,
@@ -160,7 +165,7 @@ struct error *export_profile(const struct exporter *exporter, const struct profi
     if (exporter->write_query) {
         TRY(exporter->write_query(profile, &options->view, &picture, output));
     } else {
-        TRY(filter_samples(profile, options, &filtered));
+        TRY(filter_samples(exporter, profile, options, &filtered));
         TRY(exporter->write_samples(filtered ? filtered : profile, output));
     }
     return output_commit(output);

@@ -140,6 +140,8 @@ static struct error *load(struct mapped_file *file, const struct record *live)
         places.directory_count = symbols->directory_count;
     }
     unwind_table_use_debug_file(file->table, &places);
+    if (live && object_machine(file->object) == file->set->options->machine)
+        TRY(runtime_recognize(file->object, file->table, &file->runtime));
     return NULL;
 }
 
@@ -216,6 +218,7 @@ void mapped_file_release(struct mapped_file *file)
         return;
     if (map_get_pointer(&file->set->files, file->key) == file)
         map_remove(&file->set->files, file->key);
+    runtime_file_destroy(file->runtime);
     unwind_table_destroy(file->table);
     object_destroy(file->object);
     error_destroy(file->failure);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ingest/ingest.h"
-#include "unwind/request.h"
+#include "runtime/runtime.h"
 
 struct mapped_file {
     struct file_set *set;
@@ -20,6 +20,7 @@ struct mapped_file {
     bool tried;
     struct object *object; /* NULL if it can't be read */
     struct unwind_table *table;
+    struct runtime_file *runtime; /* the language runtime that it holds, if live; or NULL */
     struct error *failure;
     enum jit_frames jit; /* of the runtime that it holds; JIT_NONE until that is asked */
 };

@@ -29,6 +29,14 @@ static enum step_outcome step_by_bytes(struct walk *walk)
 
 static enum step_outcome step_generated(const struct unwind_step *step, struct walk *walk)
 {
+    const struct stack_builder *builder = walk->request->context;
+    struct runtime_process *runtime = builder->process->runtime;
+    if (runtime && runtime->file->supported && runtime->file->type->step) {
+        walk->stack.inputs->incomplete = true;
+        enum step_outcome outcome = runtime->file->type->step(runtime, builder->time, walk);
+        if (outcome != STEP_DECLINED)
+            return outcome;
+    }
     (void)step;
     struct unwind_row row;
     if (!find_jitdump_row(walk, &row))

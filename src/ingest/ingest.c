@@ -93,6 +93,7 @@ static struct error *handle_map(struct ingest *ingest, const struct record *reco
     }
     if (file && file->path[0] == '[') /* older kernels give the vDSO's address as its offset */
         mapping.offset = 0;
+    TRY(runtimes_map(&ingest->tasks, task->process, record, file));
     bool is_generated;
     TRY(map_unless_moved(&ingest->files, record, mapping, &task->process->space,
                          &ingest->last_space_version, &is_generated));
@@ -140,6 +141,9 @@ struct error *ingest_resolve(struct ingest *ingest, const struct record *record,
 
     *result = (struct resolved_record){record, 0, task_row(&ingest->tasks, task)};
     TRY(stack_builder_build(&ingest->stacks, task, record, &result->stack));
+    if (!sample->snapshot.size)
+        TRY(runtimes_remind(&ingest->stacks.runtimes, &ingest->options.listener, task->process,
+                            record->time));
     /* A caller in no known mapping: too late for this sample, but not for the next. */
     enum unwind_end end = ingest->stacks.unwound.end;
     if (sample->registers && (end == UNWIND_BAD_ROWS || end == UNWIND_NO_ROWS))
@@ -163,6 +167,29 @@ static struct error *handle_sample(struct ingest *ingest, const struct record *r
     return NULL;
 }
 
+static struct error *handle_runtime(struct ingest *ingest, const struct record *record)
+{
+    const struct process *process = task_set_find_process(&ingest->tasks, record->pid);
+    struct runtime_process *runtime = process ? process->runtime : NULL;
+    if (!runtime || !runtime->file->supported || !runtime->file->type->learn)
+        return NULL;
+    return runtime->file->type->learn(runtime, record->time, record->runtime.bytes,
+                                      record->runtime.size);
+}
+
+struct error *ingest_poll_runtime(struct ingest *ingest, struct record *record)
+{
+    return runtimes_poll(&ingest->stacks.runtimes,
+                         task_set_find_process(&ingest->tasks, record->pid), record);
+}
+
+static struct error *open_mapped_file(struct ingest *ingest, const struct record *record,
+                                      struct mapped_file **file)
+{
+    TRY(file_set_get(&ingest->files, record, file));
+    return runtimes_announce(&ingest->stacks.runtimes, &ingest->options.listener, record, *file);
+}
+
 /* FILE is what file_set_get gave for a mapping. */
 static struct error *handle(struct ingest *ingest, const struct record *record,
                             struct mapped_file *file)
@@ -176,7 +203,9 @@ static struct error *handle(struct ingest *ingest, const struct record *record,
     case RECORD_NAME:
         return task_set_name(&ingest->tasks, record);
     case RECORD_FORK:
-        return task_set_fork(&ingest->tasks, record);
+        TRY(task_set_fork(&ingest->tasks, record));
+        return runtimes_remind(&ingest->stacks.runtimes, &ingest->options.listener,
+                               task_set_find_process(&ingest->tasks, record->pid), record->time);
     case RECORD_EXIT:
         task_set_exit(&ingest->tasks, record);
         return task_set_sweep(&ingest->tasks, record->time);
@@ -187,6 +216,8 @@ static struct error *handle(struct ingest *ingest, const struct record *record,
                                             record->kernel_symbol.size, record->kernel_symbol.name);
     case RECORD_CGROUP:
         return cgroups_add(&ingest->tasks.cgroups, record->new_cgroup.id, record->new_cgroup.path);
+    case RECORD_RUNTIME:
+        return handle_runtime(ingest, record);
     case RECORD_NOTE:
         break;
     }
@@ -196,9 +227,9 @@ static struct error *handle(struct ingest *ingest, const struct record *record,
 struct error *ingest_handle(struct ingest *ingest, const struct record *record)
 {
     struct mapped_file *file = NULL;
-    if (maps_user_code(record))
-        TRY(file_set_get(&ingest->files, record, &file));
-    struct error *error = handle(ingest, record, file);
+    struct error *error = maps_user_code(record) ? open_mapped_file(ingest, record, &file) : NULL;
+    if (!error)
+        error = handle(ingest, record, file);
     mapped_file_release(file);
     return error ? error : profile_check(ingest->profile);
 }
@@ -211,8 +242,8 @@ struct error *ingest_push(struct ingest *ingest, const struct record *record)
     TRY_ALLOC(item);
     if (!maps_user_code(record))
         return NULL;
-    TRY(file_set_get(&ingest->files, record, &item->file));
-    if (!item->file)
+    TRY(open_mapped_file(ingest, record, &item->file));
+    if (!item->file || item->file->runtime)
         ingest->last_jit_map_time = MAX(ingest->last_jit_map_time, record->time);
     return NULL;
 }
@@ -285,6 +316,7 @@ struct error *ingest_kernel_name(struct ingest *ingest, uint64_t address, const 
 static struct error *report_shortfalls(struct ingest *ingest)
 {
     TRY(shortfalls_report(&ingest->stacks.shortfalls, ingest->profile, ingest->options.live));
+    TRY(runtimes_report(&ingest->stacks.runtimes, ingest->profile));
     return profile_check(ingest->profile);
 }
 
@@ -302,12 +334,14 @@ struct error *ingest_end_interval(struct ingest *ingest)
 
 struct error *ingest_begin_interval(struct ingest *ingest)
 {
+    runtimes_begin_interval(&ingest->stacks.runtimes);
     shortfalls_begin_interval(&ingest->stacks.shortfalls);
     return ingest_end_interval(ingest);
 }
 
 struct error *ingest_report_totals(struct ingest *ingest)
 {
+    runtimes_join_intervals(&ingest->stacks.runtimes);
     shortfalls_join_intervals(&ingest->stacks.shortfalls);
     return report_shortfalls(ingest);
 }

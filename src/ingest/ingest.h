@@ -8,6 +8,14 @@
 #include "ingest/record.h"
 #include "symbol/symbolizer.h"
 
+/* A process runs a runtime that eBPF should read; see `describe` in runtime/runtime.h. */
+struct runtime_notice {
+    uint32_t pid;
+    const char *map_name;
+    const void *value;
+    bool replaces; /* else a value that the map already has may be newer, and stays */
+};
+
 /* What a live back end can learn from ingest. */
 struct ingest_listener {
     /*
@@ -17,6 +25,7 @@ struct ingest_listener {
     void (*stack_top)(void *context, uint32_t tid, uint64_t sp, uint64_t top);
     /* Likewise, when they are first known and when they change. */
     void (*large_frames)(void *context, uint32_t tid, const struct large_frames *frames);
+    void (*runtime)(void *context, const struct runtime_notice *notice);
     void *context;
 };
 
@@ -65,6 +74,11 @@ must_check struct error *ingest_resolve(struct ingest *ingest, const struct reco
 
 /* Handles RECORD now, with no copy, for a caller that does its own ordering. */
 must_check struct error *ingest_handle(struct ingest *ingest, const struct record *record);
+/*
+ * Reads now what the sample's runtime will soon have changed, if it has such a thing. The sample's
+ * snapshot lasts until the next call of any function here.
+ */
+must_check struct error *ingest_poll_runtime(struct ingest *ingest, struct record *record);
 /* Whether JIT code was mapped after TIME. Its process must be looked at before it has gone. */
 bool ingest_awaits_jit(const struct ingest *ingest, uint64_t time);
 size_t ingest_queued_bytes(const struct ingest *ingest);

@@ -31,6 +31,10 @@ static void pack_record(struct packer *packer, const struct record *from, struct
         to->sample.registers = pack(packer, sample->registers, sizeof(*sample->registers));
         to->sample.stack = pack(packer, sample->stack, sample->stack_size);
         to->sample.gaps = pack(packer, sample->gaps, sample->gap_count * sizeof(*sample->gaps));
+        to->sample.snapshot.bytes = pack(packer, sample->snapshot.bytes, sample->snapshot.size);
+        break;
+    case RECORD_RUNTIME:
+        to->runtime.bytes = pack(packer, from->runtime.bytes, from->runtime.size);
         break;
     case RECORD_MAP:
         to->map.path = pack_string(packer, from->map.path);

@@ -1,6 +1,7 @@
 /* What a back end or an importer saw, before it is put in order and unwound. */
 #pragma once
 
+#include "runtime/snapshot.h"
 #include "unwind/stack_gap.h"
 
 enum record_type {
@@ -11,8 +12,9 @@ enum record_type {
     RECORD_EXIT,      /* samples of the task's teardown may still follow */
     RECORD_ARGUMENTS, /* the command line of the process's current program */
     RECORD_KERNEL_SYMBOL,
-    RECORD_CGROUP, /* a cgroup was made; it may be gone again before a sample of it is handled */
-    RECORD_NOTE,   /* only an attachment, with its time and task */
+    RECORD_CGROUP,  /* a cgroup was made; it may be gone again before a sample of it is handled */
+    RECORD_RUNTIME, /* for the `learn` of the process's language runtime */
+    RECORD_NOTE,    /* only an attachment, with its time and task */
 };
 
 #define RECORD_KERNEL_PID UINT32_MAX
@@ -59,6 +61,7 @@ struct sample_record {
     size_t gap_count;
     bool stack_cut;      /* the copy ended at a limit, not at the top of the stack */
     bool cut_by_backlog; /* and that limit was lowered, because the ring was nearly full */
+    struct runtime_snapshot snapshot;
 };
 
 struct map_record {
@@ -97,6 +100,10 @@ struct record {
             uint64_t id;
             const char *path;
         } new_cgroup;
+        struct {
+            const void *bytes;
+            size_t size;
+        } runtime;
     };
     uint64_t cgroup; /* the id of the task's cgroup of version 2; 0 if unknown */
     /* The caller's own bytes, which stay with a sample or a note; see ingest_next. */

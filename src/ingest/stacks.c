@@ -51,6 +51,7 @@ void stack_builder_deinit(struct stack_builder *builder)
     if (builder->profile)
         profile_release(builder->profile, builder);
     live_code_deinit(&builder->live_code);
+    runtimes_deinit(&builder->runtimes);
     shortfalls_deinit(&builder->shortfalls);
     vector_for_each (mapping, &builder->kernel_mappings)
         free(mapping->path);
@@ -332,20 +333,33 @@ static struct error *add_unwound(struct stack_builder *builder, const struct rec
 {
     const struct unwind_result *unwound = &builder->unwound;
     struct last_stack *last = builder->last;
+    TRY(runtimes_find_frames(&builder->runtimes, builder->process, record, unwound));
+    const struct script_stack *script = &builder->runtimes.stack;
+    size_t script_count = script->frames.count, placed = 0;
+    if (unwound->count + script_count >= LIMIT_STACK_DEPTH - MAX_KERNEL_DEPTH)
+        script_count = 0;
+    /* The native frames may be unchanged where the runtime's are not. */
+    if (script_count)
+        lasting = MIN(lasting, script->frames.items[0].native_callers);
     bool lasts = unwound->end == UNWIND_ROOT;
-    TRY_ALLOC(vector_reserve(&last->interned, unwound->count + 1));
+    TRY_ALLOC(vector_reserve(&last->interned, unwound->count + script_count + 1));
     size_t known = last->lasting = builder->depth = MIN(lasting, unwound->reused);
     if (unwound->end != UNWIND_ROOT) {
         add_frame(builder, profile_intern_marker(builder->profile, TRUNCATED_NAME, FRAME_MARKER));
         TRY_ALLOC(count_cut(builder, &record->sample));
     }
     for (size_t i = known; i < unwound->count; i++) {
+        for (; placed < script_count && script->frames.items[placed].native_callers <= i; placed++)
+            add_frame(builder, script->frames.items[placed].location);
+        lasts &= !placed;
         uint32_t location = user_location(builder, unwound->frames[i].pc, &lasts);
         if (unlikely(unwound->frames[i].flags & UNWIND_DERIVED) && location)
             builder->profile->locations.items[location].is_derived = true;
         add_frame(builder, location);
         last->lasting += lasts;
     }
+    while (placed < script_count)
+        add_frame(builder, script->frames.items[placed++].location);
     return NULL;
 }
 

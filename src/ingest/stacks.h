@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ingest/live_code.h"
+#include "ingest/runtimes.h"
 #include "ingest/shortfalls.h"
 #include "ingest/stack_hints.h"
 
@@ -27,6 +28,7 @@ struct stack_builder {
 
     const struct architecture *architecture; /* NULL if stacks can't be unwound */
     struct shortfalls shortfalls;
+    struct runtimes runtimes;
     VECTOR(struct kernel_mapping) kernel_mappings;
 
     /* What has been looked up lately. Compaction empties these of their ids. */

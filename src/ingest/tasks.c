@@ -34,10 +34,30 @@ static void end_jit(struct task_set *set, const struct process *process)
         symbolizer_end_jit(set->symbolizer, module);
 }
 
+static void drop_runtime(struct process *process)
+{
+    runtime_process_destroy(TAKE(process->runtime));
+    mapped_file_release(TAKE(process->runtime_file));
+}
+
+struct error *process_set_runtime(struct task_set *set, struct process *process,
+                                  struct mapped_file *file, uint64_t bias)
+{
+    struct runtime_process *runtime = runtime_process_create(
+        (struct runtime_process){file->runtime, process->pid, bias, set->profile});
+    TRY_ALLOC(runtime);
+    mapped_file_retain(file);
+    drop_runtime(process);
+    process->runtime = runtime;
+    process->runtime_file = file;
+    return NULL;
+}
+
 /* Forgets all that belongs to the program that the process runs. */
 static void drop_program(struct task_set *set, struct process *process)
 {
     set->handles.modules.items[process->handle] = 0;
+    drop_runtime(process);
     address_space_release(TAKE(process->space));
     free(TAKE(process->title));
     free(TAKE(process->command_line));
@@ -214,6 +234,8 @@ static struct error *inherit(struct task_set *set, struct process *child, struct
     child->cgroup.id = parent->cgroup.id;
     set_labels(set, child, set->handles.labels.items[parent->handle]);
     child->space = address_space_retain(parent->space);
+    if (parent->runtime)
+        TRY(process_set_runtime(set, child, parent->runtime_file, parent->runtime->bias));
     TRY_ALLOC(!parent->title || (child->title = strdup(parent->title)));
     TRY_ALLOC(!parent->command_line || (child->command_line = strdup(parent->command_line)));
     return NULL;

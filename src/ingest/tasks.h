@@ -19,6 +19,9 @@ struct process {
     struct cgroup_membership cgroup;
 
     struct address_space *space;
+    struct mapped_file *runtime_file; /* both NULL unless it runs a language runtime */
+    struct runtime_process *runtime;
+    uint64_t next_reminder; /* see runtimes_remind */
     /* It is in exec, or was a moment ago: its registers may still be the old program's. */
     bool loading;
     uint64_t next_look; /* when /proc may next be asked for its mappings */
@@ -67,6 +70,9 @@ must_check struct error *task_set_sweep(struct task_set *set, uint64_t time);
 
 void task_rename(struct task *task, const char *name);
 uint32_t task_row(struct task_set *set, struct task *task);
+
+must_check struct error *process_set_runtime(struct task_set *set, struct process *process,
+                                             struct mapped_file *file, uint64_t bias);
 
 /* The module of the process's generated code, added if need be. JITDUMP may be NULL. */
 must_check struct error *process_jit_module(struct task_set *set, struct process *process,

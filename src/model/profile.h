@@ -31,6 +31,7 @@ enum frame_kind {
 enum frame_flags {
     FRAME_INLINED = 1,
     FRAME_UNNAMED = 2, /* no symbol: the name is the module's, with an address */
+    FRAME_SCRIPT = 8,  /* read from a language runtime, and no frame of the machine's stack */
 };
 
 #define TRUNCATED_NAME "[truncated]"
@@ -133,6 +134,7 @@ struct attribute {
 #define ATTRIBUTE_TARGET "target"             /* what was recorded, without its arguments */
 #define ATTRIBUTE_ARCHITECTURE "architecture" /* as uname -m prints it */
 #define ATTRIBUTE_KERNEL "kernel"             /* as uname -r prints it */
+#define ATTRIBUTE_RUNTIMES "runtimes"         /* those that were sampled: "CPython 3.11.2, …" */
 #define ATTRIBUTE_STARTED "started"           /* when it began, in nanoseconds since 1970 */
 /* The same for the whole recording, if this profile is a later part of one. */
 #define ATTRIBUTE_RECORDING_STARTED "recording-started"

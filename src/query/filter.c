@@ -13,9 +13,10 @@ struct filter {
     const struct view_options *options;
     struct selection selection;
     struct groups groups;
-    struct stack_memo memo;
     struct copier copier;
-    u32_vector locations; /* by source location: one more than its copy, which may be 0 for none */
+    /* There are two of each: see selection_enter. */
+    struct stack_memo memos[2];
+    u32_vector locations[2]; /* by source location: one more than its copy, or than 0 for none */
     struct map reversed;
 };
 
@@ -23,9 +24,11 @@ static void filter_deinit(struct filter *filter)
 {
     selection_deinit(&filter->selection);
     groups_deinit(&filter->groups);
-    stack_memo_deinit(&filter->memo);
     copier_deinit(&filter->copier);
-    vector_deinit(&filter->locations);
+    for (size_t i = 0; i < ARRAY_SIZE(filter->memos); i++) {
+        stack_memo_deinit(&filter->memos[i]);
+        vector_deinit(&filter->locations[i]);
+    }
     map_deinit(&filter->reversed);
 }
 
@@ -92,7 +95,7 @@ static uint32_t add_location(void *context, uint32_t stack, uint32_t id)
 {
     struct filter *filter = context;
     struct profile *result = filter->copier.destination;
-    uint32_t *known = &filter->locations.items[id];
+    uint32_t *known = &filter->locations[filter->selection.in_script].items[id];
     if (!*known)
         *known = copy_shown_frames(filter, id) + 1;
     if (*known == 1)
@@ -142,8 +145,8 @@ static struct error *filter_event(struct filter *filter, size_t source_index, ui
         struct sample sample;
         if (!slice_sample(&slice, i, &sample) || !selection_keeps(&filter->selection, event, i))
             continue;
-        sample.stack =
-            stack_memo_get(&filter->memo, groups_root(&filter->groups, event, i), sample.stack);
+        struct stack_memo *memo = &filter->memos[selection_enter(&filter->selection, sample.stack)];
+        sample.stack = stack_memo_get(memo, groups_root(&filter->groups, event, i), sample.stack);
         if (filter->options->reverse)
             sample.stack = reverse_stack(filter, sample.stack);
         sample.thread = copier_thread(copier, sample.thread);
@@ -185,7 +188,7 @@ bool profile_filter_changes(const struct view_options *options)
            options->no_build_tools || options->group != GROUP_DEFAULT || options->focus.count ||
            options->ignore.count || options->hide.count || options->reverse || options->no_inline ||
            options->fold_recursion || options->user_only || options->kernel_only ||
-           options->weight == WEIGHT_SAMPLES;
+           options->weight == WEIGHT_SAMPLES || options->frames != FRAMES_DEFAULT;
 }
 
 struct error *profile_filter(const struct profile *profile, const struct view_options *options,
@@ -204,9 +207,13 @@ struct error *profile_filter(const struct profile *profile, const struct view_op
     TRY(profile_create(&copy));
     TRY(selection_init(&filter.selection, profile, options));
     TRY(groups_init(&filter.groups, profile, grouping, add_group, &filter));
-    TRY(stack_memo_init(&filter.memo, profile, add_location, &filter));
+    if (options->frames == FRAMES_DEFAULT)
+        free(TAKE(filter.selection.script_stacks));
     TRY(copier_init(&filter.copier, copy, profile));
-    TRY_ALLOC(vector_resize(&filter.locations, profile->locations.count));
+    for (size_t i = 0; i < (filter.selection.script_stacks ? 2 : 1); i++) {
+        TRY(stack_memo_init(&filter.memos[i], profile, add_location, &filter));
+        TRY_ALLOC(vector_resize(&filter.locations[i], profile->locations.count));
+    }
     copier_description(&filter.copier);
     copy->differential &= !options->event;
     if (options->from)
@@ -226,7 +233,7 @@ struct error *profile_filter(const struct profile *profile, const struct view_op
     if (pair && options->event)
         vector_last(&copy->events)->flags |= EVENT_PREFERRED;
     profile_copy_code(copy, profile);
-    TRY_ALLOC(!filter.memo.failed);
+    TRY_ALLOC(!filter.memos[0].failed && !filter.memos[1].failed);
     TRY(groups_check(&filter.groups));
     TRY(profile_check(copy));
     *result = TAKE(copy);

@@ -16,6 +16,9 @@ enum grouping {
 
 enum weighting { WEIGHT_DEFAULT, WEIGHT_VALUE, WEIGHT_SAMPLES };
 
+/* Of a language runtime. The default is mixed, but a filtered copy of a profile keeps them all. */
+enum shown_frames { FRAMES_DEFAULT, FRAMES_MIXED, FRAMES_SCRIPT, FRAMES_NATIVE };
+
 struct string_list {
     const char *const *items;
     size_t count;
@@ -34,6 +37,7 @@ struct view_options {
     struct string_list ignore;   /* drop stacks that hold a match of any */
     struct string_list hide;     /* drop frames that match any */
     bool user_only, kernel_only; /* drop the other side's frames */
+    enum shown_frames frames;
     bool reverse, no_inline;
     bool fold_recursion; /* a function that is already on the path goes back to that frame */
     enum weighting weight;

@@ -3,6 +3,7 @@
 #include "base/cause.h"
 #include "query/build_tools.h"
 #include "query/groups.h"
+#include "runtime/runtime.h"
 
 #define IGNORED_MARK (UINT32_C(1) << MOST_FOCUS_PATTERNS)
 #define HIDDEN_MARK (IGNORED_MARK << 1)
@@ -146,7 +147,8 @@ static bool is_on_other_side(const struct view_options *options, enum frame_kind
 
 bool selection_shows_unnamed(const struct selection *selection, const struct location *location)
 {
-    return !is_on_other_side(selection->options,
+    return !(selection->in_script && selection->options->frames == FRAMES_SCRIPT) &&
+           !is_on_other_side(selection->options,
                              selection->profile->modules.items[location->module].kind);
 }
 
@@ -168,6 +170,56 @@ static struct error *hide_other_side(struct selection *selection)
     return NULL;
 }
 
+bool profile_has_script_frames(const struct profile *profile)
+{
+    vector_for_each (frame, &profile->frames)
+        if (frame->flags & FRAME_SCRIPT)
+            return true;
+    return false;
+}
+
+/* What was inlined into a dispatch function goes with it. */
+static void hide_among_script(struct selection *selection, const struct location *location)
+{
+    const struct profile *profile = selection->profile;
+    const char *module = profile_module_name(profile, location->module);
+    bool *hidden = &selection->hidden_among_script[location->first_frame];
+    for (size_t i = 0; i < location->frame_count; i++) {
+        const struct frame *frame = &profile->frames.items[location->first_frame + i];
+        hidden[i] = !(frame->flags & FRAME_SCRIPT) && frame_kind_is_code(frame->kind) &&
+                    (selection->options->frames == FRAMES_SCRIPT || (i && hidden[0]) ||
+                     runtime_is_dispatch(module, profile_string(profile, frame->name), frame));
+    }
+}
+
+static struct error *select_script_frames(struct selection *selection)
+{
+    const struct profile *profile = selection->profile;
+    const struct frame *frames = profile->frames.items;
+    if (selection->options->kernel_only || !profile_has_script_frames(profile))
+        return NULL;
+    if (selection->options->frames == FRAMES_NATIVE) {
+        if (!selection->hidden_frames)
+            TRY_ALLOC(selection->hidden_frames = calloc(profile->frames.count, sizeof(bool)));
+        for (size_t i = 0; i < profile->frames.count; i++)
+            selection->hidden_frames[i] |= (frames[i].flags & FRAME_SCRIPT) != 0;
+        return NULL;
+    }
+    bool *scripted = selection->script_stacks = calloc(profile->stacks.count, sizeof(bool));
+    selection->hidden_among_script = calloc(profile->frames.count, sizeof(bool));
+    TRY_ALLOC(scripted && selection->hidden_among_script);
+    for (size_t id = 1; id < profile->stacks.count; id++) {
+        const struct stack *stack = &profile->stacks.items[id];
+        const struct location *location = &profile->locations.items[stack->location];
+        scripted[id] =
+            scripted[stack->parent] ||
+            (location->frame_count && frames[location->first_frame].flags & FRAME_SCRIPT);
+    }
+    vector_for_each (location, &profile->locations)
+        hide_among_script(selection, location);
+    return NULL;
+}
+
 bool profile_tells_kinds_of_code(const struct profile *profile)
 {
     if (profile->modules.count > 1 || profile_attribute(profile, ATTRIBUTE_BACKEND))
@@ -184,6 +236,7 @@ struct error *selection_init(struct selection *selection, const struct profile *
     *selection = (struct selection){.profile = profile, .options = options};
     TRY(select_threads(selection));
     TRY(select_frames(selection));
+    TRY(select_script_frames(selection));
     return hide_other_side(selection);
 }
 
@@ -195,6 +248,8 @@ void selection_deinit(struct selection *selection)
     vector_deinit(&selection->markers);
     free(selection->stack_marks);
     free(selection->hidden_frames);
+    free(selection->script_stacks);
+    free(selection->hidden_among_script);
 }
 
 /* A recording knows them, even while it has seen only the idle task, whose ids are 0. */

@@ -22,6 +22,11 @@ struct selection {
     uint32_t wanted_marks;
     uint32_t *stack_marks; /* by stack: those of its frames; NULL keeps all */
     bool *hidden_frames;   /* by frame; NULL hides none */
+
+    /* A stack that has a runtime's frames hides more. Both are NULL if no stack does. */
+    bool *script_stacks;       /* by stack */
+    bool *hidden_among_script; /* by frame */
+    bool in_script;            /* see selection_enter */
 };
 
 /* Call selection_deinit whatever this gives. */
@@ -37,6 +42,17 @@ static inline bool selection_keeps(const struct selection *selection, const stru
     return !selection->stack_marks ||
            selection->stack_marks[event->stacks[sample]] == selection->wanted_marks;
 }
+
+/*
+ * Has selection_shows answer for the frames of STACK. Gives 0 or 1: what is worked out from those
+ * answers holds for all stacks that give the same.
+ */
+static inline size_t selection_enter(struct selection *selection, uint32_t stack)
+{
+    return selection->in_script = selection->script_stacks && selection->script_stacks[stack];
+}
+
+bool profile_has_script_frames(const struct profile *profile);
 
 /* A grouping takes the place of the one that a profile was exported with. */
 static inline bool is_replaced_root(const struct view_options *options, const struct frame *frame)
@@ -60,7 +76,8 @@ static inline bool selection_shows(const struct selection *selection, size_t fra
 {
     const struct frame *row = &selection->profile->frames.items[frame];
     if ((selection->options->no_inline && row->flags & FRAME_INLINED) ||
-        is_replaced_root(selection->options, row))
+        is_replaced_root(selection->options, row) ||
+        (selection->in_script && selection->hidden_among_script[frame]))
         return false;
     return !selection->hidden_frames || !selection->hidden_frames[frame];
 }

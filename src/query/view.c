@@ -14,8 +14,8 @@ struct builder {
     enum row_kind rows;
     struct selection selection;
     struct groups groups;
-    struct stack_memo memo;
-    uint32_t *frame_functions; /* by frame, made on first use */
+    struct stack_memo memos[2]; /* see selection_enter */
+    uint32_t *frame_functions;  /* by frame, made on first use */
     struct buffer name, line_name;
     size_t samples;
     bool merging; /* see begin_merging */
@@ -25,7 +25,8 @@ static void builder_deinit(struct builder *builder)
 {
     selection_deinit(&builder->selection);
     groups_deinit(&builder->groups);
-    stack_memo_deinit(&builder->memo);
+    stack_memo_deinit(&builder->memos[0]);
+    stack_memo_deinit(&builder->memos[1]);
     free(builder->frame_functions);
     buffer_deinit(&builder->name);
     buffer_deinit(&builder->line_name);
@@ -186,23 +187,26 @@ static struct error *find_sample_nodes(struct view *view, const struct view_opti
     TRY(selection_init(&builder.selection, profile, options));
     TRY(selection_check_event(&builder.selection, event));
     TRY(groups_init(&builder.groups, profile, options->group, add_group, &builder));
-    TRY(stack_memo_init(&builder.memo, profile, add_location, &builder));
+    TRY(stack_memo_init(&builder.memos[0], profile, add_location, &builder));
+    if (builder.selection.script_stacks)
+        TRY(stack_memo_init(&builder.memos[1], profile, add_location, &builder));
     TRY_ALLOC(builder.frame_functions = calloc(profile->frames.count, sizeof(uint32_t)));
     TRY_ALLOC(view->sample_nodes = calloc(event->count + 1, sizeof(uint32_t)));
-    if (options->fold_recursion)
+    if (options->fold_recursion || builder.selection.script_stacks)
         begin_merging(&builder);
     bool tasks_only = rows == ROWS_PROCESS || rows == ROWS_THREAD;
     const char *empty = tasks_only ? "[no task]" : "[no frames]";
     for (size_t i = 0; i < event->count; i++) {
         uint32_t node = VIEW_DROPPED;
+        uint32_t stack = tasks_only ? 0 : event->stacks[i];
         if (selection_keeps(&builder.selection, event, i))
-            node = stack_memo_get(&builder.memo, groups_root(&builder.groups, event, i),
-                                  tasks_only ? 0 : event->stacks[i]);
+            node = stack_memo_get(&builder.memos[selection_enter(&builder.selection, stack)],
+                                  groups_root(&builder.groups, event, i), stack);
         /* Weight on the root itself could not be written as folded text. */
         view->sample_nodes[i] = node ? node : add_marker(&builder, 0, empty, FRAME_MARKER);
     }
-    TRY_ALLOC(!builder.memo.failed && !builder.name.failed && !builder.line_name.failed &&
-              !view->tree->failed);
+    TRY_ALLOC(!builder.memos[0].failed && !builder.memos[1].failed && !builder.name.failed &&
+              !builder.line_name.failed && !view->tree->failed);
     return groups_check(&builder.groups);
 }
 

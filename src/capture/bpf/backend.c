@@ -247,6 +247,11 @@ static void skip_frames(struct backend *backend, uint32_t tid, const struct larg
     programs_set_large_frames(self_of(backend)->programs, tid, &insides);
 }
 
+static void watch_runtime(struct backend *backend, const struct runtime_notice *notice)
+{
+    programs_watch_runtime(self_of(backend)->programs, notice);
+}
+
 static struct error *update(struct backend *backend, struct backend_totals *totals)
 {
     struct bpf_backend *self = self_of(backend);
@@ -285,6 +290,7 @@ const struct backend_type bpf_backend = {
     .read = read_backend,
     .limit_stack = limit_stack,
     .skip_frames = skip_frames,
+    .watch_runtime = watch_runtime,
     .update = update,
     .count = count,
 };

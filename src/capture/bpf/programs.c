@@ -4,6 +4,7 @@
 #include "capture/doctor/refusal.h"
 #include "capture/perf/perf_open.h"
 #include "capture/target/system.h"
+#include "ingest/ingest.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -251,6 +252,12 @@ void programs_set_large_frames(struct programs *programs, uint32_t tid,
                                const struct frame_insides *frames)
 {
     bpf_map_update_elem(bpf_map__fd(programs->skeleton->maps.large_frames), &tid, frames, BPF_ANY);
+}
+
+void programs_watch_runtime(struct programs *programs, const struct runtime_notice *notice)
+{
+    bpf_map_update_elem(bpf_object__find_map_fd_by_name(programs->skeleton->obj, notice->map_name),
+                        &notice->pid, notice->value, notice->replaces ? BPF_ANY : BPF_NOEXIST);
 }
 
 void programs_forget_block(struct programs *programs, uint32_t pid, uint64_t address)

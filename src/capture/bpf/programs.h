@@ -5,6 +5,7 @@
 #include "capture/target/target.h"
 
 struct programs;
+struct runtime_notice;
 
 /* What loading needs: the capabilities, and the kernel's BTF. */
 bool may_load_programs(void);
@@ -31,6 +32,7 @@ int programs_ring(const struct programs *programs);
 void programs_set_stack_top(struct programs *programs, uint32_t tid, uint64_t top);
 void programs_set_large_frames(struct programs *programs, uint32_t tid,
                                const struct frame_insides *frames);
+void programs_watch_runtime(struct programs *programs, const struct runtime_notice *notice);
 void programs_forget_block(struct programs *programs, uint32_t pid, uint64_t address);
 /* A bit for each followed process, with `marks_pids`. */
 const volatile __u64 *programs_followed_pids(const struct programs *programs);

@@ -11,6 +11,8 @@
 enum { ARGUMENTS_LIMIT = 4 << 20 };
 /* With many threads the comparison is rarer, to stay within a two-hundredth of a CPU. */
 enum { COMPARISON_INTERVAL = 50 * MILLISECOND, REST_AFTER_COMPARISON = 200 };
+/* A runtime is not polled for an older sample; and samples are hurried this long after a poll. */
+enum { STALE_AFTER = 50 * MILLISECOND, HURRY_TIME = 2 * SECOND };
 
 struct perf_backend {
     struct backend base;
@@ -199,6 +201,23 @@ static void name_unnumbered(struct perf_backend *self, struct record *record,
     }
 }
 
+static void hurry(struct perf_backend *self)
+{
+    drain_hurry(self->session.drain, clock_now() + HURRY_TIME);
+}
+
+/* Reads what a language runtime is doing now, as the nearest thing to what it did at the sample. */
+static struct error *poll_runtime(struct perf_backend *self, struct record *record)
+{
+    struct recording *recording = self->session.recording;
+    record->sample.snapshot = (struct runtime_snapshot){.is_late = true};
+    if (recording_now(recording) - record->time < STALE_AFTER)
+        TRY(ingest_poll_runtime(recording->ingest, record));
+    if (record->sample.snapshot.size)
+        hurry(self);
+    return NULL;
+}
+
 static struct error *read_sample(struct perf_backend *self, const struct perf_event_header *header,
                                  uint64_t *time)
 {
@@ -225,6 +244,7 @@ static struct error *read_sample(struct perf_backend *self, const struct perf_ev
                           .hit = {request->attr.freq ? record->sample.weight : period}};
     sampling->weight += hit.hit.weight;
     sampling->samples++;
+    TRY(poll_runtime(self, record));
     return dispatch_message(session->dispatch, record, &hit, false);
 }
 
@@ -304,6 +324,12 @@ static struct error *read_backend(struct backend *backend, uint64_t *time)
     return self->switches.collector && !recording->finished ? switches_poll(&self->switches) : NULL;
 }
 
+static void watch_runtime(struct backend *backend, const struct runtime_notice *notice)
+{
+    (void)notice;
+    hurry(self_of(backend));
+}
+
 static struct error *update(struct backend *backend, struct backend_totals *totals)
 {
     struct perf_backend *self = self_of(backend);
@@ -348,6 +374,7 @@ const struct backend_type perf_backend = {
     .start = start,
     .stop = stop,
     .read = read_backend,
+    .watch_runtime = watch_runtime,
     .update = update,
     .count = count,
 };

@@ -187,6 +187,8 @@ static struct error *peek(struct switches *switches, uint64_t task, uint64_t beg
     fetch_stack(record.tid, registers.values[STACK_POINTER], PEEKED_STACK, &switches->stack,
                 &record.sample);
     record.sample.stack_cut = record.sample.stack_size == PEEKED_STACK;
+    record.time = recording_now(switches->dispatch->recording);
+    TRY(ingest_poll_runtime(switches->dispatch->recording->ingest, &record));
     /* It counts only if the same sleep is still going on at this time. */
     record.time = recording_now(switches->dispatch->recording);
     struct message seen = {MESSAGE_WAIT_SEEN, switches->collector->index, .wait_seen = {began}};

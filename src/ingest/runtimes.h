@@ -1,0 +1,49 @@
+/* Which process runs which language runtime, and how many of their stacks could be read. */
+#pragma once
+
+#include "ingest/tasks.h"
+
+/* Of one version of a runtime. */
+struct runtime_tally {
+    char version[sizeof(((struct runtime_file *)0)->version)];
+    bool supported;
+    struct runtime_counts {
+        uint64_t samples, gaps, polled;
+    } now, earlier; /* in this interval, and in those before */
+};
+
+/* A zeroed one is empty. */
+struct runtimes {
+    VECTOR(struct runtime_tally) tallies;
+    struct script_stack stack; /* of the sample at hand */
+    struct memory *memory;
+    struct buffer scratch;
+};
+
+void runtimes_deinit(struct runtimes *runtimes);
+
+/* Tells LISTENER if the RECORD_MAP is of a runtime, without waiting for that record's turn. */
+must_check struct error *runtimes_announce(struct runtimes *runtimes,
+                                           const struct ingest_listener *listener,
+                                           const struct record *record, struct mapped_file *file);
+/* Tells it again, now and then, of a process that it may have missed, such as an early fork. */
+must_check struct error *runtimes_remind(struct runtimes *runtimes,
+                                         const struct ingest_listener *listener,
+                                         struct process *process, uint64_t time);
+/* In its turn: if it is of a runtime, PROCESS runs that from now on. */
+must_check struct error *runtimes_map(struct task_set *tasks, struct process *process,
+                                      const struct record *record, struct mapped_file *file);
+
+/* Gives the sample a snapshot, which lasts until the next call, if PROCESS's runtime needs one. */
+must_check struct error *runtimes_poll(struct runtimes *runtimes, const struct process *process,
+                                       struct record *record);
+/* Fills `stack`, and counts the outcome. */
+must_check struct error *runtimes_find_frames(struct runtimes *runtimes,
+                                              const struct process *process,
+                                              const struct record *record,
+                                              const struct unwind_result *native);
+
+must_check struct error *runtimes_report(const struct runtimes *runtimes, struct profile *profile);
+/* The counts start again from 0; or take back in all that earlier intervals counted. */
+void runtimes_begin_interval(struct runtimes *runtimes);
+void runtimes_join_intervals(struct runtimes *runtimes);

@@ -1,0 +1,51 @@
+#include "runtime/memory.h"
+
+#include "base/hash.h"
+
+#include <sys/uio.h>
+
+static bool fetch_from_process(const struct memory *memory, uint64_t address, void *bytes,
+                               size_t size)
+{
+    struct iovec local = {bytes, size}, remote = {map_value_pointer(address), size};
+    return process_vm_readv((pid_t)memory->pid, &local, 1, &remote, 1, 0) == (ssize_t)size;
+}
+
+void memory_open(struct memory *memory, uint32_t pid)
+{
+    memory->fetch = fetch_from_process;
+    memory->pid = pid;
+    memory_forget(memory);
+}
+
+void memory_forget(struct memory *memory)
+{
+    memset(memory->held, 0, sizeof(memory->held));
+}
+
+static const uint8_t *find_block(struct memory *memory, uint64_t number)
+{
+    size_t slot = hash_integer(number) % MEMORY_BLOCKS;
+    if (memory->held[slot] != number + 1) {
+        bool fetched = memory->fetch(memory, number * MEMORY_BLOCK_SIZE, memory->blocks[slot],
+                                     MEMORY_BLOCK_SIZE);
+        memory->held[slot] = fetched ? number + 1 : 0;
+    }
+    return memory->held[slot] ? memory->blocks[slot] : NULL;
+}
+
+bool memory_read(struct memory *memory, uint64_t address, void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        const uint8_t *block = find_block(memory, (address + done) / MEMORY_BLOCK_SIZE);
+        if (!block) {
+            memset(bytes, 0, size);
+            return false;
+        }
+        size_t offset = (address + done) % MEMORY_BLOCK_SIZE;
+        size_t part = MIN(size - done, MEMORY_BLOCK_SIZE - offset);
+        memcpy((uint8_t *)bytes + done, block + offset, part);
+        done += part;
+    }
+    return true;
+}

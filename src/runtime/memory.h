@@ -1,0 +1,23 @@
+/*
+ * Another process's memory. A system call costs more than copying a block, and a runtime's objects
+ * lie close together, so whole blocks are fetched and kept until they are forgotten.
+ */
+#pragma once
+
+#include "base/util.h"
+
+enum { MEMORY_BLOCK_SIZE = 1024, MEMORY_BLOCKS = 64 };
+
+struct memory {
+    /* Copies all SIZE bytes, or gives false. A test's gives bytes of an image. */
+    bool (*fetch)(const struct memory *memory, uint64_t address, void *bytes, size_t size);
+    uint32_t pid;
+    uint64_t held[MEMORY_BLOCKS]; /* 1 + the number of the block in each slot, or 0 */
+    uint8_t blocks[MEMORY_BLOCKS][MEMORY_BLOCK_SIZE];
+};
+
+/* Forgets all blocks, and from now on reads the task PID. */
+void memory_open(struct memory *memory, uint32_t pid);
+void memory_forget(struct memory *memory);
+/* On failure, BYTES are all zero. */
+bool memory_read(struct memory *memory, uint64_t address, void *bytes, size_t size);
