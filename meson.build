@@ -79,12 +79,16 @@ endforeach
 engine = static_library('wick-engine', engine_sources, generated, pic: not static,
   include_directories: includes, dependencies: libraries)
 
-front_sources = run_command(list_files, 'src/term/*.c', 'src/tui/*.c', 'src/tui/*/*.c',
+front_sources = run_command(list_files, 'src/annotate/*.c', 'src/annotate/*/*.c',
+  'src/term/*.c', 'src/tui/*.c', 'src/tui/*/*.c',
   'src/bench/*.c', 'src/bench/*/*.c', 'src/compat/*.c', check: true).stdout().split()
-front = static_library('wick-front', front_sources, include_directories: includes, dependencies: libraries)
+# Always as an archive: the shared library takes 2 ms to relocate. libwick does without it.
+capstone = cc.find_library('capstone', static: true)
+front = static_library('wick-front', front_sources, include_directories: includes,
+  dependencies: libraries)
 
 internals = declare_dependency(link_whole: [front, engine], include_directories: includes,
-  dependencies: libraries)
+  dependencies: [capstone, libraries])
 
 cli_sources = run_command(list_files, 'src/cli/*.c', 'src/cli/*/*.c',
   check: true).stdout().split()
@@ -117,7 +121,7 @@ if not meson.can_run_host_binaries()
   add_languages('c', native: true)
   native_cc = meson.get_compiler('c', native: true)
   native_libraries = [dependency('threads', native: true), native_cc.find_library('m'),
-    native_cc.find_library('iberty', static: true)]
+    native_cc.find_library('iberty', static: true), native_cc.find_library('capstone', static: true)]
   foreach name, flag : packages
     native_libraries += dependency(name, native: true, include_type: 'system')
   endforeach

@@ -11,6 +11,7 @@ struct viewer_options viewer_options_from(const struct view_flags *flags, const 
         .wording = command_line_wording,
         .title = flags->export.picture.title ? flags->export.picture.title : title,
         .view = flags->export.view,
+        .symbols = &flags->load.symbols,
         .ascii = flags->ascii,
         .theme = flags->theme,
     };

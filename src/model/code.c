@@ -4,7 +4,8 @@ struct function_code *function_code_create(size_t size)
 {
     struct function_code *code = malloc(sizeof(*code) + size);
     if (code)
-        *code = (struct function_code){.references = 1, .size = size, .bytes = (uint8_t *)(code + 1)};
+        *code =
+            (struct function_code){.references = 1, .size = size, .bytes = (uint8_t *)(code + 1)};
     return code;
 }
 

@@ -11,7 +11,7 @@ const struct view_operations *view_operations(enum view_id view)
         [VIEW_CALLERS] = &callers_view, [VIEW_SOURCE] = &source_view,
         [VIEW_CHART] = &chart_view,     [VIEW_HEAT] = &heat_view,
         [VIEW_OUTPUT] = &output_view,   [VIEW_PROBLEMS] = &problems_view,
-        [VIEW_HELP] = &help_view,
+        [VIEW_HELP] = &help_view,       [VIEW_INSTRUCTIONS] = &instructions_view,
     };
     return views[view];
 }
@@ -99,8 +99,12 @@ void viewer_open(struct viewer *viewer, enum view_id view)
     /* The table is read from its top, unless the user comes back from one of its rows. */
     if (view == VIEW_FUNCTIONS && (viewer->view == VIEW_FLAME || viewer->view == VIEW_CHART))
         path_deinit(&viewer->chosen);
-    if (view != viewer->view && viewer->view < VIEW_PROBLEMS)
+    if (view != viewer->view && viewer->view < VIEW_PROBLEMS) {
         viewer->previous_view = viewer->view;
+        viewer->chosen_line = subject.line;
+        if (view_operations(view)->open)
+            view_operations(view)->open(viewer, viewer->view_states[view]);
+    }
     viewer->view = view;
 }
 

@@ -74,7 +74,8 @@ struct viewer {
 
     enum view_id view, previous_view;
     void *view_states[VIEW_COUNT];
-    struct path chosen; /* the function that the table, callers and source are about */
+    struct path chosen;   /* the function that the table, callers and source are about */
+    uint32_t chosen_line; /* in it, if the user came from one; else 0 */
     bool icicle, by_weight, tall_detail;
     bool on_second_pane;
     u32_vector thread_order; /* the tids that a key steps through */

@@ -9,7 +9,8 @@ struct viewer_options {
     struct session *session;
     const struct profile *profile, *old_profile;
     bool normalize;
-    struct view_options view;   /* how it starts */
+    struct view_options view;             /* how it starts */
+    const struct symbol_options *symbols; /* where to look for code; or NULL */
     int command_output;         /* the master of the command's terminal, for a pane; or 0 */
     struct buffer *kept_output; /* gets the lines of that pane when the viewer ends; or NULL */
     bool ascii;

@@ -81,7 +81,8 @@ static size_t choose(size_t *way, size_t choices)
 static void visit_views(const struct profile *profile, size_t way)
 {
     enum { WAYS = 23 };
-    static const char *const visits[] = {"O7G23", "O7t]b]", "O75G6\r", "O7e!", "O\2272"};
+    static const char *const visits[] = {"O7G23", "O7t]b]", "O75G6\r",
+                                         "O7e!",  "O\2272", "O72An\rN\r"};
     if (way % WAYS < ARRAY_SIZE(visits))
         view_with_keys(profile, (const uint8_t *)visits[way % WAYS], strlen(visits[way % WAYS]));
 }

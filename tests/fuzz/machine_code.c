@@ -1,4 +1,5 @@
 /* The input is machine code with no symbols or tables, after a byte that chooses the processor. */
+#include "annotate/text/disassembler.h"
 #include "fuzz.h"
 #include "unwind/derive/bare_code.h"
 #include "unwind/table.h"
@@ -41,11 +42,25 @@ static void check_row(const struct unwind_row *row)
                 (row->rules[i].kind != RULE_AT_EXPRESSION || row->expressions));
 }
 
+static void check_text(uint16_t machine, const uint8_t *code, size_t size)
+{
+    cleanup(disassembler_destroy_pointer) struct disassembler *disassembler = NULL;
+    cleanup_buffer struct buffer text = {0};
+    PROMISE(succeeded(disassembler_create(machine, &disassembler)));
+    struct instruction instruction;
+    for (size_t at = 0; at < size; at += instruction.length) {
+        buffer_clear(&text);
+        disassemble(disassembler, code + at, size - at, TEXT + at, &instruction, &text);
+        PROMISE(text.length && instruction.length && instruction.length <= size - at);
+    }
+}
+
 void fuzz_machine_code(const uint8_t *data, size_t size)
 {
     if (size < 2)
         return;
     uint16_t machine = data[0] & 1 ? EM_AARCH64 : EM_X86_64;
+    check_text(machine, data + 1, size - 1);
     cleanup(object_destroy_pointer) struct object *object =
         wrap_in_elf(machine, data + 1, size - 1);
     cleanup(unwind_table_destroy_pointer) struct unwind_table *table = NULL;

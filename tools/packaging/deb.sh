@@ -15,8 +15,8 @@ deb_copyright() {
     local name
     cat LICENSE
     printf '\nThe program and libwick also hold code of these libraries:\n\n'
-    describe_libraries /dev/null iberty xxhash
-    for name in libiberty-dev libxxhash-dev; do
+    describe_libraries /dev/null capstone iberty xxhash
+    for name in libcapstone-dev libiberty-dev libxxhash-dev; do
         printf '\n---- The copyright file of %s ----\n\n' "$name"
         cat "/usr/share/doc/$name/copyright"
     done

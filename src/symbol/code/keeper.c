@@ -132,7 +132,8 @@ struct error *code_keeper_hash_sources(struct code_keeper *keeper, struct profil
 {
     const struct location *row = &profile->locations.items[location];
     for (size_t i = 0; file->object && i < row->frame_count; i++) {
-        const char *path = profile_string(profile, profile->frames.items[row->first_frame + i].file);
+        const char *path =
+            profile_string(profile, profile->frames.items[row->first_frame + i].file);
         if (path[0] != '/' || profile->code.sources.count == KEPT_SOURCES)
             continue;
         struct source_hash source = {module_build(&profile->modules.items[row->module]),

@@ -15,7 +15,7 @@ static void draw_tabs(struct viewer *viewer, struct rectangle line)
     grid_fill(grid, line, " ", theme->bar);
     grid_write(grid, &line, theme->badge, " wick ");
     for (enum view_id view = 0; view < VIEW_PROBLEMS; view++) {
-        if (viewer_obstacle(viewer, view))
+        if (viewer_obstacle(viewer, view) || (view == VIEW_INSTRUCTIONS && view != viewer->view))
             continue;
         bool current = view == viewer->view;
         struct style ground = current ? theme->tab : theme->bar;

@@ -10,6 +10,7 @@
 #define FUNCTIONS IN_VIEW(VIEW_FUNCTIONS)
 #define CALLERS IN_VIEW(VIEW_CALLERS)
 #define SOURCE IN_VIEW(VIEW_SOURCE)
+#define INSTRUCTIONS IN_VIEW(VIEW_INSTRUCTIONS)
 #define CHART IN_VIEW(VIEW_CHART)
 #define HEAT IN_VIEW(VIEW_HEAT)
 #define EVERYWHERE (IN_VIEW(VIEW_COUNT) - 1)
@@ -59,7 +60,7 @@ static void step_view(struct viewer *viewer, int direction)
     int view = viewer->view < VIEW_PROBLEMS ? (int)viewer->view : (int)viewer->previous_view;
     do
         view = (view + direction + VIEW_PROBLEMS) % VIEW_PROBLEMS;
-    while (viewer_obstacle(viewer, view));
+    while (view == VIEW_INSTRUCTIONS || viewer_obstacle(viewer, view));
     viewer_open(viewer, view);
 }
 
@@ -95,6 +96,7 @@ static const struct action actions[] = {
     {{KEY_ENTER}, "zoom in, open, or mark", move, MOVE_ENTER, NEEDS_NOTHING, "zoom", FLAME | CHART},
     {{KEY_ENTER}, NULL, move, MOVE_ENTER, NEEDS_NOTHING, "open", FUNCTIONS | CALLERS},
     {{KEY_ENTER}, NULL, move, MOVE_ENTER, NEEDS_NOTHING, "next hot line", SOURCE},
+    {{KEY_ENTER}, NULL, move, MOVE_ENTER, NEEDS_NOTHING, "follow", INSTRUCTIONS},
     {{KEY_ENTER}, NULL, move, MOVE_ENTER, NEEDS_NOTHING, "start or end a range", HEAT},
     {{KEY_ESCAPE, 0, KEY_BACKSPACE}, "zoom out, go back", go_back, 0, NEEDS_NOTHING, "back", EVERYWHERE},
 
@@ -106,6 +108,7 @@ static const struct action actions[] = {
     {{'5'}, "flame chart, in time order", open_view, VIEW_CHART},
     {{'6'}, "sub-second heat map", open_view, VIEW_HEAT},
     {{'7'}, "the command's output", open_view, VIEW_OUTPUT},
+    {{'A', 0, '8'}, "annotated instructions", open_view, VIEW_INSTRUCTIONS, NEEDS_NOTHING, "instructions", SOURCE},
     {{KEY_TAB}, "next, previous view", step_view, 1},
     {{KEY_BACK_TAB}, NULL, step_view, -1},
     {{'!'}, "problems and remedies", open_view, VIEW_PROBLEMS},
@@ -114,6 +117,7 @@ static const struct action actions[] = {
     {{'/'}, "search by regex", begin_search, 0, NEEDS_SCENE, "search", FLAME | FUNCTIONS | CALLERS | CHART},
     {{'n'}, "next, previous match", move, MOVE_NEXT_MATCH, NEEDS_SEARCH, "next", FLAME | CHART, 1},
     {{'N'}, NULL, move, MOVE_PREVIOUS_MATCH, NEEDS_SEARCH},
+    {{'n'}, NULL, move, MOVE_NEXT_MATCH, NEEDS_SEARCH, "next hot spot", INSTRUCTIONS},
     {{'f'}, "focus: only its stacks", edit_filter, FILTER_FOCUS, NEEDS_SCENE, "focus", FLAME | FUNCTIONS | CALLERS, 3},
     {{'x'}, "ignore: drop its stacks", edit_filter, FILTER_IGNORE, NEEDS_SCENE, "ignore", FLAME | FUNCTIONS, 5},
     {{'X'}, "hide: drop its frames", edit_filter, FILTER_HIDE, NEEDS_SCENE},
@@ -196,7 +200,8 @@ const char *action_obstacle(const struct viewer *viewer, const struct action *ac
     case NEEDS_PANES:
         return scene->whole ? NULL : "there is only one graph; v shows two";
     case NEEDS_SEARCH:
-        return viewer->search.pattern ? NULL : "first search with /";
+        return viewer->search.pattern || viewer->view == VIEW_INSTRUCTIONS ? NULL
+                                                                           : "first search with /";
     case NEEDS_HISTORY:
         return viewer->undo.count ? NULL : "there is nothing to undo";
     case NEEDS_LIVE:

@@ -1,8 +1,8 @@
 /* A function's source, with each line's share. Without the file, only the lines with weight. */
+#include "annotate/source_file.h"
 #include "query/table/lines.h"
 #include "tui/view/function_table.h"
 #include "tui/view/list.h"
-#include "tui/view/source_file.h"
 
 enum { SIDEWAYS_COLUMNS = 8 };
 
@@ -189,6 +189,7 @@ static bool subject(struct viewer *viewer, void *state, struct subject *subject)
     *subject = subject_of_row(
         viewer, &(struct function_row){view->function, view->self, view->lines.total});
     struct line_weight weight = weight_at(view, view->list.cursor);
+    subject->line = weight.line;
     if (weight.total)
         snprintf(subject->note, sizeof(subject->note), "line %u: %s", weight.line,
                  tree_format_weight(subject->tree, weight.total).text);

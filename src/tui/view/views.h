@@ -16,6 +16,7 @@ enum view_id {
     VIEW_CHART,
     VIEW_HEAT,
     VIEW_OUTPUT,
+    VIEW_INSTRUCTIONS, /* its tab shows only while it is open */
     VIEW_PROBLEMS,
     VIEW_HELP,
     VIEW_COUNT,
@@ -49,6 +50,7 @@ struct subject {
     bool inlined;
     bool significant, self_significant; /* in a comparison: the change is more than noise */
     bool no_self;                       /* it has no meaning here */
+    uint32_t line;                      /* of the function's file, if it is one line */
     char note[96];
 };
 
@@ -61,6 +63,8 @@ struct view_operations {
     void (*deinit)(void *state);
     /* Why it can't be shown, or NULL. */
     const char *(*obstacle)(const struct viewer *viewer);
+    /* The user comes to it from another view, and not back from a page. */
+    void (*open)(const struct viewer *viewer, void *state);
     void (*draw)(struct viewer *viewer, void *state, struct rectangle area);
     /* Gives whether the motion meant anything. */
     bool (*move)(struct viewer *viewer, void *state, enum motion motion);
@@ -70,7 +74,7 @@ struct view_operations {
 };
 
 extern const struct view_operations flame_view, functions_view, callers_view, source_view,
-    chart_view, heat_view, output_view, problems_view, help_view;
+    chart_view, heat_view, output_view, instructions_view, problems_view, help_view;
 
 const struct view_operations *view_operations(enum view_id view);
 

@@ -1,4 +1,4 @@
-#include "tui/view/source_file.h"
+#include "annotate/source_file.h"
 
 #include "base/clock.h"
 #include "base/os/file.h"
