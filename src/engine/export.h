@@ -14,6 +14,7 @@ struct exporter {
     const char *name;       /* for -f */
     const char *endings[3]; /* of file names; the first is the usual one */
     bool binary;
+    bool queries_every_event; /* write_query takes them all, and differences too */
     /* One of these two is set. The first gets the samples that the view options keep. */
     struct error *(*write_samples)(const struct profile *profile, struct output *output);
     struct error *(*write_query)(const struct profile *profile, const struct view_options *view,
@@ -21,7 +22,6 @@ struct exporter {
     /* Set too by every format that can show a diff. */
     struct error *(*write_tree)(const struct tree *tree, const struct picture_options *picture,
                                 struct output *output);
-    bool queries_every_event; /* write_query takes them all, and differences too */
 };
 
 /* The INDEXth exporter, or NULL past the last. */

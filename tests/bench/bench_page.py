@@ -16,7 +16,8 @@ def recording():
     chance = random.Random(1)
     return perf_script(
         (i / 1000, f"worker{i % 8}", 7, 7 + i % 8,
-         ";".join([*(f"f{chance.randrange(4 ** depth)}" for depth in range(1, 8)), f"leaf{i % 999}"]))
+         ";".join([*(f"f{chance.randrange(4 ** depth)}" for depth in range(1, 8)),
+                   f"leaf{i % 999}"]))
         for i in range(100000))
 
 

@@ -121,7 +121,8 @@ class PageScenario(BrowserScenario):
         browser.settle()
         return browser.evaluate("""document.activeElement.blur();
             const all = (selector, part) => Array.from(document.querySelectorAll(selector), part);
-            return [all("#summary, #matched, #range, #notice, #rows, .chosen", it => it.textContent),
+            return [all("#summary, #matched, #range, #notice, #rows, .chosen",
+                        it => it.textContent),
                     all("input, select", it => it.value),
                     all("[aria-pressed=true], [id][hidden]", it => it.id),
                     all("canvas", it => it.toDataURL())]""")
@@ -239,7 +240,7 @@ class InBrowser(PageScenario):
                 self.enter("&".join(f"{key}={time}" for key, time in ends.items()))
                 flags = dict(zip(options[::2], options[1::2]))
                 flags.update({f"--{key}": time for key, time in ends.items()})
-                wanted = self.folded("waits.wick", *(word for pair in flags.items() for word in pair))
+                wanted = self.folded("waits.wick", *sum(flags.items(), ()))
                 self.assertEqual(self.browser.evaluate("return page.root.total"),
                                  sum(wanted.values()), flags)
 
@@ -261,7 +262,8 @@ class InBrowser(PageScenario):
         self.browser.click("#event")
         self.browser.keys("o" + ENTER)
         self.browser.click("#reverse")
-        self.assertEqual([(row[4], row[0]) for row in self.table()], [("shrunk", "4"), ("grown", "3")])
+        self.assertEqual([(row[4], row[0]) for row in self.table()],
+                         [("shrunk", "4"), ("grown", "3")])
         self.browser.click("#event")
         self.browser.keys(DOWN + ENTER)
         self.assertEqual(self.tooltip(1, 0.1)[0], "grown")
@@ -289,7 +291,8 @@ class Address(PageScenario):
             step()
             views.append((browser.address(), self.seen()))
         self.assertEqual(len({str(view) for _, view in views}), len(views))
-        self.assertRegex(self.fragment(), r"^event=page-faults&from=0\.\d+s&to=1\.\d+s&thread=7:app&"
+        self.assertRegex(self.fragment(),
+                         r"^event=page-faults&from=0\.\d+s&to=1\.\d+s&thread=7:app&"
                          r"reversed=1&icicle=1&s=.*&ic=1&function=touch&zoom=touch;emit$")
 
         for direction, wanted in (("back", views[-2::-1]), ("forward", views[1:])):
@@ -299,7 +302,8 @@ class Address(PageScenario):
         with Browser() as fresh:
             for address, view in (views[5], views[-1]):
                 fresh.open(address)
-                wait_until(lambda: fresh.evaluate("return search.value") == view[1][0], "the search")
+                wait_until(lambda: fresh.evaluate("return search.value") == view[1][0],
+                           "the search")
                 self.assertEqual(self.seen(fresh), view, address)
             self.assertEqual(fresh.errors(), [])
 
@@ -337,13 +341,15 @@ class Address(PageScenario):
         whole = self.table()
         wrong = {f"{key}={quote(name)}": name for key in ("event", "thread", "zoom", "function")
                  for name in (AWKWARD_NAMES[1], "__proto__")}
-        wrong |= dict.fromkeys(["from=NaN", "from=-1", "to=1e999", "from=9s", "from=1s&to=1s"], "range")
+        wrong |= dict.fromkeys(["from=NaN", "from=-1", "to=1e999", "from=9s", "from=1s&to=1s"],
+                               "range")
         wrong |= {"zoom=%ff%": "zoom stops", "zoom=" + "a;" * 50000: "zoom stops",
                   "s=" + "a" * 50000: "left out"}
         for fragment, words in wrong.items():
             self.enter(fragment)
             self.assertIn(words, self.browser.text("#notice"))
-            self.assertEqual((self.browser.text("#summary"), self.table()), ("cpu-clock: 300 ms", whole))
+            self.assertEqual((self.browser.text("#summary"), self.table()),
+                             ("cpu-clock: 300 ms", whole))
             self.assertEqual(self.browser.evaluate("return [window.ran, document.images.length]"),
                              [None, 0])
         self.visit("#zoom=app;main;gone&to=99s&reversed=maybe")

@@ -184,7 +184,8 @@ class InBrowser(BrowserScenario):
 
     def test_what_a_link_gets_wrong_is_left_out_and_said(self):
         self.show(STACKS + "a" * 60 + " 1\n")
-        self.browser.open(self.path, f"#zoom=main;{quote(AWKWARD_NAMES[1])}&s={quote(ENDLESS_SEARCH)}")
+        self.browser.open(self.path,
+                          f"#zoom=main;{quote(AWKWARD_NAMES[1])}&s={quote(ENDLESS_SEARCH)}")
         wait_until(lambda: "left out" in self.browser.text("#details"), "the notice")
         self.assertIn(AWKWARD_NAMES[1], self.browser.text("#details"))
         self.assertNotIn("a" * 60, self.widths())
