@@ -176,7 +176,8 @@ struct error *native_keep_hot_code(struct symbolizer *symbolizer)
     vector_for_each (id, &hot) {
         const struct location *location = &profile->locations.items[*id];
         struct module_names *names = map_get_pointer(&symbolizer->module_by_id, location->module);
-        if (!names || !names->file.object)
+        if (!names || !names->file.object ||
+            code_store_find(&profile->code, module_build(&names->module), location->address))
             continue;
         TRY(code_file_load(&names->file));
         TRY(code_keeper_keep(&symbolizer->keeper, profile, &names->file, names->id,

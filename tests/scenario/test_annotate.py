@@ -114,6 +114,16 @@ class Recordings(Annotating):
         found = self.annotate("profile.wick")
         self.assertEqual((found["function"], addresses(found)), (f"hot+{expected[0]:#x}", expected))
 
+    def test_a_hot_function_is_kept_however_large_but_not_a_cold_one(self):
+        filler = '    __asm__ volatile(".rept 30000; nop; .endr");\n'
+        large = re.sub(r"(churn\(unsigned long value\)|\*\*words\))\n{\n", lambda head: head[0] + filler,
+                       SOURCE)
+        self.command("gcc", "-O2", self.write("hot.c", large), "-o", "hot")
+        self.wick("record", "--", "./hot", ROUNDS)
+        (self.dir / "hot").unlink()
+        self.assertGreater(len(self.annotate("profile.wick", "churn")["instructions"]), 30000)
+        self.assertEqual(self.annotate("profile.wick", "main")["instructions"], [])
+
     def test_under_sudo_no_code_is_kept_of_a_program_that_the_caller_may_only_run(self):
         need_root()
         self.build()

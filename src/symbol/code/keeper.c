@@ -5,11 +5,22 @@
 #include "object/untrusted.h"
 #include "symbol/code/extract.h"
 
-enum { HITS_OF_A_HOT_PLACE = 3, LARGEST_HASHED_SOURCE = 16 << 20 };
+enum {
+    ROOM_OF_A_PROGRAM = 24 << 10,
+    ROOM_OF_A_LIBRARY = 4 << 10,
+    COST_OF_A_REFUSAL = 256, /* so that a full room is not tried for ever */
+    /* A function is hot with one in so many of the samples so far, within these limits. */
+    HOT_SHARE = 100,
+    FEWEST_HITS = 3,
+    MOST_HITS = 25,
+    LARGEST_HASHED_SOURCE = 16 << 20,
+};
 
 void code_keeper_renumbered(struct code_keeper *keeper)
 {
     map_deinit(&keeper->hits);
+    map_deinit(&keeper->offered);
+    map_deinit(&keeper->room_used);
     map_deinit(&keeper->readable);
     map_deinit(&keeper->sources_seen);
 }
@@ -34,8 +45,10 @@ static bool owner_may_read(const struct object *object)
            status.st_ino == object->status.st_ino;
 }
 
-struct error *code_keeper_keep(struct code_keeper *keeper, struct profile *profile,
-                               struct code_file *file, uint32_t module, uint64_t address)
+/* *RESULT stays NULL if the function is kept already, or can't or must not be. */
+static struct error *extract(struct code_keeper *keeper, const struct profile *profile,
+                             struct code_file *file, uint32_t module, uint64_t address,
+                             struct function_code **result)
 {
     const struct module *row = &profile->modules.items[module];
     uint64_t build = module_build(row);
@@ -46,22 +59,35 @@ struct error *code_keeper_keep(struct code_keeper *keeper, struct profile *profi
     uint64_t identity = object_identity(file->object);
     if (!map_find(&keeper->readable, identity))
         TRY_ALLOC(map_set(&keeper->readable, identity, owner_may_read(file->object)));
-    cleanup(function_code_destroy_pointer) struct function_code *code = NULL;
-    if (*map_find(&keeper->readable, identity))
-        TRY(function_code_extract(file, row, address, &code));
-    TRY_ALLOC(!code || code_store_add(&profile->code, code));
-    return NULL;
+    const uint64_t *readable = map_find(&keeper->readable, identity);
+    return readable && *readable ? function_code_extract(file, row, address, result) : NULL;
 }
 
-static bool is_half_full(const struct profile *profile)
+struct error *code_keeper_keep(struct code_keeper *keeper, struct profile *profile,
+                               struct code_file *file, uint32_t module, uint64_t address)
 {
-    return profile->code.bytes >= KEPT_CODE_BYTES / 2;
+    cleanup(function_code_destroy_pointer) struct function_code *code = NULL;
+    TRY(extract(keeper, profile, file, module, address, &code));
+    TRY_ALLOC(!code || code_store_add(&profile->code, code));
+    return NULL;
 }
 
 struct error *code_keeper_offer(struct code_keeper *keeper, struct profile *profile,
                                 struct code_file *file, uint32_t module, uint64_t address)
 {
-    return is_half_full(profile) ? NULL : code_keeper_keep(keeper, profile, file, module, address);
+    const struct module *row = &profile->modules.items[module];
+    size_t room = row->kind == FRAME_USER ? ROOM_OF_A_PROGRAM : ROOM_OF_A_LIBRARY;
+    uint64_t *used = map_insert(&keeper->room_used, module_build(row));
+    TRY_ALLOC(used);
+    cleanup(function_code_destroy_pointer) struct function_code *code = NULL;
+    if (*used < room && profile->code.bytes < KEPT_CODE_BYTES / 2)
+        TRY(extract(keeper, profile, file, module, address, &code));
+    if (!code)
+        return NULL;
+    bool fits = *used + function_code_bytes(code) <= room;
+    *used += fits ? function_code_bytes(code) : COST_OF_A_REFUSAL;
+    TRY_ALLOC(!fits || code_store_add(&profile->code, code));
+    return NULL;
 }
 
 /* The location in a program or library that is nearest to the stack's leaf, or 0. */
@@ -80,28 +106,31 @@ static uint32_t native_leaf(const struct profile *profile, uint32_t stack)
 static struct error *count_hit(struct code_keeper *keeper, const struct profile *profile,
                                uint32_t id, u32_vector *locations)
 {
-    uint64_t *hits = map_insert(&keeper->hits, id);
-    TRY_ALLOC(hits);
+    if (!id || map_find(&keeper->offered, id))
+        return NULL;
     const struct location *location = &profile->locations.items[id];
-    if (++*hits == HITS_OF_A_HOT_PLACE &&
-        !code_store_find(&profile->code, module_build(&profile->modules.items[location->module]),
-                         location->address))
-        TRY_ALLOC(vector_push(locations, id));
+    uint64_t *hits =
+        map_insert(&keeper->hits,
+                   pack_pair(location->module, profile->frames.items[location->first_frame].name));
+    TRY_ALLOC(hits);
+    if (++*hits >= CLAMP(keeper->samples / HOT_SHARE, FEWEST_HITS, MOST_HITS))
+        TRY_ALLOC(vector_push(locations, id) && map_set(&keeper->offered, id, 1));
     return NULL;
 }
 
 struct error *code_keeper_find_hot(struct code_keeper *keeper, const struct profile *profile,
                                    u32_vector *locations)
 {
-    enum { USELESS_ROOM = 4096 };
-    bool counts = is_half_full(profile) && profile->code.bytes < KEPT_CODE_BYTES - USELESS_ROOM;
     TRY_ALLOC(vector_resize(&keeper->samples_seen, profile->events.count));
     for (size_t index = 0; index < profile->events.count; index++) {
         const struct event *event = &profile->events.items[index];
         uint64_t *seen = &keeper->samples_seen.items[index];
-        for (size_t i = *seen - MIN(*seen, event->expired); counts && i < event->count; i++)
-            TRY(count_hit(keeper, profile, native_leaf(profile, event->stacks[i]), locations));
+        /* A gauge is written anew each time. */
+        size_t first = event->flags & EVENT_GAUGE ? 0 : *seen - MIN(*seen, event->expired);
         *seen = event->expired + event->count;
+        keeper->samples += event->count - MIN(first, event->count);
+        for (size_t i = first; i < event->count; i++)
+            TRY(count_hit(keeper, profile, native_leaf(profile, event->stacks[i]), locations));
     }
     return NULL;
 }

@@ -1,7 +1,7 @@
 /*
- * Decides which code a recording keeps. The first half of the room goes to every function that is
- * on a stack. The rest is for functions that are hit again and again, so that what gets hot late in
- * a long recording is not crowded out by what ran once.
+ * Decides which code a recording keeps. Keeping every function on a stack would make the recording
+ * of a compiler ten times as large. So each build has a little room for whatever is on a stack,
+ * which takes in all of a small program, and beyond that only hot functions are kept.
  */
 #pragma once
 
@@ -11,7 +11,10 @@
 /* A zeroed one is ready. */
 struct code_keeper {
     u64_vector samples_seen; /* by event, counted from the first that it ever had */
-    struct map hits;         /* by location, once half of the room is used */
+    uint64_t samples;
+    struct map hits;         /* by module and function's name */
+    struct map offered;      /* the locations that were given as hot */
+    struct map room_used;    /* by build */
     struct map readable;     /* by identity: whether the recording's owner may read the file */
     struct map sources_seen; /* by build and path */
 };
@@ -28,7 +31,7 @@ must_check struct error *code_keeper_offer(struct code_keeper *keeper, struct pr
 must_check struct error *code_keeper_keep(struct code_keeper *keeper, struct profile *profile,
                                           struct code_file *file, uint32_t module,
                                           uint64_t address);
-/* Appends the locations that have become hot since the last call, and have no code yet. */
+/* Appends the locations that have become hot since the last call. Each has a name by now. */
 must_check struct error *code_keeper_find_hot(struct code_keeper *keeper,
                                               const struct profile *profile, u32_vector *locations);
 
