@@ -115,6 +115,7 @@ static void forget_old_answers(struct generated_code *code)
         code->rows_at.count + code->calls_before.count > MAX_ANSWERS) {
         map_deinit(&code->rows_at);
         map_deinit(&code->calls_before);
+        row_store_deinit(&code->rows);
         code->has_changed = false;
         code->answers_since = code->now;
     }
