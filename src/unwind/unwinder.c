@@ -24,6 +24,18 @@ static bool step_without_row(struct walk *walk)
     return true;
 }
 
+/* Assembly's tables may not know of a routine inside a function, or of a push. */
+static bool step_despite_row(struct walk *walk)
+{
+    if (walk->end != UNWIND_BAD_ROWS ||
+        walk->point.code.row->flags & (ROW_SWITCHES | ROW_TRAMPOLINE))
+        return false;
+    walk->is_unconfirmed = step_by_leaf_row(walk) == STEP_MOVED;
+    walk->derived = walk->is_unconfirmed;
+    walk->end = UNWIND_BAD_ROWS;
+    return walk->is_unconfirmed;
+}
+
 static bool step_within_copy(struct walk *walk)
 {
     const struct code *code = &walk->point.code;
@@ -46,7 +58,7 @@ static bool step_within_copy(struct walk *walk)
     if ((code->row->flags & (ROW_SWITCHES | ROW_FRAME_RECORD)) == ROW_SWITCHES &&
         !walk->point.interrupted)
         return walk_fail(walk, UNWIND_OTHER_STACK);
-    return walk_by_row(walk, code->row);
+    return walk_by_row(walk, code->row) || step_despite_row(walk);
 }
 
 /* The registers that a frame is kept with, a bit each. */

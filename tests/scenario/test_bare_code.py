@@ -70,6 +70,11 @@ class Shapes(BareStacks):
                      bare("bare_shapes.c", "-static", compiler=MUSL), 20)
         check_shapes(self, self.folded("--no-inline", "perf.data"))
 
+    def test_a_routine_that_the_tables_do_not_know_of(self):
+        stacks = self.stacks_of(compile_program("wrong_table.c"))
+        self.assertGreater(share_of(stacks, lambda stack: stack[1] == "_start" and
+                                    stack[4:7] == ("main", "outer", "outer")), 0.9)
+
     def test_a_wrong_row_cuts_the_stack_and_is_explained(self):
         for stale_call in ("direct", "pointer"):
             with self.subTest(stale_call):

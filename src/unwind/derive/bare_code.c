@@ -184,14 +184,16 @@ const struct unwind_row *bare_code_row(struct bare_code *code, uint64_t address,
 
 const struct unwind_row *bare_code_leaf_row(struct bare_code *code, uint64_t address)
 {
-    const struct return_search *search = &code->options.search;
     const uint64_t *known = map_find(&code->leaf_rows, address);
     if (known)
         return map_value_pointer(*known);
+    struct return_search search = code->options.search;
+    if (search.find(search.context, address))
+        search.find = NULL;
     struct derived_row derived;
     const struct unwind_row *row =
-        row_by_return_path(search, address, &derived)
-            ? row_store_add_derived(code->options.rows, search->architecture, &derived)
+        row_by_return_path(&search, address, &derived)
+            ? row_store_add_derived(code->options.rows, search.architecture, &derived)
             : NULL;
     remember(&code->leaf_rows, address, (uintptr_t)row);
     return row;

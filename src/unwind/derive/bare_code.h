@@ -26,7 +26,10 @@ DEFINE_DESTROY_POINTER(bare_code)
 
 /* The row from the entry of the function that holds ADDRESS, or NULL. *ENTRY becomes that, or 0. */
 const struct unwind_row *bare_code_row(struct bare_code *code, uint64_t address, uint64_t *entry);
-/* The row from the way to a return that passes no call, or NULL. ADDRESS is yet to be run. */
+/*
+ * The row from the way to a return that passes no call, or NULL. ADDRESS is yet to be run. If
+ * unwind data describes it, that is taken to be wrong, and ignored.
+ */
 const struct unwind_row *bare_code_leaf_row(struct bare_code *code, uint64_t address);
 
 enum reach {

@@ -12,7 +12,7 @@ typedef const struct unwind_row *row_finder(void *context, uint64_t address);
 struct return_search {
     const struct architecture *architecture;
     struct code_reader *reader;
-    row_finder *find; /* NULL for generated code */
+    row_finder *find; /* NULL where no unwind data is to be used */
     void *context;
     /* If no other way is found. What follows a call that never returns gives a wrong row. */
     bool passes_calls;
