@@ -2,6 +2,7 @@
 
 #include "ingest/stacks.h"
 #include "unwind/jit_rows.h"
+#include "unwind/luajit.h"
 
 /* The row that the process's jitdump gives for the walk's frame. */
 static bool find_jitdump_row(const struct walk *walk, struct unwind_row *row)
@@ -22,9 +23,12 @@ static enum step_outcome step_by_bytes(struct walk *walk)
 {
     struct stack_builder *builder = walk->request->context;
     walk->stack.inputs->incomplete |= walk->request->jit <= JIT_UNKNOWN;
-    return builder->options->live
-               ? live_code_step(&builder->live_code, builder->process, builder->time, walk)
-               : STEP_DECLINED;
+    enum step_outcome outcome =
+        builder->options->live
+            ? live_code_step(&builder->live_code, builder->process, builder->time, walk)
+            : STEP_DECLINED;
+    return outcome == STEP_DECLINED && walk->request->jit == JIT_LUAJIT ? step_out_of_trace(walk)
+                                                                        : outcome;
 }
 
 static enum step_outcome step_generated(const struct unwind_step *step, struct walk *walk)

@@ -14,6 +14,7 @@ static const struct {
     {"v8dbg_", JIT_KEEPS_FP},
     {"coreclr_initialize", JIT_KEEPS_FP},
     {"gHotSpotVMStructs", JIT_SAVES_FP},
+    {"luaJIT_setmode", JIT_LUAJIT},
 };
 
 static enum jit_frames frames_of_file(struct mapped_file *file)
@@ -30,7 +31,7 @@ static enum jit_frames frames_of_file(struct mapped_file *file)
     for (size_t i = 0; names && i < ARRAY_SIZE(runtimes) && file->jit == JIT_UNKNOWN; i++)
         if (memmem(names, size, runtimes[i].symbol, strlen(runtimes[i].symbol)))
             file->jit = runtimes[i].frames;
-    if (file->jit != JIT_UNKNOWN && file->table)
+    if (file->jit > JIT_UNKNOWN && file->table)
         unwind_table_mark_runtime(file->table);
     return file->jit;
 }
@@ -111,8 +112,9 @@ enum jit_frames jit_frames_of(struct address_space *space, uint32_t live_pid)
     space->jit_revision = space->revision;
     space->jit = JIT_UNKNOWN;
     vector_for_each (mapping, &space->mappings)
-        if (mapping->file && !mapping->file->compiled_just_in_time && space->jit == JIT_UNKNOWN)
-            space->jit = frames_of_file(mapping->file);
+        if (mapping->file && !mapping->file->compiled_just_in_time && space->jit <= JIT_UNKNOWN &&
+            frames_of_file(mapping->file) != JIT_UNKNOWN)
+            space->jit = mapping->file->jit;
     if (space->jit == JIT_SAVES_FP && live_pid && java_preserves_frame_pointer(live_pid))
         space->jit = JIT_KEEPS_FP;
     return space->jit;

@@ -24,6 +24,7 @@ struct code {
 /* What a process's JIT compiler is known to do with the frame pointer. */
 enum jit_frames {
     JIT_NONE,     /* the process has no generated code */
+    JIT_LUAJIT,   /* it does not keep it, and its traces have no return address */
     JIT_UNKNOWN,  /* it may do anything */
     JIT_SAVES_FP, /* each frame saves it below the return address, but need not set it */
     JIT_KEEPS_FP, /* each frame sets it; so do the runtime's helpers that have no rows */
