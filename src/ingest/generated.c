@@ -4,6 +4,9 @@
 #include "unwind/jit_rows.h"
 #include "unwind/luajit.h"
 
+/* A record is read anew for each frame, and a deep stack may have one large record in them all. */
+enum { SMALL_RECORD = 256, MOST_RECORD_BYTES = 512 << 10 };
+
 /* The row that the process's jitdump gives for the walk's frame. */
 static bool find_jitdump_row(const struct walk *walk, struct unwind_row *row)
 {
@@ -15,8 +18,11 @@ static bool find_jitdump_row(const struct walk *walk, struct unwind_row *row)
     if (!symbolizer_has_jitdump(builder->symbolizer, module))
         return false;
     walk->stack.inputs->incomplete = true;
-    return symbolizer_jit_frame_data(builder->symbolizer, module, address, builder->time, &data) &&
-           jit_row(walk->architecture, &data, address, row);
+    if (!symbolizer_jit_frame_data(builder->symbolizer, module, address, builder->time, &data))
+        return false;
+    if (data.size > SMALL_RECORD && (builder->jit_record_bytes += data.size) > MOST_RECORD_BYTES)
+        return false;
+    return jit_row(walk->architecture, &data, address, row);
 }
 
 static enum step_outcome step_by_bytes(struct walk *walk)

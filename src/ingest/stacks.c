@@ -408,7 +408,7 @@ struct error *stack_builder_build(struct stack_builder *builder, struct task *ta
     builder->process = task->process;
     builder->time = record->time;
     builder->shortfalls.stacks++;
-    builder->depth = last->lasting = 0;
+    builder->depth = builder->jit_record_bytes = last->lasting = 0;
     if (!options->kernel_only && sample_has_user_stack(builder, task, sample)) {
         task->process->loading = false;
         TRY(add_user_frames(builder, task, record, LIMIT_STACK_DEPTH - kernel_depth, lasting));

@@ -40,6 +40,7 @@ struct stack_builder {
     /* For the sample at hand. */
     struct process *process;
     uint64_t time;
+    size_t jit_record_bytes; /* of large unwinding records, that its walk has read */
     struct last_stack *last;
     size_t depth; /* how many of its `interned` frames are this sample's so far */
     struct unwind_result unwound;
