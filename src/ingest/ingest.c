@@ -4,7 +4,7 @@
 #include "ingest/procfs.h"
 #include "ingest/queue.h"
 #include "ingest/remapped.h"
-#include "ingest/stacks.h"
+#include "ingest/stack/stacks.h"
 
 /* How often /proc is asked for lost mappings: of one process, and of any. */
 #define PROCESS_LOOK_INTERVAL SECOND

@@ -1,8 +1,8 @@
 #include "ingest/tasks.h"
 
 #include "base/clock.h"
+#include "ingest/label/title.h"
 #include "ingest/procfs.h"
-#include "ingest/title.h"
 
 #define SWEEP_INTERVAL (500 * MILLISECOND)
 /* Samples of a task's teardown follow its exit record. */

@@ -1,7 +1,7 @@
 /* The processes and threads that are being followed, and their rows in the profile. */
 #pragma once
 
-#include "ingest/cgroups.h"
+#include "ingest/label/cgroups.h"
 #include "ingest/space.h"
 #include "model/handles.h"
 

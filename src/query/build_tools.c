@@ -1,6 +1,6 @@
 #include "query/build_tools.h"
 
-#include "ingest/title.h"
+#include "ingest/label/title.h"
 
 /* The kernel keeps this much of a program's name. */
 enum { TASK_NAME_LENGTH = 15 };

@@ -1,6 +1,6 @@
 #include "query/groups.h"
 
-#include "ingest/container.h"
+#include "ingest/label/container.h"
 #include "model/labels.h"
 
 /* Other tools name only threads. A process goes by its main thread, else by the first one seen. */

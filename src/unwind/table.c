@@ -2,7 +2,7 @@
 
 #include "object/search.h"
 #include "unwind/derive/bare_code.h"
-#include "unwind/go.h"
+#include "unwind/rows/go.h"
 
 /* Far above any real module's, so that a hostile file can't take all memory. */
 enum { MAX_SPANS = 8 << 20, MAX_REMEMBERED = 1 << 16, PROLOGUE_REACH = 16384 };

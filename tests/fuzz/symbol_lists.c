@@ -2,7 +2,7 @@
 #include "fuzz.h"
 #include "symbol/jit/jitdump.h"
 #include "symbol/kernel/kallsyms.h"
-#include "unwind/jit_rows.h"
+#include "unwind/rows/jit_rows.h"
 
 static void read_jit_map(const uint8_t *data, size_t size)
 {

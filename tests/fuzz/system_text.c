@@ -4,7 +4,7 @@
 #include "bench/checkout/repository.h"
 #include "capture/probe/binaries.h"
 #include "fuzz.h"
-#include "ingest/container.h"
+#include "ingest/label/container.h"
 #include "object/permission.h"
 
 static void read_task_files(const char *text)

@@ -1,6 +1,6 @@
 #include "base/clock.h"
+#include "ingest/label/title.h"
 #include "ingest/space.h"
-#include "ingest/title.h"
 #include "model/eviction.h"
 #include "support/own_stack.h"
 #include "support/unit.h"

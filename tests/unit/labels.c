@@ -2,7 +2,7 @@
 #include "model/labels.h"
 #include "format/export.h"
 #include "format/wick/wick_file.h"
-#include "ingest/container.h"
+#include "ingest/label/container.h"
 #include "model/copy.h"
 #include "model/eviction.h"
 #include "model/provisional.h"

@@ -5,7 +5,7 @@
 #include "base/os/proc.h"
 #include "object/untrusted.h"
 #include "symbol/jit/jitdump.h"
-#include "unwind/jit_rows.h"
+#include "unwind/rows/jit_rows.h"
 
 #include <errno.h>
 #include <fcntl.h>

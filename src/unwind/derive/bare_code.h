@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "unwind/cfi.h"
 #include "unwind/derive/return_path.h"
+#include "unwind/rows/cfi.h"
 
 struct bare_code;
 

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "base/vector.h"
-#include "unwind/cfi.h"
 #include "unwind/code_reader.h"
+#include "unwind/rows/cfi.h"
 
 enum mark {
     MARK_ENTRY,       /* a function's symbol, or the target of a call */

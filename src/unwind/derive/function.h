@@ -2,7 +2,7 @@
 #pragma once
 
 #include "unwind/derive/code_map.h"
-#include "unwind/row_store.h"
+#include "unwind/rows/row_store.h"
 
 struct derived_span {
     struct address_range range;

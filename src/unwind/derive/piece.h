@@ -10,7 +10,7 @@
 
 #include "machine/values.h"
 #include "unwind/derive/code_map.h"
-#include "unwind/row_store.h"
+#include "unwind/rows/row_store.h"
 
 #define UNKNOWN_HEIGHT INT32_MIN
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "unwind/row_store.h"
+#include "unwind/rows/row_store.h"
 
 /* Gives the row at an address, or NULL where unwind data has none. */
 typedef const struct unwind_row *row_finder(void *context, uint64_t address);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "machine/values.h"
-#include "unwind/row_store.h"
+#include "unwind/rows/row_store.h"
 
 /* The registers that a row restores: those that a function preserves, and the link register. */
 uint64_t restored_registers(const struct architecture *architecture,

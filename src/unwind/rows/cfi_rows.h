@@ -2,7 +2,7 @@
 #pragma once
 
 #include "unwind/architecture.h"
-#include "unwind/cfi.h"
+#include "unwind/rows/cfi.h"
 
 /* Takes the row that holds from START until the next one's. Gives false to stop. */
 typedef bool row_consumer(void *context, uint64_t start, const struct unwind_row *row);

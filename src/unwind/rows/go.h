@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "unwind/cfi_rows.h"
+#include "unwind/rows/cfi_rows.h"
 
 struct go_frames {
     struct cursor names, value_tables, functions;

@@ -1,4 +1,4 @@
-#include "ingest/container.h"
+#include "ingest/label/container.h"
 
 #include "base/util.h"
 

@@ -1,4 +1,4 @@
-#include "ingest/live_code.h"
+#include "ingest/stack/live_code.h"
 
 #include <sys/uio.h>
 

@@ -1,8 +1,8 @@
-#include "ingest/generated.h"
+#include "ingest/stack/generated.h"
 
-#include "ingest/stacks.h"
-#include "unwind/jit_rows.h"
+#include "ingest/stack/stacks.h"
 #include "unwind/luajit.h"
+#include "unwind/rows/jit_rows.h"
 
 /* A record is read anew for each frame, and a deep stack may have one large record in them all. */
 enum { SMALL_RECORD = 256, MOST_RECORD_BYTES = 512 << 10 };

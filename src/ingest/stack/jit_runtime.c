@@ -1,4 +1,4 @@
-#include "ingest/jit_runtime.h"
+#include "ingest/stack/jit_runtime.h"
 
 #include "base/os/file.h"
 #include "object/elf.h"

@@ -1,6 +1,6 @@
-#include "unwind/jit_rows.h"
+#include "unwind/rows/jit_rows.h"
 
-#include "unwind/cfi_rows.h"
+#include "unwind/rows/cfi_rows.h"
 
 struct row_search {
     uint64_t address;

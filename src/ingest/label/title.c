@@ -1,4 +1,4 @@
-#include "ingest/title.h"
+#include "ingest/label/title.h"
 
 #include "base/text.h"
 

@@ -1,4 +1,4 @@
-#include "unwind/row_store.h"
+#include "unwind/rows/row_store.h"
 
 /* Far above any real module's, so that a hostile file can't take all memory. */
 enum { MAX_STORE_BYTES = 128 << 20 };

@@ -1,4 +1,4 @@
-#include "ingest/stack_hints.h"
+#include "ingest/stack/stack_hints.h"
 
 enum { PAGE = 4096, LARGE_FRAME = 128 << 10 };
 

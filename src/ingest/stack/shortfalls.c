@@ -1,4 +1,4 @@
-#include "ingest/shortfalls.h"
+#include "ingest/stack/shortfalls.h"
 
 #include "base/input_limits.h"
 #include "ingest/overload.h"

@@ -1,4 +1,4 @@
-#include "unwind/go.h"
+#include "unwind/rows/go.h"
 
 #include "object/go_layout.h"
 

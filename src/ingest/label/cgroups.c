@@ -1,9 +1,9 @@
-#include "ingest/cgroups.h"
+#include "ingest/label/cgroups.h"
 
 #include "base/clock.h"
 #include "base/os/file.h"
 #include "base/os/proc.h"
-#include "ingest/container.h"
+#include "ingest/label/container.h"
 #include "model/labels.h"
 
 #include <errno.h>

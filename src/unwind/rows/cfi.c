@@ -1,4 +1,4 @@
-#include "unwind/cfi.h"
+#include "unwind/rows/cfi.h"
 
 #include <dwarf.h>
 

@@ -1,8 +1,8 @@
-#include "ingest/stacks.h"
+#include "ingest/stack/stacks.h"
 
 #include "base/input_limits.h"
-#include "ingest/generated.h"
-#include "ingest/jit_runtime.h"
+#include "ingest/stack/generated.h"
+#include "ingest/stack/jit_runtime.h"
 #include "model/eviction.h"
 
 #define KERNEL_VERSION UINT64_MAX /* stands for the kernel among the versions of address spaces */

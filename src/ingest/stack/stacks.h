@@ -1,10 +1,10 @@
 /* Turns a sample's registers, stack copy and call chains into a stack of the profile. */
 #pragma once
 
-#include "ingest/live_code.h"
 #include "ingest/runtimes.h"
-#include "ingest/shortfalls.h"
-#include "ingest/stack_hints.h"
+#include "ingest/stack/live_code.h"
+#include "ingest/stack/shortfalls.h"
+#include "ingest/stack/stack_hints.h"
 
 struct kernel_mapping {
     uint64_t start, end;

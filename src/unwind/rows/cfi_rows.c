@@ -1,4 +1,4 @@
-#include "unwind/cfi_rows.h"
+#include "unwind/rows/cfi_rows.h"
 
 #include <dwarf.h>
 
