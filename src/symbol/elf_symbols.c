@@ -1,6 +1,6 @@
 #include "symbol/elf_symbols.h"
 
-#include "symbol/sorted.h"
+#include "base/sorted.h"
 
 enum {
     SIZE_MAXIMUM = 0x7fffffff,

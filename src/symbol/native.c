@@ -1,7 +1,7 @@
 /* Finds the files of programs and libraries, and names their locations from symbols. */
 #include "base/clock.h"
+#include "base/sorted.h"
 #include "object/search.h"
-#include "symbol/sorted.h"
 #include "symbol/state.h"
 
 #include <malloc.h>

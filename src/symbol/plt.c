@@ -1,7 +1,7 @@
 #include "symbol/plt.h"
 
+#include "base/sorted.h"
 #include "machine/instruction.h"
-#include "symbol/sorted.h"
 
 struct plt_slot {
     uint64_t address, addend;

@@ -2,10 +2,11 @@
 
 #include "object/search.h"
 #include "unwind/derive/bare_code.h"
+#include "unwind/memo.h"
 #include "unwind/rows/go.h"
 
 /* Far above any real module's, so that a hostile file can't take all memory. */
-enum { MAX_SPANS = 8 << 20, MAX_REMEMBERED = 1 << 16, PROLOGUE_REACH = 16384 };
+enum { MAX_SPANS = 8 << 20, PROLOGUE_REACH = 16384 };
 
 #define NOT_A_CALL UINT64_MAX
 
@@ -290,13 +291,6 @@ const struct unwind_row *unwind_table_row(struct unwind_table *table, uint64_t a
     return !row && is_entry_code(table, address) ? &root : row;
 }
 
-/* What is only remembered may be forgotten. */
-static void remember(struct map *map, uint64_t key, uint64_t value)
-{
-    if (map->count >= MAX_REMEMBERED || !map_set(map, key, value))
-        map_deinit(map);
-}
-
 static uint64_t find_prologue(struct unwind_table *table, uint64_t address)
 {
     struct function gap;
@@ -316,7 +310,7 @@ uint64_t unwind_table_prologue(struct unwind_table *table, uint64_t address)
     if (known || !table->architecture)
         return known ? *known : 0;
     uint64_t prologue = find_prologue(table, address);
-    remember(&table->prologues, address, prologue);
+    memo_set(&table->prologues, address, prologue);
     return prologue;
 }
 
@@ -357,6 +351,6 @@ bool unwind_table_follows_call(struct unwind_table *table, uint64_t address, uin
              !table->architecture->follows_call(&table->reader, address, target))
         *target = NOT_A_CALL;
     if (!known)
-        remember(&table->calls, address, *target);
+        memo_set(&table->calls, address, *target);
     return *target != NOT_A_CALL;
 }

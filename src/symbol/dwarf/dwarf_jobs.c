@@ -1,7 +1,7 @@
 /* When each module's DWARF is read, within a budget of memory, and how the answers come back. */
 #include "base/clock.h"
+#include "base/sorted.h"
 #include "symbol/dwarf/dwarf_image.h"
-#include "symbol/sorted.h"
 #include "symbol/state.h"
 
 /* So that two modules which don't fit together are not loaded by turns without pause. */

@@ -1,9 +1,9 @@
 #include "symbol/dwarf/dwarf_reader.h"
 
+#include "base/sorted.h"
 #include "base/string_table.h"
 #include "symbol/dwarf/dwarf_name.h"
 #include "symbol/dwarf/split_ranges.h"
-#include "symbol/sorted.h"
 
 #include <dwarf.h>
 

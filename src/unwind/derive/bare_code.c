@@ -3,13 +3,13 @@
 #include "object/elf.h"
 #include "unwind/derive/deriver.h"
 #include "unwind/derive/value_rows.h"
+#include "unwind/memo.h"
 
 enum {
     /* Nearly every file has a few such gaps, with the functions that start and end a program. */
     SMALL_GAP = 1024,
     MAX_SMALL_GAPS = 64,
     MAX_RANGES = 1 << 22,
-    MAX_REMEMBERED = 1 << 16,
     MAX_TAIL_CALLS = 64,
     MAX_SCANNED_BYTES = 1 << 16,
 };
@@ -74,13 +74,6 @@ void bare_code_destroy(struct bare_code *code)
     map_deinit(&code->leaf_rows);
     map_deinit(&code->reaches);
     free(code);
-}
-
-/* What is only remembered may be forgotten. */
-static void remember(struct map *map, uint64_t key, uint64_t value)
-{
-    if (map->count >= MAX_REMEMBERED || !map_set(map, key, value))
-        map_deinit(map);
 }
 
 static bool is_described(const struct bare_code *code, uint64_t address,
@@ -168,7 +161,7 @@ static const struct derived_function *find_function(struct bare_code *code, uint
         return map_value_pointer(*known);
     const struct derived_function *function = derive_function(code, address);
     function = function ? function : function_after_padding(code, address);
-    remember(&code->functions, address, (uintptr_t)function);
+    memo_set(&code->functions, address, (uintptr_t)function);
     return function;
 }
 
@@ -195,7 +188,7 @@ const struct unwind_row *bare_code_leaf_row(struct bare_code *code, uint64_t add
         row_by_return_path(&search, address, &derived)
             ? row_store_add_derived(code->options.rows, search.architecture, &derived)
             : NULL;
-    remember(&code->leaf_rows, address, (uintptr_t)row);
+    memo_set(&code->leaf_rows, address, (uintptr_t)row);
     return row;
 }
 
@@ -277,6 +270,6 @@ enum reach bare_code_reach(struct bare_code *code, uint64_t target, uint64_t ent
     if (known)
         return (enum reach) * known;
     enum reach reach = find_reach(code, target, entry);
-    remember(&code->reaches, key, reach);
+    memo_set(&code->reaches, key, reach);
     return reach;
 }

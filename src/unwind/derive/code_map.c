@@ -1,5 +1,6 @@
 #include "unwind/derive/code_map.h"
 
+#include "base/sorted.h"
 #include "object/elf.h"
 
 enum {
@@ -20,34 +21,21 @@ void code_map_deinit(struct code_map *map)
     *map = (struct code_map){0};
 }
 
-/* Of COUNT sorted items of SIZE bytes, each of which starts with an address. */
-static size_t count_up_to(const void *items, size_t count, size_t size, uint64_t address)
-{
-    size_t low = 0;
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-        if (*(const uint64_t *)((const char *)items + middle * size) <= address)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low;
-}
-
 const struct address_range *find_range(const range_vector *ranges, uint64_t address)
 {
-    size_t count = count_up_to(ranges->items, ranges->count, sizeof(*ranges->items), address);
+    size_t count = count_at_or_below(ranges->items, ranges->count, sizeof(*ranges->items), address);
     return count && address < ranges->items[count - 1].end ? &ranges->items[count - 1] : NULL;
 }
 
 size_t code_map_count_entries(const struct code_map *map, uint64_t address)
 {
-    return count_up_to(map->entries.items, map->entries.count, sizeof(uint64_t), address);
+    return count_at_or_below(map->entries.items, map->entries.count, sizeof(uint64_t), address);
 }
 
 size_t code_map_count_far_jumps(const struct code_map *map, uint64_t address)
 {
-    return count_up_to(map->far_jumps.items, map->far_jumps.count, sizeof(struct jump), address);
+    return count_at_or_below(map->far_jumps.items, map->far_jumps.count, sizeof(struct jump),
+                             address);
 }
 
 static bool is_within(const struct code_map *map, uint64_t address)

@@ -5,6 +5,7 @@
  */
 #include "unwind/derive/function.h"
 
+#include "base/sorted.h"
 #include "unwind/derive/piece.h"
 #include "unwind/derive/value_rows.h"
 
@@ -180,13 +181,6 @@ const struct derived_span *derived_function_find(const struct derived_function *
                                                  uint64_t address)
 {
     const struct derived_span *spans = function->spans.items;
-    size_t low = 0, high = function->spans.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (spans[middle].range.start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low && address < spans[low - 1].range.end ? &spans[low - 1] : NULL;
+    size_t count = count_at_or_below(spans, function->spans.count, sizeof(*spans), address);
+    return count && address < spans[count - 1].range.end ? &spans[count - 1] : NULL;
 }
