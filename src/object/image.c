@@ -14,6 +14,8 @@
 
 /* A file that is younger and smaller than this is copied, as long as the copies stay in budget. */
 #define SNAPSHOT_AGE (3600 * SECOND)
+/* A copy may keep its original's time. Its inode is new, but so are all in a new container. */
+#define SNAPSHOT_INODE_AGE (10 * SECOND)
 enum { SNAPSHOT_SIZE_MAX = 8 << 20, SNAPSHOT_BUDGET = 32 << 20 };
 
 static atomic_size_t snapshot_bytes;
@@ -185,11 +187,17 @@ static bool is_file(const struct object *object)
     return object->status.st_size != 0;
 }
 
+static bool is_young(const struct stat *status)
+{
+    uint64_t now = clock_read(CLOCK_REALTIME);
+    return timespec_nanoseconds(status->st_mtim) + SNAPSHOT_AGE >= now ||
+           timespec_nanoseconds(status->st_ctim) + SNAPSHOT_INODE_AGE >= now;
+}
+
 /* False if the file is better mapped, or changed meanwhile. */
 static bool take_snapshot(struct object *object, int fd)
 {
-    uint64_t written = timespec_nanoseconds(object->status.st_mtim);
-    if (object->size > SNAPSHOT_SIZE_MAX || written + SNAPSHOT_AGE < clock_read(CLOCK_REALTIME))
+    if (object->size > SNAPSHOT_SIZE_MAX || !is_young(&object->status))
         return false;
     struct stat after;
     if (atomic_fetch_add(&snapshot_bytes, object->size) + object->size <= SNAPSHOT_BUDGET &&

@@ -174,20 +174,20 @@ TEST(a_file_that_shrinks_gives_failures_and_no_signal)
 
 TEST(a_file_that_is_overwritten_gives_its_own_bytes_or_none)
 {
-    /* A small, new file is copied into memory. The start of this program makes one. */
-    for (int is_old = 0; is_old < 2; is_old++) {
+    /* A small, new file is copied into memory, even with an old time. */
+    for (int is_large = 0; is_large < 2; is_large++) {
         static const uint8_t zeros[1 << 16];
         struct object *object = NULL;
         char magic[SELFMAG] = "";
         object_destroy(open_copy_of_self());
-        require(truncate("copy", sizeof(zeros)) == 0);
-        require(!is_old || utimes("copy", (struct timeval[]){{1}, {1}}) == 0);
+        require(truncate("copy", is_large ? 9 << 20 : sizeof(zeros)) == 0);
+        require(utimes("copy", (struct timeval[]){{1}, {1}}) == 0);
         const struct object_request request = {.path = "copy", .pid = (uint32_t)getpid()};
         assert_ok(object_open(&request, &object));
         write_file("copy", zeros, sizeof(zeros), 0755);
-        assert_int_equal(object_copy(object, 0, magic, SELFMAG), !is_old);
-        assert_true(is_old || memcmp(magic, ELFMAG, SELFMAG) == 0);
-        assert_int_equal(object_is_unchanged(object), !is_old);
+        assert_int_equal(object_copy(object, 0, magic, SELFMAG), !is_large);
+        assert_true(is_large || memcmp(magic, ELFMAG, SELFMAG) == 0);
+        assert_int_equal(object_is_unchanged(object), !is_large);
         object_destroy(object);
     }
 }
