@@ -42,7 +42,8 @@ class Example(BenchScenario):
         self.assertGreater(share_of(stacks, lambda stack: function in stack), 0.5)
 
     def tasks(self, *options):
-        return {stack[0] for stack in self.folded(self.project / "profile.wick", *options)}
+        stacks = self.folded(self.project / "profile.wick", *options)
+        return {stack[0] for stack in stacks} - {"[lost]"}
 
     def words_of(self, picture):
         return "".join(ElementTree.parse(self.project / picture).getroot().itertext())

@@ -55,7 +55,7 @@ struct error *perf_session_open_drain(struct perf_session *session, struct drain
     const struct target *target = &session->recording->target;
     options.samples = &session->sample_rings;
     options.tasks = &session->task_rings;
-    options.limit = target->kind == TARGET_SYSTEM || options.lazy ? 16 << 20 : 32 << 20;
+    options.limit = target->kind == TARGET_SYSTEM ? 16 << 20 : 48 << 20;
     TRY(drain_create(&options, &session->drain));
     vector_for_each (fd, &target->pidfds)
         TRY(drain_watch(session->drain, *fd));
