@@ -13,9 +13,14 @@
 /*
  * A wake-up for each new mapping would cost the target an interrupt each time, and a JIT makes
  * thousands a second. So the thread looks for them: every few milliseconds while they keep coming,
- * since a short process's files must be opened before it has gone, and otherwise less often.
+ * since a short process's files must be opened before it has gone, and ever less often after that.
+ * The eBPF programs wake it for an exec.
  */
-enum { BUSY_MILLISECONDS = 4, QUIET_MILLISECONDS = 32, ROUNDS_UNTIL_QUIET = 8 };
+enum {
+    SHORTEST_PAUSE = 4,
+    LONGEST_PAUSE = 32,
+    LONGEST_PAUSE_WITH_PROGRAMS = 250
+}; /* milliseconds */
 enum {
     LIGHT_ROUND = 64 << 10, /* after so little work, it lets more gather */
     FEW_PACKETS = 64 << 10,
@@ -65,24 +70,38 @@ static size_t move_to_memory(struct drain *drain, bool *tasks)
     return moved;
 }
 
+static int pause_after(const struct drain *drain, uint64_t last_tasks)
+{
+    uint64_t now = clock_now(), alarm = drain->alarm;
+    if (now < drain->hurry_until)
+        return 1;
+    if (drain->options.tick)
+        return (int)(drain->options.tick / MILLISECOND);
+    uint64_t longest = drain->options.packet_fd < 0 ? LONGEST_PAUSE : LONGEST_PAUSE_WITH_PROGRAMS;
+    /* An alarm that has gone off is about to be set anew. */
+    if (alarm)
+        longest = MIN(longest, alarm > now ? (alarm - now) / MILLISECOND + 1 : 2 * LONGEST_PAUSE);
+    return (int)MIN(MAX((now - last_tasks) / MILLISECOND / 4, SHORTEST_PAUSE), longest);
+}
+
 static void *run_drain(void *argument)
 {
     struct drain *drain = argument;
-    int tick = (int)(drain->options.tick / MILLISECOND);
-    for (unsigned quiet_rounds = 0; !drain->stopping;) {
+    bool tick = drain->options.tick;
+    for (uint64_t last_tasks = clock_now(); !drain->stopping;) {
         struct epoll_event events[64];
-        int pause = quiet_rounds < ROUNDS_UNTIL_QUIET ? BUSY_MILLISECONDS : QUIET_MILLISECONDS;
+        int pause = pause_after(drain, last_tasks);
         bool hurried = clock_now() < drain->hurry_until, tasks;
-        pause = hurried ? 1 : tick ?: pause;
         bool woken = epoll_wait(drain->epoll, events, ARRAY_SIZE(events), pause) > 0;
         size_t moved = move_to_memory(drain, &tasks);
-        quiet_rounds = tasks ? 0 : MIN(quiet_rounds + 1, ROUNDS_UNTIL_QUIET);
+        if (tasks)
+            last_tasks = clock_now();
         uint64_t alarm = drain->alarm;
         if (woken || tasks || tick || moved >= (hurried ? 1 : LIGHT_ROUND) ||
             (alarm && clock_now() >= alarm))
             wakeup_send(drain->ready);
         if (woken && tasks && !hurried && moved < LIGHT_ROUND)
-            poll(&(struct pollfd){drain->stop, POLLIN, 0}, 1, BUSY_MILLISECONDS);
+            poll(&(struct pollfd){drain->stop, POLLIN, 0}, 1, SHORTEST_PAUSE);
     }
     return NULL;
 }
