@@ -27,10 +27,10 @@ static void append_json(const struct tree *tree, const function_rows *rows, cons
         text_append_member(text, row == rows->items ? "\n  {" : ",\n  {", "name", function->name);
         if (style->rows == ROWS_FUNCTION || style->rows == ROWS_LINE)
             text_append_member(text, ", ", "module", function->module);
-        if (style->rows == ROWS_LINE && function->line && *function->file) {
+        if (style->rows == ROWS_LINE && function->line && *function->file)
             text_append_member(text, ", ", "file", function->file);
+        if (style->rows == ROWS_LINE && function->line)
             buffer_printf(text, ", \"line\": %u", function->line);
-        }
         buffer_append_string(text, ", \"self\": ");
         decimal_append(text, row->self, tree->scale);
         buffer_append_string(text, ", \"total\": ");
@@ -55,7 +55,7 @@ static void append_rows(const struct tree *tree, const function_rows *rows, enum
         buffer_printf(text, "%7s %*s %7s  ", share_of_all(tree, row->self).text, width,
                       tree_format_weight(tree, row->self).text,
                       share_of_all(tree, row->total).text);
-        if (kind == ROWS_LINE && function->line && *function->file)
+        if (kind == ROWS_LINE && function->line)
             text_append_printable(text, function->name);
         else
             label_append(text, function->name, NAME_WIDTH, false);

@@ -92,10 +92,11 @@ static uint32_t intern_code(struct builder *builder, struct function function, c
     if (builder->rows == ROWS_MODULE && frame_kind_is_code(function.kind))
         return intern_function(
             builder, (struct function){module_row_name(&function), "", "", 0, function.kind}, "");
-    if (builder->rows != ROWS_LINE || !function.line || !*function.file)
+    if (builder->rows != ROWS_LINE || !function.line)
         return intern_function(builder, function, suffix);
     buffer_clear(&builder->line_name);
-    buffer_printf(&builder->line_name, "%s:%u", function.file, function.line);
+    buffer_printf(&builder->line_name, "%s:%u", *function.file ? function.file : function.name,
+                  function.line);
     function.name = buffer_string(&builder->line_name);
     return intern_function(builder, function, "");
 }
@@ -396,7 +397,7 @@ const char *rows_lack(const struct profile *profile, enum row_kind rows)
     if (rows == ROWS_MODULE)
         return profile_tells_kinds_of_code(profile) ? NULL : "modules";
     vector_for_each (frame, &profile->frames)
-        if (rows != ROWS_LINE || (frame->line && frame->file))
+        if (rows != ROWS_LINE || frame->line)
             return NULL;
     return "line numbers";
 }
