@@ -130,6 +130,16 @@ class Durations(Traces):
         for events in outer_first, outer_first[::-1]:
             self.assertEqual(self.microseconds(events), {"a": 4, "a;b;c": 5})
 
+    def test_the_headers_of_newer_clang(self):
+        def header(name, start, end):
+            return [{**edge("b", "Source", start), "id": 0, "args": {"detail": name}},
+                    {**edge("e", "Source", end), "id": 0}]
+
+        events = [*header("b.h", 20, 50), *header("a.h", 10, 70), whole("Frontend", 0, 100)]
+        self.assertEqual(self.microseconds(events, "--event", "time-detail"),
+                         {"Frontend": 40, "Frontend;Source a.h": 30,
+                          "Frontend;Source a.h;Source b.h": 30})
+
     def test_overlaps(self):
         rounded = [whole("a", 0, 100), whole("b", 50, 51), whole("c", 100, 100)]
         self.assertEqual(self.microseconds(rounded), {"a": 50, "a;b": 50, "c": 100})

@@ -348,6 +348,8 @@ struct error *trace_finish_durations(struct trace_durations *durations,
         format_count(durations->misfits).text, durations->misfits == 1 ? "s" : "");
     TRY_ALLOC(what);
     profile_set_problem(durations->profile, "trace-overlap", what,
-                        "give work that overlaps a tid of its own");
+                        durations->has_headers ? "compare only large headers, since clang moves to "
+                                                 "the next one before a declaration has ended"
+                                               : "give work that overlaps a tid of its own");
     return NULL;
 }

@@ -22,6 +22,7 @@ struct trace_durations {
     VECTOR(struct duration_title) titles;
     struct map title_indexes; /* by a pair of strings: a name and a detail */
     bool has_details;
+    bool has_headers; /* of clang 19 or later, which need not nest */
     uint32_t count;
     uint64_t misfits; /* that overlap another without lying inside it */
 };

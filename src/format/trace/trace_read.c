@@ -19,6 +19,8 @@ struct reader {
     struct trace_samples samples;
     int64_t origin; /* the earliest time, if that is negative */
     uint64_t other_events;
+    struct trace_duration source; /* a header of clang's, whose end comes next */
+    bool in_source;
 
     /* The event that is being read. */
     struct span members[KEYS];
@@ -55,6 +57,17 @@ static struct span argument(struct reader *reader, const char *name)
     return json_member(&reader->stream.json, reader->members[ARGUMENTS], name);
 }
 
+static struct error *read_title(struct reader *reader, bool detailed, uint32_t *title)
+{
+    struct json_reader *json = &reader->stream.json;
+    const struct span *members = reader->members;
+    uint32_t detail = 0;
+    if (detailed && span_search(members[ARGUMENTS], "\"detail\""))
+        detail = json_read_string(json, reader->profile, argument(reader, "detail"));
+    return trace_title(&reader->durations, json_read_string(json, reader->profile, members[NAME]),
+                       detail, title);
+}
+
 static struct error *read_duration(struct reader *reader, enum trace_phase phase)
 {
     struct json_reader *json = &reader->stream.json;
@@ -69,13 +82,27 @@ static struct error *read_duration(struct reader *reader, enum trace_phase phase
         duration.end = json_read_microseconds(json, json_unquoted(length), duration.start);
     if (phase == TRACE_WHOLE && duration.end <= duration.start)
         return NULL;
-    uint32_t detail = 0;
-    if (phase != TRACE_END && span_search(members[ARGUMENTS], "\"detail\""))
-        detail = json_read_string(json, reader->profile, argument(reader, "detail"));
-    TRY(trace_title(&reader->durations, json_read_string(json, reader->profile, members[NAME]),
-                    detail, &duration.title));
+    TRY(read_title(reader, phase != TRACE_END, &duration.title));
     TRY(find_track(reader));
     return trace_add_duration(&reader->durations, reader->track, phase, duration);
+}
+
+/* From version 19, clang writes each header as an asynchronous begin with its end right after. */
+static struct error *read_source(struct reader *reader, bool begins)
+{
+    struct trace_duration *source = &reader->source;
+    bool began = reader->in_source;
+    reader->in_source = begins;
+    reader->durations.has_headers = true;
+    if (begins) {
+        source->start = event_time(reader);
+        return read_title(reader, true, &source->title);
+    }
+    source->end = event_time(reader);
+    if (!began || source->end <= source->start)
+        return NULL;
+    TRY(find_track(reader));
+    return trace_add_duration(&reader->durations, reader->track, TRACE_WHOLE, *source);
 }
 
 static struct error *read_metadata(struct reader *reader)
@@ -110,6 +137,9 @@ static struct error *read_other_event(struct reader *reader, int phase)
 {
     const struct span *members = reader->members;
     struct v8_event event = {.id = members[ID]};
+    if ((phase == 'b' || phase == 'e') && json_is_text(members[NAME], "Source") &&
+        span_is(members[ID], "0"))
+        return read_source(reader, phase == 'b');
     if (phase == 'P' && json_present(members[FRAME]))
         return read_framed_sample(reader);
     if (phase == 'P' && json_is_text(members[NAME], "Profile")) {
