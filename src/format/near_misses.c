@@ -34,6 +34,8 @@ static const struct signature {
     {3, "time_unit: ?*",
      "the output of massif; print it with `ms_print FILE`, or have wick record the event heap"},
     {2, "*\"dhatFileVersion\":*", "the output of DHAT; open it with valgrind's dh_view.html"},
+    {2, "\"threadDump\": {",
+     "a Java thread dump in JSON; dump the threads again with `-format=plain`"},
     {1, "v [0-9][0-9a-f][0-9a-f][0-9a-f][0-9a-f] [0-9]",
      "the output of heaptrack; convert it with `heaptrack_print -F out.folded FILE`"},
     {1, "heap profile: *] @ heap/[0-9]*", GO_TEXT},

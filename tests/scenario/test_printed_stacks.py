@@ -91,6 +91,34 @@ class Bcc(PrintedScenario):
                                              ("lock-hold", "nanoseconds", 12)])
         self.assert_reads(text, "pipe_read;pipe_wait 10\n", "--event", "lock")
 
+    def test_klockstat_of_libbpf_tools(self):
+        table = ("\n       Caller  Avg {0}    Count   Max {0}   Total {0}\n"
+                 "  pipe_read+0x4f    1.5 us     2000    40.0 us   {1}\n  vfs_read+0x20\n"
+                 "      Max PID 7, COMM cat, Lock no-ksym (0xffff10)\n")
+        first, last = (table.format("Wait", wait) + table.format("Hold", hold)
+                       for wait, hold in (("900 ns", "2.0 s "), ("3.1 ms", "1.5 m ")))
+        self.assert_reads(first + "Exiting trace of mutex/sem locks\n", "vfs_read;pipe_read 900\n",
+                          "--event", "lock")
+        self.assertEqual(self.events(first + last), [("lock", "nanoseconds", 3100000),
+                                                     ("lock-hold", "nanoseconds", 90 * 10**9)])
+        self.assertIn("last report", self.wick("export", "-", stdin=first + last).stderr)
+
+    def test_futexctn(self):
+        text = (TEXT / "futexctn.txt").read_text()
+        self.assert_reads(text, "oven_2;main;serve;pthread_mutex_lock 360000\n", "--event", "lock")
+        self.assertEqual(self.events((text + text.replace("usecs", "msecs"))),
+                         [("lock", "nanoseconds", 360360000), ("lock-count", "events", 6)])
+
+    def test_biostacks(self):
+        self.assert_reads((TEXT / "biostacks.txt").read_text(),
+                          "jbd2/sda1-8;[sda];kthread_[k];submit_bio_[k] 5\n"
+                          "oven_2;[sdb];vfs_read_[k];submit_bio_[k] 1\n", "--annotate")
+
+    def test_deadlock(self):
+        text = (TEXT / "deadlock.txt").read_text()
+        self.assert_reads(text, "oven_2;fire;pthread_mutex_lock 2\n", "--event", "acquisitions")
+        self.assert_reads(text, "kiln;main;clone 1\n", "--event", "thread-starts")
+
 
 class Bpftrace(PrintedScenario):
     KERNEL = "\n    vfs_read+3\n    entry_SYSCALL_64+4\n"
@@ -164,12 +192,24 @@ class Dumps(PrintedScenario):
     def test_the_frame_that_gdb_shows_on_opening_a_core_is_no_sample(self):
         self.assertEqual(weight_of(self.stacks("gdb-core.txt")), 1)
 
+    def test_a_frame_that_gdb_shows_on_selecting_it_is_no_sample(self):
+        leaf, caller = "#0  leaf () at a.c:1\n", "#1  0x0000000000401100 in main () at a.c:2\n"
+        self.assert_reads(f"(gdb) thread 2\n[Switching to thread 2 (LWP 7)]\n{leaf}1\tpause();\n"
+                          f"(gdb) bt\n{leaf}{caller}(gdb) up\n{caller}(gdb) f 0\n{leaf}",
+                          "main;leaf 1\n")
+
     def test_gdbs_wrapped_lines_variables_and_early_stops(self):
         text = ("(gdb) bt full\n#0  0x0000000000401200 in serve (port=80, \n    name=0x1 \"a\")\n"
                 "    at serve.c:41\n        left = 3\n#1  0x0000000000401100 in run (\n    n=1)\n"
                 "   from /lib/librun.so\nNo locals.\nBacktrace stopped: corrupt stack?\n")
         self.assert_reads(text * 2, "[truncated];run;serve 2\n")
         self.assertEqual(self.frames(text)["serve"], "serve.c")
+
+    def test_pstack_without_gdb(self):
+        text = (DUMPS / "pstack.txt").read_text()
+        self.assert_reads(text * 2, "[truncated];[unknown] 2\nmain;Oven::fire;poll 2\n")
+        self.assertEqual(weight_of(self.folded("-", "--only-tid", "4101", stdin=text)), 1)
+        self.wick("export", "-", stdin="1: ram\n0x00001000: deadbeef\n0x00001004: cafe\n", status=1)
 
     def test_eu_stack(self):
         worker, main = sorted(self.stacks("eu-stack.txt", "--annotate", "--group", "thread"),
@@ -202,6 +242,37 @@ class Dumps(PrintedScenario):
                      '"main" #1 prio=5 nid=0x4d runnable\n - Kiln.fire(int) @bci=0, line=2 '
                      "(Compiled frame)\n - java.lang.Thread.run() @bci=1 (Interpreted frame)\n"):
             self.assert_reads(text, "main;java.lang.Thread.run;Kiln.fire 1\n")
+
+    def test_java_threads_keep_their_ids(self):
+        frame = "\tat Kiln.fire(Kiln.java:2)\n"
+        for text, root in (
+                (f'"oven" #23 [7212] daemon prio=5 tid=0x7f10  [0x7f20]\n{frame}', "oven-?/7212"),
+                (f'7190\n2025-01-02T03:04:05.8Z\n25+9\n\n#22 "" virtual WAITING\n{frame}',
+                 "[virtual_thread]-7190/22"),
+                ("Thread 7212: (state = BLOCKED)\n - Kiln.fire() @bci=0 (Compiled frame)\n",
+                 "?/7212")):
+            self.assert_reads(text, f"{root};Kiln.fire 1\n", "--group", "thread")
+
+    def test_each_dump_to_file_has_its_time(self):
+        text = "".join(f'7\n2025-01-02T03:04:{second}.8Z\n25+9\n\n#3 "main" WAITING\n'
+                       f"    at Kiln.{method}(Kiln.java:2)\n\n"
+                       for second, method in (("00", "load"), ("10", "fire")))
+        self.assert_reads(text, "main;Kiln.fire 1\n", "--from", "5s")
+
+    def test_jhsdb_keeps_lines_and_drops_the_address_of_a_lambda(self):
+        text = ('"main" #1 prio=5 nid=77 runnable\n   JavaThread state: _thread_blocked\n'
+                " - Kiln.fire(int) @bci=0, line=389 (Compiled frame)\n"
+                " - Kiln$$Lambda+0x000000008a040438.run() @bci=0 (Interpreted frame)\n")
+        self.assert_reads(text, "main;Kiln$$Lambda.run;Kiln.fire 1\n")
+        table = json.loads(self.wick("report", "-", "--by", "line", "--json", stdin=text).stdout)
+        self.assertIn("Kiln.fire:389", [row["name"] for row in table["rows"] if row.get("line")])
+
+    def test_blank_lines_in_a_java_dump_cut_no_stack(self):
+        text = (DUMPS / "jcmd.txt").read_text()
+        logged = "\njava.io.IOException: full\n\tat Log.write(Log.java:1)\n"
+        self.assertEqual(self.folded("-", stdin=text.replace("\n", "\n\n")),
+                         self.folded("-", stdin=text))
+        self.assert_reads(f'"main" #1 prio=5\n\tat a.b(c.java:1)\n{logged}', "main;a.b 1\n")
 
     def test_goroutines(self):
         self.assertEqual(self.stacks("goroutines.txt", "--annotate", "--only-tid", "4"),
@@ -253,7 +324,8 @@ class CutFiles(PrintedScenario):
         names = ["memleak.txt", "trace.txt", "funcslower.txt", "bpftrace-json.txt",
                  "bpftrace-printed.txt", "cases/systemtap.in", "cases/stackcollapse-unindented.in",
                  "cases/gdb-backtraces.in", "dumps/eu-stack.txt", "dumps/goroutines.txt",
-                 "dumps/jcmd.txt"]
+                 "dumps/jcmd.txt", "dumps/pstack.txt",
+                 "futexctn.txt", "biostacks.txt", "deadlock.txt"]
         for name in names:
             text = (TEXT / name).read_text()
             for length in range(7, len(text) - 2, len(text) // 23):

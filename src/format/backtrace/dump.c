@@ -14,7 +14,8 @@ static struct error *end_thread(struct dump *dump, bool cut)
     if (!dump->in_thread)
         return NULL;
     TRY(buffer_check(&dump->pending));
-    TRY(dump->dialect->flush(dump));
+    if (dump->dialect->flush)
+        TRY(dump->dialect->flush(dump));
     buffer_clear(&dump->pending);
     dump->in_thread = false;
     if (!stack->locations.count) {

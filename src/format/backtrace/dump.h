@@ -11,13 +11,15 @@ struct dump {
     struct printed_stack stack;
     const struct dump_dialect *dialect; /* that of the last heading */
     bool in_thread;
-    uint32_t pid; /* of the dump, if it says */
+    uint32_t pid;        /* of the dump, if it says */
+    uint32_t pid_before; /* the number on the last line, which is the pid if a date follows */
 
     /* A frame waits here, since the lines after it may add its file or show that it is inlined. */
     struct buffer pending;
     uint64_t next_index; /* in dialects that number their frames */
     size_t split;        /* jstack: where a virtual thread's frames begin, or 0 */
-    bool core_opened;    /* gdb: the next lone frame is no backtrace */
+    bool after_blank;    /* jstack: the last line was empty */
+    bool frame_selected; /* gdb: the next lone frame is no backtrace */
 };
 
 enum dump_line {
@@ -31,11 +33,12 @@ struct dump_dialect {
     enum dump_line (*classify)(struct span line);
     /* Before a heading, the last thread has been ended. */
     struct error *(*take_line)(struct dump *dump, struct span line, enum dump_line kind);
-    /* Adds what is pending, as a thread ends. */
+    /* Adds what is pending, as a thread ends. It may be NULL. */
     struct error *(*flush)(struct dump *dump);
 };
 
-extern const struct dump_dialect gdb_dialect, eu_stack_dialect, jstack_dialect, goroutine_dialect;
+extern const struct dump_dialect gdb_dialect, eu_stack_dialect, jstack_dialect, goroutine_dialect,
+    pstack_dialect;
 
 /* NAME may be empty, and TID 0. */
 void dump_begin_thread(struct dump *dump, struct span name, uint64_t tid);

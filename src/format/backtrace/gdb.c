@@ -68,10 +68,10 @@ static struct error *add_pending(struct dump *dump, bool inlined)
 
 static struct error *flush(struct dump *dump)
 {
-    /* On opening a core, gdb shows the current frame, and then again in the backtrace. */
-    bool shown_on_opening = dump->core_opened && dump->next_index == 1 && !dump->stack.tid;
-    dump->core_opened = false;
-    return shown_on_opening ? NULL : add_pending(dump, false);
+    /* gdb shows the frame that it selects, and then again in the backtrace. */
+    bool only_shown = dump->frame_selected && dump->next_index == 1 && !dump->stack.tid;
+    dump->frame_selected = false;
+    return only_shown ? NULL : add_pending(dump, false);
 }
 
 static bool is_thread(struct span line)
@@ -123,7 +123,7 @@ static void begin_thread(struct dump *dump, struct span line)
         digits.end = span_find(digits, ')') ?: digits.end;
         span_decimal(digits, &tid);
     }
-    dump->core_opened = false;
+    dump->frame_selected = false;
     dump_begin_thread(dump, name, tid);
 }
 
@@ -141,6 +141,10 @@ static struct error *take_frame(struct dump *dump, struct span line)
     struct span text = line;
     uint64_t index = 0;
     dump_take_index(&text, &index);
+    if (index && !dump->in_thread && dump->frame_selected) {
+        dump->frame_selected = false;
+        return NULL;
+    }
     if (!index && !dump->in_thread)
         dump_begin_thread(dump, (struct span){0}, 0);
     if (!dump_accept_index(dump, line, index))
@@ -152,8 +156,22 @@ static struct error *take_frame(struct dump *dump, struct span line)
     return buffer_check(&dump->pending);
 }
 
+/* A message or a command after which gdb shows one frame. */
+static bool selects_frame(struct span line)
+{
+    if (span_starts(line, "Core was generated") || span_starts(line, "Program terminated") ||
+        span_starts(line, "[Switching to thread "))
+        return true;
+    if (!span_drop_start(&line, "(gdb) "))
+        return false;
+    struct span command = span_take_word(&line);
+    return span_is(command, "frame") || span_is(command, "f") || span_is(command, "up") ||
+           span_is(command, "down");
+}
+
 static struct error *take_line(struct dump *dump, struct span line, enum dump_line kind)
 {
+    bool selects = selects_frame(line);
     span_drop_start(&line, "(gdb) ");
     if (is_thread(line)) {
         begin_thread(dump, line);
@@ -164,9 +182,9 @@ static struct error *take_line(struct dump *dump, struct span line, enum dump_li
     } else if (continues_frame(dump, line)) {
         buffer_append_byte(&dump->pending, ' ');
         dump_append_pending(dump, span_trim(line));
-    } else if (span_starts(line, "Core was generated") || span_starts(line, "Program terminated")) {
+    } else if (selects) {
         TRY(dump_end_thread(dump));
-        dump->core_opened = true;
+        dump->frame_selected = true;
     } else if (span_starts_like(line, "#0")) {
         line_skip(&dump->stack.lines, line);
     } else if (span_empty(line) && dump->next_index) {

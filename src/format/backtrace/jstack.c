@@ -8,6 +8,15 @@
  *             at Kiln.main(Kiln.java:3)
  */
 #include "format/backtrace/dump.h"
+#include "format/text/printed_names.h"
+
+/* "Thread 4101: (state = BLOCKED)", as `jstack -F` and the jhsdb of JDK 9 have it. */
+static bool read_nameless_thread(struct span line, uint64_t *tid)
+{
+    const char *state = span_search(line, ": (state = ");
+    return state && span_drop_start(&line, "Thread ") &&
+           span_decimal((struct span){line.start, state}, tid);
+}
 
 static bool is_thread(struct span line)
 {
@@ -30,6 +39,20 @@ static struct span without_module(struct span method)
     return method;
 }
 
+/* The decimal or hexadecimal number that follows LABEL, or 0. */
+static uint64_t number_after(struct span text, const char *label)
+{
+    struct span word = span_word_after(text, label);
+    uint64_t number = 0;
+    span_drop_end(&word, "]");
+    span_drop_end(&word, ",");
+    if (span_drop_start(&word, "0x"))
+        span_hex(word, &number);
+    else
+        span_decimal(word, &number);
+    return number;
+}
+
 static bool parse_frame(struct span line, struct printed_frame *frame)
 {
     struct span text = span_trim(line);
@@ -45,7 +68,9 @@ static bool parse_frame(struct span line, struct printed_frame *frame)
         return false;
     *frame = (struct printed_frame){
         .symbol = without_module(method), .kind = FRAME_JIT, .verbatim = true};
-    if (!from_jhsdb)
+    if (from_jhsdb)
+        frame->line = (uint32_t)MIN(number_after(text, ", line="), UINT32_MAX);
+    else
         printed_frame_set_position(frame, without_module(position));
     return true;
 }
@@ -54,28 +79,17 @@ static enum dump_line classify(struct span line)
 {
     struct printed_frame frame;
     struct span text = span_trim(line);
-    if (is_thread(line) || span_starts(line, "Full thread dump "))
+    uint64_t tid;
+    if (is_thread(line) || read_nameless_thread(line, &tid) ||
+        span_starts(line, "Full thread dump "))
         return DUMP_HEADING;
     if (parse_frame(line, &frame))
         return DUMP_FRAME;
     return span_starts(text, "- ") || span_starts(text, "java.lang.Thread.State: ") ||
-                   span_starts(text, "Locked ownable") || span_starts(text, "0x")
+                   span_starts(text, "JavaThread state: ") || span_starts(text, "Locked ownable") ||
+                   span_starts(text, "0x")
                ? DUMP_MESSAGE
                : DUMP_OTHER;
-}
-
-/* The kernel's id for the thread, which is hexadecimal until JDK 19. */
-static uint64_t native_id(struct span fields)
-{
-    const char *label = span_search(fields, " nid=");
-    uint64_t id = 0;
-    fields.start = label ? label + strlen(" nid=") : fields.end;
-    struct span word = span_take_word(&fields);
-    if (span_drop_start(&word, "0x"))
-        span_hex(word, &id);
-    else
-        span_decimal(word, &id);
-    return id;
 }
 
 /* A virtual thread's frames are printed after those of its carrier, which calls them. */
@@ -89,8 +103,9 @@ static struct error *flush(struct dump *dump)
 static struct error *add_frame(struct dump *dump, struct printed_frame *frame)
 {
     struct span name = frame->symbol;
-    const char *address = span_find(name, '/'), *method = span_find_last(name, '.');
-    if (address && method && address < method) {
+    const char *method = span_find_last(name, '.') ?: name.start;
+    const char *address = java_class_without_address((struct span){name.start, method}).end;
+    if (address < method) {
         buffer_clear(&dump->pending);
         dump_append_pending(dump, (struct span){name.start, address});
         dump_append_pending(dump, (struct span){method, name.end});
@@ -99,13 +114,34 @@ static struct error *add_frame(struct dump *dump, struct printed_frame *frame)
     return printed_stack_add_parsed(&dump->stack, frame);
 }
 
+/*
+ * The kernel's id is `nid`, but a carrier of a virtual thread has it only in brackets.
+ * Thread.dump_to_file has Java's own number alone, which stands in for it.
+ */
+static void begin_thread(struct dump *dump, struct span line)
+{
+    struct span name = {span_find(line, '"') + 1, span_find_last(line, '"')};
+    name.start = MIN(name.start, name.end);
+    struct span fields = {name.end, line.end};
+    uint64_t tid = number_after(fields, " nid=");
+    if (!tid && !dump_take_index(&line, &tid) && !span_starts(span_word_after(fields, " ["), "0x"))
+        tid = number_after(fields, " [");
+    if (span_empty(name) && span_starts(fields, "\" virtual"))
+        name = span_of("[virtual thread]");
+    dump_begin_thread(dump, name, tid);
+}
+
+/* A blank line alone ends no thread: a copy from a mail or a log may have one after each line. */
 static struct error *take_line(struct dump *dump, struct span line, enum dump_line kind)
 {
     struct printed_frame frame;
+    uint64_t tid;
+    bool after_blank = dump->after_blank;
+    dump->after_blank = span_empty(line);
     if (is_thread(line)) {
-        struct span name = {span_find(line, '"') + 1, span_find_last(line, '"')};
-        name.start = MIN(name.start, name.end);
-        dump_begin_thread(dump, name, native_id((struct span){name.end, line.end}));
+        begin_thread(dump, line);
+    } else if (read_nameless_thread(line, &tid)) {
+        dump_begin_thread(dump, (struct span){0}, tid);
     } else if (!dump->in_thread) {
         return NULL;
     } else if (kind == DUMP_FRAME && parse_frame(line, &frame)) {
@@ -114,7 +150,8 @@ static struct error *take_line(struct dump *dump, struct span line, enum dump_li
         dump->split = dump->stack.locations.count;
     } else if (span_is(span_trim(line), "...")) {
         return dump_end_cut_thread(dump);
-    } else if (span_empty(line) || span_starts(line, "Found ")) {
+    } else if ((after_blank && kind == DUMP_OTHER && !is_blank(*line.start)) ||
+               span_starts(line, "Found ")) {
         return dump_end_thread(dump);
     } else if (span_starts(span_trim(line), "at ")) {
         line_skip(&dump->stack.lines, line);

@@ -86,21 +86,12 @@ static void read_columns(struct events *self, struct span line)
     }
 }
 
-/* A decimal number times 10^EXPONENT. */
-static bool read_scaled(struct span word, unsigned exponent, uint64_t *result)
-{
-    struct decimal value;
-    return !span_empty(word) && decimal_parse(word.start, span_length(word), &value) &&
-           value.scale <= exponent &&
-           !__builtin_mul_overflow(value.digits, power_of_ten(exponent - value.scale), result);
-}
-
 static void read_time(struct events *self, struct span word)
 {
     struct printed_stack *stack = self->stack;
     if (!span_starts_like(word, "00:00:00")) {
         uint64_t time;
-        if (read_scaled(word, DECIMAL_MAX_SCALE, &time) && time < INT64_MAX / 2) {
+        if (bcc_read_scaled(word, DECIMAL_MAX_SCALE, &time) && time < INT64_MAX / 2) {
             stack->time = time;
             stack->has_time = true;
         }
@@ -141,7 +132,8 @@ static bool read_row(struct events *self, struct span row)
         if (column == TIME)
             read_time(self, word);
         if (column == MILLISECONDS || column == MICROSECONDS)
-            self->has_latency = read_scaled(word, column == MILLISECONDS ? 6 : 3, &self->latency);
+            self->has_latency =
+                bcc_read_scaled(word, column == MILLISECONDS ? 6 : 3, &self->latency);
     }
     bcc_set_task(self->stack, name, (uint32_t)pid);
     self->stack->tid = (uint32_t)(tid ? tid : pid);
@@ -163,7 +155,7 @@ static bool read_critical_section(struct events *self, struct span row)
     bcc_set_task(self->stack, span_trim((struct span){row.start, ids}), (uint32_t)pid);
     self->stack->tid = (uint32_t)tid;
     row.start = time + strlen(") Total Time: ");
-    return self->has_latency = read_scaled(span_trim(row), 3, &self->latency);
+    return self->has_latency = bcc_read_scaled(span_trim(row), 3, &self->latency);
 }
 
 static struct error *close_event(struct events *self)

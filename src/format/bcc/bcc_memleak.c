@@ -62,13 +62,6 @@ static struct error *close_entry(struct memleak *self)
     return printed_stack_commit(stack, self->count_event, self->count);
 }
 
-static struct span word_after(struct span line, const char *text)
-{
-    const char *found = span_search(line, text);
-    line.start = found ? found + strlen(text) : line.end;
-    return span_take_word(&line);
-}
-
 static struct error *take_line(struct memleak *self, struct span line)
 {
     struct line_reader *lines = &self->stack->lines;
@@ -76,13 +69,13 @@ static struct error *take_line(struct memleak *self, struct span line)
     if (is_report(line)) {
         TRY(close_entry(self));
         self->report_is_new = true;
-        if (!span_decimal(word_after(line, " Top "), &self->most_stacks))
+        if (!span_decimal(span_word_after(line, " Top "), &self->most_stacks))
             self->most_stacks = 0;
     } else if (is_entry(line)) {
         TRY(close_entry(self));
         drop_last_report(self);
         self->open = printed_weight(lines, span_take_word(&rest), &self->bytes) &&
-                     printed_weight(lines, word_after(line, " bytes in "), &self->count);
+                     printed_weight(lines, span_word_after(line, " bytes in "), &self->count);
         if (!self->open)
             line_skip(lines, line);
     } else if (bcc_is_chatter(line) || is_block(line)) {

@@ -6,7 +6,8 @@
 #include "format/bcc/bcc_tools.h"
 #include "format/text/stack_tally.h"
 
-static const struct bcc_tool *const other_tools[] = {&bcc_memleak, &bcc_klockstat, &bcc_events};
+static const struct bcc_tool *const other_tools[] = {&bcc_memleak,   &bcc_klockstat, &bcc_futexctn,
+                                                     &bcc_biostacks, &bcc_deadlock,  &bcc_events};
 
 struct bcc {
     struct printed_stack *stack;
@@ -162,7 +163,7 @@ static struct error *commit(struct bcc *self, uint64_t weight)
 
 static bool is_chatter(struct span line)
 {
-    return bcc_is_chatter(line) || (span_starts_like(line, "00:00:00") && !span_find(line, ' '));
+    return bcc_is_chatter(line) || bcc_is_time_of_day(line);
 }
 
 static const struct bcc_tool *tool_of(struct span line)

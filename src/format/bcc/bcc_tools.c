@@ -28,7 +28,7 @@ bool bcc_is_chatter(struct span line)
            span_starts(line, "Executing '") || span_starts(line, "using default object: ") ||
            span_starts(line, "using page size: ") || span_starts(line, "tracing kernel: ") ||
            span_starts(line, "Finding critical section") || span_is(line, "done") ||
-           span_starts(line, "=====");
+           span_starts(line, "=====") || span_is(line, "----------------");
 }
 
 void bcc_set_task(struct printed_stack *stack, struct span name, uint32_t pid)
@@ -65,4 +65,17 @@ bool bcc_frame_is_cut(const struct printed_stack *stack, struct span line)
 {
     return stack->lines.unterminated && (frame_likeness_of(line) != LIKE_A_FRAME ||
                                          span_starts(span_take_last_word(&line), "0x"));
+}
+
+bool bcc_is_time_of_day(struct span line)
+{
+    return span_starts_like(line, "00:00:00") && !span_find(line, ' ');
+}
+
+bool bcc_read_scaled(struct span word, unsigned exponent, uint64_t *result)
+{
+    struct decimal value;
+    return !span_empty(word) && decimal_parse(word.start, span_length(word), &value) &&
+           value.scale <= exponent &&
+           !__builtin_mul_overflow(value.digits, power_of_ten(exponent - value.scale), result);
 }

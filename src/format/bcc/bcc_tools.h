@@ -12,7 +12,8 @@ struct bcc_tool {
     struct error *(*read)(struct printed_stack *stack, struct span heading);
 };
 
-extern const struct bcc_tool bcc_memleak, bcc_klockstat, bcc_events;
+extern const struct bcc_tool bcc_memleak, bcc_klockstat, bcc_futexctn, bcc_biostacks, bcc_deadlock,
+    bcc_events;
 
 /* For the TEXT after a tool's heading, before which stood LINES_BEFORE lines of something else. */
 enum confidence bcc_tool_confidence(const struct bcc_tool *tool, struct span text,
@@ -20,6 +21,10 @@ enum confidence bcc_tool_confidence(const struct bcc_tool *tool, struct span tex
 
 /* A blank line, a comment, or what a tool says as it starts and ends. */
 bool bcc_is_chatter(struct span line);
+/* The line that stands before each report, if the tool is asked for times. */
+bool bcc_is_time_of_day(struct span line);
+/* A decimal number times 10^EXPONENT. */
+bool bcc_read_scaled(struct span word, unsigned exponent, uint64_t *result);
 /* NAME may be written as Python 3 writes bytes. */
 void bcc_set_task(struct printed_stack *stack, struct span name, uint32_t pid);
 /* A frame, or the tool's word that it lost the stack. */

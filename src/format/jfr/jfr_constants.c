@@ -3,6 +3,7 @@
 #include "base/input_limits.h"
 #include "format/code_names.h"
 #include "format/stream/span.h"
+#include "format/text/printed_names.h"
 
 #define UNKNOWN_NAME "[unknown]"
 
@@ -119,23 +120,6 @@ uint32_t jfr_thread(struct jfr_constants *constants, const struct jfr_record *ev
     return id;
 }
 
-/*
- * The name of a hidden class, such as a lambda's, ends in an address and a hash that differ in each
- * run: `Main$$Lambda+0x00007f8177090218/543846639`. No class that was written in Java starts with a
- * digit.
- */
-static struct span without_address(struct span name)
-{
-    for (const char *at = name.end; at > name.start + 1; at--) {
-        if (!strchr("/.+", at[-1]))
-            continue;
-        if (at == name.end || !is_digit(*at))
-            break;
-        name.end = at - 1;
-    }
-    return name;
-}
-
 static uint32_t class_name(struct jfr_constants *constants, const struct jfr_record *record,
                            enum jfr_name name)
 {
@@ -171,7 +155,7 @@ static uint32_t java_name(struct jfr_constants *constants, struct span class, st
 {
     struct buffer *text = &constants->text;
     buffer_clear(text);
-    class = without_address(class);
+    class = java_class_without_address(class);
     for (const char *at = class.start; at < class.end; at++)
         buffer_append_byte(text, *at == '/' ? '.' : *at);
     if (text->length && !span_empty(method))

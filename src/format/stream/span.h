@@ -138,6 +138,14 @@ static inline struct span span_take_word(struct span *span)
     return (struct span){start, span->start};
 }
 
+/* The word that follows the first LABEL, or nothing. */
+static inline struct span span_word_after(struct span span, const char *label)
+{
+    const char *found = span_search(span, label);
+    span.start = found ? found + strlen(label) : span.end;
+    return span_take_word(&span);
+}
+
 /* Removes the last word of a span that ends in one, with the blanks before it, and gives it. */
 static inline struct span span_take_last_word(struct span *span)
 {

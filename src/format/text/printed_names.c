@@ -166,3 +166,15 @@ size_t count_name_words(struct span text)
     }
     return has_letter && (!depth || operator_name) && !span_ends(text, ":") ? words : SIZE_MAX;
 }
+
+struct span java_class_without_address(struct span name)
+{
+    for (const char *at = name.end; at > name.start + 1; at--) {
+        if (!strchr("/.+", at[-1]))
+            continue;
+        if (at == name.end || !is_digit(*at))
+            break;
+        name.end = at - 1;
+    }
+    return name;
+}

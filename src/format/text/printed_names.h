@@ -20,6 +20,13 @@ void append_printed_function(struct buffer *name, struct span symbol, enum frame
  */
 void append_script_function(struct buffer *name, struct span symbol, enum frame_kind kind);
 
+/*
+ * The name of a hidden class, such as a lambda's, ends in an address and a hash that differ in each
+ * run: `Main$$Lambda+0x00007f8177090218/543846639`. No class that was written in Java starts with a
+ * digit.
+ */
+struct span java_class_without_address(struct span name);
+
 /* Sets the frame's kind and flags from the _[k], _[j] and _[i] that end NAME. */
 void read_annotations(struct span name, struct frame *frame);
 
