@@ -330,7 +330,7 @@ static struct error *list_without_code(struct maker *maker)
         add_weight(maker, &row, weight);
         TRY(add_line(annotation, row.origin, row.self, row.calls));
         TRY_ALLOC(!location->has_address || vector_push(&annotation->instructions, row));
-        is_script |= maker->profile->frames.items[location->first_frame].kind == FRAME_JIT;
+        is_script |= maker->profile->frames.items[location->first_frame].flags & FRAME_SCRIPT;
     }
     vector_sort(&annotation->instructions, compare_instructions);
     if (annotation->instructions.count || !maker->weights.locations.count)
@@ -442,7 +442,8 @@ static struct error *make(struct maker *maker)
     struct annotation *annotation = maker->annotation;
     const struct profile *profile = maker->profile;
     const struct module *module = &profile->modules.items[maker->key.module];
-    const char *asked = maker->request->name;
+    uint32_t asked_id = maker->request->name ? find_frame_name(profile, maker->request->name) : 0;
+    const char *asked = asked_id ? profile_string(profile, asked_id) : NULL;
     annotation->module = keep(annotation, module->kind == FRAME_KERNEL
                                               ? "[kernel]"
                                               : profile_module_name(profile, maker->key.module));
@@ -457,7 +458,7 @@ static struct error *make(struct maker *maker)
     } else if (asked && !string_equal(asked, annotation->function)) {
         /* With no code to hold it, an inlined function is as good as any. */
         annotation->function = keep(annotation, asked);
-        maker->key.name = string_table_find(&profile->strings, asked, strlen(asked));
+        maker->key.name = asked_id;
         maker->key.by_any_frame = true;
         TRY(weigh(maker));
     }

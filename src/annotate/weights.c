@@ -20,10 +20,18 @@ static bool is_in_module(const struct profile *profile, const struct location *l
     return !*module || string_equal(profile_module_name(profile, location->module), module);
 }
 
+uint32_t find_frame_name(const struct profile *profile, const char *name)
+{
+    size_t length = strlen(name), mark = strlen("_[k]");
+    uint32_t id = string_table_find(&profile->strings, name, length);
+    bool is_marked = ends_with(name, "_[k]") || ends_with(name, "_[j]") || ends_with(name, "_[i]");
+    return id || !is_marked ? id : string_table_find(&profile->strings, name, length - mark);
+}
+
 /* The view may hide a stack's last frames, so its tree says who has the self weight. */
 static uint32_t find_end(const struct profile *profile, uint32_t stack, const struct function *leaf)
 {
-    uint32_t name = string_table_find(&profile->strings, leaf->name, strlen(leaf->name));
+    uint32_t name = find_frame_name(profile, leaf->name);
     while (stack && !(location_frame_named(profile, location_of(profile, stack), name) &&
                       is_in_module(profile, location_of(profile, stack), leaf->module)))
         stack = profile->stacks.items[stack].parent;
@@ -100,9 +108,9 @@ struct error *weigher_find_holder(const struct weigher *weigher, const char *nam
     cleanup_free double *passing = calloc(profile->locations.count, sizeof(*passing));
     cleanup_vector VECTOR(struct holder) holders = {0};
     cleanup(map_deinit) struct map numbers = {0};
-    TRY_ALLOC(self && passing);
+    TRY_ALLOC(self && passing && vector_reserve(&holders, 1) && holders.items);
     TRY(sum_by_location(weigher, self, passing));
-    uint32_t wanted = name ? string_table_find(&profile->strings, name, strlen(name)) : 0;
+    uint32_t wanted = name ? find_frame_name(profile, name) : 0;
     struct holder best = {0};
     for (size_t id = 1; id < profile->locations.count; id++) {
         const struct location *location = &profile->locations.items[id];

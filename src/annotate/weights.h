@@ -48,3 +48,6 @@ must_check struct error *weigher_weigh(const struct weigher *weigher, struct fun
 /* The last of the location's frames that has this name, or NULL. */
 const struct frame *location_frame_named(const struct profile *profile,
                                          const struct location *location, uint32_t name);
+/* The string that a tree's function is named by, which may have gained a mark such as _[k]; or 0.
+ */
+uint32_t find_frame_name(const struct profile *profile, const char *name);

@@ -156,7 +156,10 @@ static struct error *find_function(const struct tree *tree, const char *wanted, 
             (count && string_equal(function->name, *name)))
             continue;
         *name = function->name;
-        if (string_equal(function->name, wanted))
+        /* A script's function has its file after its name. */
+        if (string_equal(function->name, wanted) ||
+            (starts_with(function->name, wanted) &&
+             starts_with(function->name + strlen(wanted), " (")))
             return NULL;
         if (count++ < MOST_LISTED)
             buffer_printf(&similar, "%s%s", count > 1 ? ", " : "", function->name);

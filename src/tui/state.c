@@ -83,6 +83,23 @@ const char *viewer_obstacle(const struct viewer *viewer, enum view_id view)
     return operations->obstacle ? operations->obstacle(viewer) : NULL;
 }
 
+/* Chooses the function that a row of the table of lines is in, and gives that line. */
+static uint32_t choose_by_line(struct viewer *viewer, const struct function *row)
+{
+    const struct profile *profile = viewer->scene->profile;
+    uint32_t file = string_table_find(&profile->strings, row->file, strlen(row->file));
+    vector_for_each (frame, &profile->frames) {
+        if (row->line && frame->line == row->line && frame->file == file) {
+            path_set_function(
+                &viewer->chosen,
+                &(struct function){profile_string(profile, frame->name), row->module});
+            return row->line;
+        }
+    }
+    path_set_function(&viewer->chosen, row);
+    return 0;
+}
+
 void viewer_open(struct viewer *viewer, enum view_id view)
 {
     const char *obstacle = viewer_obstacle(viewer, view);
@@ -96,6 +113,8 @@ void viewer_open(struct viewer *viewer, enum view_id view)
         if (subject.row.function && function->kind != FRAME_GROUP)
             path_set_function(&viewer->chosen, function);
     }
+    if (subject.line_row && view == VIEW_INSTRUCTIONS)
+        subject.line = choose_by_line(viewer, subject.line_row);
     /* The table is read from its top, unless the user comes back from one of its rows. */
     if (view == VIEW_FUNCTIONS && (viewer->view == VIEW_FLAME || viewer->view == VIEW_CHART))
         path_deinit(&viewer->chosen);

@@ -116,8 +116,9 @@ class Recordings(Annotating):
 
     def test_a_hot_function_is_kept_however_large_but_not_a_cold_one(self):
         filler = '    __asm__ volatile(".rept 30000; nop; .endr");\n'
-        large = re.sub(r"(churn\(unsigned long value\)|\*\*words\))\n{\n", lambda head: head[0] + filler,
-                       SOURCE)
+        large = SOURCE
+        for start in ("    return stir(", "    volatile unsigned long sum"):
+            large = large.replace(start, filler + start)
         self.command("gcc", "-O2", self.write("hot.c", large), "-o", "hot")
         self.wick("record", "--", "./hot", ROUNDS)
         (self.dir / "hot").unlink()
@@ -130,7 +131,8 @@ class Recordings(Annotating):
         for mode, is_kept in ((0o755, True), (0o711, False)):
             shutil.copy(self.dir / "hot", self.dir / "copy")
             (self.dir / "copy").chmod(mode)
-            self.wick("record", "--", "./copy", ROUNDS, env={"SUDO_UID": "65534", "SUDO_GID": "65534"})
+            self.wick("record", "--", "./copy", ROUNDS,
+                      env={"SUDO_UID": "65534", "SUDO_GID": "65534"})
             (self.dir / "copy").unlink()
             self.assertEqual(bool(self.annotate("profile.wick", "churn")["instructions"]), is_kept)
 
@@ -244,6 +246,14 @@ class Viewer(ViewerScenario, Annotating):
             expect_cursor(f" {second['address'][2:]} ")
         terminal.keys("Escape")
         terminal.expect("sort", without="8 Instructions")
+        terminal.quit()
+
+        terminal = self.view("profile.wick --annotate")
+        terminal.keys("2", "B", "B", "B", "B")
+        terminal.expect("hot.c:12", without="working...")
+        terminal.keys("A")
+        terminal.expect("stir is inlined", "[inlined stir]")
+        expect_cursor(f" {first['address'][2:]} ")
         terminal.quit()
 
         terminal = self.view("profile.wick")

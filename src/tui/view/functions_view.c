@@ -297,6 +297,8 @@ static bool subject(struct viewer *viewer, void *state, struct subject *subject)
     struct table *table = state;
     viewer_check(viewer, refresh(viewer, table));
     const struct row *row = row_at(table, table->list.cursor);
+    if (row && viewer->scene->query.rows == ROWS_LINE)
+        subject->line_row = &scene_table(viewer->scene)->functions.items[row->weights.function];
     if (!row || viewer->scene->table)
         return false;
     *subject = subject_of_row(viewer, &row->weights);

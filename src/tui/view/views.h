@@ -50,6 +50,7 @@ struct subject {
     bool inlined;
     bool significant, self_significant; /* in a comparison: the change is more than noise */
     bool no_self;                       /* it has no meaning here */
+    const struct function *line_row;    /* a table's row that is a line; it has no other subject */
     uint32_t line;                      /* of the function's file, if it is one line */
     char note[96];
 };
