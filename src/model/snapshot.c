@@ -12,9 +12,21 @@ static bool copy_items(void *to, const void *from, size_t count, size_t size)
     return true;
 }
 
+static bool snapshot_index(struct id_index *copy, const struct id_index *index)
+{
+    *copy = *index;
+    if (!index->slots)
+        return true;
+    copy->slots = malloc((index->mask + 1) * sizeof(*index->slots));
+    return copy->slots &&
+           copy_items(copy->slots, index->slots, index->mask + 1, sizeof(*index->slots));
+}
+
+/* With their index, since views look names up. */
 static bool snapshot_strings(struct string_table *copy, const struct string_table *strings)
 {
-    if (!COPY_VECTOR(&copy->texts, &strings->texts) ||
+    if (!snapshot_index(&copy->index, &strings->index) ||
+        !COPY_VECTOR(&copy->texts, &strings->texts) ||
         !COPY_VECTOR(&copy->lengths, &strings->lengths))
         return false;
     for (size_t id = 1; id < strings->texts.count; id++) {

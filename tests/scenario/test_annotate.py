@@ -239,13 +239,13 @@ class Viewer(ViewerScenario, Annotating):
             terminal.until(is_there, f"the cursor on {text}")
 
         terminal.keys("2", "A")
-        terminal.expect("8 Instructions", "[inlined stir]", "next hot spot")
+        terminal.expect("8 Code", "[inlined stir]", "next hot spot")
         expect_cursor(f" {first['address'][2:]} ")
         terminal.keys("n")
         if second["self"]:
             expect_cursor(f" {second['address'][2:]} ")
         terminal.keys("Escape")
-        terminal.expect("sort", without="8 Instructions")
+        terminal.expect("sort", without="8 Code")
         terminal.quit()
 
         terminal = self.view("profile.wick --annotate")
@@ -276,3 +276,13 @@ class Viewer(ViewerScenario, Annotating):
         terminal.click(*terminal.expect("<never_runs>").find("<never_runs>"))
         terminal.keys("Enter")
         terminal.expect("<strlen@plt>")
+
+    def test_a_live_recording_has_lines_and_instructions(self):
+        self.build()
+        terminal = self.view("--live -- ./hot 999999999")
+        terminal.expect("stir")
+        terminal.keys("2", "4")
+        terminal.expect("/* the hot line */")
+        terminal.keys("A")
+        terminal.expect("[inlined stir]", "value = value")
+        terminal.keys("q")

@@ -327,7 +327,7 @@ static bool subject(struct viewer *viewer, void *state, struct subject *subject)
 }
 
 const struct view_operations instructions_view = {
-    .name = "Instructions",
+    .name = "Code",
     .state_size = sizeof(struct instructions),
     .has_timeline = true,
     .deinit = deinit,
