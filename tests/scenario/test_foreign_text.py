@@ -60,6 +60,8 @@ NAMED = [
     ("# tracer: nop\n#\n  bash-1 [001] d..2. 1.000001: sched_wakeup: pid=2\n", "ftrace"),
     ("# To display the perf.data header info\n", "perf report"),
     ("# HELP up Whether it is\n# TYPE up gauge\nup 1\n", "Prometheus"),
+    ('{\n  "threadDump": {\n    "processId": "7",\n', "Java thread dump.*-format=plain"),
+    (b"\x12\x04\x3a\x00\x3a\x00\x0a\x04\x12\x02\x12\x00", "binary data in an unknown format"),
     ("a;b 1\ra;c 2\r", "CR alone"),
     ("a;b 1\na;c 2\n".encode("utf-16-le"), "byte-order mark"),
 ]

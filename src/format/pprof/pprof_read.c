@@ -576,6 +576,13 @@ static bool fits_schema(const struct protobuf_field *field)
     return field->number == PPROF_COMMENT || (field->number < PPROF_FIELDS && !field->delimited);
 }
 
+/* A sample type is only numbers. OpenTelemetry's profiles have messages in that field. */
+static bool holds_message(struct cursor message)
+{
+    struct protobuf_field first;
+    return protobuf_next(&message, &first) && first.delimited;
+}
+
 /* There is no magic number: the fields must fit the schema, and hold bytes that text never does. */
 static enum confidence detect_pprof(const struct input_head *head)
 {
@@ -585,7 +592,8 @@ static enum confidence detect_pprof(const struct input_head *head)
     bool has_type = false, binary = false;
     for (struct protobuf_field field; fields < ENOUGH_FIELDS && protobuf_next(&document, &field);
          fields++) {
-        if (!fits_schema(&field))
+        if (!fits_schema(&field) ||
+            (field.number == PPROF_SAMPLE_TYPE && holds_message(field.bytes)))
             return CONFIDENCE_NONE;
         has_type |= field.number == PPROF_SAMPLE_TYPE && field.bytes.size;
         end = document.position;
