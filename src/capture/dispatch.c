@@ -19,11 +19,15 @@ void dispatch_deinit(struct dispatch *dispatch)
 struct error *dispatch_running_processes(struct dispatch *dispatch)
 {
     struct recording *recording = dispatch->recording;
-    /* A command may end within a poll, so its cgroup is read now, while it waits to be run. */
+    /*
+     * A command may end within a poll, so its cgroup is read now, while it waits to be run. Exec
+     * switches its events on a moment before it names it, so it gets that name now too.
+     */
     if (recording->target.kind == TARGET_COMMAND) {
         uint32_t pid = (uint32_t)recording->target.child.pid;
-        TRY(ingest_handle(recording->ingest,
-                          &(struct record){RECORD_NAME, recording->time, pid, pid}));
+        struct record named = {RECORD_NAME, recording->time, pid, pid,
+                               .name = {path_base(recording->target.child.path)}};
+        TRY(ingest_handle(recording->ingest, &named));
     }
     vector_for_each (pid, &recording->target.processes) {
         TRY(ingest_add_running_process(recording->ingest, *pid, recording->time));

@@ -156,6 +156,10 @@ class Probes(Probed):
             self.assertAlmostEqual(under(stacks, "main.main.func1", "main.leaf"), 1000,
                                    delta=10 * (count - 1))
 
+    def test_a_hit_inside_the_first_exec_has_the_name_of_the_command(self):
+        stacks = self.record("--backend", "perf", "-e", "tracepoint:task:task_rename", "true")
+        self.assertEqual([stack[0] for stack in stacks], ["true"])
+
     def test_a_wakeup_counts_once_and_only_for_the_waker(self):
         for backend in ("bpf", "perf"):
             with self.subTest(backend):

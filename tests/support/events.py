@@ -56,8 +56,7 @@ class EventChecks:
         own = {stack: weight for stack, weight in stacks.items()
                if not any("irq" in frame or "sysvec" in frame for frame in stack)}
         self.assertEqual(under(own, "waker", "futex_wake"), count)
-        # Its 20 outside wakers must be missing. A stray hit may come before the task has a name.
-        self.assertLess(under(stacks) - under(stacks, "known_wakeups"), 5)
+        self.assertEqual({stack[0] for stack in stacks}, {"known_wakeups"})
 
     def assert_failures(self, allocated, output):
         """Of `failed_allocations`. Its exceptions take a little memory of their own."""
