@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { SIZE = 100 << 20 };
+enum { SIZE = 100 << 20, ROUNDS = 2000 };
 
 static void *volatile block;
 
@@ -30,6 +30,15 @@ FRAME static void each_function(void)
         block = NULL;
         block = realloc(block, 300);
     }
+}
+
+/* Each call has a large stack of its own, which fills the buffer of a reader that stalls. */
+FRAME static void from_large_frame(int round)
+{
+    volatile char frame[200000 + 16 * round];
+    frame[0] = 0;
+    touch(malloc(SIZE / ROUNDS), SIZE / ROUNDS);
+    frame[1] = 0;
 }
 
 /* A filter that kills for uretprobe, as one does that is older than that system call. */
@@ -63,6 +72,8 @@ int main(int argc, char **argv)
             touch(block, SIZE);
         wait(NULL);
     }
+    for (int i = 0; i < ROUNDS && strcmp(mode, "deep") == 0; i++)
+        from_large_frame(i);
     if (strcmp(mode, "huge") == 0)
         block = malloc((size_t)500 << 30);
     if (strcmp(mode, "seccomp") == 0)

@@ -123,6 +123,7 @@ class Memory(EventChecks, Scenario):
         self.command("g++", "-O2", "own.cc", "-o", "own")
         self.assertEqual(under(self.record("-e", "alloc", "-e", "leaks", "./own"), "main"), 4)
         self.assert_problem(self.info("profile.wick"), "3 sampled allocations were not seen")
+        self.assertIn("the event alloc shows", str(self.info("profile.wick")["problems"]))
 
     @slow
     def test_what_is_held_survives_sigkill_and_a_refusal_still_does_not_count(self):
@@ -228,6 +229,19 @@ class Allocators(EventChecks, Scenario):
 
     def test_mimalloc_by_its_own_names(self):
         self.check(None, None, compile_program("mimalloc_calls.c", "-lmimalloc"))
+
+    @slow
+    def test_mimalloc_is_probed_only_for_a_target_that_uses_it(self):
+        """It alone needs probes of returns, and each probe event is slow to remove."""
+        program = compile_program("mimalloc_calls.c", "-lmimalloc")
+        listing = ("unshare --mount sh -c 'mount -t tracefs none /sys/kernel/tracing; "
+                   "cat /sys/kernel/tracing/uprobe_events' | grep :wick_${PPID}_ | cut -c1")
+        for words, kinds in (([], {"p"}), ([program], {"p", "r"})):
+            said = self.wick("record", "-e", "alloc", "sh", "-c", listing, *words).stdout
+            self.assertEqual(set(said.split()), kinds)
+        self.write("script", f"{program}\n")
+        self.record("-e", "alloc", "sh", "script")
+        self.assert_problem(self.info("profile.wick"), "its first allocations are missing")
 
     @slow
     def test_mimalloc_in_the_place_of_malloc(self):
@@ -339,6 +353,30 @@ class UnseenMemory(EventChecks, Scenario):
         script = "; ".join(f"{program} {mode}" for mode in ("aligned", "malloc", "fork"))
         for event in ("alloc", "leaks"):
             self.assertNotIn("grew", self.problems(event, "sh", "-c", script))
+
+    @slow
+    def test_what_is_left_out_on_purpose_raises_no_alarm(self):
+        self.assertNotIn("grew", self.problems("alloc", "--alloc-interval", "1GiB",
+                                               compile_program("known_growth.c"), "malloc"))
+        script = """import sys, threading
+def grow():
+    global held
+    held = b"x" * (100 << 20)
+for _ in sys.stdin:
+    first = b"x" * (1 << 20)
+    other = threading.Thread(target=grow)
+    other.start()
+    other.join()
+    second = b"x" * (1 << 20)"""
+        target = self.spawn("python3", "-c", "print(flush=True)\n" + script,
+                            stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        target.stdout.readline()
+        recorder = self.spawn(WICK, "record", "-e", "alloc", "-t", target.pid, "-o", "thread.wick")
+        wait_until((self.dir / "thread.wick").exists, "the recording to start")
+        target.communicate(b"\n")
+        self.assertEqual(recorder.wait(), 0)
+        self.assertGreater(under(self.folded("thread.wick")), 2 << 20)
+        self.assertNotIn("grew", str(self.info("thread.wick")["problems"]))
 
     @slow
     def test_go(self):

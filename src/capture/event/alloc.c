@@ -187,9 +187,12 @@ static struct error *update(struct collector *collector, bool present)
     struct allocations *self = collector->state;
     while (collector->recording->finished && self->open_calls.count)
         end_call(self, (uint32_t)map_next(&self->open_calls, &(size_t){0})->key, true);
+    /* Without losses, the function left by a way that has no probe. */
+    bool lost = collector->backend->type->count(collector->backend, collector, ALLOCATED).lost;
     if (self->unseen_returns && collector_event(collector, LEAKED))
         set_problem(collector->recording, "unseen returns", collector->name,
-                    remedy_for(CAUSE_MANY_ALLOCATIONS),
+                    lost ? remedy_for(CAUSE_MANY_ALLOCATIONS)
+                         : "the event alloc shows where they were made",
                     "%s sampled allocations were not seen to return, so leaks lacks their blocks",
                     format_count(self->unseen_returns).text);
     uint64_t oversized = programs_losses(programs_of(collector->backend)).oversized_requests;
@@ -200,7 +203,7 @@ static struct error *update(struct collector *collector, bool present)
                     "here, and those are not counted",
                     format_count(oversized).text,
                     format_bytes((double)collector->plan->settings.largest_block).text);
-    TRY(growth_report(&self->growth, collector));
+    TRY(growth_report(&self->growth, collector, self->interval));
     if (collector_event(collector, LEAKED))
         TRY(leaks_update(&self->leaks, collector, LEAKED));
     return user_probes_update(&self->probes.probes);

@@ -1,6 +1,7 @@
 /* The margins are wide, since stacks, static data and an allocator's free lists are memory too. */
 #include "capture/event/growth.h"
 
+#include "capture/backend.h"
 #include "ingest/procfs.h"
 
 enum { MARGIN_FACTOR = 2, MARGIN_BYTES = 32 << 20, BLOCK_OVERHEAD = 32 };
@@ -92,7 +93,18 @@ static struct error *forget_ended_processes(struct growth *growth,
     return NULL;
 }
 
-struct error *growth_report(struct growth *growth, struct collector *collector)
+/* What a process may have allocated with no sample to show for it: by chance, or through losses. */
+static uint64_t unsampled_bytes(const struct collector *collector, uint64_t interval)
+{
+    enum { INTERVALS_BY_CHANCE = 8 };
+    struct backend *backend = collector->backend;
+    /* Each CPU carries some bytes over to its next sample. */
+    size_t cpus = collector->recording->target.online.count;
+    return (INTERVALS_BY_CHANCE + cpus) * interval +
+           backend->type->count(backend, collector, 0).lost_weight;
+}
+
+struct error *growth_report(struct growth *growth, struct collector *collector, uint64_t interval)
 {
     struct recording *recording = collector->recording;
     TRY(forget_ended_processes(growth, recording));
@@ -101,8 +113,9 @@ struct error *growth_report(struct growth *growth, struct collector *collector)
     for (const struct map_slot *slot; (slot = map_next(&growth->processes, &position));)
         keep_worst(&worst, map_value_pointer(slot->value));
     bool leaks = collector->plan->settings.leaks;
-    /* With only some CPUs, most calls are left out on purpose. */
-    bool missing = unexplained(&worst) && !recording->options->cpus.count;
+    /* With only some CPUs or threads, most calls are left out on purpose. */
+    bool missing = !recording->options->cpus.count && recording->target.follows_threads &&
+                   unexplained(&worst) > MARGIN_FACTOR * unsampled_bytes(collector, interval);
     set_problem(
         recording, "unseen memory", collector->name,
         missing ? "the event page-faults shows the code that first touches that memory" : NULL,

@@ -32,4 +32,5 @@ must_check struct error *growth_take_resident(struct growth *growth,
 must_check struct error *
 growth_take_allocation(struct growth *growth, const struct occurrence *call, const uint64_t *held);
 /* Sets or clears the profile's problem, and forgets the processes that have ended. */
-must_check struct error *growth_report(struct growth *growth, struct collector *collector);
+must_check struct error *growth_report(struct growth *growth, struct collector *collector,
+                                       uint64_t interval);

@@ -8,10 +8,13 @@
 #include "capture/probe/exits.h"
 #include "capture/probe/return_probes.h"
 
-/* Whatever a script or a child may turn out to use. An unused probe costs nothing. */
+/*
+ * Whatever a script or a child may turn out to use. An unused probe costs nothing, but mimalloc
+ * needs four probe events of its own, so it is probed only once the target is known to use it.
+ */
 static const char *const usual_libraries[] = {
-    "libc",        "ld-musl-x86_64", "ld-musl-aarch64",    "libjemalloc",
-    "libmimalloc", "libtcmalloc",    "libtcmalloc_minimal"};
+    "libc",        "ld-musl-x86_64", "ld-musl-aarch64",
+    "libjemalloc", "libtcmalloc",    "libtcmalloc_minimal"};
 
 enum hidden_heap { HEAP_OF_GO = 1, HEAP_WITHOUT_SYMBOLS };
 
@@ -157,12 +160,12 @@ struct error *allocator_probes_open(struct allocator_probes *self, struct collec
     return arm_defined(self);
 }
 
-static bool is_usual_library(const char *path)
+static bool is_allocator_library(const char *path)
 {
     for (size_t i = 0; i < ARRAY_SIZE(usual_libraries); i++)
         if (binary_has_name(path, usual_libraries[i]))
             return true;
-    return false;
+    return binary_has_name(path, "libmimalloc");
 }
 
 static struct error *meet_mapping(struct allocator_probes *self, const struct record *mapping)
@@ -177,7 +180,7 @@ static struct error *meet_mapping(struct allocator_probes *self, const struct re
         report_hidden_heap(collector, (enum hidden_heap)(*heap), mapping->map.path);
     bool is_new = self->allocator_count > allocators_before;
     TRY_ALLOC(!is_new || map_set(&self->late_files, file, 0));
-    if (is_new || (self->search.missed > missed_before && is_usual_library(mapping->map.path)))
+    if (is_new || (self->search.missed > missed_before && is_allocator_library(mapping->map.path)))
         set_problem(collector->recording, "late allocator", collector->name,
                     "name that file, or its container's root folder, in the command; or record "
                     "the program that uses it directly",
