@@ -29,7 +29,8 @@ static const char *const words[CAUSE_COUNT] = {
     [CAUSE_MANY_ALLOCATIONS] = "raise --alloc-interval",
     [CAUSE_NO_TICKS] = "no timer fired in the rest, and wick can't tell why; where the machine has "
                        "it, -e cycles also sees the time when interrupts are off",
-    [CAUSE_MEMORY_BUDGET] = "record to a file to keep them all: wick record -o FILE",
+    [CAUSE_MEMORY_BUDGET] = "to keep them all, record to a file with `wick record -o FILE`, or "
+                            "save the stream and open that",
 
     [CAUSE_NO_TARGET] = "give a command, -p PID or -a",
     [CAUSE_SEVERAL_TARGETS] = "choose one target: -p and -t, -a, or --cgroup",
