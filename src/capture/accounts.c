@@ -1,6 +1,7 @@
 #include "capture/accounts.h"
 
 #include "capture/doctor/refusal.h"
+#include "capture/target/system.h"
 #include "ingest/overload.h"
 
 #include <math.h>
@@ -125,12 +126,21 @@ static const char *what_is_unseen(const struct accounts *accounts, const struct 
                : ": time in the kernel and very short processes are seen only with privileges";
 }
 
+/* Under a limit of one sample for each scheduler tick, the kernel holds any rate back. */
+static const char *remedy_for_throttling(const struct event *event)
+{
+    enum { MOST_TICKS_PER_SECOND = 1000 };
+    if (kernel_setting("perf_event_max_sample_rate", HIGHEST_FREQUENCY) <= MOST_TICKS_PER_SECOND)
+        return "as root, run `sysctl kernel.perf_event_max_sample_rate=100000`";
+    return remedy_for(cause_of_haste(event) ?: CAUSE_HIGH_RATE);
+}
+
 static const char *remedy_for_shortfall(const struct accounts *accounts, const struct event *event)
 {
     if (event->lost)
         return remedy_for_overload(accounts->recording->profile);
     if (event->throttled)
-        return remedy_for(CAUSE_HIGH_RATE);
+        return remedy_for_throttling(event);
     if (!accounts->recording->sees_kernel)
         return remedy_for(cause_of_refusal(CAP_PERFMON, CAUSE_NOT_ROOT));
     if (!accounts->backend->type->runs_programs)
@@ -180,8 +190,7 @@ static void report_losses(struct accounts *accounts, struct collector *collector
                 format_count(lost).text, collector->name);
     set_problem(
         accounts->recording, "throttled", collector->name,
-        throttled ? remedy_for(cause_of_haste(collector_event(collector, 0)) ?: CAUSE_HIGH_RATE)
-                  : NULL,
+        throttled ? remedy_for_throttling(collector_event(collector, 0)) : NULL,
         "the kernel held the sampling of %s back %s times (kernel.perf_event_max_sample_rate)",
         collector->name, format_count(throttled).text);
 }

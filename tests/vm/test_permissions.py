@@ -108,6 +108,20 @@ class Permissions(guest.GuestScenario):
         self.assertIn("sampling at 250 Hz, not 999", self.sh("wick record -- true").stderr)
         self.mend("sample-rate")
 
+    def test_a_timer_that_the_kernel_holds_back(self):
+        def remedies(backend, rate, before=":"):
+            self.sh(f"wick record --backend {backend} -F {rate} -- sh -c '{before}; spinner 100'")
+            return " ".join(problem["fix"] for problem in self.guest_info()["problems"]
+                            if "held the sampling" in problem["what"])
+
+        lowering = "sysctl -w kernel.perf_event_max_sample_rate="
+        self.set_kernel(2)
+        self.assertIn("lower the rate with -F", remedies("perf", 2999, f"{lowering}1100"))
+        self.assertEqual(remedies("perf", 99), "")
+        self.set_kernel(2)
+        self.follow(remedies("bpf", 999, f"{lowering}250"))
+        self.assertEqual(remedies("bpf", 999), "")
+
     def test_root_is_told_the_setting_that_hides_the_kernels_names(self):
         self.set_kernel(2, restrict=2)
         said = self.sh(f"wick record -F 199 -- {IN_KERNEL}").stderr
