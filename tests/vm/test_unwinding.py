@@ -48,7 +48,7 @@ def arm_libraries():
 class Unwinding(guest.GuestScenario):
     cpus = guest.STEADY
     programs = {"hard_places": ("hard_places.c",), "known_shares": ("known_shares.c",),
-                "other_stacks": ("other_stacks.c",)}
+                "other_stacks": ("other_stacks.c",), "large_frames": ("large_frames.c",)}
 
     @classmethod
     def files(cls):
@@ -72,7 +72,14 @@ class Unwinding(guest.GuestScenario):
                           privileged=False)
 
     def test_other_stacks_never_give_a_wrong_caller(self):
-        check_other_stacks(self, self.stacks_of("other_stacks 150"))
+        stacks = self.stacks_of("other_stacks 150")
+        check_other_stacks(self, stacks)
+        self.assertEqual({stack[1] for stack in stacks if "on_signal_stack" in stack}, {"_start"})
+
+    def test_no_frame_is_too_large(self):
+        stacks = self.stacks_of("large_frames 400", rate=53)
+        self.assertEqual({stack[-3:] for stack in stacks if "huge" in stack and stack[-1] == "spin"},
+                         {("main", "huge", "spin"), ("in_thread", "huge", "spin")})
 
     def test_a_large_stripped_program_from_its_first_instruction_to_its_last(self):
         self.sh("seq 12000 | sed 's/./&;/g; s/;$/ 1/' >stacks.folded")
