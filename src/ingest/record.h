@@ -35,6 +35,8 @@ struct large_frames {
     } items[3];
     /* Not 0: the thread's own stack was copied in case of a large frame, but it runs on another. */
     uint64_t runs_fibres;
+    /* A signal stack with SS_AUTODISARM, which the kernel forgets while a handler runs on it. */
+    uint64_t signal_stack, signal_stack_size;
 };
 
 struct sample_record {

@@ -1,6 +1,10 @@
-/* other_stacks MILLISECONDS: spends that time on a signal stack, and again on a fibre's. */
+/*
+ * other_stacks MILLISECONDS: spends that time on a signal stack, and again on a fibre's. With a
+ * second argument, the signal stack has SS_AUTODISARM.
+ */
 #include "own_frames.h"
 
+#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <ucontext.h>
@@ -40,6 +44,7 @@ int main(int argc, char **argv)
     static stack_t stack = {.ss_size = STACK_SIZE};
     milliseconds = argc > 1 ? atof(argv[1]) : 100;
     stack.ss_sp = malloc(STACK_SIZE);
+    stack.ss_flags = argc > 2 ? INT_MIN : 0;
     sigaltstack(&stack, NULL);
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal_stack, .sa_flags = SA_ONSTACK},
               NULL);

@@ -1,5 +1,6 @@
 """Stacks that are deep, hold large frames, or go on from a signal stack."""
 
+from exact_paths import check_disarmed_stack
 from harness import (PROGRAMS, WICK, Scenario, build_with, compile_program, need, need_root,
                      optimised_only, share_of, slow)
 
@@ -28,6 +29,10 @@ class LargeStacks(Scenario):
         self.assertTrue(handlers)
         for stack in handlers:
             self.assertEqual((stack[1], stack[4:6]), ("_start", ("main", "interrupted")))
+
+    @slow
+    def test_a_signal_stack_that_disarms_itself(self):
+        check_disarmed_stack(self, self.spinning(compile_program("other_stacks.c"), 800, "disarm"))
 
     @slow
     def test_rustc(self):

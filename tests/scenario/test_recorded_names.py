@@ -94,8 +94,9 @@ class Programs(NamesScenario):
     def test_two_builds_that_overwrite_each_other_keep_their_own_names(self):
         builds = [inlined(), inlined("-Douter=impostor", "-Dinner=other_inner")]
         # The second keeps an old time, as with cp -p.
-        stacks = self.record("--", "sh", "-c", 'for i in 1 2; do cp "$1" app; ./app 300; cp "$2" app; '
-                             'touch -d yesterday app; ./app 300; done; cp "$1" app', "sh", *builds)
+        stacks = self.record("--", "sh", "-c", 'for i in 1 2; do cp "$1" app; ./app 300; '
+                             'cp "$2" app; touch -d yesterday app; ./app 300; done; cp "$1" app',
+                             "sh", *builds)
         own = {stack: weight for stack, weight in stacks.items() if stack[0] == "app"}
         for chain in [CHAIN[1:], ("impostor", "middle", "other_inner")]:
             self.assertGreater(share_of(own, lambda stack: stack[-3:] == chain), 0.44, own)

@@ -103,6 +103,13 @@ def check_hard_places(case, stacks, plugins=(), privileged=True):
     case.assertLessEqual(weight_of(cut), 0.01 * weight_of(stacks), [stack[:8] for stack in cut])
 
 
+def check_disarmed_stack(case, stacks):
+    """Of other_stacks.c with SS_AUTODISARM: stacks are cut only until wick has seen one."""
+    check_other_stacks(case, stacks)
+    handlers = {stack: weight for stack, weight in stacks.items() if "on_signal_stack" in stack}
+    case.assertGreater(share_of(handlers, lambda stack: stack[1] == "_start"), 0.3, handlers)
+
+
 def check_other_stacks(case, stacks):
     """Of other_stacks.c: neither a signal stack nor a fibre gives a wrong caller."""
     for place in ("on_signal_stack", "on_fibre"):

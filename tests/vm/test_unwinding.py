@@ -7,8 +7,8 @@ from pathlib import Path
 import guest
 from bare_paths import (BUSYBOX_WORK, DEEP_THREADS, NO_TABLES, busybox_arguments, check_misled,
                         check_shapes, with_names)
-from exact_paths import (check_hard_places, check_known_shares, check_other_stacks,
-                         check_roots, entry_frame, own_paths)
+from exact_paths import (check_disarmed_stack, check_hard_places, check_known_shares,
+                         check_other_stacks, check_roots, entry_frame, own_paths)
 from harness import ROOT, cached_build, compile_program, share_of, weight_of
 
 SIGNED = "-mbranch-protection=standard"
@@ -76,10 +76,13 @@ class Unwinding(guest.GuestScenario):
         check_other_stacks(self, stacks)
         self.assertEqual({stack[1] for stack in stacks if "on_signal_stack" in stack}, {"_start"})
 
+    def test_a_signal_stack_that_disarms_itself(self):
+        check_disarmed_stack(self, self.stacks_of("other_stacks 2000 disarm", rate=53))
+
     def test_no_frame_is_too_large(self):
         stacks = self.stacks_of("large_frames 400", rate=53)
-        self.assertEqual({stack[-3:] for stack in stacks if "huge" in stack and stack[-1] == "spin"},
-                         {("main", "huge", "spin"), ("in_thread", "huge", "spin")})
+        paths = {stack[-3:] for stack in stacks if stack[-2:] == ("huge", "spin")}
+        self.assertEqual(paths, {("main", "huge", "spin"), ("in_thread", "huge", "spin")})
 
     def test_a_large_stripped_program_from_its_first_instruction_to_its_last(self):
         self.sh("seq 12000 | sed 's/./&;/g; s/;$/ 1/' >stacks.folded")

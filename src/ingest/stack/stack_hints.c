@@ -60,6 +60,58 @@ static struct large_frames find_large_frames(const struct unwind_result *unwound
     return found;
 }
 
+/* A signal's frame names its stack, within the first few words. False unless that is disarmed. */
+static bool find_signal_stack(const struct sample_record *sample,
+                              const struct unwind_result *unwound, struct large_frames *found)
+{
+    enum { REACH = 160, AUTODISARM_BIT = 31 };
+    size_t trampoline = 1; /* it follows the outermost frame that was interrupted */
+    while (trampoline < unwound->count &&
+           !(unwound->frames[trampoline - 1].flags & UNWIND_INTERRUPTED))
+        trampoline++;
+    if (trampoline >= unwound->count || !sample->stack)
+        return false;
+    const struct stack_copy copy = {sample->stack, sample->stack_size, sample->stack_address,
+                                    sample->gaps, sample->gap_count};
+    uint64_t sp = unwound->frames[trampoline].sp;
+    for (uint64_t offset = 0; offset < REACH; offset += 16) {
+        struct {
+            uint64_t base, flags, size;
+        } named;
+        const uint8_t *bytes = stack_find(&copy, sp + offset, sizeof(named));
+        if (!bytes)
+            break;
+        memcpy(&named, bytes, sizeof(named));
+        if (named.flags >> AUTODISARM_BIT & 1 && named.base && sp - named.base < named.size &&
+            named.size <= UINT32_MAX) {
+            found->signal_stack = named.base;
+            found->signal_stack_size = named.size;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void tell(const struct ingest_listener *listener, uint32_t tid,
+                 const struct large_frames *found, struct told_frames *told)
+{
+    if (told->tid == tid && memcmp(&told->frames, found, sizeof(*found)) == 0)
+        return;
+    *told = (struct told_frames){tid, *found};
+    listener->large_frames(listener->context, tid, found);
+}
+
+void tell_signal_stack(const struct ingest_listener *listener, uint32_t tid,
+                       const struct sample_record *sample, const struct unwind_result *unwound,
+                       struct told_frames *told)
+{
+    if (likely(unwound->end == UNWIND_ROOT) || !listener->large_frames)
+        return;
+    struct large_frames found = told->tid == tid ? told->frames : (struct large_frames){0};
+    if (find_signal_stack(sample, unwound, &found))
+        tell(listener, tid, &found, told);
+}
+
 void tell_large_frames(const struct ingest_listener *listener, uint32_t tid,
                        const struct sample_record *sample, const struct unwind_result *unwound,
                        const struct unwind_history *history, struct told_frames *told)
@@ -76,8 +128,9 @@ void tell_large_frames(const struct ingest_listener *listener, uint32_t tid,
             return;
         found.runs_fibres = sample->stack_cut || (told->tid == tid && told->frames.runs_fibres);
     }
-    if (told->tid == tid && memcmp(&told->frames, &found, sizeof(found)) == 0)
-        return;
-    *told = (struct told_frames){tid, found};
-    listener->large_frames(listener->context, tid, &found);
+    if (told->tid == tid) {
+        found.signal_stack = told->frames.signal_stack;
+        found.signal_stack_size = told->frames.signal_stack_size;
+    }
+    tell(listener, tid, &found, told);
 }

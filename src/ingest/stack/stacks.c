@@ -322,6 +322,7 @@ static struct error *unwind_sample(struct stack_builder *builder, struct task *t
     TRY_ALLOC(unwind(&request, &builder->last->unwound, &builder->unwound));
     const struct ingest_listener *listener = &builder->options->listener;
     tell_stack_top(listener, task, sample, &builder->unwound);
+    tell_signal_stack(listener, task->tid, sample, &builder->unwound, &builder->last->told);
     tell_large_frames(listener, task->tid, sample, &builder->unwound, &builder->last->unwound,
                       &builder->last->told);
     return NULL;

@@ -71,20 +71,31 @@ static long find_signal_frame(__u32 index, void *argument)
 /* Global, as is fit_plan: a program and all that it calls at once share 512 bytes of stack. */
 __noinline int add_interrupted_stack(struct plan *plan, struct copy_gaps *gaps)
 {
-    if (!plan || !gaps || plan->end - plan->start > STACK_COPY_LIMIT / 4)
+    if (!plan || !gaps)
         return 0;
     struct task_struct *task = (struct task_struct *)plan->task;
     struct signal_search search = {BPF_CORE_READ(task, sas_ss_sp),
                                    BPF_CORE_READ(task, sas_ss_size)};
+    if (plan->top_kind != TOP_OF_SIGNAL_STACK) {
+        __u32 tid = plan->tid;
+        struct frame_insides *known = bpf_map_lookup_elem(&large_frames, &tid);
+        if (!known || plan->start + RED_ZONE - known->signal_stack >= known->signal_stack_size)
+            return 0;
+        search.base = known->signal_stack;
+        search.size = known->signal_stack_size;
+    }
+    if (search.base + search.size - plan->start > STACK_COPY_LIMIT / 4)
+        return 0;
     bpf_loop(SIGNAL_FRAME_REACH / 16, find_signal_frame, &search, 0);
     __u64 sp = search.found, top = BPF_CORE_READ(task, mm, start_stack) + sizeof(__u64);
     if (top - sp >= MAIN_STACK_GAP)
         top = BPF_CORE_READ(task, THREAD_POINTER);
     if (!sp || top - sp >= MAIN_STACK_GAP)
         return 0;
-    add_gap(&(struct gap_maker){gaps, page_of(plan->start)}, 0, page_of(plan->end + COPY_STEP - 1),
-            page_of(sp - RED_ZONE));
+    add_gap(&(struct gap_maker){gaps, page_of(plan->start)}, 0,
+            page_of(search.base + search.size + COPY_STEP - 1), page_of(sp - RED_ZONE));
     plan->end = top;
+    plan->top_kind = TOP_OF_SIGNAL_STACK;
     return 0;
 }
 

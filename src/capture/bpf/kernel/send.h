@@ -214,7 +214,7 @@ static __always_inline bool send_sample(void *context, struct task_struct *task,
     struct copy copy = {.start = 0};
     plan_user_stack(task, elsewhere, &plan);
     plan.task = as_number(task);
-    if (plan.top_kind == TOP_OF_SIGNAL_STACK && !elsewhere)
+    if (plan.top_kind != TOP_KNOWN && !elsewhere)
         add_interrupted_stack(&plan, &copy.gaps);
     fit_plan(&plan, &copy.gaps, backlog);
     __u64 copied = elsewhere ? 0 : plan.end - plan.start + plan.chain * sizeof(__u64);

@@ -208,7 +208,7 @@ struct frame_insides {
     struct frame_inside {
         __u64 start, end, return_slot, return_address;
     } items[MOST_LARGE_FRAMES];
-    __u64 runs_fibres;
+    __u64 runs_fibres, signal_stack, signal_stack_size;
 };
 
 /* The kernel chain follows it; then come the user chain and the stack, at their offsets. */
