@@ -251,6 +251,9 @@ struct error *capture_start(struct capture *capture)
     profile_set_attribute(profile, ATTRIBUTE_STARTED, started);
     recording->time = profile->start_time = profile->end_time = capture_now(capture);
     capture->accounts.interval_start.time = capture->start_time = recording->time;
+    /* The first waits may last to the end, so their runtimes must be known before they are seen. */
+    if (capture->plan.settings.wait_collector && recording->target.kind != TARGET_COMMAND)
+        TRY(dispatch_running_processes(&capture->dispatch));
     TRY(capture->backend->type->start(capture->backend));
     /* Records of new mappings are already flowing, so nothing falls between them and this. */
     if (!target_is_tasks(&recording->target))

@@ -46,7 +46,8 @@ static void append_json_problem(struct buffer *text, bool first, const char *wha
 static struct error *append_json(const struct profile *profile, struct buffer *text)
 {
     static const char *const attributes[] = {ATTRIBUTE_BACKEND, ATTRIBUTE_TARGET,
-                                             ATTRIBUTE_ARCHITECTURE, ATTRIBUTE_KERNEL};
+                                             ATTRIBUTE_ARCHITECTURE, ATTRIBUTE_KERNEL,
+                                             ATTRIBUTE_RUNTIMES};
     text_append_member(text, "{", "format", profile->format);
     for (size_t i = 0; i < ARRAY_SIZE(attributes); i++)
         text_append_member(text, ", ", attributes[i], profile_attribute(profile, attributes[i]));
@@ -155,6 +156,7 @@ static struct error *append_text(const struct profile *profile, struct buffer *t
     append_row(text, "Target", profile_attribute(profile, ATTRIBUTE_TARGET));
     append_row(text, "Machine", profile_attribute(profile, ATTRIBUTE_ARCHITECTURE));
     append_row(text, "Kernel", profile_attribute(profile, ATTRIBUTE_KERNEL));
+    append_row(text, "Runtimes", profile_attribute(profile, ATTRIBUTE_RUNTIMES));
     append_start(profile, text);
     uint64_t duration = profile_duration(profile);
     append_row(text, "Duration", duration ? format_duration((double)duration).text : NULL);

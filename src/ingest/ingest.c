@@ -142,8 +142,7 @@ struct error *ingest_resolve(struct ingest *ingest, const struct record *record,
     *result = (struct resolved_record){record, 0, task_row(&ingest->tasks, task)};
     TRY(stack_builder_build(&ingest->stacks, task, record, &result->stack));
     if (!sample->snapshot.size)
-        TRY(runtimes_remind(&ingest->stacks.runtimes, &ingest->options.listener, task->process,
-                            record->time));
+        TRY(runtimes_remind(&ingest->options.listener, task->process, record->time));
     /* A caller in no known mapping: too late for this sample, but not for the next. */
     enum unwind_end end = ingest->stacks.unwound.end;
     if (sample->registers && (end == UNWIND_BAD_ROWS || end == UNWIND_NO_ROWS))
@@ -187,7 +186,7 @@ static struct error *open_mapped_file(struct ingest *ingest, const struct record
                                       struct mapped_file **file)
 {
     TRY(file_set_get(&ingest->files, record, file));
-    return runtimes_announce(&ingest->stacks.runtimes, &ingest->options.listener, record, *file);
+    return runtimes_announce(&ingest->options.listener, record, *file);
 }
 
 /* FILE is what file_set_get gave for a mapping. */
@@ -204,7 +203,7 @@ static struct error *handle(struct ingest *ingest, const struct record *record,
         return task_set_name(&ingest->tasks, record);
     case RECORD_FORK:
         TRY(task_set_fork(&ingest->tasks, record));
-        return runtimes_remind(&ingest->stacks.runtimes, &ingest->options.listener,
+        return runtimes_remind(&ingest->options.listener,
                                task_set_find_process(&ingest->tasks, record->pid), record->time);
     case RECORD_EXIT:
         task_set_exit(&ingest->tasks, record);

@@ -13,7 +13,7 @@ void runtimes_deinit(struct runtimes *runtimes)
 {
     vector_deinit(&runtimes->tallies);
     vector_deinit(&runtimes->stack.frames);
-    buffer_deinit(&runtimes->scratch);
+    buffer_deinit(&runtimes->snapshot);
     free(runtimes->memory);
 }
 
@@ -28,36 +28,35 @@ static bool find_bias(const struct map_record *map, const struct mapped_file *fi
     return true;
 }
 
-static struct error *announce(struct runtimes *runtimes, const struct ingest_listener *listener,
+static struct error *announce(const struct ingest_listener *listener,
                               const struct runtime_process *process, uint64_t time, bool replaces)
 {
     const struct runtime_type *type = process->file->type;
     if (!listener->runtime || !process->file->supported || !type->describe)
         return NULL;
-    buffer_clear(&runtimes->scratch);
-    type->describe(process, time, &runtimes->scratch);
-    TRY(buffer_check(&runtimes->scratch));
-    listener->runtime(
-        listener->context,
-        &(struct runtime_notice){process->pid, type->map_name, runtimes->scratch.data, replaces});
+    cleanup_buffer struct buffer value = {0};
+    type->describe(process, time, &value);
+    TRY(buffer_check(&value));
+    listener->runtime(listener->context,
+                      &(struct runtime_notice){process->pid, type->map_name, value.data, replaces});
     return NULL;
 }
 
-struct error *runtimes_remind(struct runtimes *runtimes, const struct ingest_listener *listener,
-                              struct process *process, uint64_t time)
+struct error *runtimes_remind(const struct ingest_listener *listener, struct process *process,
+                              uint64_t time)
 {
     if (!process || !process->runtime || time < process->next_reminder)
         return NULL;
     process->next_reminder = time + REMINDER_INTERVAL;
-    return announce(runtimes, listener, process->runtime, time, false);
+    return announce(listener, process->runtime, time, false);
 }
 
-struct error *runtimes_announce(struct runtimes *runtimes, const struct ingest_listener *listener,
-                                const struct record *record, struct mapped_file *file)
+struct error *runtimes_announce(const struct ingest_listener *listener, const struct record *record,
+                                struct mapped_file *file)
 {
     struct runtime_process process = {file ? file->runtime : NULL, record->pid};
     return find_bias(&record->map, file, &process.bias)
-               ? announce(runtimes, listener, &process, record->time, true)
+               ? announce(listener, &process, record->time, true)
                : NULL;
 }
 
@@ -84,12 +83,12 @@ struct error *runtimes_poll(struct runtimes *runtimes, const struct process *pro
     if (!runtimes->memory)
         TRY_ALLOC(runtimes->memory = malloc(sizeof(*runtimes->memory)));
     memory_open(runtimes->memory, record->tid);
-    buffer_clear(&runtimes->scratch);
+    buffer_clear(&runtimes->snapshot);
     TRY(runtime->file->type->poll(runtime, runtimes->memory, record->time, sample->stack_address,
-                                  &runtimes->scratch));
-    sample->snapshot.bytes = runtimes->scratch.data;
-    sample->snapshot.size = runtimes->scratch.length;
-    return buffer_check(&runtimes->scratch);
+                                  &runtimes->snapshot));
+    sample->snapshot.bytes = runtimes->snapshot.data;
+    sample->snapshot.size = runtimes->snapshot.length;
+    return buffer_check(&runtimes->snapshot);
 }
 
 static struct error *count(struct runtimes *runtimes, const struct runtime_file *file, bool polled)

@@ -17,18 +17,16 @@ struct runtimes {
     VECTOR(struct runtime_tally) tallies;
     struct script_stack stack; /* of the sample at hand */
     struct memory *memory;
-    struct buffer scratch;
+    struct buffer snapshot; /* that was last polled */
 };
 
 void runtimes_deinit(struct runtimes *runtimes);
 
 /* Tells LISTENER if the RECORD_MAP is of a runtime, without waiting for that record's turn. */
-must_check struct error *runtimes_announce(struct runtimes *runtimes,
-                                           const struct ingest_listener *listener,
+must_check struct error *runtimes_announce(const struct ingest_listener *listener,
                                            const struct record *record, struct mapped_file *file);
 /* Tells it again, now and then, of a process that it may have missed, such as an early fork. */
-must_check struct error *runtimes_remind(struct runtimes *runtimes,
-                                         const struct ingest_listener *listener,
+must_check struct error *runtimes_remind(const struct ingest_listener *listener,
                                          struct process *process, uint64_t time);
 /* In its turn: if it is of a runtime, PROCESS runs that from now on. */
 must_check struct error *runtimes_map(struct task_set *tasks, struct process *process,

@@ -1,6 +1,7 @@
-#include "runtime/runtime.h"
+#include "runtime/python/python.h"
 
 static const struct runtime_type *const runtimes[] = {
+    &python_runtime,
     NULL,
 };
 

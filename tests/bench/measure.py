@@ -32,7 +32,7 @@ def words_of(command):
     return [str(word) for word in words]
 
 
-def cost_of(command, alone=False, **options):
+def cost_of(command, alone=False, check=True, **options):
     """Run once. ALONE leaves out the CPU time of its children."""
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     # A child's peak memory starts from its parent's, so that is set back to the present size.
@@ -44,7 +44,7 @@ def cost_of(command, alone=False, **options):
     _, status, usage = os.wait4(process.pid, 0)
     wall = time.perf_counter() - started
     process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
+    if process.returncode and check:
         raise subprocess.CalledProcessError(process.returncode, command)
     return Cost(wall, own_cpu if alone else usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
 

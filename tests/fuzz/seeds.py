@@ -10,6 +10,7 @@ import shutil
 import struct
 
 import perf_file as pf
+import python_images
 from harness import FIXTURES, PROGRAMS, WICK, cached_build, run
 
 FINDINGS = FIXTURES / "fuzz"
@@ -197,6 +198,7 @@ SEEDS = {
     "perf_script": lambda _: fixtures("text/cases/*.in", "fuzz/viewed.txt"),
     "pprof": lambda _: fixtures("pprof/*") + list(map(gzip.decompress, exported("pprof"))),
     "printed_stacks": lambda _: fixtures("text/*.txt", "text/cases/b*.in", "text/cases/s[ty]*.in"),
+    "python": python_images.images,
     "settings": settings,
     "symbol_lists": symbol_lists,
     "system_text": system_text,

@@ -21,6 +21,7 @@ fuzz_target *fuzz_target_named(const char *name)
         {"perf_script", fuzz_perf_script},
         {"pprof", fuzz_pprof},
         {"printed_stacks", fuzz_printed_stacks},
+        {"python", fuzz_python},
         {"settings", fuzz_settings},
         {"symbol_lists", fuzz_symbol_lists},
         {"system_text", fuzz_system_text},

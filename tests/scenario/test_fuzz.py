@@ -14,7 +14,9 @@ ACCEPTED = {"any_format": {"folded"}, "ctf": {"ctf"}, "json_profiles": {"speedsc
             "perf_data": {"perf-data"}, "perf_script": {"perf-script"}, "pprof": {"pprof"},
             "printed_stacks": {"bcc", "bpftrace", "dtrace", "stacks"},
             "backtraces": {"backtraces"}, "wick_file": {"wick"}, "jfr": {"jfr"},
-            "trace": {"trace"}, "firefox": {"firefox"}}
+            "trace": {"trace"}, "firefox": {"firefox"},
+            "python": {f"f (a.py) in 3.{version}, line 8"
+                       for version in (9, 10, 11, 12, 13, "13t", 14, "14t")}}
 
 
 class Replay(Scenario):

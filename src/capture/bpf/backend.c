@@ -57,6 +57,7 @@ static void complete_settings(struct bpf_backend *self, struct settings *setting
     for_each_collector (collector, self->session.dispatch->collectors) {
         struct collector_settings *own = collector_settings(collector);
         own->paced = collector->paced;
+        settings->thins_hits |= !collector->paced;
         own->urgent = collector->trigger;
         own->counts_idle |= target->kind == TARGET_SYSTEM && (collector->paced || options->idle);
         self->only_timers &= collector->paced && !collector->type->handle;
@@ -108,7 +109,7 @@ static void deinit(struct backend *backend)
     programs_destroy(self->programs);
     perf_session_deinit(&self->session);
     close_all(&self->probes);
-    buffer_deinit(&self->reader.stack);
+    packet_reader_deinit(&self->reader);
 }
 
 static struct error *open_backend(struct backend *backend)

@@ -72,6 +72,42 @@ static void set_user_stack(struct packet_reader *reader, const struct sample_pac
     restore_return_address(&reader->stack, packet, registers, sample);
 }
 
+void packet_reader_deinit(struct packet_reader *reader)
+{
+    buffer_deinit(&reader->stack);
+    vector_for_each (snapshot, &reader->snapshots)
+        buffer_deinit(&snapshot->bytes);
+    vector_deinit(&reader->snapshots);
+}
+
+/* A timer may send the same thread's whole snapshot between two parts of a probe's. */
+static struct error *read_snapshot(struct packet_reader *reader,
+                                   const struct snapshot_packet *packet)
+{
+    if (packet->head.cpu >= reader->snapshots.count)
+        TRY_ALLOC(vector_resize(&reader->snapshots, packet->head.cpu + 1U));
+    struct last_snapshot *last = &reader->snapshots.items[packet->head.cpu];
+    bool fits = !packet->position ||
+                (last->tid == packet->head.tid && packet->position <= last->bytes.length);
+    last->tid = fits ? packet->head.tid : 0;
+    last->bytes.length = fits ? packet->position : 0;
+    buffer_append(&last->bytes, packet + 1, packet->head.size - sizeof(*packet));
+    return buffer_check(&last->bytes);
+}
+
+static struct error *set_snapshot(struct packet_reader *reader, const struct sample_packet *packet,
+                                  struct record *record)
+{
+    if (packet->flags & SAMPLE_UNCOPIED)
+        return ingest_poll_runtime(reader->dispatch->recording->ingest, record);
+    if (!(packet->flags & SAMPLE_SNAPSHOT) || record->cpu >= reader->snapshots.count)
+        return NULL;
+    const struct last_snapshot *last = &reader->snapshots.items[record->cpu];
+    if (last->tid == record->tid)
+        record->sample.snapshot = (struct runtime_snapshot){last->bytes.data, last->bytes.length};
+    return NULL;
+}
+
 static struct error *read_sample(struct packet_reader *reader, const struct sample_packet *packet,
                                  struct record *record, bool in_order)
 {
@@ -96,6 +132,7 @@ static struct error *read_sample(struct packet_reader *reader, const struct samp
         set_user_stack(reader, packet, &registers, sample);
         sample->gaps = gaps;
         sample->gap_count = convert_gaps(packet, gaps);
+        TRY(set_snapshot(reader, packet, record));
     }
     return dispatch_message(reader->dispatch, record, &packet->head.message, in_order);
 }
@@ -108,6 +145,14 @@ static struct error *read_packet(struct packet_reader *reader, const struct pack
         return read_sample(reader, (const struct sample_packet *)packet, &record, in_order);
     if (packet->form == PACKET_NOTE)
         return dispatch_message(reader->dispatch, &record, &packet->message, in_order);
+    if (packet->form == PACKET_SNAPSHOT)
+        return read_snapshot(reader, (const struct snapshot_packet *)packet);
+    if (packet->form == PACKET_RUNTIME) {
+        record.type = RECORD_RUNTIME;
+        record.runtime.bytes = packet + 1;
+        record.runtime.size = packet->size - sizeof(*packet);
+        return ingest_push(reader->dispatch->recording->ingest, &record);
+    }
     record.type = RECORD_ARGUMENTS;
     record.arguments.text = (const char *)(packet + 1);
     record.arguments.size = packet->size - sizeof(*packet);

@@ -91,7 +91,7 @@ static void choose(struct programs *programs, const struct target *target,
         bpf_program__set_autoload(program_named(programs, *name), true);
     bool tasks = target_is_tasks(target);
     bpf_program__set_autoload(skeleton->progs.on_exec, true);
-    bpf_program__set_autoload(skeleton->progs.on_new_task, tasks || settings->wait_collector);
+    bpf_program__set_autoload(skeleton->progs.on_new_task, true);
     bpf_program__set_autoload(skeleton->progs.charge_at_switch, tasks);
     bpf_program__set_autoload(skeleton->progs.adopt_task,
                               tasks ? target->kind != TARGET_COMMAND

@@ -19,7 +19,7 @@ static __always_inline void sample_hit(void *context, __u64 period, bool in_kern
     struct request request = {.packet.message = {MESSAGE_HIT, collector},
                               .weight = chosen->weight ?: period,
                               .kernel_frames = in_kernel};
-    if (chosen->paced) {
+    if (!settings.thins_hits || chosen->paced) {
         request.packet.message.hit.weight = request.weight;
         send_sample(context, task, &request);
         return;

@@ -1,6 +1,7 @@
 /* Following the target into the tasks and the programs that it starts. */
 #pragma once
 
+#include "capture/bpf/kernel/python.h"
 #include "capture/bpf/kernel/wait.h"
 
 /* A compiler's source file often comes last, after many options. */
@@ -14,6 +15,10 @@ int on_new_task(__u64 *arguments)
     struct task_struct *child = (struct task_struct *)arguments[0];
     struct task_state *state = find_state(parent);
     bool is_process = child->pid == child->tgid;
+    if (is_process)
+        inherit_runtime(pid_of(child), pid_of(parent));
+    if (settings.scope != SCOPE_TASKS && !settings.wait_collector)
+        return 0;
     /* Whether or not recording has begun: a child that is missed now is missed for good. */
     bool followed = settings.scope == SCOPE_TASKS ? state && state->following == FOLLOW_NOW
                                                   : recorded_state(parent) != NULL;
@@ -58,6 +63,7 @@ int on_exec(__u64 *arguments)
 {
     struct task_struct *task = (struct task_struct *)arguments[0];
     struct task_state *state = find_state(task);
+    forget_old_runtime(task);
     if (state) {
         /* A thread that calls exec takes over the main thread's id. */
         bool renumbered = state->tid != state->pid;

@@ -37,13 +37,27 @@ static __always_inline __u64 ring_backlog(void)
 }
 
 /* wick looks several times a second anyway, and each wake-up costs the target an interrupt. */
-static __always_inline __u64 wakeup_flags(__u32 collector, __u64 backlog, __u64 size)
+static __always_inline __u64 wakeup_when_filling(__u64 backlog, __u64 size)
 {
     __u64 unit = settings.ring_size / 8;
-    bool wake = settings.collectors[collector % MOST_COLLECTORS].urgent ||
-                backlog / unit != (backlog + size + 2 * BPF_RINGBUF_HDR_SZ) / unit;
+    bool wake = backlog / unit != (backlog + size + 2 * BPF_RINGBUF_HDR_SZ) / unit;
     return wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 }
+
+static __always_inline __u64 wakeup_flags(__u32 collector, __u64 backlog, __u64 size)
+{
+    return settings.collectors[collector % MOST_COLLECTORS].urgent
+               ? BPF_RB_FORCE_WAKEUP
+               : wakeup_when_filling(backlog, size);
+}
+
+/*
+ * Of the language runtime that the current task runs; see python.h. All give 0 if there is none.
+ * Either of the last two must get what the first gave. It is a call of its own to save stack.
+ */
+__noinline int enter_runtime(void);
+__noinline int send_snapshot(__u32 entered); /* SAMPLE_SNAPSHOT if it was sent */
+__noinline __u64 hash_script_callers(__u32 entered);
 
 /* Global, to be verified once. */
 __noinline int count_loss(__u32 collector, __u32 which, __u64 weight)
@@ -209,6 +223,8 @@ static __always_inline bool send_sample(void *context, struct task_struct *task,
 {
     __u32 collector = request->packet.message.collector;
     bool elsewhere = request->flags & SAMPLE_UNCOPIED;
+    __u32 flags =
+        request->flags | (settings.user_frames && !elsewhere ? send_snapshot(enter_runtime()) : 0);
     __u64 backlog = ring_backlog();
     struct plan plan = {0};
     struct copy copy = {.start = 0};
@@ -236,7 +252,7 @@ static __always_inline bool send_sample(void *context, struct task_struct *task,
     sample->head.message = request->packet.message;
     bpf_probe_read_kernel(sample->name, COMM_SIZE, task->comm);
     sample->cgroup = elsewhere ? 0 : bpf_get_current_cgroup_id();
-    sample->flags = plan.flags | request->flags;
+    sample->flags = plan.flags | flags;
     sample->kernel_depth = 0;
     if (kernel_frames)
         sample->kernel_depth = fill_kernel_chain(context, &copy, task, elsewhere);

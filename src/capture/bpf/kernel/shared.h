@@ -67,6 +67,7 @@ struct settings {
     __u8 scope; /* enum scope */
     __u8 follows_threads, follows_children, marks_pids;
     __u8 user_probes;
+    __u8 thins_hits; /* some collector is not `paced` */
     __u8 idle, kernel_frames, user_frames, some_cpus;
     __u8 cpus[MOST_CPUS / 8];
     struct collector_settings collectors[MOST_COLLECTORS];
@@ -174,6 +175,8 @@ enum packet_form {
     PACKET_NOTE,      /* just the packet */
     PACKET_SAMPLE,    /* struct sample_packet */
     PACKET_ARGUMENTS, /* no message; a new program's command line follows the packet */
+    PACKET_RUNTIME,   /* no message; what a language runtime is to learn follows the packet */
+    PACKET_SNAPSHOT,  /* struct snapshot_packet */
 };
 
 /* How every record in the ring starts. */
@@ -193,6 +196,13 @@ enum sample_flags {
     SAMPLE_UNCOPIED = 8, /* of a task that was not running: `stack_size` bytes are to be fetched */
     SAMPLE_IN_HANDLER = 16, /* its kernel chain starts in the handler of the timer's interrupt */
     SAMPLE_CROWDED = 32,    /* it was cut sooner than usual, because the ring was nearly full */
+    SAMPLE_SNAPSHOT = 64,   /* the last snapshot from this CPU is this sample's, and is whole */
+};
+
+/* A part of a snapshot of a language runtime, whose bytes follow. */
+struct snapshot_packet {
+    struct packet head;
+    __u64 position; /* of those bytes in the whole */
 };
 
 /*

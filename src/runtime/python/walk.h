@@ -1,0 +1,249 @@
+/*
+ * Follows one thread's frames through CPython's memory. This is compiled twice: as eBPF, which
+ * reads a thread while it stands at a sample, and into wick, which polls. So it has no loops but
+ * takes one step at a time, and masks each index where the verifier can see it.
+ *
+ * Whoever includes this defines python_read.
+ */
+#pragma once
+
+#include "runtime/python/layout.h"
+
+#include <stdbool.h>
+
+#define WALK_STEP static inline __attribute__((always_inline))
+
+/* A thread's id is the address of its control block, which lies at most this far below its TLS. */
+enum { CONTROL_BLOCK_SIZE = 4096, HASHED_WORDS = 8 };
+
+struct python_walk {
+    struct python_target target;
+    __u64 thread_pointer;
+    __u64 interpreter, thread; /* the next to try */
+    __u8 is_guess;             /* `thread` did not come from the list, so its `next` is not used */
+    __u8 takes_oldest;   /* `thread_pointer` may be out of date, and this is the main thread */
+    __u64 frame, cframe; /* the next to read */
+    __u64 code, file, file_hash; /* of the last frame */
+
+    __u64 stamp, word, tail[HASHED_WORDS];
+    __u64 frame_words[LARGEST_FRAME / 8], code_words[LARGEST_CODE / 8];
+    struct {
+        __u64 length, hash, state;
+    } text;
+};
+
+/* On failure, BYTES are all zero. */
+WALK_STEP bool python_read(struct python_walk *walk, void *bytes, __u64 size, __u64 address);
+
+/* Or the compiler keeps the addresses of the walk's members on the stack, of which eBPF has little.
+ */
+#define FORGET(value) __asm__ volatile("" : "+r"(value))
+
+/* VALUE, but at most LIMIT, in a way that the verifier follows. */
+WALK_STEP __u64 at_most(__u64 value, const __u64 limit)
+{
+    FORGET(value);
+    return value < limit ? value : limit;
+}
+
+WALK_STEP __u64 python_mix(__u64 hash, __u64 value)
+{
+    hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
+    return hash ^ hash >> 29;
+}
+
+WALK_STEP __u64 read_word(struct python_walk *walk, __u64 address)
+{
+    FORGET(walk);
+    python_read(walk, &walk->word, sizeof(walk->word), address);
+    return walk->word;
+}
+
+/* The member at OFFSET of what was last read, in the low bits. */
+WALK_STEP __u64 frame_member(const struct python_walk *walk, __u64 offset)
+{
+    FORGET(walk);
+    return walk->frame_words[offset % LARGEST_FRAME / 8] >> offset % 8 * 8;
+}
+
+WALK_STEP __u64 code_member(const struct python_walk *walk, __u64 offset)
+{
+    FORGET(walk);
+    return walk->code_words[offset % LARGEST_CODE / 8] >> offset % 8 * 8;
+}
+
+WALK_STEP __u64 header_size(const struct python_walk *walk)
+{
+    return OBJECT_HEADER + (__u64)walk->target.layout.free_threaded * FREE_THREADED_EXTRA;
+}
+
+/* GUESS is a thread state to try first, or 0. */
+WALK_STEP void python_begin(struct python_walk *walk, __u64 guess)
+{
+    walk->interpreter =
+        read_word(walk, walk->target.runtime + walk->target.layout.runtime_interpreters);
+    walk->thread = guess;
+    walk->is_guess = true;
+    walk->frame = walk->file = 0;
+}
+
+/* Tries one thread state. True when the search is over: `frame` is then 0, or `thread`'s first. */
+WALK_STEP bool python_find_thread(struct python_walk *walk)
+{
+    const struct python_layout *layout = &walk->target.layout;
+    if (!walk->thread) {
+        if (!walk->interpreter)
+            return true;
+        walk->thread = read_word(walk, walk->interpreter + layout->interpreter_threads);
+        walk->interpreter = read_word(walk, walk->interpreter + layout->interpreter_next);
+        walk->is_guess = false;
+        return false;
+    }
+    __u64 distance = walk->thread_pointer - read_word(walk, walk->thread + layout->thread_id);
+    __u64 next = read_word(walk, walk->thread + layout->thread_next);
+    /* A thread has a state in each interpreter that it has entered. The newest come first. */
+    if (distance < CONTROL_BLOCK_SIZE || !(next | walk->is_guess | !walk->takes_oldest)) {
+        walk->cframe = read_word(walk, walk->thread + layout->thread_cframe);
+        walk->frame = read_word(walk, layout->thread_frame ? walk->thread + layout->thread_frame
+                                                           : walk->cframe + layout->cframe_frame);
+        if (walk->frame)
+            return true;
+    }
+    walk->thread = walk->is_guess ? 0 : next;
+    return false;
+}
+
+/* Reads a string's header. Gives where its characters end, and sets *WIDTH; 0 if it is no string.
+ */
+WALK_STEP __u64 find_text_end(struct python_walk *walk, __u64 object, __u64 *width)
+{
+    enum { KIND = 7, COMPACT_BIT = 3, ASCII_BIT = 4 };
+    FORGET(walk);
+    const struct python_layout *layout = &walk->target.layout;
+    python_read(walk, &walk->text, sizeof(walk->text), object + header_size(walk));
+    __u64 state = walk->text.state >> layout->text_kind_shift % 32;
+    *width = (state & KIND) * (state >> COMPACT_BIT & 1);
+    return object + layout->compact_size -
+           (state >> ASCII_BIT & 1) * (__u64)(layout->compact_size - layout->ascii_size) +
+           walk->text.length * *width;
+}
+
+/* Python's own hash of a string if it has one, or else one of its length and its end. */
+WALK_STEP __u64 hash_text(struct python_walk *walk, __u64 object)
+{
+    __u64 width, end = find_text_end(walk, object, &width), hash = walk->text.length;
+    if (walk->text.hash + 1)
+        return walk->text.hash;
+    __u64 size = at_most(walk->text.length * width, sizeof(walk->tail));
+    __builtin_memset(walk->tail, 0, sizeof(walk->tail));
+    python_read(walk, walk->tail, size, end - size);
+    const __u64 *tail = walk->tail;
+    hash = python_mix(python_mix(python_mix(python_mix(hash, tail[0]), tail[1]), tail[2]), tail[3]);
+    return python_mix(python_mix(python_mix(python_mix(hash, tail[4]), tail[5]), tail[6]), tail[7]);
+}
+
+/*
+ * Code that is freed often leaves its address, and those of its strings, to the next. From 3.12
+ * each has a serial number. Before that, only what its strings say tells it from the last.
+ */
+WALK_STEP __u64 python_stamp_code(struct python_walk *walk)
+{
+    const struct python_layout *layout = &walk->target.layout;
+    __u64 file = code_member(walk, layout->code_file);
+    __u64 stamp = python_mix(python_mix(walk->target.salt, walk->code), file);
+    __u32 version = (__u32)code_member(walk, layout->code_version);
+    if (layout->code_version && version)
+        return python_mix(stamp, version) | 1;
+    stamp = python_mix(stamp, code_member(walk, layout->code_lines));
+    walk->stamp = python_mix(stamp, (__u32)code_member(walk, layout->code_first_line));
+    if (file != walk->file) {
+        walk->file = file;
+        walk->file_hash = hash_text(walk, file);
+    }
+    __u64 name_hash = hash_text(walk, code_member(walk, layout->code_name));
+    return python_mix(python_mix(walk->stamp, name_hash), walk->file_hash) | 1;
+}
+
+WALK_STEP __s32 find_offset(struct python_walk *walk)
+{
+    const struct python_layout *layout = &walk->target.layout;
+    __u64 start = walk->code + layout->code_size;
+    if (layout->minor <= 10) /* 3.9 counts bytes, and 3.10 instructions */
+        return (__s32)(frame_member(walk, layout->frame_position) << (layout->minor == 10));
+    if (layout->frame_copy) /* the array of copies starts with its length */
+        start = read_word(walk, code_member(walk, layout->code_copies) + 8 +
+                                    (__u32)frame_member(walk, layout->frame_copy) * 8ULL);
+    return (__s32)(frame_member(walk, layout->frame_position) - start);
+}
+
+/* Reads `frame`, which is not 0, and moves on. */
+WALK_STEP bool python_next_frame(struct python_walk *walk)
+{
+    const struct python_layout *layout = &walk->target.layout;
+    bool read = python_read(walk, walk->frame_words, at_most(layout->frame_size, LARGEST_FRAME),
+                            walk->frame);
+    walk->frame = frame_member(walk, layout->frame_previous);
+    return read;
+}
+
+/* The same, and describes it but for its stamp. True if it has code, to be stamped and copied. */
+WALK_STEP bool python_take_frame(struct python_walk *walk, struct python_frame *out)
+{
+    enum { REFERENCE_TAGS = 3 };
+    const struct python_layout *layout = &walk->target.layout;
+    *out = (struct python_frame){.anchor = walk->frame, .flags = PYTHON_GAP};
+    if (!python_next_frame(walk))
+        return false;
+    walk->code = frame_member(walk, layout->frame_code) & ~(__u64)REFERENCE_TAGS;
+    if ((__u8)frame_member(walk, layout->frame_mark) >= layout->entry_mark) {
+        out->flags = PYTHON_ENTRY;
+        if (layout->minor >= 12) /* it runs no code, and is itself on the C stack */
+            return false;
+        out->anchor = layout->thread_cframe ? walk->cframe : 0;
+        walk->cframe = read_word(walk, walk->cframe + layout->cframe_previous);
+    } else {
+        out->flags = 0;
+    }
+    if (!python_read(walk, walk->code_words, at_most(layout->code_size, LARGEST_CODE),
+                     walk->code)) {
+        out->flags = PYTHON_GAP;
+        walk->frame = 0;
+        return false;
+    }
+    out->offset = find_offset(walk);
+    return true;
+}
+
+/* Its `object` says which. */
+WALK_STEP void python_copy_text(struct python_walk *walk, struct python_text *text)
+{
+    __u64 width, end = find_text_end(walk, text->object, &width);
+    __u64 whole = walk->text.length * width, size = at_most(whole, PYTHON_LONGEST_TEXT);
+    text->size = (__u32)size;
+    text->is_cut = (__u16)((size - whole) >> 63);
+    text->width = (__u16)(python_read(walk, text->bytes, size, end - size) * width);
+}
+
+/* A bytes object holds its length, its hash, and then its bytes. */
+WALK_STEP void python_copy_lines(struct python_walk *walk, struct python_code *code)
+{
+    __u64 length = code->lines_object + header_size(walk);
+    __u64 size = at_most(read_word(walk, length), PYTHON_LONGEST_LINES);
+    code->lines_size = (__u32)(python_read(walk, code->lines, size, length + 16) * size);
+}
+
+WALK_STEP void python_copy_code(struct python_walk *walk, __u64 stamp, struct python_code *code)
+{
+    const struct python_layout *layout = &walk->target.layout;
+    code->stamp = stamp;
+    /* An object's header ends with its type, and a type's name follows its length. */
+    code->type_name =
+        read_word(walk, code_member(walk, header_size(walk) - 8) + header_size(walk) + 8);
+    code->first_line = (__u32)code_member(walk, layout->code_first_line);
+    code->name.object = code_member(walk, layout->code_name);
+    code->file.object = code_member(walk, layout->code_file);
+    code->lines_object = code_member(walk, layout->code_lines);
+    python_copy_text(walk, &code->name);
+    python_copy_text(walk, &code->file);
+    python_copy_lines(walk, code);
+}
