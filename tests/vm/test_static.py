@@ -36,7 +36,7 @@ class BareMachine(guest.GuestScenario):
         for events in (["wall", "leaks", "io"],
                        ["cpu", "tracepoint:sched:sched_switch", "kprobe:do_exit"]):
             symbols = self.sh(f"wick record --backend bpf -F 99 -p {pid} -e {' -e '.join(events)} "
-                              "-- sh -c 'sleep 1; tail -n 100 /proc/kallsyms'").stdout
+                              "-- sh -c 'sleep 1; tail -n 1000 /proc/kallsyms'").stdout
             loaded.update(re.findall(r"bpf_prog_[0-9a-f]+_(\w+)", symbols))
         self.assertEqual(programs - loaded, set())
 
