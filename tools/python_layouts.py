@@ -8,6 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+COMPILER = os.environ.get("CC", "cc")
 HEAD = """\
 /* Where each version of CPython keeps what wick reads. tools/python_layouts.py writes this file. */
 #include "runtime/python/file.h"
@@ -102,7 +103,8 @@ def expressions(minor: int, free_threaded: bool) -> dict[str, str]:
     return {
         "minor": str(minor),
         "free_threaded": str(int(free_threaded)),
-        **{name: f"offsetof({kind}, {member})" for name, (kind, member) in members.items() if member},
+        **{name: f"offsetof({kind}, {member})"
+           for name, (kind, member) in members.items() if member},
         "entry_mark": since(14, "FRAME_OWNED_BY_INTERPRETER",
                             since(12, "FRAME_OWNED_BY_CSTACK", since(11, "1", "0"))),
         "ascii_size": "sizeof(PyASCIIObject)",
@@ -115,9 +117,9 @@ def evaluate(include: Path, wanted: dict[str, str]) -> str:
     """An initializer with the values of the WANTED expressions."""
     prints = "".join(f'printf("%d\\n", (int)({text}));\n' for text in wanted.values())
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run([os.environ.get("CC", "cc"), "-w", f"-I{include}", "-xc", "-", "-o",
-                        f"{folder}/probe"], input=f"{PROBE}int main(void) {{ {prints} }}", text=True,
-                       check=True)
+        subprocess.run([COMPILER, "-w", f"-I{include}", "-xc", "-", "-o",
+                        f"{folder}/probe"], input=f"{PROBE}int main(void) {{ {prints} }}",
+                       text=True, check=True)
         values = subprocess.check_output([f"{folder}/probe"], text=True).split()
     lines = [""]
     for item in (f".{name} = {value}," for name, value in zip(wanted, values) if value != "0"):
@@ -128,7 +130,7 @@ def evaluate(include: Path, wanted: dict[str, str]) -> str:
 
 
 def row(include: Path) -> tuple[int, bool, str]:
-    macros = subprocess.check_output([os.environ.get("CC", "cc"), f"-I{include}", "-E", "-dM", "-xc", "-"],
+    macros = subprocess.check_output([COMPILER, f"-I{include}", "-E", "-dM", "-xc", "-"],
                                      input="#include <Python.h>", text=True)
     minor = int(re.findall(r"#define PY_MINOR_VERSION (\d+)", macros)[0])
     free_threaded = "#define Py_GIL_DISABLED " in macros

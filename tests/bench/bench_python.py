@@ -63,7 +63,8 @@ def run(scratch):
     report("samples in the interpreter that are named and whole", 100 * named / interpreting, "%",
            at_least=99)
     if spy:
-        ours, theirs = self_shares(script), self_shares(parse_folded((scratch / "spy.folded").read_text()))
+        ours = self_shares(script)
+        theirs = self_shares(parse_folded((scratch / "spy.folded").read_text()))
         report("the top ten functions' largest difference from py-spy",
                100 * max(abs(ours[name] - theirs.get(name, 0)) for name in list(ours)[:10]),
                " points", at_most=3)

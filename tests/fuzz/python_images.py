@@ -48,7 +48,8 @@ def image(layout):
     put(CODE, "code_first_line", 7, "I")
     for at, member, text in ((NAME, "code_name", b"f"), (FILE, "code_file", b"/a.py")):
         link(CODE, member, at)
-        struct.pack_into("<qqI", memory, at + header, len(text), -1, 25 << layout["text_kind_shift"])
+        compact_ascii = 25 << layout["text_kind_shift"]
+        struct.pack_into("<qqI", memory, at + header, len(text), -1, compact_ascii)
         put(at, "ascii_size", text, "8s")
     link(CODE, "code_lines", LINES)
     struct.pack_into("<qq4s", memory, LINES + header, 4, -1,

@@ -69,7 +69,8 @@ class PythonScenario(Scenario):
         longer_share = used.pop("longer line")
         self.check_shares(stacks, used, 0.03)
         paths = {"feed": "main timed (Parser.)?feed spin", "consume": "timed consume produce spin",
-                 "serve": r"_run_once \S*_run serve handle spin", "recurse": "timed( recurse){301} spin",
+                 "serve": r"_run_once \S*_run serve handle spin",
+                 "recurse": "timed( recurse){301} spin",
                  "encode": r"encode dumps \S*encode \S*iterencode encode_odd spin",
                  "größe": "timed größe spin", "in_child": r"_bootstrap \S*run in_child spin",
                  "in_thread": r"^\S*_bootstrap \S*_inner \S*run timed in_thread spin"}
@@ -119,6 +120,19 @@ class Recording(PythonScenario):
     def test_code_that_is_freed_leaves_no_name_behind(self):
         self.check_reused_code(PYTHON)
 
+    def test_a_gap_stands_for_the_frames_past_the_limit(self):
+        stacks = self.record("-F", 499, "--", PYTHON, "-c", SPIN + """import sys
+sys.setrecursionlimit(6000)
+def down(depth): down(depth - 1) if depth else spin(0.1)
+down(5000)""")
+        spinning = [stack for stack in stacks if runs("spin")(stack)]
+        self.assertTrue(spinning)
+        for stack in spinning:
+            gap = stack.index("[unknown Python frames]")
+            self.assertEqual((functions(stack[:gap]), set(functions(stack[gap:]))),
+                             ([], {"down", "spin"}))
+        self.assertIn("lack some or all", self.problems())
+
     def test_each_choice_of_frames_keeps_all_weight(self):
         mixed = self.record("--", PYTHON, self.write("pkg/__init__.py", SPIN + "spin(0.15)"))
         script, native = (self.folded("--frames", frames, "profile.wick")
@@ -142,7 +156,8 @@ class Recording(PythonScenario):
     @alone
     def test_short_processes_keep_their_names(self):
         self.write("short.py", SPIN + "spin(0.025)\nimport os\nos._exit(0)")
-        stacks = self.record("--", "sh", "-c", f"for i in 1 2 3 4 5 6 7 8; do {PYTHON} short.py; done")
+        stacks = self.record("--", "sh", "-c",
+                             f"for i in 1 2 3 4 5 6 7 8; do {PYTHON} short.py; done")
         self.assertGreater(weight_of(stacks, runs("spin")), 0.85 * 8 * 25, stacks)
 
     def test_the_lines_that_wait_in_a_running_process(self):
@@ -155,7 +170,8 @@ class Recording(PythonScenario):
                                         "profile.wick").stdout)
             totals = {row["name"]: row["total"] / rows["total"] for row in rows["rows"]}
             for line in (3, 10) if backend == "perf" else (3, 6, 10):
-                self.assertAlmostEqual(totals.get(f"{path}:{line}", 0), 1 / 3, delta=0.05, msg=totals)
+                self.assertAlmostEqual(totals.get(f"{path}:{line}", 0), 1 / 3, delta=0.05,
+                                       msg=totals)
 
     def test_a_storm_of_events_is_shared_out_by_function(self):
         """Both functions have the same native stack."""
@@ -189,8 +205,9 @@ work()""")
         if not (found := re.search(r": (\w+) .* \d+ Py_Version\n", symbols)):
             raise unittest.SkipTest("needs a python3 that states its version")
         address = int(found[1], 16)
-        offset, start = max(((int(offset, 16), int(start, 16)) for offset, start in
-                             re.findall(r"LOAD +(\w+) (\w+)", symbols) if int(start, 16) <= address))
+        segments = [(int(offset, 16), int(start, 16))
+                    for offset, start in re.findall(r"LOAD +(\w+) (\w+)", symbols)]
+        offset, start = max(segment for segment in segments if segment[1] <= address)
         program[address - start + offset + 2] = 99
         self.write("python3", bytes(program)).chmod(0o755)
         stacks = self.record("--", "./python3", "-c", SPIN + "spin(0.1)")

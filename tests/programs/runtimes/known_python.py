@@ -1,4 +1,4 @@
-"""Spends CPU time in known paths, and prints how much in each. The argument is milliseconds for each."""
+"""Spends about so many milliseconds of CPU time in each of some paths, and prints how much."""
 
 import asyncio
 import json
