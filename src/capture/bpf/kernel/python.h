@@ -159,7 +159,7 @@ __noinline int enter_runtime(void)
     if (bpf_loop(PYTHON_MOST_THREADS, try_thread, &context, 0) > SHORT_SEARCH)
         *guess = room->walk.thread;
     if (room->walk.frame)
-        return which + 1;
+        return (int)which + 1;
     room->busy = 0;
     return 0;
 }
