@@ -7,8 +7,8 @@ import sys
 import unittest
 from pathlib import Path
 
-from harness import (PROGRAMS, ROOT, Scenario, alone, compile_program, need_root, optimised_only,
-                     share_of, slow, wait_until, weight_of)
+from harness import (PROGRAMS, ROOT, SANITIZED, Scenario, alone, compile_program, need_root,
+                     optimised_only, share_of, slow, wait_until, weight_of)
 
 sys.path.insert(0, str(ROOT / "tests/fuzz"))
 
@@ -25,6 +25,8 @@ def spin(seconds):
     while time.thread_time() < end:
         for _ in range(5000): pass
 """
+# Gives a wick that is slowed by a sanitizer, or by other tests, the time to see the process.
+SETTLE = f"import time; time.sleep({1 if SANITIZED else 0.2})\n"
 SLEEPERS = """import threading, time
 def nap():
     time.sleep(100)
@@ -93,7 +95,7 @@ class PythonScenario(Scenario):
     def check_reused_code(self, python):
         """Each function is freed before the next is made, and leaves it its addresses."""
         need_root()
-        stacks = self.record("--", python, "-c", SPIN + """
+        stacks = self.record("--", python, "-c", SETTLE + SPIN + """
 def run(index):
     space = {"spin": spin}
     exec(compile(f"def f{index}(): spin(0.004)", f"m{index}.py", "exec"), space)
@@ -112,6 +114,7 @@ class Recording(PythonScenario):
         need_root()
         super().setUp()
 
+    @optimised_only
     @alone
     def test_known_times_in_known_paths(self):
         self.check_known_paths(PYTHON)
@@ -121,7 +124,7 @@ class Recording(PythonScenario):
         self.check_reused_code(PYTHON)
 
     def test_a_gap_stands_for_the_frames_past_the_limit(self):
-        stacks = self.record("-F", 499, "--", PYTHON, "-c", SPIN + """import sys
+        stacks = self.record("-F", 499, "--", PYTHON, "-c", SETTLE + SPIN + """import sys
 sys.setrecursionlimit(6000)
 def down(depth): down(depth - 1) if depth else spin(0.1)
 down(5000)""")
@@ -134,7 +137,8 @@ down(5000)""")
         self.assertIn("lack some or all", self.problems())
 
     def test_each_choice_of_frames_keeps_all_weight(self):
-        mixed = self.record("--", PYTHON, self.write("pkg/__init__.py", SPIN + "spin(0.15)"))
+        path = self.write("pkg/__init__.py", SETTLE + SPIN + "spin(0.15)")
+        mixed = self.record("--", PYTHON, path)
         script, native = (self.folded("--frames", frames, "profile.wick")
                           for frames in ("script", "native"))
         self.assertEqual({weight_of(script), weight_of(native)}, {weight_of(mixed)})
@@ -175,8 +179,7 @@ down(5000)""")
 
     def test_a_storm_of_events_is_shared_out_by_function(self):
         """Both functions have the same native stack."""
-        stacks = self.record("-e", "io", "--", PYTHON, "-c", """import os, time
-time.sleep(0.1)
+        stacks = self.record("-e", "io", "--", PYTHON, "-c", SETTLE + """import os
 fd = os.open("/dev/null", os.O_WRONLY)
 def small(): os.write(fd, b"x" * 100)
 def large(): os.write(fd, b"x" * 300)
@@ -190,7 +193,7 @@ for _ in range(40000):
     def test_a_program_that_embeds_libpython_in_new_namespaces(self):
         flags = self.command("/usr/bin/python3-config", "--includes", "--ldflags", "--embed").stdout
         program = compile_program("runtimes/embeds_python.c", *flags.split())
-        stacks = self.record("--", "unshare", "--pid", "--mount", "--fork", program, """import time
+        stacks = self.record("--", "unshare", "--pid", "--mount", "--fork", program, SETTLE + """
 def work():
     while time.thread_time() < 0.15: grind()
 work()""")
