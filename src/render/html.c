@@ -188,7 +188,7 @@ struct error *write_html(const struct profile *profile, const struct view_option
 struct error *write_tree_html(const struct tree *tree, const struct picture_options *options,
                               struct output *output)
 {
-    struct event_list list = {&output->buffer, .axis = TIME_AXIS_NONE};
+    cleanup(event_list_deinit) struct event_list list = {&output->buffer, .axis = TIME_AXIS_NONE};
     TRY(open_page(list.json, options, tree->old_total));
     TRY(append_tree(&list, tree, options->diff, NULL));
     return close_page(&list);
