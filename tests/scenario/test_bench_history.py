@@ -41,6 +41,7 @@ class Histories(BenchScenario):
                 if row["status"] == status]
 
 
+@optimised_only
 class Bisect(Histories):
     def test_one_step_among_64_commits(self):
         self.make_history(64, {43: {"size": LARGE}})

@@ -109,6 +109,14 @@ struct error *switches_take_task_record(struct switches *switches, const struct 
 {
     const struct target *target = &switches->dispatch->recording->target;
     bool exec = record->type == RECORD_NAME && record->name.exec;
+    /* The exec of a set-user-ID program is reported as an exit too. Its mappings then follow. */
+    struct switching_thread *mapping =
+        record->type == RECORD_MAP ? map_get_pointer(&switches->threads, record->tid) : NULL;
+    if (mapping && mapping->exited_at > mapping->revived_at) {
+        mapping->revived_at = record->time;
+        return has_number(&target->cpus, record->cpu) ? send_note(switches, record, MESSAGE_RUNNING)
+                                                      : NULL;
+    }
     if (!record->tid || (!exec && record->type != RECORD_FORK && record->type != RECORD_EXIT))
         return NULL;
     struct switching_thread *thread = thread_of(switches, record);
@@ -233,7 +241,10 @@ static struct error *take_census(struct switches *switches)
     if (whole)
         TRY(end_absent_threads(switches, by_cgroup ? &members : NULL, now));
     used = clock_read(CLOCK_THREAD_CPUTIME_ID) - used;
-    switches->next_census = now + MAX((uint64_t)CENSUS_INTERVAL, used * REST_AFTER_CENSUS);
+    /* One that happened to be slow, as the first is, must not put the next off. */
+    uint64_t rest = MIN(used, switches->census_cost) * REST_AFTER_CENSUS;
+    switches->census_cost = used;
+    switches->next_census = now + MAX((uint64_t)CENSUS_INTERVAL, rest);
     return NULL;
 }
 

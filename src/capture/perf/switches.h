@@ -17,7 +17,7 @@ struct switches {
     struct map threads;  /* struct switching_thread, by tid */
     struct map sleepers; /* by pid and tid: when a sleep began that has not been looked at */
     struct buffer stack;
-    uint64_t next_census;
+    uint64_t next_census, census_cost;
     bool tells_preemption; /* the kernel's records do */
     const char *refusal;   /* why wick may not look, or NULL */
 };
