@@ -85,7 +85,7 @@ class Unwinding(guest.GuestScenario):
         self.assertEqual(paths, {("main", "huge", "spin"), ("in_thread", "huge", "spin")})
 
     def test_a_large_stripped_program_from_its_first_instruction_to_its_last(self):
-        self.sh("seq 12000 | sed 's/./&;/g; s/;$/ 1/' >stacks.folded")
+        self.sh("seq 12000 | sed 's/./f&;/g; s/;$/ 1/' >stacks.folded")
         self.stacks_of("wick export stacks.folded -o flame.svg")
         root = entry_frame(ROOT / f"build/static-{self.architecture}/wick")
         check_roots(self, self.guest_folded("--annotate profile.wick"), 0.99, root.__eq__)
