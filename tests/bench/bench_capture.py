@@ -12,16 +12,18 @@ from harness import ROOT, WICK, compile_program, need_root, parse_folded, share_
 from harness import run as output_of
 from measure import peer, report
 
-CPU_COUNTS = [int(count) for count in os.environ.get("WICK_CPUS", "8,32").split(",")]
-# Prints wick's resident and locked kilobytes, and its descriptors, as its command sees them.
-NEEDS = ("sleep 1; awk '/^Vm(HWM|Pin)/ { print $2 }' /proc/$PPID/status; ls /proc/$PPID/fd | wc -l")
+CPU_COUNTS = [int(count) for count in os.environ.get("WICK_CPUS", "8,128").split(",")]
+# The guest's free memory shows what the kernel holds for wick too, such as its rings.
+FREE = "awk '/^MemFree/ { print $2 }' /proc/meminfo"
+NEEDS = f"sleep 1; {FREE}; ls /proc/$PPID/fd | wc -l"
 
 
 def page_flips(scratch):
     flips = [compile_program("hard_to_sample.c"), "flips", 400000]
     recorders = {"wick": [WICK, "record", "-o", "flips.wick", "--"], "alone": []}
     if perf := peer("perf"):
-        recorders["perf"] = [perf, "record", "-q", "-g", "-B", "-e", "cpu-clock", "-F", 999, "--"]
+        recorders["perf"] = [perf, "record", "-q", "-g", "-B", "-e", "cpu-clock", "-F", 999,
+                             "-o", "perf.data", "--"]
     rounds = [{name: int(output_of(*prefix, *flips, cwd=scratch))
                for name, prefix in recorders.items()} for _ in range(5)]
     used = {name: statistics.median(each[name] for each in rounds) for name in recorders}
@@ -33,6 +35,7 @@ def page_flips(scratch):
 
 
 def many_cpus(count):
+    """Gives what a new thread costs with eBPF, over its time unrecorded."""
     program = guest.guest_program("x86_64", "hard_to_sample.c")
     machine = guest.Guest("6.1-x86_64", [program], memory=1024 + 16 * count,
                           cpus=["-accel", "tcg,thread=single", "-smp", str(count)])
@@ -47,10 +50,12 @@ def many_cpus(count):
         report(f"a new thread on {count} CPUs, over its time unrecorded", bpf / alone, "×",
                f"with inherited events, without eBPF: {perf / alone:.2f}×")
         for backend in ("bpf", "perf"):
-            pinned, resident, descriptors = numbers(
-                f"cat >needs <<'END'\n{NEEDS}\nEND\nwick record --backend {backend} sh needs")
-            report(f"memory on {count} CPUs, {backend}", resident / 1024, " MB",
-                   f"{pinned / 1024:.0f} MB pinned, {descriptors} descriptors", at_most=256)
+            before, during, descriptors = numbers(
+                f"cat >needs <<'END'\n{NEEDS}\nEND\nsleep 2; {FREE}; "
+                f"wick record --backend {backend} sh needs")
+            report(f"memory on {count} CPUs, {backend}", (before - during) / 1024, " MB",
+                   f"{descriptors} descriptors", at_most=256)
+        return bpf / alone
     finally:
         machine.close()
 
@@ -60,5 +65,6 @@ def run(scratch):
     page_flips(scratch)
     if not (ROOT / "build/static-x86_64/wick").exists():
         raise unittest.SkipTest("the rows on many CPUs need the guests of ./dev test-vm")
-    for count in CPU_COUNTS:
-        many_cpus(count)
+    costs = [many_cpus(count) for count in CPU_COUNTS]
+    report(f"a new thread on {CPU_COUNTS[-1]} CPUs, over that on {CPU_COUNTS[0]}",
+           costs[-1] / costs[0], "×", at_most=1.25)
