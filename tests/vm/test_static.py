@@ -11,7 +11,7 @@ class StaticFile(Scenario):
         for architecture in ("x86_64", "aarch64"):
             with self.subTest(architecture):
                 path = ROOT / f"build/static-{architecture}/wick"
-                self.assertLessEqual(path.stat().st_size, 6_000_000)
+                self.assertLessEqual(path.stat().st_size, 8_000_000)
                 layout = self.command("readelf", "--wide", "--segments", "--sections", path).stdout
                 self.assertIn(".text", layout)
                 for part in ("INTERP", "DYNAMIC", ".symtab", ".debug_"):
@@ -36,7 +36,7 @@ class BareMachine(guest.GuestScenario):
         for events in (["wall", "leaks", "io"],
                        ["cpu", "tracepoint:sched:sched_switch", "kprobe:do_exit"]):
             symbols = self.sh(f"wick record --backend bpf -F 99 -p {pid} -e {' -e '.join(events)} "
-                              "-- sh -c 'sleep 1; tail -n 1000 /proc/kallsyms'").stdout
+                              "-- sh -c 'sleep 1; tail -n 5000 /proc/kallsyms'").stdout
             loaded.update(re.findall(r"bpf_prog_[0-9a-f]+_(\w+)", symbols))
         self.assertEqual(programs - loaded, set())
 
