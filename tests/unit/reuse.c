@@ -54,6 +54,8 @@ static void compare(struct comparer *comparer, pid_t pid, pid_t tid)
     fresh.tid = FRESH_TID + (record.tid + 128) % 256;
     empty = fresh;
     empty.sample.stack_size = 0;
+    /* A caller in an unknown mapping has ingest ask /proc, which only later walks gain by. */
+    stack_of(comparer, fresh);
     stack_of(comparer, empty);
     uint32_t expected = stack_of(comparer, fresh);
     comparer->different += stack_of(comparer, record) != expected;
