@@ -191,7 +191,8 @@ class Perf(Following):
         self.assertEqual(self.fixes("plainly cut", "perf.data"), [])
 
     def test_a_stack_that_is_deeper_than_the_copy(self):
-        program = spinner("spin", "-DFRAME_BYTES=12000")
+        # The kernel's copy ends at a page that was never touched, so the frame touches all of its.
+        program = spinner("spin", "-DFRAME_BYTES=12000", "-fstack-clash-protection")
         self.assertLess(self.share_with_main(["--call-graph", "dwarf"], program), 0.2)
         self.assertGreater(self.share_with_main(self.advised_options("deeper than"), program), 0.8)
         self.assertEqual(self.fixes("are cut", "perf.data"), [])
