@@ -64,9 +64,9 @@ class PythonScenario(Scenario):
             self.assertAlmostEqual(weights[name] / sum(weights.values()),
                                    seconds / sum(used.values()), delta=within, msg=(name, weights))
 
-    def check_known_paths(self, python):
+    def check_known_paths(self, python, frequency=1999):
         need_root()
-        stacks = self.record("-F", 1999, "--", python, KNOWN, 80)
+        stacks = self.record("-F", frequency, "--", python, KNOWN, 160000 // frequency)
         used = json.loads(self.recorded.stdout)
         longer_share = used.pop("longer line")
         self.check_shares(stacks, used, 0.03)
@@ -249,7 +249,8 @@ class OtherVersions(PythonScenario):
         python = shutil.which(f"conda-python{version}")
         if not python:
             raise unittest.SkipTest(f"needs conda-python{version}")
-        self.check_known_paths(Path(python).resolve())
+        # Before 3.11 the recursion is in C too, and a sample of it can outlast half a millisecond.
+        self.check_known_paths(Path(python).resolve(), 499)
         self.check_reused_code(Path(python).resolve())
 
 
