@@ -168,8 +168,10 @@ enum wick_group {
     WICK_GROUP_PROCESS = 3,
     WICK_GROUP_THREAD = 4,
     WICK_GROUP_CPU = 5,
-    WICK_GROUP_TREE = 6,     /* the process's ancestors */
-    WICK_GROUP_CONTAINER = 7 /* the container, else the systemd unit */
+    WICK_GROUP_TREE = 6,      /* the process's ancestors */
+    WICK_GROUP_CONTAINER = 7, /* the container, else the systemd unit */
+    WICK_GROUP_FILE = 8,      /* of io and io-time: the file or socket, then the operation */
+    WICK_GROUP_LOCK = 9       /* of lock: the lock */
 };
 
 enum wick_view_flag {

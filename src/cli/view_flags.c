@@ -15,7 +15,7 @@ const struct option_group view_option_group = {
         {"ignore-comm", 0, "REGEX", "leave out tasks whose name matches", .repeatable = true},
         {"no-build-tools", 0, NULL, "leave out compilers, linkers and build systems"},
         {"group", 0, "ROOTS", "the root frames (default: comm)",
-         "all|comm|process|thread|cpu|tree|container"},
+         "all|comm|process|thread|cpu|tree|container|file|lock"},
         {"focus", 0, "REGEX", "keep only stacks that hold a matching function", .repeatable = true},
         {"ignore", 0, "REGEX", "drop stacks that hold a matching function", .repeatable = true},
         {"hide", 0, "REGEX", "drop matching frames, and keep their stacks", .repeatable = true},

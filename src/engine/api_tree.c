@@ -31,7 +31,8 @@ struct error *api_view_init(struct api_view *view, const struct wick_view_option
         [WICK_GROUP_DEFAULT] = GROUP_DEFAULT, [WICK_GROUP_ALL] = GROUP_ALL,
         [WICK_GROUP_COMM] = GROUP_COMM,       [WICK_GROUP_PROCESS] = GROUP_PROCESS,
         [WICK_GROUP_THREAD] = GROUP_THREAD,   [WICK_GROUP_CPU] = GROUP_CPU,
-        [WICK_GROUP_TREE] = GROUP_TREE,       [WICK_GROUP_CONTAINER] = GROUP_CONTAINER};
+        [WICK_GROUP_TREE] = GROUP_TREE,       [WICK_GROUP_CONTAINER] = GROUP_CONTAINER,
+        [WICK_GROUP_FILE] = GROUP_FILE,       [WICK_GROUP_LOCK] = GROUP_LOCK};
     const uint32_t known_flags =
         WICK_VIEW_REVERSE | WICK_VIEW_NO_INLINE | WICK_VIEW_SAMPLES | WICK_VIEW_NORMALIZE;
     struct wick_view_options *given = &view->given;

@@ -12,7 +12,7 @@ enum frame_kind kind_of_module_path(const char *path)
 struct frame frame_from_name(const struct profile *profile, uint32_t name, uint32_t file,
                              enum frame_kind kind)
 {
-    if (string_equal(profile_string(profile, file), GROUP_FILE))
+    if (string_equal(profile_string(profile, file), FILE_OF_GROUPS))
         return (struct frame){.name = name, .kind = FRAME_GROUP};
     bool marker = string_equal(profile_string(profile, name), TRUNCATED_NAME);
     return (struct frame){

@@ -6,7 +6,7 @@
 enum frame_kind kind_of_module_path(const char *path);
 
 /* Other tools' formats have no kinds of frame, so a group's root frame gets this as its file. */
-#define GROUP_FILE "[group]"
+#define FILE_OF_GROUPS "[group]"
 
 /* A frame of code of this KIND, unless it is wick's own mark for a gap in a stack, or for a group.
  */

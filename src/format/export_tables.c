@@ -111,7 +111,7 @@ const char *exported_function_name(const struct profile *profile,
 const char *exported_function_file(const struct profile *profile,
                                    const struct exported_function *function)
 {
-    return function->is_group ? GROUP_FILE : profile_string(profile, function->file);
+    return function->is_group ? FILE_OF_GROUPS : profile_string(profile, function->file);
 }
 
 void track_append_title(struct buffer *title, const struct profile *profile,

@@ -13,6 +13,11 @@
 #define LABEL_POD "pod_uid"
 #define LABEL_SYSTEMD_UNIT "systemd_unit"
 
+/* What it says of single samples. */
+#define LABEL_FILE "file"           /* a path, a pipe, or a socket's protocol and peer */
+#define LABEL_OPERATION "operation" /* what was done to the file: "read", "write", "sync", … */
+#define LABEL_LOCK "lock"           /* its symbol, or else its address */
+
 /* The set of these labels, in whatever order. It sorts LABELS, and ignores their `parent`. */
 uint32_t labels_intern(struct profile *profile, struct label *labels, size_t count);
 /* One row of a set that labels_intern once made, as when it is copied. */

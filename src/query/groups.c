@@ -63,13 +63,56 @@ static uint32_t make_container_root(struct groups *groups, uint32_t row)
     return groups->extend(groups->context, 0, row ? name : "[unknown container]");
 }
 
+/* The value of the label of SET that has this key, or NULL. */
+static const char *label_text(const struct profile *profile, uint32_t set, const char *key)
+{
+    const struct label *label = labels_find(profile, set, key);
+    return label && label->text ? profile_string(profile, label->text) : NULL;
+}
+
+bool profile_can_group_by_label(const struct profile *profile, enum grouping grouping)
+{
+    const char *key = grouping == GROUP_FILE ? LABEL_FILE : LABEL_LOCK;
+    vector_for_each (label, &profile->labels)
+        if (label->text && string_equal(profile_string(profile, label->key), key))
+            return true;
+    ptrdiff_t event = profile_find_event(profile, grouping == GROUP_FILE ? "io-time" : "lock");
+    return event >= 0 && !profile->events.items[event].count;
+}
+
+bool event_can_group_by_label(const struct profile *profile, const struct event *event,
+                              enum grouping grouping)
+{
+    for (size_t i = 0; event->labels && i < event->count; i++)
+        if (label_text(profile, event->labels[i], grouping == GROUP_FILE ? LABEL_FILE : LABEL_LOCK))
+            return true;
+    return false;
+}
+
+static uint32_t make_label_root(struct groups *groups, uint32_t set)
+{
+    const struct profile *profile = groups->profile;
+    if (groups->grouping == GROUP_LOCK)
+        return groups->extend(groups->context, 0,
+                              label_text(profile, set, LABEL_LOCK) ?: "[no lock]");
+    uint32_t root =
+        groups->extend(groups->context, 0, label_text(profile, set, LABEL_FILE) ?: "[no file]");
+    const char *operation = label_text(profile, set, LABEL_OPERATION);
+    if (!operation)
+        return root;
+    buffer_clear(&groups->name);
+    buffer_printf(&groups->name, "[%s]", operation);
+    return groups->extend(groups->context, root, buffer_string(&groups->name));
+}
+
 struct error *groups_init(struct groups *groups, const struct profile *profile,
                           enum grouping grouping, group_extender *extend, void *context)
 {
     *groups = (struct groups){profile, grouping, extend, context};
-    size_t keys = grouping == GROUP_CPU         ? (size_t)UINT16_MAX + 1
-                  : grouping == GROUP_CONTAINER ? profile->labels.count
-                                                : profile->threads.count;
+    bool by_labels = grouping == GROUP_CONTAINER || groups_by_sample_label(grouping);
+    size_t keys = grouping == GROUP_CPU ? (size_t)UINT16_MAX + 1
+                  : by_labels           ? profile->labels.count
+                                        : profile->threads.count;
     TRY_ALLOC(vector_resize(&groups->roots, keys));
     if (grouping == GROUP_DEFAULT)
         return find_grouped_stacks(groups);
@@ -158,6 +201,8 @@ uint32_t groups_make_root(struct groups *groups, uint32_t key)
         root = extend(groups, 0);
     } else if (groups->grouping == GROUP_CONTAINER) {
         root = make_container_root(groups, key);
+    } else if (groups_by_sample_label(groups->grouping)) {
+        root = make_label_root(groups, key);
     } else if (groups->grouping != GROUP_ALL) {
         root = make_thread_root(groups, key);
     }

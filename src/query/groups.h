@@ -7,7 +7,7 @@
 /* Adds one frame below PARENT, and gives an id for the result, such as a node. */
 typedef uint32_t group_extender(void *context, uint32_t parent, const char *name);
 
-/* Makes each thread's, CPU's or container's root frames once. */
+/* Makes the root frames of each thread, CPU or set of labels once. */
 struct groups {
     const struct profile *profile;
     enum grouping grouping;
@@ -34,6 +34,18 @@ static inline must_check struct error *groups_check(const struct groups *groups)
 /* Whether any label tells of a container, a systemd unit or a cgroup. */
 bool profile_has_containers(const struct profile *profile);
 
+static inline bool groups_by_sample_label(enum grouping grouping)
+{
+    return grouping == GROUP_FILE || grouping == GROUP_LOCK;
+}
+
+/* For such a grouping: whether a sample has its label, or the event that gives it is still empty.
+ */
+bool profile_can_group_by_label(const struct profile *profile, enum grouping grouping);
+/* Whether a sample of this event has the label. */
+bool event_can_group_by_label(const struct profile *profile, const struct event *event,
+                              enum grouping grouping);
+
 uint32_t groups_make_root(struct groups *groups, uint32_t key);
 
 static inline uint32_t groups_key(const struct groups *groups, const struct event *event,
@@ -41,6 +53,8 @@ static inline uint32_t groups_key(const struct groups *groups, const struct even
 {
     if (groups->grouping == GROUP_CPU)
         return event->cpus[sample];
+    if (groups_by_sample_label(groups->grouping))
+        return event_labels(event, sample);
     if (groups->grouping != GROUP_CONTAINER)
         return event->threads[sample];
     const struct thread *thread = &groups->profile->threads.items[event->threads[sample]];

@@ -12,6 +12,8 @@ enum grouping {
     GROUP_CPU,
     GROUP_TREE,
     GROUP_CONTAINER,
+    GROUP_FILE, /* and below it, the operation */
+    GROUP_LOCK,
 };
 
 enum weighting { WEIGHT_DEFAULT, WEIGHT_VALUE, WEIGHT_SAMPLES };

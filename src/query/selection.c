@@ -283,6 +283,11 @@ struct error *selection_check_event(const struct selection *selection, const str
         return lacks(profile, "marks on kernel frames", CAUSE_NO_KERNEL_MARKS);
     if (group == GROUP_CONTAINER && !profile_has_containers(profile))
         return lacks(profile, "containers or cgroups", CAUSE_NO_GROUPS);
+    if (groups_by_sample_label(group) && !profile_can_group_by_label(profile, group))
+        return lacks(profile,
+                     group == GROUP_FILE ? "names of files, which come with the event io"
+                                         : "names of locks, which come with the event lock",
+                     CAUSE_NO_GROUPS);
     bool by_task = group == GROUP_PROCESS || group == GROUP_THREAD || group == GROUP_TREE;
     if (profile->threads.count <= 1 && (selection->kept_threads || by_task))
         return lacks(profile, "tasks", selection->kept_threads ? CAUSE_NO_TASKS : CAUSE_NO_GROUPS);

@@ -100,7 +100,7 @@ void exercise(struct profile *profile, size_t way)
     const struct exporter *exporter = exporter_at(choose(&way, exporters));
     struct view_options options = {0};
     options.reverse = choose(&way, 2);
-    options.group = (enum grouping)choose(&way, GROUP_CONTAINER + 1);
+    options.group = (enum grouping)choose(&way, GROUP_LOCK + 1);
     options.fold_recursion = choose(&way, 2);
     options.no_inline = choose(&way, 2);
     vector_for_each (event, &profile->events)

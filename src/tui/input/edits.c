@@ -69,6 +69,7 @@ const char *grouping_title(enum grouping group)
         [GROUP_COMM] = "by name",     [GROUP_PROCESS] = "by process",
         [GROUP_THREAD] = "by thread", [GROUP_CPU] = "by CPU",
         [GROUP_TREE] = "by ancestry", [GROUP_CONTAINER] = "by container",
+        [GROUP_FILE] = "by file",     [GROUP_LOCK] = "by lock",
     };
     return titles[group];
 }
@@ -79,6 +80,8 @@ static bool can_group(const struct scene *scene, enum grouping group)
         return scene->event->flags & EVENT_HAS_CPU;
     if (group == GROUP_CONTAINER)
         return profile_has_containers(scene->profile);
+    if (groups_by_sample_label(group))
+        return event_can_group_by_label(scene->profile, scene->event, group);
     vector_for_each (thread, &scene->profile->threads)
         if (group == GROUP_TREE      ? thread->parent
             : group == GROUP_PROCESS ? thread->pid
@@ -91,14 +94,15 @@ void edit_next_group(struct viewer *viewer, int unused)
 {
     (void)unused;
     static const enum grouping after[] = {
-        [GROUP_DEFAULT] = GROUP_PROCESS, [GROUP_COMM] = GROUP_PROCESS,
-        [GROUP_PROCESS] = GROUP_THREAD,  [GROUP_THREAD] = GROUP_CPU,
-        [GROUP_CPU] = GROUP_TREE,        [GROUP_TREE] = GROUP_CONTAINER,
-        [GROUP_CONTAINER] = GROUP_ALL,   [GROUP_ALL] = GROUP_DEFAULT,
+        [GROUP_DEFAULT] = GROUP_FILE, [GROUP_COMM] = GROUP_FILE,      [GROUP_FILE] = GROUP_LOCK,
+        [GROUP_LOCK] = GROUP_PROCESS, [GROUP_PROCESS] = GROUP_THREAD, [GROUP_THREAD] = GROUP_CPU,
+        [GROUP_CPU] = GROUP_TREE,     [GROUP_TREE] = GROUP_CONTAINER, [GROUP_CONTAINER] = GROUP_ALL,
+        [GROUP_ALL] = GROUP_DEFAULT,
     };
     const struct scene *scene = viewer->scene;
     if (scene->profile->threads.count <= 1 && !can_group(scene, GROUP_CPU) &&
-        !can_group(scene, GROUP_CONTAINER)) {
+        !can_group(scene, GROUP_CONTAINER) && !can_group(scene, GROUP_FILE) &&
+        !can_group(scene, GROUP_LOCK)) {
         viewer_say(viewer, "these samples name no tasks or CPUs to group by");
         return;
     }
