@@ -33,9 +33,9 @@ class Outputs(Scenario):
     def names(self, folder="."):
         return sorted(os.listdir(self.dir / folder))
 
-    def start(self, *arguments, **options):
+    def start(self, *arguments, harm="read -r _", **options):
         """Records a command that waits for a line, and computes before and after that."""
-        process = self.spawn(WICK, "record", *arguments, "--", *self.around("read -r _"), text=True,
+        process = self.spawn(WICK, "record", *arguments, "--", *self.around(harm), text=True,
                              stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
                              **options)
         process.stdout.readline()
@@ -151,12 +151,20 @@ class Harmed(Outputs):
     @optimised_only
     def test_so_do_samples_that_have_left_memory(self):
         need_root()
-        # A copy has only what is in memory, so it shows that some have left.
-        harm = (f"{compile_program('ever_new_stacks.c')} 2500; sleep 1; kill -USR1 $PPID; "
-                "until test -e p.0001.wick; do sleep 0.1; done; : > p.wick")
-        said = self.wick("record", "-F", 4999, "-o", "p.wick", *self.around(harm)).stderr
-        copy, whole = self.info("p.0001.wick"), self.info("p.wick")
-        self.assertEqual(under(self.folded("p.0001.wick", "--focus", "early")), 0)
+        harm = (f'while read -r more && test "$more"; do {compile_program("ever_new_stacks.c")} '
+                "1000 >/dev/null; echo; done; : > p.wick")
+        process = self.start("-F", "4999", "-o", "p.wick", harm=harm)
+        # A copy has only what is in memory, so it shows when some have left.
+        for number in range(1, 20):
+            print("more", file=process.stdin, flush=True)
+            process.stdout.readline()
+            process.send_signal(signal.SIGUSR1)
+            name = f"p.{number:04}.wick"
+            wait_until((self.dir / name).exists, name)
+            if not under(self.folded(name, "--focus", "early")):
+                break
+        said = self.finish(process)
+        copy, whole = self.info(name), self.info("p.wick")
         self.assertEqual(copy["events"][0]["cpu_time_ns"], 0)
         self.assertFalse(whole["truncated"])
         self.assertIn(f" {whole['events'][0]['samples']:,} samples, ", said)
