@@ -36,7 +36,7 @@ SANITIZER_OPTIONS = {
 # A core must have been idle for this share of so many seconds before a further class is started.
 IDLE_SHARE, IDLE_SECONDS = 0.7, 0.25
 
-Job = namedtuple("Job", "name run test_count alone", defaults=[0, False])
+Job = namedtuple("Job", "name run test_count alone real_time", defaults=[0, False, False])
 
 
 def cases_of(suite):
@@ -112,15 +112,17 @@ def plan(folder, build, words, speed, left_out):
         if not wanted(case.id()) or (sanitized and is_marked(case, "optimised_only")):
             continue
         if speed in (None, "slow" if is_marked(case, "slow") else "quick"):
-            key = (case.id().rsplit(".", 1)[0], is_marked(case, "alone"))
+            key = (case.id().rsplit(".", 1)[0], is_marked(case, "alone"),
+                   getattr(case, "in_real_time", False))
             classes.setdefault(key, []).append(case.id())
         elif speed == "quick":
             left_out.append(case.id())
     if loader.errors:
         yield Job("import", lambda: [["import", "failed", error] for error in loader.errors])
-    for (group, alone), names in classes.items():
+    for (group, alone, real_time), names in classes.items():
         yield Job(group + " alone" * alone + label,
-                  partial(run_scenarios, folder, names, build, environment), len(names), alone)
+                  partial(run_scenarios, folder, names, build, environment), len(names), alone,
+                  real_time)
     for source in sorted((TESTS / "unit").glob("*.c")):
         program = build / f"unit-{source.stem}"
         if folder == "scenario" and speed != "slow" and wanted(program.name):
@@ -143,14 +145,19 @@ def run_jobs(jobs, least, most):
     """Yield (job, rows, seconds) as each ends. Those that must be alone come last.
 
     Between LEAST and MOST run at once: classes that sleep or wait leave room for further ones.
+    Guests in real time get at most half of LEAST, since their clocks run on while they wait.
     """
-    waiting, running, room = [job for job in jobs if not job.alone], set(), least
+    waiting, running, room = [job for job in jobs if not job.alone], {}, least
     with ThreadPoolExecutor(most) as pool:
         while waiting or running:
-            while waiting and len(running) < room:
-                running.add(pool.submit(timed, waiting.pop(0)))
+            for job in list(waiting):
+                crowded = sum(other.real_time for other in running.values()) >= (least + 1) // 2
+                if len(running) < room and not (job.real_time and crowded):
+                    waiting.remove(job)
+                    running[pool.submit(timed, job)] = job
             before = idle_seconds()
-            ended, running = wait(running, IDLE_SECONDS, FIRST_COMPLETED)
+            ended = wait(running, IDLE_SECONDS, FIRST_COMPLETED).done
+            running = {future: job for future, job in running.items() if future not in ended}
             idle = idle_seconds() - before > IDLE_SHARE * IDLE_SECONDS
             room = max(least, min(most, len(running) + idle))
             yield from (future.result() for future in ended)
@@ -167,7 +174,8 @@ def run_longest_first(jobs, at_once, record):
     def key(job):
         return f"{job.name} {job.test_count}"
 
-    jobs = sorted(jobs, key=lambda job: -times.get(key(job), job.test_count))
+    jobs = sorted(jobs,
+                  key=lambda job: (not job.real_time, -times.get(key(job), job.test_count)))
     cores = len(os.sched_getaffinity(0))
     for job, rows, seconds in run_jobs(jobs, at_once or cores, at_once or 2 * cores):
         times[key(job)] = round(seconds, 1)

@@ -58,8 +58,9 @@ class Guest:
             files = {f"/bin/{Path(file).name}": file for file in files}
         modules = {f"/lib/{module.name}": module for module in kernel.rglob("*.ko*")}
         machine, console = MACHINES[self.architecture]
+        yields = ["nice", "-n", "19"] if cpus is STEADY else []
         self.qemu = subprocess.Popen(
-            [f"qemu-system-{self.architecture}", *cpus, *machine, "-m", str(memory),
+            [*yields, f"qemu-system-{self.architecture}", *cpus, *machine, "-m", str(memory),
              "-nic", "none", "-display", "none", "-monitor", "none", "-serial", "stdio",
              "-no-reboot", "-kernel", next(kernel.glob("boot/vmlinuz-*")),
              "-initrd", self.make_initramfs({**modules, **files}),
@@ -131,6 +132,10 @@ class GuestScenario(Scenario):
     guest_name = None
     cpus = TAKING_TURNS
     kernel_options = ""
+
+    @property
+    def in_real_time(self):
+        return self.cpus is not STEADY
 
     @classmethod
     def files(cls):
