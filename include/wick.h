@@ -178,7 +178,8 @@ enum wick_view_flag {
     WICK_VIEW_REVERSE = 1,   /* merge stacks from the leaves */
     WICK_VIEW_NO_INLINE = 2, /* leave inlined frames out */
     WICK_VIEW_SAMPLES = 4,   /* count samples, rather than sum the event's unit */
-    WICK_VIEW_NORMALIZE = 8  /* in a diff, scale the old profile to the new one's total */
+    WICK_VIEW_NORMALIZE = 8, /* in a diff, scale the old profile to the new one's total */
+    WICK_VIEW_WAKERS = 16    /* above each wait, the stack that ended it */
 };
 
 /* Which part of a profile to look at. Patterns are regular expressions, as on the command line. */

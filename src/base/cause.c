@@ -72,6 +72,7 @@ static const char *const plain_words[CAUSE_COUNT] = {
     [CAUSE_NO_TASKS] = "don't choose among tasks",
     [CAUSE_NO_TASK_IDS] = "choose tasks by name",
     [CAUSE_NO_KERNEL_MARKS] = "keep both user and kernel frames",
+    [CAUSE_NO_WAKERS] = "show no wakers, or record lock, off-cpu or wall with eBPF",
 
     [CAUSE_PARTLY_FOLDED] = "to read the lines that end in a number, remove the others",
     [CAUSE_UNKNOWN_ENDING] = "use one of those endings, or name a format",

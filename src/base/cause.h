@@ -74,6 +74,7 @@ enum cause {
     CAUSE_NO_TASKS,
     CAUSE_NO_TASK_IDS,
     CAUSE_NO_KERNEL_MARKS,
+    CAUSE_NO_WAKERS,
 
     /* Files */
     CAUSE_PARTLY_FOLDED,

@@ -16,12 +16,17 @@ enum message_type {
     MESSAGE_WAIT_BEGINS, /* `wait_begins` */
     MESSAGE_WAIT_SEEN,   /* `wait_seen`: here is the stack of a wait that is still going on */
     MESSAGE_WAIT_ENDS,   /* `wait_ends` */
+    MESSAGE_WAKES,       /* `wakes`: the thread ends another's wait, here */
     MESSAGE_RUNNING,     /* the thread is on a CPU as its recording starts */
     MESSAGE_EXITING,     /* MESSAGE_THREAD_ENDS follows, unless it is lost */
     MESSAGE_THREAD_ENDS, /* `thread_ends` */
     MESSAGE_SWITCH_LOST, /* what the thread has done since its last message is not known */
     MESSAGE_GAP_BEGINS,  /* `gap`: a buffer is full, and records of any thread may be lost */
     MESSAGE_GAP_ENDS,    /* `gap` */
+
+    MESSAGE_FUTEX_WAITS,   /* `futex_waits`: the thread is about to wait, for a lock or not */
+    MESSAGE_FUTEX_RETURNS, /* `futex_returns`: from that call */
+    MESSAGE_FUTEX_MOVES,   /* `futex_moves`: it has a futex's waiter wait for another instead */
 
     MESSAGE_ALLOCATION, /* `allocation`: a sampled call of the allocator */
     MESSAGE_GRANTED,    /* `block`: what it returned; the address is 0 if it can't be followed */
@@ -60,6 +65,32 @@ struct wait_seen_message {
 struct wait_ends_message {
     __u64 began, woken, ended;
     char waker[COMM_SIZE]; /* empty for a timer or an interrupt */
+};
+
+struct wakes_message {
+    __u32 tid;
+};
+
+/* How many 32-bit words are sent from before a futex, and how many from it on. */
+enum { WORDS_BEFORE_FUTEX = 3, WORDS_FROM_FUTEX = 4 };
+
+struct futex_waits_message {
+    __u64 address;
+    /* The futex's own is the value that is waited on. The others tell what it is part of. */
+    __u32 words[WORDS_BEFORE_FUTEX + WORDS_FROM_FUTEX];
+    __u16 operation; /* with its flags */
+    __u8 has_words;  /* else the thread was waiting already, and they are still to be read */
+    __u8 retries;    /* it has just waited for the same, and has not got it */
+};
+
+struct futex_returns_message {
+    __u64 began; /* the call, less the time that it took to send its stack */
+    __s32 result;
+    char waker[COMM_SIZE];
+};
+
+struct futex_moves_message {
+    __u64 from, to;
 };
 
 struct thread_ends_message {
@@ -101,6 +132,10 @@ struct message {
         struct wait_begins_message wait_begins;
         struct wait_seen_message wait_seen;
         struct wait_ends_message wait_ends;
+        struct wakes_message wakes;
+        struct futex_waits_message futex_waits;
+        struct futex_returns_message futex_returns;
+        struct futex_moves_message futex_moves;
         struct thread_ends_message thread_ends;
         struct gap_message gap;
         struct allocation_message allocation;

@@ -23,6 +23,7 @@ const struct option_group view_option_group = {
         {"frames", 0, "FRAMES",
          "a language runtime's functions among the native ones (default), or only one kind",
          "mixed|script|native", .whole_name_only = true},
+        {"wakers", 0, NULL, "above each wait, show the stack that ended it"},
         {"no-inline", 0, NULL, "leave inlined frames out"},
         {"weight", 0, "WEIGHT", "sum the event's unit, or count samples", "value|samples"},
         {"annotate", 0, NULL, "mark frames _[k] kernel, _[j] JIT, _[i] inlined"},
@@ -106,6 +107,7 @@ static struct error *read_view_options(struct view_flags *flags,
     view->user_only = option_given(invocation, "user-only");
     view->kernel_only = option_given(invocation, "kernel-only");
     view->reverse = option_given(invocation, "reverse");
+    view->wakers = option_given(invocation, "wakers");
     view->no_inline = option_given(invocation, "no-inline");
     view->annotate = option_given(invocation, "annotate");
     TRY(read_list(invocation, "focus", &flags->focus, &view->focus));

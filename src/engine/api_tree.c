@@ -33,8 +33,8 @@ struct error *api_view_init(struct api_view *view, const struct wick_view_option
         [WICK_GROUP_THREAD] = GROUP_THREAD,   [WICK_GROUP_CPU] = GROUP_CPU,
         [WICK_GROUP_TREE] = GROUP_TREE,       [WICK_GROUP_CONTAINER] = GROUP_CONTAINER,
         [WICK_GROUP_FILE] = GROUP_FILE,       [WICK_GROUP_LOCK] = GROUP_LOCK};
-    const uint32_t known_flags =
-        WICK_VIEW_REVERSE | WICK_VIEW_NO_INLINE | WICK_VIEW_SAMPLES | WICK_VIEW_NORMALIZE;
+    const uint32_t known_flags = WICK_VIEW_REVERSE | WICK_VIEW_NO_INLINE | WICK_VIEW_SAMPLES |
+                                 WICK_VIEW_NORMALIZE | WICK_VIEW_WAKERS;
     struct wick_view_options *given = &view->given;
     TRY(api_read_struct(LAYOUT(wick_view_options, title), options, given));
     if (given->group >= ARRAY_SIZE(groupings))
@@ -59,6 +59,7 @@ struct error *api_view_init(struct api_view *view, const struct wick_view_option
         .hide = list_of(&given->hide),
         .reverse = given->flags & WICK_VIEW_REVERSE,
         .no_inline = given->flags & WICK_VIEW_NO_INLINE,
+        .wakers = given->flags & WICK_VIEW_WAKERS,
         .weight = given->flags & WICK_VIEW_SAMPLES ? WEIGHT_SAMPLES : WEIGHT_DEFAULT,
     };
     return NULL;

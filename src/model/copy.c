@@ -166,6 +166,7 @@ uint32_t copier_thread(struct copier *copier, uint32_t id)
 struct sample copier_sample(struct copier *copier, struct sample sample)
 {
     sample.stack = copier_stack(copier, sample.stack);
+    sample.waker = copier_stack(copier, sample.waker);
     sample.thread = copier_thread(copier, sample.thread);
     sample.labels = copier_labels(copier, sample.labels);
     return sample;

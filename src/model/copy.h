@@ -40,7 +40,7 @@ uint32_t copier_location_with(struct copier *copier, uint32_t id, const struct f
 uint32_t copier_stack(struct copier *copier, uint32_t id);
 uint32_t copier_labels(struct copier *copier, uint32_t id);
 uint32_t copier_thread(struct copier *copier, uint32_t id);
-/* The sample with the destination's ids for its stack, thread and labels. */
+/* The sample with the destination's ids for its stacks, thread and labels. */
 struct sample copier_sample(struct copier *copier, struct sample sample);
 /* Copies all that is not a table: format, times, flags, problems and attributes. */
 void copier_description(struct copier *copier);

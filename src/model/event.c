@@ -41,6 +41,8 @@ void event_forget_times(struct event *event)
         STATEMENT((event)->cpus);                                                                  \
         if ((event)->labels)                                                                       \
             STATEMENT((event)->labels);                                                            \
+        if ((event)->wakers)                                                                       \
+            STATEMENT((event)->wakers);                                                            \
     } while (0)
 
 void event_drop_front(struct event *event, size_t count)
@@ -71,10 +73,10 @@ bool event_reserve(struct event *event, size_t count)
     return grown;
 }
 
-bool event_add_label_column(struct event *event)
+bool event_add_column(struct event *event, uint32_t **column)
 {
-    event->labels = calloc(MAX(event->capacity, 1), sizeof(*event->labels));
-    return event->labels != NULL;
+    *column = calloc(MAX(event->capacity, 1), sizeof(**column));
+    return *column != NULL;
 }
 
 struct event event_without_samples(const struct event *event)

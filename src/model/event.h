@@ -16,6 +16,7 @@ struct sample {
     uint32_t stack, thread;
     uint16_t cpu;
     uint32_t labels; /* a set, beside its thread's; see model/labels.h */
+    uint32_t waker;  /* of a wait: the stack of the thread that ended it, or 0 */
 };
 
 typedef VECTOR(struct sample) sample_vector;
@@ -48,8 +49,8 @@ struct event {
     uint64_t *times, *weights;
     uint32_t *stacks, *threads;
     uint16_t *cpus;
-    uint32_t *labels; /* NULL until a sample has any */
-    uint64_t total;   /* of `weights` */
+    uint32_t *labels, *wakers; /* each is NULL until a sample has one */
+    uint64_t total;            /* of `weights` */
     bool unsorted;
     /* A writer has taken this many samples: sorting never mixes them with later ones. */
     size_t barrier;
@@ -62,11 +63,17 @@ static inline uint32_t event_labels(const struct event *event, size_t index)
     return event->labels ? event->labels[index] : 0;
 }
 
+static inline uint32_t event_waker(const struct event *event, size_t index)
+{
+    return event->wakers ? event->wakers[index] : 0;
+}
+
 static inline struct sample event_sample(const struct event *event, size_t index)
 {
-    return (struct sample){event->times[index],  event->weights[index],
-                           event->stacks[index], event->threads[index],
-                           event->cpus[index],   event_labels(event, index)};
+    return (struct sample){event->times[index],      event->weights[index],
+                           event->stacks[index],     event->threads[index],
+                           event->cpus[index],       event_labels(event, index),
+                           event_waker(event, index)};
 }
 
 /* Under any of the names that tools have for it. */
@@ -92,7 +99,8 @@ struct event event_without_samples(const struct event *event);
 
 /* For the profile that owns the event. They give false when memory runs out. */
 must_check bool event_reserve(struct event *event, size_t count);
-must_check bool event_add_label_column(struct event *event); /* after event_reserve */
+/* COLUMN is its `labels` or `wakers`. After event_reserve. */
+must_check bool event_add_column(struct event *event, uint32_t **column);
 must_check bool event_sort(struct event *event);
 void event_deinit(struct event *event);
 
@@ -101,7 +109,8 @@ must_check static inline bool event_append(struct event *event, const struct sam
 {
     size_t at = event->count;
     if ((unlikely(at == event->capacity) && !event_reserve(event, at + 1)) ||
-        (unlikely(sample->labels && !event->labels) && !event_add_label_column(event)))
+        (unlikely(sample->labels && !event->labels) && !event_add_column(event, &event->labels)) ||
+        (unlikely(sample->waker && !event->wakers) && !event_add_column(event, &event->wakers)))
         return false;
     event->unsorted |= at && sample->time < event->times[at - 1];
     /* A range ends just after its last sample, and that time must fit too. */
@@ -112,6 +121,8 @@ must_check static inline bool event_append(struct event *event, const struct sam
     event->cpus[at] = sample->cpu;
     if (event->labels)
         event->labels[at] = sample->labels;
+    if (event->wakers)
+        event->wakers[at] = sample->waker;
     event->total += sample->weight;
     event->count++;
     return true;

@@ -59,6 +59,7 @@ static void mark_reachable(const struct profile *profile, bool *const used[TABLE
     vector_for_each (event, &profile->events) {
         for (size_t i = 0; i < event->count; i++) {
             used[TABLE_STACKS][event->stacks[i]] = true;
+            used[TABLE_STACKS][event_waker(event, i)] = true;
             used[TABLE_THREADS][event->threads[i]] = true;
             used[TABLE_LABELS][event_labels(event, i)] = true;
         }
@@ -128,6 +129,8 @@ struct error *profile_compact(struct profile *profile)
         for (size_t i = 0; i < event->count; i++) {
             event->stacks[i] = copier.ids[TABLE_STACKS].items[event->stacks[i]];
             event->threads[i] = copier.ids[TABLE_THREADS].items[event->threads[i]];
+            if (event->wakers)
+                event->wakers[i] = copier.ids[TABLE_STACKS].items[event->wakers[i]];
             if (event->labels)
                 event->labels[i] = copier.ids[TABLE_LABELS].items[event->labels[i]];
         }
@@ -156,7 +159,8 @@ size_t profile_sample_bytes(const struct profile *profile)
 {
     size_t bytes = 0, row = 2 * sizeof(uint64_t) + 2 * sizeof(uint32_t) + sizeof(uint16_t);
     vector_for_each (event, &profile->events)
-        bytes += event->count * (row + (event->labels ? sizeof(*event->labels) : 0));
+        bytes +=
+            event->count * (row + (size_t)(!!event->labels + !!event->wakers) * sizeof(uint32_t));
     return bytes;
 }
 

@@ -17,6 +17,8 @@
 #define LABEL_FILE "file"           /* a path, a pipe, or a socket's protocol and peer */
 #define LABEL_OPERATION "operation" /* what was done to the file: "read", "write", "sync", … */
 #define LABEL_LOCK "lock"           /* its symbol, or else its address */
+/* How many waits for a lock a sample sums, if several. None of them is that lock's longest. */
+#define LABEL_WAITS "waits"
 
 /* The set of these labels, in whatever order. It sorts LABELS, and ignores their `parent`. */
 uint32_t labels_intern(struct profile *profile, struct label *labels, size_t count);

@@ -6,7 +6,7 @@
 
 #include "model/profile.h"
 
-/* For the INDEXth event. A weight is the stretch's length in nanoseconds. */
+/* For the INDEXth event. A weight is the stretch's length in nanoseconds. None has a waker. */
 void provisional_add(struct profile *profile, size_t index, const struct sample *sample);
 void provisional_clear(struct profile *profile, size_t index);
 /* Valid until the next change. */

@@ -40,7 +40,9 @@ static bool snapshot_strings(struct string_table *copy, const struct string_tabl
 
 static bool snapshot_samples(struct event *copy, const struct event *event)
 {
-    if (!event_reserve(copy, event->count) || (event->labels && !event_add_label_column(copy)))
+    if (!event_reserve(copy, event->count) ||
+        (event->labels && !event_add_column(copy, &copy->labels)) ||
+        (event->wakers && !event_add_column(copy, &copy->wakers)))
         return false;
     copy->count = event->count;
     copy->total = event->total;
@@ -52,6 +54,8 @@ static bool snapshot_samples(struct event *copy, const struct event *event)
     copy_items(copy->cpus, event->cpus, event->count, sizeof(*event->cpus));
     if (event->labels)
         copy_items(copy->labels, event->labels, event->count, sizeof(*event->labels));
+    if (event->wakers)
+        copy_items(copy->wakers, event->wakers, event->count, sizeof(*event->wakers));
     return event_sort(copy);
 }
 

@@ -67,11 +67,21 @@ static bool same_function(const struct profile *profile, uint32_t first, uint32_
                         profile_module_name(profile, b->module));
 }
 
-/* A function that is already in STACK takes the place of that call, and of all that it called. */
+static bool is_wait(const struct profile *profile, uint32_t id)
+{
+    const struct location *location = &profile->locations.items[id];
+    return location->frame_count && profile->frames.items[location->first_frame].kind == FRAME_WAIT;
+}
+
+/*
+ * A function that is already in STACK takes the place of that call, and of all that it called. What
+ * lies beyond a wait is another thread's stack.
+ */
 static uint32_t fold_onto(struct profile *profile, uint32_t stack, uint32_t location)
 {
     const struct stack *stacks = profile->stacks.items;
-    for (uint32_t above = stack; above; above = stacks[above].parent)
+    for (uint32_t above = stack; above && !is_wait(profile, stacks[above].location);
+         above = stacks[above].parent)
         if (same_function(profile, stacks[above].location, location))
             return profile_intern_stack(profile, stacks[above].parent, location);
     return profile_intern_stack(profile, stack, location);
@@ -125,6 +135,26 @@ static uint32_t reverse_stack(struct filter *filter, uint32_t stack)
     return (uint32_t)*reversed;
 }
 
+static uint32_t add_stack(struct filter *filter, uint32_t root, uint32_t stack)
+{
+    return stack_memo_get(&filter->memos[selection_enter(&filter->selection, stack)], root, stack);
+}
+
+/* A waker that is shown becomes part of the stack. Any other stays, for the copy's reader to show.
+ */
+static void copy_stacks(struct filter *filter, uint32_t root, struct sample *sample)
+{
+    const struct view_options *options = filter->options;
+    sample->stack = add_stack(filter, root, sample->stack);
+    if (options->wakers && sample->waker)
+        sample->stack = add_stack(filter, sample->stack, sample->waker);
+    if (options->reverse)
+        sample->stack = reverse_stack(filter, sample->stack);
+    if (sample->waker)
+        sample->waker =
+            options->wakers || options->reverse ? 0 : add_stack(filter, 0, sample->waker);
+}
+
 static struct error *filter_event(struct filter *filter, size_t source_index, uint64_t first_time)
 {
     struct copier *copier = &filter->copier;
@@ -145,10 +175,7 @@ static struct error *filter_event(struct filter *filter, size_t source_index, ui
         struct sample sample;
         if (!slice_sample(&slice, i, &sample) || !selection_keeps(&filter->selection, event, i))
             continue;
-        struct stack_memo *memo = &filter->memos[selection_enter(&filter->selection, sample.stack)];
-        sample.stack = stack_memo_get(memo, groups_root(&filter->groups, event, i), sample.stack);
-        if (filter->options->reverse)
-            sample.stack = reverse_stack(filter, sample.stack);
+        copy_stacks(filter, groups_root(&filter->groups, event, i), &sample);
         sample.thread = copier_thread(copier, sample.thread);
         sample.labels = copier_labels(copier, sample.labels);
         kept += sample.weight;
@@ -187,8 +214,9 @@ bool profile_filter_changes(const struct view_options *options)
            options->tids.count || options->only_comm.count || options->ignore_comm.count ||
            options->no_build_tools || options->group != GROUP_DEFAULT || options->focus.count ||
            options->ignore.count || options->hide.count || options->reverse || options->no_inline ||
-           options->fold_recursion || options->user_only || options->kernel_only ||
-           options->weight == WEIGHT_SAMPLES || options->frames != FRAMES_DEFAULT;
+           options->wakers || options->fold_recursion || options->user_only ||
+           options->kernel_only || options->weight == WEIGHT_SAMPLES ||
+           options->frames != FRAMES_DEFAULT;
 }
 
 struct error *profile_filter(const struct profile *profile, const struct view_options *options,

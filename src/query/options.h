@@ -41,6 +41,7 @@ struct view_options {
     bool user_only, kernel_only; /* drop the other side's frames */
     enum shown_frames frames;
     bool reverse, no_inline;
+    bool wakers;         /* the stack that ended a wait stands above it */
     bool fold_recursion; /* a function that is already on the path goes back to that frame */
     enum weighting weight;
     bool annotate;     /* names end in _[k], _[j] or _[i] */

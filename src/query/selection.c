@@ -3,6 +3,7 @@
 #include "base/cause.h"
 #include "query/build_tools.h"
 #include "query/groups.h"
+#include "query/slice.h"
 #include "runtime/runtime.h"
 
 #define IGNORED_MARK (UINT32_C(1) << MOST_FOCUS_PATTERNS)
@@ -261,6 +262,15 @@ static bool has_task_ids(const struct profile *profile)
     return profile_attribute(profile, ATTRIBUTE_BACKEND) != NULL;
 }
 
+bool profile_has_wakers(const struct profile *profile)
+{
+    const char *backend = profile_attribute(profile, ATTRIBUTE_BACKEND);
+    vector_for_each (event, &profile->events)
+        if (event->wakers || (event_holds_waits(event) && backend && string_equal(backend, "bpf")))
+            return true;
+    return false;
+}
+
 struct error *selection_check_event(const struct selection *selection, const struct event *event)
 {
     const struct profile *profile = selection->profile;
@@ -277,6 +287,8 @@ struct error *selection_check_event(const struct selection *selection, const str
         return NULL;
     if ((options->from || options->to) && !(event->flags & EVENT_TIMED))
         return lacks(profile, "times", CAUSE_NO_TIMES);
+    if (options->wakers && !profile_has_wakers(profile))
+        return lacks(profile, "stacks of wakers", CAUSE_NO_WAKERS);
     if (group == GROUP_CPU && !(event->flags & EVENT_HAS_CPU))
         return lacks(profile, "CPU numbers", CAUSE_NO_GROUPS);
     if ((options->user_only || options->kernel_only) && !profile_tells_kinds_of_code(profile))

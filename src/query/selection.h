@@ -34,13 +34,21 @@ must_check struct error *selection_init(struct selection *selection, const struc
                                         const struct view_options *options);
 void selection_deinit(struct selection *selection);
 
+/* The stack to show above the sample's own, or 0. */
+static inline uint32_t selection_waker(const struct selection *selection, const struct event *event,
+                                       size_t sample)
+{
+    return selection->options->wakers ? event_waker(event, sample) : 0;
+}
+
 static inline bool selection_keeps(const struct selection *selection, const struct event *event,
                                    size_t sample)
 {
     if (selection->kept_threads && !selection->kept_threads[event->threads[sample]])
         return false;
-    return !selection->stack_marks ||
-           selection->stack_marks[event->stacks[sample]] == selection->wanted_marks;
+    const uint32_t *marks = selection->stack_marks;
+    return !marks || (marks[event->stacks[sample]] |
+                      marks[selection_waker(selection, event, sample)]) == selection->wanted_marks;
 }
 
 /*
@@ -53,6 +61,8 @@ static inline size_t selection_enter(struct selection *selection, uint32_t stack
 }
 
 bool profile_has_script_frames(const struct profile *profile);
+/* Whether it has the stacks that ended waits, or is a recording that would have kept any. */
+bool profile_has_wakers(const struct profile *profile);
 
 /* A grouping takes the place of the one that a profile was exported with. */
 static inline bool is_replaced_root(const struct view_options *options, const struct frame *frame)

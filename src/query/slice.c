@@ -1,15 +1,16 @@
 #include "query/slice.h"
 
-static bool holds_waits(const struct event *event)
+bool event_holds_waits(const struct event *event)
 {
-    return (string_equal(event->name, "off-cpu") || string_equal(event->name, "wall")) &&
+    return (string_equal(event->name, "off-cpu") || string_equal(event->name, "wall") ||
+            string_equal(event->name, "lock")) &&
            string_equal(event->unit, UNIT_NANOSECONDS) && !event->scale &&
            !(event->flags & EVENT_AGGREGATED);
 }
 
 struct slice slice_between(const struct event *event, uint64_t from, uint64_t to)
 {
-    struct slice slice = {event, from, to, .cuts_waits = holds_waits(event) && from < to};
+    struct slice slice = {event, from, to, .cuts_waits = event_holds_waits(event) && from < to};
     slice.begin = from ? event_search(event, from) : 0;
     slice.end = to == UINT64_MAX || slice.cuts_waits ? event->count : event_search(event, to);
     slice.end = MAX(slice.begin, slice.end);

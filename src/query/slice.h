@@ -15,6 +15,9 @@ struct slice {
     bool cuts_waits;
 };
 
+/* Whether each of its samples is a stretch of one thread's time. */
+bool event_holds_waits(const struct event *event);
+
 /* From FROM up to, but not including, TO. 0 and UINT64_MAX leave an end open. */
 struct slice slice_between(const struct event *event, uint64_t from, uint64_t to);
 /* The options' range. FIRST_TIME is the profile's. */

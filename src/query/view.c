@@ -141,10 +141,11 @@ static uint32_t add_node(struct builder *builder, uint32_t parent, uint32_t func
 static uint32_t descend(struct builder *builder, uint32_t node, uint32_t function, bool inlined)
 {
     const struct node *nodes = builder->tree->nodes.items;
-    for (uint32_t above = builder->options->fold_recursion ? node : 0; above;
-         above = nodes[above].parent)
-        if (nodes[above].function == function &&
-            builder->tree->functions.items[function].kind != FRAME_GROUP)
+    const struct function *functions = builder->tree->functions.items;
+    /* What lies beyond a wait is another thread's stack. */
+    for (uint32_t above = builder->options->fold_recursion ? node : 0;
+         above && functions[nodes[above].function].kind != FRAME_WAIT; above = nodes[above].parent)
+        if (nodes[above].function == function && functions[function].kind != FRAME_GROUP)
             return above;
     return add_node(builder, node, function, inlined);
 }
@@ -178,6 +179,12 @@ static uint32_t add_group(void *context, uint32_t node, const char *name)
     return add_marker(context, node, name, FRAME_GROUP);
 }
 
+static uint32_t add_stack(struct builder *builder, uint32_t node, uint32_t stack)
+{
+    return stack_memo_get(&builder->memos[selection_enter(&builder->selection, stack)], node,
+                          stack);
+}
+
 static struct error *find_sample_nodes(struct view *view, const struct view_options *options,
                                        enum row_kind rows)
 {
@@ -193,16 +200,18 @@ static struct error *find_sample_nodes(struct view *view, const struct view_opti
         TRY(stack_memo_init(&builder.memos[1], profile, add_location, &builder));
     TRY_ALLOC(builder.frame_functions = calloc(profile->frames.count, sizeof(uint32_t)));
     TRY_ALLOC(view->sample_nodes = calloc(event->count + 1, sizeof(uint32_t)));
-    if (options->fold_recursion || builder.selection.script_stacks)
+    if (options->fold_recursion || options->wakers || builder.selection.script_stacks)
         begin_merging(&builder);
     bool tasks_only = rows == ROWS_PROCESS || rows == ROWS_THREAD;
     const char *empty = tasks_only ? "[no task]" : "[no frames]";
     for (size_t i = 0; i < event->count; i++) {
         uint32_t node = VIEW_DROPPED;
         uint32_t stack = tasks_only ? 0 : event->stacks[i];
+        uint32_t waker = tasks_only ? 0 : selection_waker(&builder.selection, event, i);
         if (selection_keeps(&builder.selection, event, i))
-            node = stack_memo_get(&builder.memos[selection_enter(&builder.selection, stack)],
-                                  groups_root(&builder.groups, event, i), stack);
+            node = add_stack(&builder, groups_root(&builder.groups, event, i), stack);
+        if (waker && node != VIEW_DROPPED)
+            node = add_stack(&builder, node, waker);
         /* Weight on the root itself could not be written as folded text. */
         view->sample_nodes[i] = node ? node : add_marker(&builder, 0, empty, FRAME_MARKER);
     }
@@ -360,6 +369,7 @@ static struct error *create(const struct profile *profile, const struct view_opt
     TRY_ALLOC(view);
     view->profile = profile;
     view->event = &profile->events.items[index];
+    view->wakers = options->wakers;
     view->weighing = weighing_for(view->event, options->weight);
     profile_time_span(profile, &view->first_time, &last_time);
 

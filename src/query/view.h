@@ -17,6 +17,7 @@ struct view {
     struct slice slice;  /* what the tree is weighed for */
     uint64_t first_time; /* of the profile: where `from` and `to` count from */
     uint8_t *node_waits; /* by node: whether stacks that end there are off the CPU; or NULL */
+    bool wakers;         /* as in its options */
 };
 
 /*

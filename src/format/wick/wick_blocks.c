@@ -354,6 +354,9 @@ static struct error *read_samples(struct wick_decoder *decoder)
     bool labelled = cursor_left(&decoder->cursor);
     vector_for_each (sample, &decoder->samples)
         sample->labels = labelled ? take_id(decoder, TABLE_LABELS) : 0;
+    bool has_wakers = cursor_left(&decoder->cursor);
+    for (size_t i = 0; i < count; i++)
+        decoder->samples.items[i].waker = has_wakers ? take_id(decoder, TABLE_STACKS) : 0;
     if (decoder->cursor.failed)
         return NULL;
     provisional_clear(decoder->profile, event);

@@ -313,7 +313,7 @@ static void put_provisional(struct wick_writer *writer, const sample_vector *sam
 static void put_optional_fields(struct wick_writer *writer, const struct event *event, size_t begin,
                                 size_t end, const sample_vector *provisional)
 {
-    bool labelled = event->labels;
+    bool labelled = event->labels || event->wakers;
     vector_for_each (sample, provisional)
         labelled |= sample->labels != 0;
     if (labelled || provisional->count)
@@ -324,6 +324,8 @@ static void put_optional_fields(struct wick_writer *writer, const struct event *
         put(writer, event_labels(event, i));
     vector_for_each (sample, provisional)
         put(writer, sample->labels);
+    for (size_t i = begin; event->wakers && i < end; i++)
+        put(writer, event->wakers[i]);
 }
 
 static struct error *write_samples(struct wick_writer *writer, const struct profile *profile,

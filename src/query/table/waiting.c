@@ -8,6 +8,9 @@ struct wait_site {
 static struct wait_site find_wait_site(const struct tree *tree, uint32_t node)
 {
     struct wait_site site = {0};
+    /* Past the waker's stack, if that is shown. */
+    while (node && tree_function(tree, node)->kind != FRAME_WAIT)
+        node = tree->nodes.items[node].parent;
     for (; node && !site.caller; node = tree->nodes.items[node].parent) {
         uint32_t function = tree->nodes.items[node].function;
         unsigned kind = tree->functions.items[function].kind;
@@ -63,7 +66,7 @@ struct error *describe_view_waiting(const struct view *view, struct buffer *line
     uint64_t waiting = tree->waiting ? tree->waiting[0] : 0;
     uint64_t running = tree->total[0] - waiting;
     bool is_wall = string_equal(view->event->name, "wall");
-    if ((!waiting && !is_wall) || !tree->total[0])
+    if ((!waiting && !is_wall) || !tree->total[0] || string_equal(view->event->name, "lock"))
         return NULL;
     /* An off-cpu event has no running time of its own, but knows the whole target's. */
     if (!is_wall && tree->total[0] == view->event->total && !view->event->expired)

@@ -165,6 +165,8 @@ static void add_query(struct flow *flow)
         flow_add(flow, style, 's', "heaviest first");
     if (options->fold_recursion)
         flow_add(flow, style, 'R', "recursion folded");
+    if (options->wakers)
+        flow_add(flow, style, 'W', "wakers");
     if (options->no_inline)
         flow_add(flow, style, 'I', "no inlined frames");
     if (options->user_only || options->kernel_only)

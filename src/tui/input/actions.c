@@ -135,6 +135,7 @@ static const struct action actions[] = {
     {{'e'}, "next event", edit_next_event, 0, NEEDS_EVENTS, "event", TABS, 1},
     {{'R'}, "fold recursion", edit_toggle, TOGGLE_RECURSION, NEEDS_SCENE},
     {{'I'}, "inlined frames off, on", edit_toggle, TOGGLE_INLINE, NEEDS_SCENE},
+    {{'W'}, "wakers: who ended each wait", edit_toggle, TOGGLE_WAKERS, NEEDS_WAKERS, "wakers", FLAME, 2},
     {{'d'}, "room for a long name", toggle_display, DISPLAY_DETAIL, NEEDS_SCENE},
 
     {{0}, "Time"},
@@ -199,6 +200,11 @@ const char *action_obstacle(const struct viewer *viewer, const struct action *ac
         return scene->diff ? "a comparison lists only functions" : NULL;
     case NEEDS_PANES:
         return scene->whole ? NULL : "there is only one graph; v shows two";
+    case NEEDS_WAKERS:
+        return scene->query.options.wakers ||
+                       (event_holds_waits(scene->event) && profile_has_wakers(scene->profile))
+                   ? NULL
+                   : "only lock, off-cpu and wall have wakers, when recorded with eBPF";
     case NEEDS_SEARCH:
         return viewer->search.pattern || viewer->view == VIEW_INSTRUCTIONS ? NULL
                                                                            : "first search with /";

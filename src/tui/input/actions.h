@@ -15,6 +15,7 @@ enum need {
     NEEDS_DIFF,
     NEEDS_NO_DIFF,
     NEEDS_PANES,
+    NEEDS_WAKERS,
     NEEDS_SEARCH,
     NEEDS_HISTORY,
     NEEDS_LIVE,

@@ -52,6 +52,7 @@ void edit_toggle(struct viewer *viewer, int toggle)
         [TOGGLE_REVERSE] = &query->options.reverse,
         [TOGGLE_INLINE] = &query->options.no_inline,
         [TOGGLE_RECURSION] = &query->options.fold_recursion,
+        [TOGGLE_WAKERS] = &query->options.wakers,
         [TOGGLE_BESIDE] = &query->beside,
         [TOGGLE_NORMALIZE] = &query->normalize,
     };

@@ -4,7 +4,14 @@
 #include "tui/state.h"
 
 enum filter_kind { FILTER_FOCUS, FILTER_IGNORE, FILTER_HIDE };
-enum toggle { TOGGLE_REVERSE, TOGGLE_INLINE, TOGGLE_RECURSION, TOGGLE_BESIDE, TOGGLE_NORMALIZE };
+enum toggle {
+    TOGGLE_REVERSE,
+    TOGGLE_INLINE,
+    TOGGLE_RECURSION,
+    TOGGLE_WAKERS,
+    TOGGLE_BESIDE,
+    TOGGLE_NORMALIZE
+};
 
 /* By the search if there is one, otherwise by the function that is pointed at. */
 void edit_filter(struct viewer *viewer, int kind);
