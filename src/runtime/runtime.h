@@ -39,7 +39,8 @@ struct runtime_sample {
 struct script_stack {
     VECTOR(struct script_frame {
         uint32_t native_callers; /* how many native frames come before it; never falls */
-        uint32_t location;       /* its frames have the flag FRAME_SCRIPT */
+        uint32_t location;       /* its frames have the flag FRAME_SCRIPT, unless: */
+        bool is_native;          /* it names the next native frame, and stands in its place */
     }) frames;
     bool in_runtime; /* the thread was running the program's code, whether or not that is named */
     bool has_gap;    /* and some of its frames could not be read */
@@ -64,6 +65,13 @@ struct runtime_type {
 
     /* Unwinds a frame of the process's generated code, as in unwind/walk.h. */
     enum step_outcome (*step)(struct runtime_process *process, uint64_t time, struct walk *walk);
+
+    /*
+     * For one that reads names from the process after each sample: how some threads are named that
+     * do little and last until the exit, ending with NULL. Its samples are then handled promptly,
+     * and in a command, one such thread keeps the memory there until the last of them has been.
+     */
+    const char *const *idle_threads;
 
     /* For what moves too soon to be read later: an eBPF map by pid, and a process's value in it. */
     const char *map_name;

@@ -353,6 +353,9 @@ static struct error *add_unwound(struct stack_builder *builder, const struct rec
         for (; placed < script_count && script->frames.items[placed].native_callers <= i; placed++)
             add_frame(builder, script->frames.items[placed].location);
         lasts &= !placed;
+        const struct script_frame *latest = placed ? &script->frames.items[placed - 1] : NULL;
+        if (latest && latest->is_native && latest->native_callers == i)
+            continue;
         uint32_t location = user_location(builder, unwound->frames[i].pc, &lasts);
         if (unlikely(unwound->frames[i].flags & UNWIND_DERIVED) && location)
             builder->profile->locations.items[location].is_derived = true;
