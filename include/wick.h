@@ -139,7 +139,7 @@ struct wick_event {
     size_t size;
     const char *name;
     const char *unit;  /* "nanoseconds", "bytes", "samples", ... */
-    double weight;     /* the sum of its samples, in that unit */
+    double weight;     /* the sum of its samples, in that unit; for heap, its peak */
     uint64_t samples;  /* how many records it has */
     uint64_t complete; /* how many of their stacks reach the thread's root */
     uint64_t lost;     /* samples that were dropped */

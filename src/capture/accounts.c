@@ -53,6 +53,8 @@ struct error *accounts_read(struct accounts *accounts)
         counters->sites_checked = collector->sites_checked;
         counters->sites_wrong = collector->sites_wrong;
         for (size_t which = 0; which < EVENTS_PER_COLLECTOR; which++) {
+            if (which && !collector_event(collector, which))
+                continue;
             bool counted = collector->accounts[which].counted_in_kernel;
             struct kernel_counts *counts = &counters->events[which];
             *counts = backend->type->count(backend, collector, counted ? which : 0);

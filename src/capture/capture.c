@@ -319,8 +319,10 @@ struct error *capture_update(struct capture *capture, bool present)
 
 struct error *capture_end_interval(struct capture *capture)
 {
-    TRY(update_events(capture, true));
-    return ingest_end_interval(capture->recording.ingest);
+    capture->recording.ending_interval = true;
+    struct error *error = update_events(capture, true);
+    capture->recording.ending_interval = false;
+    return error ?: ingest_end_interval(capture->recording.ingest);
 }
 
 struct error *capture_begin_interval(struct capture *capture)

@@ -17,8 +17,9 @@ struct error *collector_init(struct collector *collector, const struct event_typ
                                     .index = (uint8_t)index,
                                     .recording = recording,
                                     .plan = plan,
-                                    .scale = 1,
-                                    .accounts = {{.event = NO_EVENT}, {.event = NO_EVENT}}};
+                                    .scale = 1};
+    for (size_t which = 0; which < EVENTS_PER_COLLECTOR; which++)
+        collector->accounts[which].event = NO_EVENT;
     return handles_init(&collector->handles, recording->profile);
 }
 

@@ -1,6 +1,6 @@
 /*
  * A collector is what one -e becomes: an event type with its state. It asks the back end for what
- * it needs, gets the back end's messages in order of time, and adds rows to its one or two events
+ * it needs, gets the back end's messages in order of time, and adds rows to its events
  * in the profile. An event type is one file in event/, and one row in event/registry.c.
  */
 #pragma once
@@ -102,7 +102,7 @@ must_check struct error *collector_init(struct collector *collector, const struc
                                         struct program_plan *plan);
 void collector_deinit(struct collector *collector);
 
-/* For `add`. WHICH is 0 or 1. */
+/* For `add`. WHICH is below EVENTS_PER_COLLECTOR. */
 must_check struct error *collector_add_event(struct collector *collector, size_t which,
                                              const char *name, const char *unit, unsigned flags);
 must_check struct error *collector_use_program(struct collector *collector, const char *name);

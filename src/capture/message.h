@@ -33,6 +33,10 @@ enum message_type {
     MESSAGE_REFUSED,    /* it failed */
     MESSAGE_FREED,      /* `block` */
     MESSAGE_RESIDENT,   /* `resident`: a process's memory is first seen, or has grown */
+
+    MESSAGE_FORKED,      /* `forked`: the task is a new process */
+    MESSAGE_EXECUTED,    /* it has called exec */
+    MESSAGE_TASK_EXITED, /* its process may have other threads */
 };
 
 enum wait_reason {
@@ -105,6 +109,11 @@ struct allocation_message {
     __u64 weight; /* the bytes of this call, and of the unsampled ones that it stands for */
     __u64 size, alignment; /* of this call; the alignment is 0 if it gave none */
     __u8 awaits_return;    /* MESSAGE_GRANTED or MESSAGE_REFUSED follows */
+    __u64 address;         /* if it has returned already, and its block can be followed */
+};
+
+struct forked_message {
+    __u32 parent_pid;
 };
 
 struct block_message {
@@ -141,5 +150,6 @@ struct message {
         struct allocation_message allocation;
         struct block_message block;
         struct resident_message resident;
+        struct forked_message forked;
     };
 };

@@ -24,6 +24,7 @@ struct recording {
     uint64_t time;         /* the profile is complete up to here */
     uint64_t trigger_time; /* 0 until the trigger has fired */
     bool finished;
+    bool ending_interval; /* the profile is being updated for a file that stands alone */
 
     VECTOR(struct incident) incidents;
     struct map kernel_frames; /* see kernel_frames.h */

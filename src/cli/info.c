@@ -15,7 +15,9 @@ static struct error *append_json_event(const struct profile *profile, const stru
     text_append_member(text, "\n  {", "name", event->name);
     text_append_member(text, ", ", "unit", event->unit);
     buffer_printf(text, ", \"samples\": %" PRIu64 ", \"weight\": ", quality.samples);
-    decimal_append(text, event->total, event->scale);
+    decimal_append(text, event_amount(event), event->scale);
+    if (event->flags & EVENT_CURVE)
+        append_json_peak(text, event_amount(event), peak_in_profile(profile, event).time);
     const struct {
         const char *key;
         uint64_t value;
@@ -120,9 +122,11 @@ static struct error *append_event(const struct profile *profile, const struct ev
     cleanup_buffer struct buffer line = {0};
     TRY(measure_quality(profile, event, &quality));
     buffer_printf(&line, "%s: %s", event->name,
-                  format_weight((double)event->total, event->unit, event->scale).text);
+                  format_weight((double)event_amount(event), event->unit, event->scale).text);
     bool aggregated = event->flags & EVENT_AGGREGATED;
-    if (aggregated || !string_equal(event->unit, UNIT_SAMPLES) || event->total != event->count)
+    if (event->flags & EVENT_CURVE)
+        append_peak_time(&line, peak_in_profile(profile, event).time);
+    else if (aggregated || !string_equal(event->unit, UNIT_SAMPLES) || event->total != event->count)
         buffer_printf(&line, " in %s %s%s", format_count(event->count).text,
                       aggregated ? "record" : "sample", event->count == 1 ? "" : "s");
     if (event->frequency)

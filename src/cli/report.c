@@ -1,6 +1,7 @@
 #include "cli/report.h"
 
 #include "base/text.h"
+#include "cli/record/summary.h"
 #include "cli/view_flags.h"
 #include "query/table/functions.h"
 #include "query/table/waiting.h"
@@ -19,6 +20,8 @@ static void append_json(const struct tree *tree, const function_rows *rows, cons
     decimal_append(text, tree->total[0], tree->scale);
     buffer_append_string(text, ", \"samples\": ");
     buffer_append_decimal(text, tree->samples);
+    if (tree->at_peak)
+        append_json_peak(text, tree->total[0], tree->peak_time);
     if (*summary)
         text_append_member(text, ", ", "summary", summary);
     buffer_printf(text, ", \"%s\": [", style->rows_given ? "rows" : "functions");
@@ -110,9 +113,12 @@ static void append_heading(const struct view *view, const char *summary, struct 
     text_append_printable(text, tree->event);
     buffer_append_string(text, ": ");
     text_append_printable(text, tree_format_weight(tree, tree->total[0]).text);
-    if (!string_equal(tree->unit, UNIT_SAMPLES) && !(view->event->flags & EVENT_AGGREGATED))
+    if (tree->at_peak)
+        append_peak_time(text, tree->peak_time);
+    else if (!string_equal(tree->unit, UNIT_SAMPLES) && !(view->event->flags & EVENT_AGGREGATED))
         buffer_printf(text, " in %s", format_weight((double)tree->samples, UNIT_SAMPLES, 0).text);
-    if (tree->samples < view->event->count)
+    if (tree->at_peak ? tree->total[0] != event_amount(view->event)
+                      : tree->samples < view->event->count)
         buffer_append_string(text, ", after filtering");
     buffer_append_byte(text, '\n');
     if (*summary) {

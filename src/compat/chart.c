@@ -121,6 +121,9 @@ struct error *chart_create(const struct view *view, const struct view *old, stru
                            uint64_t **gaps)
 {
     const struct tree *merged = view->tree;
+    if (view->curve.held)
+        return error_create(ERROR_INPUT, "%s is what was held, so it makes no chart; draw a graph",
+                            view->event->name);
     if (old && old->event->count != view->event->count)
         return error_create(ERROR_INPUT, "a chart needs both weights on every line");
     cleanup(charter_deinit) struct charter charter = {merged};

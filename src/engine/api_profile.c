@@ -2,6 +2,7 @@
 #include "engine/api.h"
 #include "engine/export.h"
 #include "engine/load.h"
+#include "model/curve.h"
 #include "query/table/quality.h"
 
 static struct error *load(const char *path, const struct wick_load_options *options,
@@ -53,7 +54,7 @@ static struct error *describe_event(const struct profile *profile, size_t index,
     TRY(measure_quality(profile, event, &quality));
     struct wick_event described = {.name = event->name,
                                    .unit = event->unit,
-                                   .weight = api_weight(event->total, event->scale),
+                                   .weight = api_weight(event_amount(event), event->scale),
                                    .samples = quality.samples,
                                    .complete = quality.complete,
                                    .lost = event->lost};

@@ -2,6 +2,7 @@
 
 #include "base/cause.h"
 #include "format/export.h"
+#include "model/curve.h"
 #include "model/difference.h"
 #include "query/filter.h"
 #include "query/selection.h"
@@ -138,7 +139,8 @@ static struct error *filter_samples(const struct exporter *exporter, const struc
     struct view_options view = options->view;
     if (!view.frames && !exporter_is_native(exporter) && profile_has_script_frames(profile))
         view.frames = FRAMES_MIXED;
-    if (!profile_filter_changes(&view))
+    view.keep_curves = exporter_is_native(exporter);
+    if (!profile_filter_changes(&view) && (view.keep_curves || !profile_has_curve(profile)))
         return NULL;
     TRY(profile_filter(profile, &view, filtered));
     vector_for_each (event, &profile->events)

@@ -2,6 +2,7 @@
 
 #include "format/import.h"
 #include "model/copy.h"
+#include "model/curve.h"
 
 static struct error *load_one(const char *path, const struct load_options *options,
                               struct profile **result)
@@ -27,25 +28,39 @@ static void name_problems(struct profile *profile, const char *path)
     }
 }
 
-static bool has_gauge(const struct profile *profile)
+static bool has_state(const struct profile *profile)
 {
     vector_for_each (event, &profile->events)
-        if (event->flags & EVENT_GAUGE)
+        if (event->flags & (EVENT_GAUGE | EVENT_CURVE))
             return true;
     return false;
 }
 
-/* Each part of one recording has a gauge's whole state, so to add them would count it again. */
-static void keep_later_gauges(struct profile *one, struct profile *other)
+static uint64_t last_time_of(const struct event *event)
+{
+    return event->count ? event->times[event->count - 1] : 0;
+}
+
+/*
+ * Each part of one recording has a gauge's whole state, and starts a curve with all that is held.
+ * To add them would count that again.
+ */
+static void keep_later_state(struct profile *one, struct profile *other)
 {
     if (!profile_recording_date(one) ||
         profile_recording_date(one) != profile_recording_date(other))
         return;
     struct profile *earlier = one->end_time <= other->end_time ? one : other;
     const struct profile *later = earlier == one ? other : one;
-    vector_for_each (event, &earlier->events)
-        if (event->flags & EVENT_GAUGE && profile_find_event(later, event->name) >= 0)
+    vector_for_each (event, &earlier->events) {
+        ptrdiff_t index = profile_find_event(later, event->name);
+        const struct event *sequel = index < 0 ? NULL : &later->events.items[index];
+        if (sequel && event->flags & EVENT_GAUGE)
             event_clear(event);
+        else if (sequel && event->flags & EVENT_CURVE && sequel->count &&
+                 sequel->times[0] <= MAX(earlier->end_time, last_time_of(event) + 1))
+            earlier->out_of_memory |= !curve_end_at(event, sequel->times[0]);
+    }
 }
 
 /* The inputs that are loaded but not yet merged. */
@@ -66,7 +81,7 @@ static struct error *merge_waiting(struct waiting *waiting, const char *const *p
 {
     for (; waiting->merged < waiting->profiles.count; waiting->merged++) {
         struct profile **profile = &waiting->profiles.items[waiting->merged];
-        struct error *error = profile_merge(merged, *profile);
+        struct error *error = profile_check(*profile) ?: profile_merge(merged, *profile);
         if (error)
             return error_wrap(error, "%s", paths[waiting->merged]);
         profile_destroy(TAKE(*profile));
@@ -88,9 +103,9 @@ struct error *load_profiles(const char *const *paths, size_t count,
         TRY(load_one(paths[i], options, &profiles[i]));
         name_problems(profiles[i], paths[i]);
         for (size_t other = waiting.merged; other < i; other++)
-            keep_later_gauges(profiles[other], profiles[i]);
-        /* A gauge waits, since any later input may replace it. */
-        if (!has_gauge(profiles[waiting.merged]))
+            keep_later_state(profiles[other], profiles[i]);
+        /* Such state waits, since any later input may replace it. */
+        if (!has_state(profiles[waiting.merged]))
             TRY(merge_waiting(&waiting, paths, merged));
     }
     TRY(merge_waiting(&waiting, paths, merged));

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/os/thread.h"
 #include "engine/sink/rescue.h"
+#include "model/curve.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -69,13 +70,13 @@ void recorder_deinit(struct recorder *recorder)
     free(TAKE(recorder->summary.events));
 }
 
-/* A gauge's samples are counted at the end only, since each state replaces the last. */
+/* The samples of a gauge or a curve are counted at the end only, since they are never dropped. */
 static struct error *count_samples(struct recorder *recorder, bool gauges)
 {
     const struct profile *profile = recorder->profile;
     for (size_t i = 0; i < profile->events.count; i++) {
         const struct event *event = &profile->events.items[i];
-        if (gauges || !(event->flags & EVENT_GAUGE))
+        if (gauges || !(event->flags & (EVENT_GAUGE | EVENT_CURVE)))
             TRY(measure_quality_of(profile, event, event->count, &recorder->summary.events[i]));
     }
     return NULL;
@@ -90,7 +91,7 @@ static struct error *drop_delivered(struct recorder *recorder, bool keep_unsettl
     struct profile *profile = recorder->profile;
     TRY(count_samples(recorder, false));
     vector_for_each (event, &profile->events)
-        if (!(event->flags & EVENT_GAUGE))
+        if (!(event->flags & (EVENT_GAUGE | EVENT_CURVE)))
             event_drop_front(event, event->count);
     cleanup_vector u32_vector unsettled = {0};
     for (uint32_t id = 1; keep_unsettled && id < profile->locations.count; id++)
@@ -146,6 +147,9 @@ static struct error *rotate(struct recorder *recorder, uint64_t now)
 {
     struct profile *profile = recorder->profile;
     TRY(delivery_send_profile(&recorder->delivery, profile, INTERVAL_WHOLE, false));
+    vector_for_each (event, &profile->events)
+        if (event->flags & EVENT_CURVE)
+            TRY_ALLOC(curve_begin_at(event, now));
     TRY(drop_delivered(recorder, false));
     profile->start_time = now;
     TRY(capture_begin_interval(recorder->capture));
@@ -206,9 +210,9 @@ static struct error *use_profile(struct recorder *recorder, uint64_t profile_tim
     recorder->next_flush = now + FLUSH_INTERVAL;
     while (recorder->next_rotation <= now)
         recorder->next_rotation += options->rotate;
-    bool present = save || publish || writes_to_standard_output(options);
-    TRY(rotation ? capture_end_interval(recorder->capture)
-                 : capture_update(recorder->capture, present));
+    bool present = publish || writes_to_standard_output(options);
+    TRY(rotation || save ? capture_end_interval(recorder->capture)
+                         : capture_update(recorder->capture, present));
     bool full = delivery_is_full(&recorder->delivery, options->queue_limit ?: QUEUE_LIMIT);
     TRY(full ? drop_new_samples(recorder, save) : deliver(recorder, profile_time, save, rotation));
     TRY(bound_memory(recorder, profile_time, full));

@@ -278,6 +278,12 @@ struct error *ingest_advance(struct ingest *ingest, uint64_t time)
     return NULL;
 }
 
+bool ingest_process_runs(const struct ingest *ingest, uint32_t pid)
+{
+    const struct process *process = task_set_find_process(&ingest->tasks, pid);
+    return process && process->running_count;
+}
+
 size_t ingest_queued_bytes(const struct ingest *ingest)
 {
     return ingest->queue.bytes;

@@ -81,6 +81,8 @@ must_check struct error *ingest_handle(struct ingest *ingest, const struct recor
 must_check struct error *ingest_poll_runtime(struct ingest *ingest, struct record *record);
 /* Whether JIT code was mapped after TIME. Its process must be looked at before it has gone. */
 bool ingest_awaits_jit(const struct ingest *ingest, uint64_t time);
+/* Whether a thread of the process has yet to exit, by the records that have been handled. */
+bool ingest_process_runs(const struct ingest *ingest, uint32_t pid);
 size_t ingest_queued_bytes(const struct ingest *ingest);
 
 /* Learns a running process's threads, names, parent, command line and mappings from /proc. */

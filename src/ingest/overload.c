@@ -9,7 +9,7 @@ enum cause cause_of_haste(const struct event *event)
 {
     if (counts_hits(event))
         return CAUSE_MANY_HITS;
-    if (string_equal(event->name, "alloc") || string_equal(event->name, "leaks"))
+    if (is_memory_event(event->name))
         return CAUSE_MANY_ALLOCATIONS;
     return event->frequency ? CAUSE_HIGH_RATE : CAUSE_NONE;
 }

@@ -8,7 +8,7 @@ must_check struct error *profile_snapshot(const struct profile *profile, struct 
 
 /*
  * Adds all of SOURCE to DESTINATION. Events of one name and unit join; two of one name in different
- * units are an error.
+ * units are an error. Each input's curve falls to zero where that input ends.
  */
 must_check struct error *profile_merge(struct profile *destination, const struct profile *source);
 

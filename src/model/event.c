@@ -2,6 +2,15 @@
 
 #include <math.h>
 
+bool is_memory_event(const char *name)
+{
+    static const char *const names[] = {"alloc", "leaks", "heap"};
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+        if (starts_with(name, names[i]))
+            return !name[strlen(names[i])] || string_equal(name + strlen(names[i]), "-count");
+    return false;
+}
+
 size_t event_search(const struct event *event, uint64_t time)
 {
     size_t low = 0, high = event->count;
@@ -171,7 +180,8 @@ struct short_text format_weight(double weight, const char *unit, unsigned scale)
     struct short_text result;
     double size = fabs(value);
     bool singular =
-        size == 1 && (string_equal(unit, UNIT_SAMPLES) || string_equal(unit, UNIT_EVENTS));
+        size == 1 && (string_equal(unit, UNIT_SAMPLES) || string_equal(unit, UNIT_BLOCKS) ||
+                      string_equal(unit, UNIT_EVENTS));
     /* pprof's "count" is no word to put after a number. */
     int unit_length = string_equal(unit, "count") ? 0 : (int)MIN(strlen(unit), 30) - singular;
     const char *space = unit_length ? " " : "";

@@ -5,6 +5,7 @@
 
 #define UNIT_NANOSECONDS "nanoseconds"
 #define UNIT_BYTES "bytes"
+#define UNIT_BLOCKS "blocks"   /* of memory */
 #define UNIT_SAMPLES "samples" /* the weight is itself a number of samples, as in folded text */
 #define UNIT_EVENTS "events"   /* hits of a probe, or counts of a hardware or software event */
 
@@ -30,6 +31,7 @@ enum event_flags {
     EVENT_CHECKS_ROOT = 16, /* our unwinder made the stacks: cut ones stand on [truncated] */
     EVENT_GAUGE = 32,       /* the samples are a present state, replaced whole, and never expire */
     EVENT_PREFERRED = 64,   /* its file says to show this event rather than the first */
+    EVENT_CURVE = 128, /* the samples are changes of an amount that is held; see model/curve.h */
 };
 
 struct event {
@@ -50,7 +52,7 @@ struct event {
     uint32_t *stacks, *threads;
     uint16_t *cpus;
     uint32_t *labels, *wakers; /* each is NULL until a sample has one */
-    uint64_t total;            /* of `weights` */
+    uint64_t total;            /* of `weights`; so for a curve, what is held at its end */
     bool unsorted;
     /* A writer has taken this many samples: sorting never mixes them with later ones. */
     size_t barrier;
@@ -83,6 +85,9 @@ static inline bool event_is_cpu_time(const struct event *event)
            (string_equal(event->name, "cpu") || starts_with(event->name, "cpu-clock") ||
             starts_with(event->name, "task-clock"));
 }
+
+/* alloc, leaks or heap, in bytes or in blocks. */
+bool is_memory_event(const char *name);
 
 /* The index of the first sample at or after TIME. */
 size_t event_search(const struct event *event, uint64_t time);

@@ -2,16 +2,17 @@
 
 #include "base/cause.h"
 #include "model/copy.h"
+#include "model/curve.h"
 
 /* Smaller tables are not worth compacting. */
 enum { SMALL_TABLE_BYTES = 1 << 20 };
 
 static bool can_expire(const struct event *event)
 {
-    return (event->flags & EVENT_TIMED) && !(event->flags & EVENT_GAUGE);
+    return (event->flags & EVENT_TIMED) && !(event->flags & (EVENT_GAUGE | EVENT_CURVE));
 }
 
-void profile_expire(struct profile *profile, uint64_t time)
+static void expire_samples(struct profile *profile, uint64_t time)
 {
     profile_sort(profile);
     bool shortened = profile->start_time && profile->start_time < time;
@@ -25,6 +26,14 @@ void profile_expire(struct profile *profile, uint64_t time)
     }
     if (shortened)
         profile->start_time = time;
+}
+
+void profile_expire(struct profile *profile, uint64_t time)
+{
+    expire_samples(profile, time);
+    vector_for_each (event, &profile->events)
+        if (event->flags & EVENT_CURVE && !curve_begin_at(event, time))
+            profile->out_of_memory = true;
 }
 
 struct error *profile_hold(struct profile *profile, enum profile_table table, u32_vector *ids)
@@ -179,7 +188,7 @@ size_t profile_table_bytes(const struct profile *profile)
            VECTOR_BYTES(profile->renamed);
 }
 
-/* Drops the oldest third of the largest event, and all else that is as old. */
+/* Drops the oldest third of the largest event, and all else that is as old, but for curves. */
 static bool drop_oldest(struct profile *profile)
 {
     const struct event *largest = NULL;
@@ -189,7 +198,7 @@ static bool drop_oldest(struct profile *profile)
             largest = event;
     if (!largest)
         return false;
-    profile_expire(profile, largest->times[largest->count / 3] + 1);
+    expire_samples(profile, largest->times[largest->count / 3] + 1);
     profile_set_problem(profile, "budget", "the oldest samples were dropped to keep memory bounded",
                         remedy_for(CAUSE_MEMORY_BUDGET));
     return true;

@@ -3,7 +3,7 @@
 
 #include "model/profile.h"
 
-/* Drops the samples from before TIME. Ids stay valid. */
+/* Drops the samples from before TIME; a curve then starts with what was held. Ids stay valid. */
 void profile_expire(struct profile *profile, uint64_t time);
 
 /*
@@ -35,7 +35,7 @@ size_t profile_table_bytes(const struct profile *profile);
 /* What a live profile keeps. Zero means no bound. */
 struct retention {
     uint64_t window; /* nanoseconds */
-    size_t budget;   /* bytes; the oldest samples go first */
+    size_t budget;   /* bytes; the oldest samples go first, but a curve keeps its peak */
     size_t table_bytes_after_compaction;
 };
 

@@ -1,5 +1,6 @@
 /* Adding one profile to another. */
 #include "model/copy.h"
+#include "model/curve.h"
 
 /* Tools have different names for CPU time; other events join only under one name. */
 static ptrdiff_t find_partner(const struct profile *profile, size_t among,
@@ -30,6 +31,22 @@ static void join_counters(struct event *joined, const struct event *event)
     joined->sampled_time = known ? joined->sampled_time + event->sampled_time : 0;
 }
 
+/* What one input held at its end is not held during a later one. */
+static struct error *release_held(struct copier *copier, const struct event *curve, size_t index)
+{
+    cleanup(curve_reader_deinit) struct curve_reader reader = {0};
+    TRY_ALLOC(curve_reader_init(&reader, curve));
+    curve_reader_sum(&reader, curve->count);
+    for (size_t i = 0; i < curve->count; i++) {
+        struct sample release = copier_sample(copier, event_sample(curve, i));
+        release.time = MAX(copier->source->end_time, curve->times[curve->count - 1] + 1);
+        release.weight = -reader.held[i];
+        if (release.weight)
+            profile_add_sample(copier->destination, index, &release);
+    }
+    return NULL;
+}
+
 static struct error *merge_event(struct copier *copier, size_t source_index, size_t old_events,
                                  bool *taken)
 {
@@ -39,6 +56,11 @@ static struct error *merge_event(struct copier *copier, size_t source_index, siz
     size_t index = (size_t)partner;
     if (partner < 0 || taken[partner]) {
         TRY(copier_event(copier, source_index, &index));
+    } else if ((destination->events.items[index].flags ^ event->flags) & EVENT_CURVE) {
+        return error_create(ERROR_INPUT,
+                            "the event %s is a curve over time in one input and a single moment "
+                            "in another; export them one at a time",
+                            event->name);
     } else if (string_equal(destination->events.items[index].unit, event->unit)) {
         taken[partner] = true;
         join_counters(&destination->events.items[index], event);
@@ -52,6 +74,8 @@ static struct error *merge_event(struct copier *copier, size_t source_index, siz
         struct sample sample = copier_sample(copier, event_sample(event, i));
         profile_add_scaled_sample(destination, index, &sample, event->scale);
     }
+    if (event->flags & EVENT_CURVE)
+        TRY(release_held(copier, event, index));
     struct event *joined = &destination->events.items[index];
     if (!(joined->flags & EVENT_TIMED))
         event_forget_times(joined);

@@ -277,7 +277,8 @@ ptrdiff_t profile_find_event(const struct profile *profile, const char *name)
 void profile_add_sample(struct profile *profile, size_t index, const struct sample *sample)
 {
     struct event *event = &profile->events.items[index];
-    if (unlikely(sample->weight > UINT64_MAX - event->total))
+    if (unlikely(event->flags & EVENT_CURVE ? (int64_t)(event->total + sample->weight) < 0
+                                            : sample->weight > UINT64_MAX - event->total))
         profile->failure = too_heavy;
     else if (!event_append(event, sample))
         profile->out_of_memory = true;
@@ -323,6 +324,9 @@ bool profile_time_span(const struct profile *profile, uint64_t *first, uint64_t 
             continue;
         *first = found ? MIN(*first, event->times[0]) : event->times[0];
         *last = MAX(*last, event->times[event->count - 1]);
+        /* What is held goes on being held, with no row to say so. */
+        if (event->flags & EVENT_CURVE)
+            *last = MAX(*last, MIN(profile->end_time, UINT64_MAX - 1));
         found = true;
     }
     return found;

@@ -248,7 +248,8 @@ void profile_add_scaled_sample(struct profile *profile, size_t index, const stru
 /* Brings every event's samples into order of time. Whoever adds samples does this last. */
 void profile_sort(struct profile *profile);
 
-/* The times of the first and last samples of the timed events. False if there are none. */
+/* The times of the first and last samples of the timed events, or false. A curve lasts to the
+ * recording's end. */
 bool profile_time_span(const struct profile *profile, uint64_t *first, uint64_t *last);
 /* How long the recording lasted, or else the span of its samples, or 0. */
 uint64_t profile_duration(const struct profile *profile);

@@ -2,6 +2,7 @@
 
 #include "base/cause.h"
 #include "model/copy.h"
+#include "model/curve.h"
 #include "model/difference.h"
 #include "query/groups.h"
 #include "query/stack_memo.h"
@@ -11,6 +12,7 @@
 
 struct filter {
     const struct view_options *options;
+    uint64_t last_time; /* of the profile */
     struct selection selection;
     struct groups groups;
     struct copier copier;
@@ -155,6 +157,46 @@ static void copy_stacks(struct filter *filter, uint32_t root, struct sample *sam
             options->wakers || options->reverse ? 0 : add_stack(filter, 0, sample->waker);
 }
 
+/* Adds SAMPLE, which is the ROWth of EVENT or a part of it, to the copy's INDEXth event. */
+static void copy_sample(struct filter *filter, const struct event *event, size_t row,
+                        struct sample sample, size_t index)
+{
+    struct copier *copier = &filter->copier;
+    copy_stacks(filter, groups_root(&filter->groups, event, row), &sample);
+    sample.thread = copier_thread(copier, sample.thread);
+    sample.labels = copier_labels(copier, sample.labels);
+    profile_add_sample(copier->destination, index, &sample);
+}
+
+/* The copy starts with what was held at one moment: the range's first, or else its peak. */
+static struct error *filter_curve(struct filter *filter, const struct slice *slice, size_t index)
+{
+    const struct event *event = slice->event;
+    struct event *copy = &filter->copier.destination->events.items[index];
+    bool whole = filter->options->keep_curves;
+    cleanup(curve_reader_deinit) struct curve_reader reader = {0};
+    TRY_ALLOC(curve_reader_init(&reader, event));
+    for (size_t i = 0; i < event->count; i++)
+        if (!selection_keeps(&filter->selection, event, i))
+            reader.series[i] = CURVE_DROPPED;
+    if (!whole)
+        curve_make_gauge(copy);
+    if (slice->from > filter->last_time || slice->from >= slice->to)
+        return NULL;
+    struct peak first = curve_reader_peak(&reader, slice->from, whole ? slice->from + 1 : slice->to,
+                                          filter->last_time);
+    curve_reader_sum(&reader, first.end);
+    for (size_t i = 0; i < (whole ? slice->end : first.end); i++) {
+        struct sample sample = event_sample(event, i);
+        sample.time = MAX(sample.time, first.time);
+        sample.weight = i < first.end ? reader.held[i] : sample.weight;
+        if (sample.weight && reader.series[i] != CURVE_DROPPED)
+            copy_sample(filter, event, i, sample, index);
+    }
+    TRY_ALLOC(!whole || curve_extend_to(copy, MIN(slice->to - 1, filter->last_time)));
+    return NULL;
+}
+
 static struct error *filter_event(struct filter *filter, size_t source_index, uint64_t first_time)
 {
     struct copier *copier = &filter->copier;
@@ -170,17 +212,16 @@ static struct error *filter_event(struct filter *filter, size_t source_index, ui
         copy->period = 1;
     }
     struct slice slice = slice_of_options(event, filter->options, first_time);
+    if (event->flags & EVENT_CURVE)
+        return filter_curve(filter, &slice, index);
     uint64_t kept = 0;
     for (size_t i = slice.begin; i < slice.end; i++) {
         struct sample sample;
         if (!slice_sample(&slice, i, &sample) || !selection_keeps(&filter->selection, event, i))
             continue;
-        copy_stacks(filter, groups_root(&filter->groups, event, i), &sample);
-        sample.thread = copier_thread(copier, sample.thread);
-        sample.labels = copier_labels(copier, sample.labels);
         kept += sample.weight;
         sample.weight = weighing_apply(&weighing, sample.weight);
-        profile_add_sample(copier->destination, index, &sample);
+        copy_sample(filter, event, i, sample, index);
     }
     /* The CPU time is that of the whole, and can't be set beside a part. */
     if (kept < event->total)
@@ -230,7 +271,7 @@ struct error *profile_filter(const struct profile *profile, const struct view_op
     profile_time_span(profile, &first_time, &last_time);
 
     cleanup(profile_destroy_pointer) struct profile *copy = NULL;
-    cleanup(filter_deinit) struct filter filter = {options};
+    cleanup(filter_deinit) struct filter filter = {options, last_time};
     enum grouping grouping = options->group == GROUP_DEFAULT ? GROUP_ALL : options->group;
     TRY(profile_create(&copy));
     TRY(selection_init(&filter.selection, profile, options));
@@ -280,6 +321,8 @@ struct error *profile_filter_keeps_any(const struct profile *profile,
     TRY(selection_check_event(&selection, event));
     profile_time_span(profile, &first_time, &last_time);
     struct slice slice = slice_of_options(event, options, first_time);
+    if (event->flags & EVENT_CURVE && slice.from <= last_time)
+        slice.begin = 0;
     struct sample sample;
     *any = false;
     for (size_t i = slice.begin; i < slice.end && !*any; i++)

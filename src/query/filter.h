@@ -7,7 +7,7 @@
 /*
  * A new profile with the options applied to its samples and stacks. It has every event unless one
  * is named, but a range of time has no gauge. Root frames are added only for a grouping other than
- * GROUP_DEFAULT.
+ * GROUP_DEFAULT. Without `keep_curves`, a curve becomes a gauge of what was held at its peak.
  */
 must_check struct error *profile_filter(const struct profile *profile,
                                         const struct view_options *options,

@@ -46,6 +46,7 @@ struct view_options {
     enum weighting weight;
     bool annotate;     /* names end in _[k], _[j] or _[i] */
     bool by_name;      /* functions of one name in different modules are one */
+    bool keep_curves;  /* a filtered copy has a curve over time, and not just its peak */
     bool folded_names; /* names are as folded text has them: ";" is ":", and a newline a space */
 };
 

@@ -282,6 +282,11 @@ struct error *selection_check_event(const struct selection *selection, const str
                                           "%s is what was held at one moment, the recording's end, "
                                           "so a range of time can't apply",
                                           event->name));
+    if (event->flags & EVENT_CURVE && options->weight == WEIGHT_SAMPLES)
+        return error_create(ERROR_USAGE,
+                            "%s is what was held, and has no samples to count; the event "
+                            "heap-count counts its blocks",
+                            event->name);
     /* A live profile may have no samples, and so no tasks, yet. */
     if (!event->count)
         return NULL;

@@ -40,7 +40,9 @@ struct tree {
 
     char event[EVENT_TEXT_SIZE], unit[EVENT_TEXT_SIZE];
     unsigned scale;
-    uint64_t samples; /* how many rows were weighed */
+    uint64_t samples;   /* how many rows were weighed */
+    bool at_peak;       /* it has what a curve held at one moment */
+    uint64_t peak_time; /* that moment, counted from the profile's first sample */
 
     struct arena names;
     struct id_index node_index, function_index;

@@ -274,12 +274,53 @@ static void add_samples(const struct view *view, size_t begin, size_t end, int s
     view->tree->samples += samples * (uint64_t)sign;
 }
 
+static struct error *read_curve(struct view *view)
+{
+    TRY_ALLOC(curve_reader_init(&view->curve, view->event));
+    for (size_t i = 0; i < view->event->count; i++)
+        if (view->sample_nodes[i] == VIEW_DROPPED)
+            view->curve.series[i] = CURVE_DROPPED;
+    view->tree->at_peak = true;
+    return NULL;
+}
+
+/* From what the curve's series hold after the rows before END. */
+static void weigh_held(struct view *view, size_t end)
+{
+    struct tree *tree = view->tree;
+    view->slice.begin = tree->samples = 0;
+    view->slice.end = end;
+    memset(tree->self, 0, tree->nodes.count * sizeof(*tree->self));
+    add_samples(view, 0, end, 1);
+    tree_sum(tree, tree->self, tree->total);
+}
+
+static void weigh_peak(struct view *view)
+{
+    struct peak peak = curve_reader_peak(&view->curve, MAX(view->slice.from, view->first_time),
+                                         view->slice.to, view->last_time);
+    view->tree->peak_time = peak.time - view->first_time;
+    curve_reader_sum(&view->curve, peak.end);
+    weigh_held(view, peak.end);
+}
+
+void view_weigh_every_peak(struct view *view)
+{
+    size_t end = event_search(view->event, view->slice.to);
+    curve_reader_sum_peaks(&view->curve, end);
+    weigh_held(view, end);
+}
+
 /* A range that has moved a little costs only the samples that entered it or left it. */
 static void weigh_slice(struct view *view, struct slice slice)
 {
     struct tree *tree = view->tree;
     struct slice old = view->slice;
     view->slice = slice;
+    if (view->curve.held) {
+        weigh_peak(view);
+        return;
+    }
     if (slice.cuts_waits || old.cuts_waits ||
         DISTANCE(old.begin, slice.begin) + DISTANCE(old.end, slice.end) > slice.end - slice.begin) {
         memset(tree->self, 0, tree->nodes.count * sizeof(*tree->self));
@@ -363,7 +404,6 @@ static struct error *create(const struct profile *profile, const struct view_opt
                             enum row_kind rows, struct view **result)
 {
     size_t index = 0;
-    uint64_t last_time;
     TRY(view_find_event(profile, options->event, &index));
     cleanup(view_destroy_pointer) struct view *view = calloc(1, sizeof(*view));
     TRY_ALLOC(view);
@@ -371,7 +411,7 @@ static struct error *create(const struct profile *profile, const struct view_opt
     view->event = &profile->events.items[index];
     view->wakers = options->wakers;
     view->weighing = weighing_for(view->event, options->weight);
-    profile_time_span(profile, &view->first_time, &last_time);
+    profile_time_span(profile, &view->first_time, &view->last_time);
 
     TRY(tree_create(&view->tree));
     struct tree *tree = view->tree;
@@ -382,7 +422,7 @@ static struct error *create(const struct profile *profile, const struct view_opt
     if (options->reverse)
         TRY(reverse_paths(view));
     TRY(tree_finish(tree));
-    TRY(find_waits(view));
+    TRY(view->event->flags & EVENT_CURVE ? read_curve(view) : find_waits(view));
     weigh_slice(view, slice_of_options(view->event, options, view->first_time));
     *result = TAKE(view);
     return NULL;
@@ -434,5 +474,6 @@ void view_destroy(struct view *view)
     tree_destroy(view->tree);
     free(view->sample_nodes);
     free(view->node_waits);
+    curve_reader_deinit(&view->curve);
     free(view);
 }

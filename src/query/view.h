@@ -1,6 +1,10 @@
-/* A query: one event of a profile, filtered and grouped into a tree. */
+/*
+ * A query: one event of a profile, filtered and grouped into a tree. The tree of a curve has what
+ * the samples that pass the filters held at their highest moment within the range.
+ */
 #pragma once
 
+#include "model/curve.h"
 #include "query/selection.h"
 #include "query/slice.h"
 #include "query/tree.h"
@@ -16,8 +20,10 @@ struct view {
     struct weighing weighing;
     struct slice slice;  /* what the tree is weighed for */
     uint64_t first_time; /* of the profile: where `from` and `to` count from */
-    uint8_t *node_waits; /* by node: whether stacks that end there are off the CPU; or NULL */
-    bool wakers;         /* as in its options */
+    uint64_t last_time;
+    struct curve_reader curve; /* zeroed unless the event is a curve */
+    uint8_t *node_waits;       /* by node: whether stacks that end there are off the CPU; or NULL */
+    bool wakers;               /* as in its options */
 };
 
 /*
@@ -57,10 +63,16 @@ DEFINE_DESTROY_POINTER(view)
 /* Weighs the tree anew, for a range as slice_between takes it. */
 void view_weigh(struct view *view, uint64_t from, uint64_t to);
 
+/* Weighs the tree of a curve so that each stack has the most that it held, up to the range's end.
+ */
+void view_weigh_every_peak(struct view *view);
+
 /* Gives whether the INDEXth sample, which the slice spans, is weighed; and with what weight. */
 static inline bool view_weighs(const struct view *view, size_t index, uint64_t *weight)
 {
     struct sample sample;
+    if (view->curve.held)
+        return (*weight = view->curve.held[index]) != 0;
     if (view->sample_nodes[index] == VIEW_DROPPED || !slice_sample(&view->slice, index, &sample))
         return false;
     *weight = weighing_apply(&view->weighing, sample.weight);

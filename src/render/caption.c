@@ -106,6 +106,8 @@ void caption_append_summary(struct buffer *text, const struct tree *tree)
         return;
     }
     buffer_append_string(text, tree_format_weight(tree, tree->total[0]).text);
+    if (tree->at_peak)
+        buffer_printf(text, " at the peak, at %s", format_duration((double)tree->peak_time).text);
     if (tree->waiting)
         buffer_printf(text, ", %s of it waiting",
                       format_share((double)tree->waiting[0], (double)tree->total[0]).text);

@@ -91,9 +91,13 @@ static void append_legend(struct buffer *json, const struct drawing *drawing)
 
 /* DIFF has TREE's verdicts, and VIEW its samples; either may be NULL. */
 static struct error *append_tree(struct event_list *list, const struct tree *tree,
-                                 const struct diff *diff, const struct view *view)
+                                 const struct diff *diff, struct view *view)
 {
     struct buffer *json = list->json;
+    uint64_t total = tree->total[0];
+    /* Another range has another peak, so the page needs every stack that ever held anything. */
+    if (view && view->curve.held)
+        view_weigh_every_peak(view);
     cleanup(drawing_deinit) struct drawing drawing = {0};
     TRY(drawing_init(&drawing, tree, true));
     cleanup_free uint32_t *data_indexes = calloc(tree->nodes.count, sizeof(*data_indexes));
@@ -111,8 +115,7 @@ static struct error *append_tree(struct event_list *list, const struct tree *tre
     if (view)
         TRY(sample_data_append(json, view, &list->axis, data_indexes));
     append_legend(json, &drawing);
-    buffer_printf(json, "\"total\":%" PRIu64 ",\"judged\":%s},", tree->total[0],
-                  judged ? "true" : "false");
+    buffer_printf(json, "\"total\":%" PRIu64 ",\"judged\":%s},", total, judged ? "true" : "false");
     list->count++;
     return NULL;
 }

@@ -53,7 +53,9 @@ static uint64_t weight_of(const struct view *view, size_t sample)
 
 static bool is_shown(const struct sample_writer *writer, size_t sample)
 {
-    return weight_of(writer->view, sample) &&
+    const struct view *view = writer->view;
+    return (view->curve.held ? view->sample_nodes[sample] != VIEW_DROPPED
+                             : weight_of(view, sample)) &&
            writer->data_indexes[writer->view->sample_nodes[sample]] != NOT_IN_DATA;
 }
 
@@ -93,6 +95,19 @@ static int compare_rows(const void *left, const void *right)
     return COMPARE(pack_pair(a->node, a->thread), pack_pair(b->node, b->thread));
 }
 
+/* Drops the changes that came to nothing, and folds the signs of the others into their lowest bit.
+ */
+static size_t encode_changes(struct row *rows, size_t count)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t change = rows[i].weight;
+        rows[kept] = (struct row){rows[i].node, rows[i].thread, change << 1 ^ -(change >> 63)};
+        kept += change != 0;
+    }
+    return kept;
+}
+
 /* The number of rows, then each one's step in nodes, its thread, and its weight or 0 for ditto. */
 static void append_tick(struct sample_writer *writer, struct row *rows, size_t count)
 {
@@ -104,6 +119,8 @@ static void append_tick(struct sample_writer *writer, struct row *rows, size_t c
         else
             rows[distinct++] = rows[i];
     }
+    if (writer->view->curve.held)
+        distinct = encode_changes(rows, distinct);
     data_append_number(writer->json, distinct);
     for (size_t i = 0; i < distinct; i++) {
         data_append_number(writer->json, rows[i].node - (i ? rows[i - 1].node : 0));
@@ -158,6 +175,42 @@ static struct error *append_rows(struct sample_writer *writer)
     return NULL;
 }
 
+/* Appends the changes from *SAMPLE up to END as one point. */
+static struct error *append_point(struct sample_writer *writer, size_t *sample, size_t end)
+{
+    const struct view *view = writer->view;
+    cleanup_vector VECTOR(struct row) rows = {0};
+    for (; *sample < end; ++*sample)
+        if (is_shown(writer, *sample))
+            TRY_ALLOC(vector_push(
+                &rows, (struct row){2 * writer->data_indexes[view->sample_nodes[*sample]],
+                                    writer->thread_indexes[view->event->threads[*sample]] - 1,
+                                    view->event->weights[*sample]}));
+    append_tick(writer, rows.items, rows.count);
+    return NULL;
+}
+
+static struct error *append_points(struct sample_writer *writer)
+{
+    const struct event *event = writer->view->event;
+    uint64_t from = writer->view->slice.from;
+    buffer_append_string(writer->json, "\"curve\":true,\"rows\":\"");
+    uint64_t held = 0;
+    for (size_t tick = 0, written = 0, end = 0; tick < writer->axis.tick_count; tick++) {
+        struct peak peak = {held, .end = end};
+        for (; end < writer->end && tick_of(writer, event->times[end]) <= tick; end++) {
+            held += is_shown(writer, end) ? event->weights[end] : 0;
+            bool ends_point = end + 1 == writer->end || event->times[end + 1] != event->times[end];
+            if (ends_point && (held > peak.weight || event->times[end] <= from))
+                peak = (struct peak){held, .end = end + 1};
+        }
+        TRY(append_point(writer, &written, peak.end));
+        TRY(append_point(writer, &written, end));
+    }
+    buffer_append_string(writer->json, "\",");
+    return NULL;
+}
+
 static void sample_writer_deinit(struct sample_writer *writer)
 {
     free(writer->thread_indexes);
@@ -174,13 +227,15 @@ struct error *sample_data_append(struct buffer *json, const struct view *view,
                                                                  view->slice.begin,
                                                                  view->slice.end,
                                                                  timed ? *axis : TIME_AXIS_NONE};
-    if (writer.axis.tick_count == 1 && view->profile->threads.count <= 1)
+    if (view->curve.held && view->slice.from > view->last_time)
+        writer.end = 0;
+    if (writer.axis.tick_count == 1 && view->profile->threads.count <= 1 && !view->curve.held)
         return NULL;
     TRY_ALLOC(writer.thread_indexes = calloc(view->profile->threads.count, sizeof(uint32_t)));
 
     buffer_append_string(json, "\"samples\":{");
     append_threads(&writer);
-    TRY(append_rows(&writer));
+    TRY(view->curve.held ? append_points(&writer) : append_rows(&writer));
     data_append_member(json, "spans", buffer_string(&writer.spans));
     buffer_printf(json,
                   "\"count\":%" PRIu64 ",\"spanCount\":%" PRIu64 ",\"ticks\":%" PRIu64

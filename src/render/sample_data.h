@@ -1,6 +1,7 @@
 /*
  * A view's samples as JSON, for the page's timeline and thread filter; assets/page-samples.js reads
- * them. Time is cut into a few thousand ticks, and equal samples of a tick become one row.
+ * them. Time is cut into a few thousand ticks, and equal samples of a tick become one row. A curve
+ * has two points in each tick, the highest and the last, and the rows of each are signed changes.
  */
 #pragma once
 
@@ -21,7 +22,7 @@ void time_axis_append(struct buffer *json, const struct time_axis *axis);
 
 /*
  * Appends the member "samples" and a comma, unless the view has neither times nor threads.
- * DATA_INDEXES is what tree_data_append gave.
+ * DATA_INDEXES is what tree_data_append gave; for a curve, after view_weigh_every_peak.
  */
 must_check struct error *sample_data_append(struct buffer *json, const struct view *view,
                                             const struct time_axis *axis,

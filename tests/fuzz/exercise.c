@@ -31,7 +31,8 @@ static void check_totals(const struct profile *profile, const struct event *even
     for (size_t i = 0; i < event->count; i++) {
         PROMISE(event->stacks[i] < profile->stacks.count);
         PROMISE(event->threads[i] < profile->threads.count);
-        PROMISE(!__builtin_add_overflow(total, event->weights[i], &total));
+        PROMISE(!__builtin_add_overflow(total, event->weights[i], &total) ||
+                event->flags & EVENT_CURVE);
     }
     PROMISE(total == event->total);
     struct quality quality;
@@ -43,7 +44,7 @@ static void check_tree(const struct profile *profile, struct view_options option
     options.weight = WEIGHT_VALUE;
     cleanup(view_destroy_pointer) struct view *view = NULL;
     if (succeeded(view_create(profile, &options, &view)))
-        PROMISE(view->tree->total[0] == view->event->total);
+        PROMISE(view->tree->total[0] == view->event->total || view->tree->at_peak);
 }
 
 static void check_copy(const struct profile *profile, int fd, size_t size)

@@ -26,7 +26,8 @@ class Memory(EventChecks, Scenario):
                             printed_amounts(self.recorded.stdout, 2), tolerance)
         for event in self.info("profile.wick")["events"]:
             self.assertEqual((event["unit"], event["complete"], event["lost"]),
-                             ("bytes", event["samples"], 0))
+                             ("blocks" if event["name"].endswith("-count") else "bytes",
+                              event["samples"], 0))
 
     def test_glibc(self):
         self.check(self.program)
@@ -163,7 +164,7 @@ class Memory(EventChecks, Scenario):
             self.assertIn("left out leaks", said)
             self.assertNotIn("has none", said)
             self.assertEqual([event["name"] for event in self.info("part.pb.gz")["events"]],
-                             ["alloc"])
+                             ["alloc", "alloc-count"])
 
     def test_a_leak_that_grows_is_more_than_noise(self):
         for blocks in (100, 500):
@@ -177,7 +178,7 @@ class Memory(EventChecks, Scenario):
 
     def test_an_interval_with_nothing_to_apply_to_is_refused(self):
         refusal = self.wick("record", "--alloc-interval", "4k", "true", status=2).stderr
-        self.assertIn("needs -e alloc or -e leaks", refusal)
+        self.assertIn("needs -e alloc, -e leaks or -e heap", refusal)
 
     @slow
     def test_running_process(self):

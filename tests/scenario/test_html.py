@@ -68,7 +68,7 @@ class File(Scenario):
         self.wick("record", "-e", "cpu", "-e", "leaks", "-o", "both.wick", "sleep", "0.05")
         names, _, notes = self.events((self.dir / "both.wick").read_bytes(), "--to", "1s")
         self.assertEqual(names, ["cpu"])
-        self.assertIn("the event leaks was left out", notes[-1])
+        self.assertIn("the event leaks was left out", notes[-2])
 
 
 class PageScenario(BrowserScenario):

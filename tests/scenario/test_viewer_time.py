@@ -89,7 +89,9 @@ class Timeline(ViewerScenario):
         self.wick("record", "-e", "wall", "-e", "leaks", "sleep", "0.3")
         terminal = self.view("--from 100ms --to 200ms profile.wick")
         terminal.keys("e")
-        terminal.expect("leaks (2 of 2)", "main", without=["0.200 s", "peak", "no samples"])
+        terminal.expect("leaks (2 of 3)", "main", without=["0.200 s", "peak", "no samples"])
+        terminal.keys("e")
+        terminal.expect("leaks-count (3 of 3)")
         terminal.keys("e")
         terminal.expect("0.100–0.200 s", "100 ms in")
 

@@ -1,67 +1,75 @@
 /*
- * alloc and leaks: the bytes that the malloc family is asked for, and those that are not freed. A
- * sampled call becomes a row at once, or, if its return is probed, once it is seen to succeed.
+ * alloc, leaks and heap: what the malloc family is asked for, what is not freed, and what is held
+ * over time. Each comes in bytes and in blocks. This is the accountant, which a feeder tells of a
+ * sample of the calls. A call counts at once, or, if its return follows, once it has succeeded.
  */
 #include "base/cause.h"
-#include "base/os/file.h"
-#include "capture/bpf/backend.h"
-#include "capture/event/growth.h"
-#include "capture/event/leaks.h"
+#include "capture/backend.h"
+#include "capture/event/alloc_feeder.h"
 #include "capture/event/registry.h"
-#include "capture/probe/allocator_probes.h"
+#include "capture/memory/growth.h"
+#include "capture/memory/holdings.h"
 
-#include <sys/sysinfo.h>
+/* Each is followed by its event in blocks, so that adding a measure gives the index of either. */
+enum { ALLOCATED = 0, LEAKED = MEASURE_COUNT, HELD = 2 * MEASURE_COUNT };
 
-enum { ALLOCATED, LEAKED };
+static const struct {
+    const char *name;
+    unsigned flags;
+} events[] = {
+    {"alloc", EVENT_HAS_CPU},     {"alloc-count", EVENT_HAS_CPU}, {"leaks", EVENT_GAUGE},
+    {"leaks-count", EVENT_GAUGE}, {"heap", EVENT_CURVE},          {"heap-count", EVENT_CURVE},
+};
+
 enum {
-    DEFAULT_INTERVAL = 1024,
-    /* By default a small program is not sampled at all. */
-    UNTHINNED_ALLOCATIONS = 20000,
     /* The interval doubles with each so many blocks that are held, which bounds their tables. */
     BLOCKS_PER_DOUBLING = 1 << 16,
     MOST_DOUBLINGS = 14,
 };
 #define LARGEST_INTERVAL (UINT64_C(1) << 30)
 
+/* A sampled call. Its row's weight is in bytes, and 0 if there is no call. */
+struct call {
+    struct sample row;
+    uint64_t blocks;
+};
+
 struct allocations {
     struct collector *collector;
-    struct allocator_probes probes;
-    /* Sampled calls that have not returned: handles by tid, and their rows by handle. */
+    const struct alloc_feeder *feeder;
+    void *feeder_state;
+    struct alloc_needs needs;
+    /* Calls that have not returned: handles by tid, and the calls by handle. */
     struct map open_calls;
-    sample_vector call_rows;
-    uint64_t unseen_returns, interval;
-    struct leaks leaks;
+    VECTOR(struct call) calls;
+    uint64_t unseen_returns, interval, draws;
+    struct holdings holdings;
     struct growth growth;
 };
 
+static size_t find_event(const char *name)
+{
+    size_t which = 0;
+    while (which < ARRAY_SIZE(events) && !string_equal(name, events[which].name))
+        which++;
+    return which;
+}
+
 static bool matches(const char *name)
 {
-    return string_equal(name, "alloc") || string_equal(name, "leaks");
+    return find_event(name) < ARRAY_SIZE(events);
 }
 
-static uint64_t chosen_interval(const struct collector *collector)
+static const struct alloc_feeder *choose_feeder(const struct collector *collector)
 {
-    return collector->recording->options->alloc_interval ?: DEFAULT_INTERVAL;
-}
-
-/* The most that the kernel will promise at once, by vm.overcommit_memory. */
-static uint64_t largest_block(void)
-{
-    enum { ALWAYS = 1, STRICT = 2 };
-    long long policy = 0;
-    uint64_t kilobytes;
-    struct sysinfo system;
-    read_integer_file("/proc/sys/vm/overcommit_memory", &policy);
-    if (policy == STRICT && read_keyed_number("/proc/meminfo", "CommitLimit:", 10, &kilobytes))
-        return kilobytes * 1024;
-    if (policy == ALWAYS || sysinfo(&system) != 0)
-        return UINT64_MAX;
-    return (system.totalram + system.totalswap) * system.mem_unit;
+    (void)collector;
+    return &probe_feeder;
 }
 
 static struct error *create_allocations(struct collector *collector)
 {
-    if (collector->recording->options->alloc_interval > LARGEST_INTERVAL)
+    uint64_t interval = collector->recording->options->alloc_interval;
+    if (interval > LARGEST_INTERVAL)
         return error_because(
             CAUSE_LONG_ALLOC_INTERVAL,
             error_create(ERROR_USAGE,
@@ -69,154 +77,238 @@ static struct error *create_allocations(struct collector *collector)
     struct allocations *self = collector->state = calloc(1, sizeof(*self));
     TRY_ALLOC(self);
     self->collector = collector;
-    collector->cost = COST_OF_A_USER_PROBE;
-    collector->plan->settings.user_probes = true;
-    collector->plan->settings.alloc_collector = collector->index + 1U;
-    collector->plan->settings.unthinned_allocations =
-        collector->recording->options->alloc_interval ? 0 : UNTHINNED_ALLOCATIONS;
-    collector->plan->settings.largest_block = largest_block();
-    collector->plan->settings.page_size = (unsigned)getpagesize();
-    TRY(leaks_init(&self->leaks, collector->recording->profile));
-    TRY(collector_use_program(collector, "on_resident_memory"));
-    TRY(collector_use_program(collector, "on_allocated"));
-    return collector_use_program(collector, "on_allocate");
+    self->needs.interval = interval;
+    self->feeder = choose_feeder(collector);
+    TRY_ALLOC(self->feeder_state = calloc(1, self->feeder->size));
+    return holdings_init(&self->holdings, collector->recording->profile);
+}
+
+static struct error *add_event(struct collector *collector, size_t which)
+{
+    return collector_add_event(collector, which, events[which].name,
+                               which % MEASURE_COUNT == MEASURE_BYTES ? UNIT_BYTES : UNIT_BLOCKS,
+                               events[which].flags);
 }
 
 static struct error *add(struct collector *collector, const char *name)
 {
     if (!collector->state)
         TRY(create_allocations(collector));
-    size_t which = string_equal(name, "leaks") ? LEAKED : ALLOCATED;
-    TRY(collector_add_event(collector, which, name, UNIT_BYTES,
-                            which == LEAKED ? EVENT_GAUGE : EVENT_HAS_CPU));
-    collector_event(collector, which)->period = chosen_interval(collector);
-    collector->accounts[which].counted_in_kernel = which == ALLOCATED;
-    collector->plan->settings.leaks |= which == LEAKED;
-    return NULL;
-}
-
-static struct error *open_allocations(struct collector *collector)
-{
     struct allocations *self = collector->state;
-    programs_controls(programs_of(collector->backend))->alloc_interval = self->interval =
-        chosen_interval(collector);
-    return allocator_probes_open(&self->probes, collector);
+    TRY(add_event(collector, find_event(name)));
+    self->needs.frees |= find_event(name) >= LEAKED;
+    self->needs.inherited_frees |= find_event(name) >= HELD;
+    return self->feeder->plan(self->feeder_state, collector, &self->needs);
 }
 
-static struct error *observe(struct collector *collector, const struct record *record)
+/* A diff judges the noise of an event by the coarsest sampling behind it. */
+static void raise_periods(struct collector *collector, enum measure measure, uint64_t period)
 {
-    struct allocations *self = collector->state;
-    return allocator_probes_observe(&self->probes, record);
-}
-
-/* Ends the open call of the thread TID, and gives its row, whose weight is 0 if there is none. */
-static struct sample end_call(struct allocations *self, uint32_t tid, bool granted)
-{
-    struct collector *collector = self->collector;
-    const uint64_t *found = map_find(&self->open_calls, tid);
-    if (!found)
-        return (struct sample){0};
-    uint32_t handle = (uint32_t)*found;
-    struct sample row = self->call_rows.items[handle];
-    row.stack = collector->handles.stacks.items[handle];
-    row.thread = collector->handles.threads.items[handle];
-    map_remove(&self->open_calls, tid);
-    handles_release(&collector->handles, &handle);
-    if (granted)
-        collector_add_row(collector, ALLOCATED, row);
-    else
-        collector->accounts[ALLOCATED].withdrawn += row.weight;
-    return row;
-}
-
-static struct error *begin_call(struct allocations *self, const struct occurrence *call)
-{
-    struct collector *collector = self->collector;
-    struct sample row = row_of(call, call->message->allocation.weight);
-    self->unseen_returns += end_call(self, call->tid, true).weight != 0;
-    uint64_t held = leaks_held(&self->leaks, call->pid);
-    TRY(growth_take_allocation(&self->growth, call,
-                               collector->plan->settings.leaks ? &held : NULL));
-    if (!call->message->allocation.awaits_return) {
-        collector_add_row(collector, ALLOCATED, row);
-        return NULL;
+    for (size_t which = measure; which < ARRAY_SIZE(events); which += MEASURE_COUNT) {
+        struct event *event = collector_event(collector, which);
+        if (event)
+            event->period = MAX(event->period, period);
     }
-    uint32_t handle = 0;
-    TRY(handles_set(&collector->handles, &handle, row.stack, row.thread));
-    TRY_ALLOC(vector_resize(&self->call_rows, collector->handles.stacks.count) &&
-              map_set(&self->open_calls, call->tid, handle));
-    self->call_rows.items[handle] = row;
-    return NULL;
 }
 
 static void adapt_interval(struct allocations *self)
 {
-    struct collector *collector = self->collector;
-    size_t doublings = MIN(self->leaks.block_count / BLOCKS_PER_DOUBLING, MOST_DOUBLINGS);
-    uint64_t interval = chosen_interval(collector) << doublings;
+    size_t doublings = MIN(self->holdings.pool.count / BLOCKS_PER_DOUBLING, MOST_DOUBLINGS);
+    uint64_t interval = (self->needs.interval ?: self->feeder->default_interval) << doublings;
     if (interval == self->interval)
         return;
-    programs_controls(programs_of(collector->backend))->alloc_interval = self->interval = interval;
-    /* A diff judges noise by the coarsest sampling behind it. */
-    for (size_t which = ALLOCATED; which <= LEAKED; which++) {
-        struct event *event = collector_event(collector, which);
-        if (event)
-            event->period = MAX(event->period, interval);
+    self->feeder->set_interval(self->feeder_state, self->interval = interval);
+    raise_periods(self->collector, MEASURE_BYTES, interval);
+}
+
+/* The other measure of each event is added only now, after all the events that were asked for. */
+static struct error *open_allocations(struct collector *collector)
+{
+    struct allocations *self = collector->state;
+    for (size_t which = 0; which < ARRAY_SIZE(events); which++)
+        if (!collector_event(collector, which) && collector_event(collector, which ^ 1))
+            TRY(add_event(collector, which));
+    self->holdings.keeps_leaks = collector_event(collector, LEAKED);
+    self->holdings.keeps_curves = collector_event(collector, HELD);
+    for (size_t measure = 0; measure < MEASURE_COUNT; measure++)
+        self->holdings.curves[measure].event = collector->accounts[HELD + measure].event;
+    TRY(self->feeder->open(self->feeder_state, collector));
+    adapt_interval(self);
+    return NULL;
+}
+
+/* A task record comes as soon as it is read, so a note takes its news to its place in time. */
+static struct error *observe(struct collector *collector, const struct record *record)
+{
+    struct allocations *self = collector->state;
+    struct recording *recording = collector->recording;
+    if (self->feeder->observe)
+        TRY(self->feeder->observe(self->feeder_state, record));
+    struct message message = {MESSAGE_TASK_EXITED, collector->index};
+    if (record->type == RECORD_NAME && record->name.exec) {
+        message.type = MESSAGE_EXECUTED;
+    } else if (record->type == RECORD_FORK && record->pid == record->tid &&
+               recording->target.follows_children) {
+        message.type = MESSAGE_FORKED;
+        message.forked.parent_pid = record->fork.parent_pid;
+    } else if (record->type != RECORD_EXIT) {
+        return NULL;
     }
+    struct record note = {RECORD_NOTE, record->time,           record->pid,
+                          record->tid, .attachment = &message, .attachment_size = sizeof(message)};
+    return self->needs.frees && record->pid ? ingest_push(recording->ingest, &note) : NULL;
+}
+
+/* The call has succeeded at TIME. ADDRESS is 0 if its block can't be followed. */
+static struct error *count_call(struct allocations *self, struct call call, uint32_t pid,
+                                uint64_t address, uint64_t time)
+{
+    const uint64_t amounts[MEASURE_COUNT] = {call.row.weight, call.blocks};
+    if (!call.row.weight)
+        return NULL;
+    for (size_t measure = 0; measure < MEASURE_COUNT; measure++) {
+        call.row.weight = amounts[measure];
+        collector_add_row(self->collector, ALLOCATED + measure, call.row);
+    }
+    raise_periods(self->collector, MEASURE_BLOCKS, call.blocks);
+    call.row.time = time;
+    return address && self->needs.frees
+               ? holdings_allocate(&self->holdings, pid, address, &call.row, amounts)
+               : NULL;
+}
+
+/* Takes the open call of the thread TID, if it has one. */
+static struct call take_call(struct allocations *self, uint32_t tid)
+{
+    struct handles *handles = &self->collector->handles;
+    const uint64_t *found = map_find(&self->open_calls, tid);
+    if (!found)
+        return (struct call){0};
+    uint32_t handle = (uint32_t)*found;
+    struct call call = self->calls.items[handle];
+    call.row.stack = handles->stacks.items[handle];
+    call.row.thread = handles->threads.items[handle];
+    map_remove(&self->open_calls, tid);
+    handles_release(handles, &handle);
+    return call;
+}
+
+/* A sample stands for as many blocks of its size as its weight holds. Chance rounds that fairly. */
+static uint64_t blocks_behind(struct allocations *self, const struct allocation_message *allocation)
+{
+    uint64_t size = MAX(allocation->size, 1);
+    return (allocation->weight + hash_pair(++self->draws, size) % size) / size;
+}
+
+static struct error *begin_call(struct allocations *self, const struct occurrence *occurrence)
+{
+    const struct allocation_message *allocation = &occurrence->message->allocation;
+    struct handles *handles = &self->collector->handles;
+    struct call unreturned = take_call(self, occurrence->tid);
+    self->unseen_returns += unreturned.row.weight != 0;
+    TRY(count_call(self, unreturned, 0, 0, 0));
+    uint64_t held = holdings_bytes(&self->holdings, occurrence->pid);
+    TRY(growth_take_allocation(&self->growth, occurrence, self->needs.frees ? &held : NULL));
+    struct call call = {row_of(occurrence, allocation->weight), blocks_behind(self, allocation)};
+    if (!allocation->awaits_return)
+        return count_call(self, call, occurrence->pid, allocation->address, occurrence->time);
+    uint32_t handle = 0;
+    TRY(handles_set(handles, &handle, call.row.stack, call.row.thread));
+    TRY_ALLOC(vector_resize(&self->calls, handles->stacks.count) &&
+              map_set(&self->open_calls, occurrence->tid, handle));
+    self->calls.items[handle] = call;
+    return NULL;
 }
 
 static struct error *handle(struct collector *collector, const struct occurrence *occurrence)
 {
     struct allocations *self = collector->state;
+    struct holdings *holdings = &self->holdings;
     const struct message *message = occurrence->message;
-    if (message->type == MESSAGE_ALLOCATION)
-        return begin_call(self, occurrence);
-    if (message->type == MESSAGE_RESIDENT)
-        return growth_take_resident(&self->growth, occurrence);
+    uint32_t pid = occurrence->pid;
+    uint64_t time = occurrence->time;
     adapt_interval(self);
-    uint64_t address = message->block.address;
-    if (message->type == MESSAGE_FREED)
-        return leaks_remove(&self->leaks, occurrence->pid, address);
-    struct sample row = end_call(self, occurrence->tid, message->type == MESSAGE_GRANTED);
-    return row.weight && address ? leaks_add(&self->leaks, occurrence->pid, address, &row) : NULL;
+    TRY(holdings_advance(holdings, time));
+    switch (message->type) {
+    case MESSAGE_ALLOCATION:
+        return begin_call(self, occurrence);
+    case MESSAGE_GRANTED:
+        return count_call(self, take_call(self, occurrence->tid), pid, message->block.address,
+                          time);
+    case MESSAGE_REFUSED:
+        collector->accounts[ALLOCATED].withdrawn += take_call(self, occurrence->tid).row.weight;
+        return NULL;
+    case MESSAGE_FREED:
+        return holdings_free(holdings, pid, message->block.address, time);
+    case MESSAGE_FORKED:
+        return holdings_fork(holdings, message->forked.parent_pid, pid, occurrence->thread, time);
+    case MESSAGE_EXECUTED:
+        return holdings_exec(holdings, pid, time);
+    case MESSAGE_TASK_EXITED:
+        return ingest_process_runs(collector->recording->ingest, pid)
+                   ? NULL
+                   : holdings_exit(holdings, pid, time);
+    default:
+        return growth_take_resident(&self->growth, occurrence);
+    }
+}
+
+static struct error *update_holdings(struct allocations *self)
+{
+    struct collector *collector = self->collector;
+    const struct recording *recording = collector->recording;
+    struct holdings *holdings = &self->holdings;
+    if (!recording->finished) {
+        TRY(holdings_sweep(holdings, recording->time, recording_now(recording)));
+        vector_for_each (block, &holdings->abandoned)
+            if (self->feeder->forget_block)
+                self->feeder->forget_block(self->feeder_state, block->pid, block->address);
+        vector_deinit(&holdings->abandoned);
+    }
+    TRY(holdings_advance(holdings, recording->time));
+    for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
+        if (holdings->keeps_leaks && (holdings->leaks.changed || recording->finished))
+            leaks_write(&holdings->leaks, measure, collector->accounts[LEAKED + measure].event,
+                        recording->time);
+        curve_writer_update(&holdings->curves[measure], recording->time,
+                            recording->finished || recording->ending_interval);
+    }
+    holdings->leaks.changed = false;
+    return NULL;
 }
 
 static struct error *update(struct collector *collector, bool present)
 {
     (void)present;
     struct allocations *self = collector->state;
-    while (collector->recording->finished && self->open_calls.count)
-        end_call(self, (uint32_t)map_next(&self->open_calls, &(size_t){0})->key, true);
+    while (collector->recording->finished && self->open_calls.count) {
+        uint32_t tid = (uint32_t)map_next(&self->open_calls, &(size_t){0})->key;
+        TRY(count_call(self, take_call(self, tid), 0, 0, 0));
+    }
     /* Without losses, the function left by a way that has no probe. */
     bool lost = collector->backend->type->count(collector->backend, collector, ALLOCATED).lost;
-    if (self->unseen_returns && collector_event(collector, LEAKED))
+    if (self->unseen_returns && self->needs.frees)
         set_problem(collector->recording, "unseen returns", collector->name,
                     lost ? remedy_for(CAUSE_MANY_ALLOCATIONS)
                          : "the event alloc shows where they were made",
-                    "%s sampled allocations were not seen to return, so leaks lacks their blocks",
-                    format_count(self->unseen_returns).text);
-    uint64_t oversized = programs_losses(programs_of(collector->backend)).oversized_requests;
-    if (oversized)
-        set_problem(collector->recording, "oversized", collector->name,
-                    "record leaks too, which sees each call's result",
-                    "%s of the requests asked for over %s, which is more than the kernel backs "
-                    "here, and those are not counted",
-                    format_count(oversized).text,
-                    format_bytes((double)collector->plan->settings.largest_block).text);
-    TRY(growth_report(&self->growth, collector, self->interval));
-    if (collector_event(collector, LEAKED))
-        TRY(leaks_update(&self->leaks, collector, LEAKED));
-    return user_probes_update(&self->probes.probes);
+                    "%s sampled allocations were not seen to return, so %s lacks their blocks",
+                    format_count(self->unseen_returns).text,
+                    events[self->holdings.keeps_leaks ? LEAKED : HELD].name);
+    TRY(growth_report(&self->growth, collector, self->interval, self->needs.frees));
+    TRY(update_holdings(self));
+    return self->feeder->update(self->feeder_state);
 }
 
 static void destroy(struct collector *collector)
 {
     struct allocations *self = collector->state;
-    allocator_probes_deinit(&self->probes);
+    if (self->feeder_state)
+        self->feeder->deinit(self->feeder_state);
+    free(self->feeder_state);
     growth_deinit(&self->growth);
     map_deinit(&self->open_calls);
-    vector_deinit(&self->call_rows);
-    leaks_deinit(&self->leaks);
+    vector_deinit(&self->calls);
+    holdings_deinit(&self->holdings);
     free(self);
 }
 

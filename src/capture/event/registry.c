@@ -11,7 +11,7 @@ static const struct event_type *const event_types[] = {
 
 static struct error *unknown_event(const char *name)
 {
-    static const char *const own[] = {"cpu", "off-cpu", "wall", "alloc", "leaks", "io"};
+    static const char *const own[] = {"cpu", "off-cpu", "wall", "alloc", "leaks", "heap", "io"};
     const char *colon = strrchr(name, ':');
     /* What those who come from perf will type. */
     if (strchr(name, ','))

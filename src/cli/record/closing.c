@@ -59,6 +59,29 @@ static void append_destination(const struct ending *ending, struct buffer *line)
     }
 }
 
+/* An event that counts blocks has the samples of the one that counts their bytes. */
+static void append_events(const struct ending *ending, struct buffer *line)
+{
+    const struct profile *profile = ending->profile;
+    size_t count = 0, written = 0;
+    vector_for_each (event, &profile->events)
+        count += !string_equal(event->unit, UNIT_BLOCKS);
+    vector_for_each (event, &profile->events) {
+        const struct quality *quality = &ending->summary->events[event - profile->events.items];
+        if (string_equal(event->unit, UNIT_BLOCKS))
+            continue;
+        if (count > 1)
+            buffer_printf(line, "%s%s: ", written++ ? "; " : "", event->name);
+        /* Of rotated files, only the last is still known. */
+        if (event->flags & EVENT_CURVE && !ending->options->rotate)
+            buffer_printf(line, "a peak of %s, ", format_bytes((double)event_amount(event)).text);
+        else if (!(event->flags & EVENT_CURVE))
+            buffer_printf(line, "%s, ",
+                          format_weight((double)quality->samples, UNIT_SAMPLES, 0).text);
+        append_trust(line, event, quality);
+    }
+}
+
 void say_closing_lines(const struct ending *ending)
 {
     const struct profile *profile = ending->profile;
@@ -68,13 +91,7 @@ void say_closing_lines(const struct ending *ending)
     if (!ending->failed)
         say_if_outputs_are_empty(ending);
     append_cause(ending, &line);
-    for (size_t i = 0; i < profile->events.count; i++) {
-        const struct quality *quality = &ending->summary->events[i];
-        if (profile->events.count > 1)
-            buffer_printf(&line, "%s%s: ", i ? "; " : "", profile->events.items[i].name);
-        buffer_printf(&line, "%s, ", format_weight((double)quality->samples, UNIT_SAMPLES, 0).text);
-        append_trust(&line, &profile->events.items[i], quality);
-    }
+    append_events(ending, &line);
     const char *backend = backend_title(profile_attribute(profile, ATTRIBUTE_BACKEND));
     if (backend)
         buffer_printf(&line, " (%s)", backend);

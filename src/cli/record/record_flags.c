@@ -136,10 +136,10 @@ static struct error *read_outputs(struct record_flags *flags, const struct invoc
 static struct error *check_alloc_interval(const struct capture_options *capture)
 {
     for (size_t i = 0; i < capture->event_count; i++)
-        if (string_equal(capture->events[i], "alloc") || string_equal(capture->events[i], "leaks"))
+        if (is_memory_event(capture->events[i]))
             return NULL;
     return capture->alloc_interval
-               ? error_create(ERROR_USAGE, "--alloc-interval needs -e alloc or -e leaks")
+               ? error_create(ERROR_USAGE, "--alloc-interval needs -e alloc, -e leaks or -e heap")
                : NULL;
 }
 

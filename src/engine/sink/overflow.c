@@ -18,8 +18,8 @@ struct error *overflow_drop(overflow_by_event *overflow, struct profile *profile
     for (size_t i = 0; i < overflow->count; i++) {
         struct event *event = &profile->events.items[i];
         struct overflow_counters *counters = &overflow->items[i];
-        /* A gauge is replaced whole, so it neither grows nor loses by waiting. */
-        while (!(event->flags & EVENT_GAUGE) && event->count > event->barrier) {
+        /* A gauge is replaced whole. A curve grows slowly, and each of its rows is needed. */
+        while (!(event->flags & (EVENT_GAUGE | EVENT_CURVE)) && event->count > event->barrier) {
             struct sample last = event_sample(event, --event->count);
             event->total -= last.weight;
             counters->first_time =

@@ -256,7 +256,12 @@ static struct error *read_event(struct wick_decoder *decoder, size_t index)
         profile->events.items[index].scale = scale;
     }
     struct event *event = &profile->events.items[index];
-    decoder->cursor.failed |= event->scale != scale;
+    bool was_curve = event->flags & EVENT_CURVE, is_curve = flags & EVENT_CURVE;
+    bool has_plain_times = (flags & (EVENT_TIMED | EVENT_GAUGE)) == EVENT_TIMED;
+    decoder->cursor.failed |= event->scale != scale || (event->count && was_curve != is_curve) ||
+                              (is_curve && (scale || !has_plain_times));
+    if (decoder->cursor.failed)
+        return NULL;
     event->flags = flags;
     event->period = take(decoder);
     event->frequency = take_u32(decoder);
@@ -340,8 +345,9 @@ static struct error *read_samples(struct wick_decoder *decoder)
     uint64_t time = 0, stack = 0;
     vector_for_each (sample, &decoder->samples)
         sample->time = time = take_step(decoder, time);
+    bool is_curve = decoder->profile->events.items[event].flags & EVENT_CURVE;
     vector_for_each (sample, &decoder->samples)
-        sample->weight = take(decoder);
+        sample->weight = is_curve ? take_step(decoder, 0) : take(decoder);
     vector_for_each (sample, &decoder->samples) {
         stack = take_step(decoder, stack);
         sample->stack = translate(decoder, TABLE_STACKS, stack);

@@ -7,7 +7,8 @@
 #define WICK_FILE_MAGIC "\x89WICK\r\n\x1a"
 
 enum {
-    WICK_FILE_VERSION = 1,
+    /* Version 2 adds curves. A profile that has none is written as version 1. */
+    WICK_FILE_VERSION = 2,
     WICK_MAGIC_SIZE = 8,
     WICK_HEADER_SIZE = 16,
     WICK_BLOCK_HEADER_SIZE = 20,
@@ -47,15 +48,15 @@ static inline uint64_t wick_block_checksum(uint64_t sequence, const void *header
 /* Follows a growing profile, and writes what is new. */
 struct wick_writer;
 
-/* Appends the header. OUTPUT must outlive the writer. */
+/* OUTPUT must outlive the writer. */
 must_check struct error *wick_writer_create(struct output *output, struct wick_writer **result);
 void wick_writer_destroy(struct wick_writer *writer);
 DEFINE_DESTROY_POINTER(wick_writer)
 
 /*
- * Appends all that PROFILE has gained since the last call. Samples that were written may expire,
- * but must not be sorted together with new ones (see `barrier`). After a compaction, all
- * definitions are written anew.
+ * Appends all that PROFILE has gained since the last call; the first call adds the header. Samples
+ * that were written may expire, but must not be sorted together with new ones (see `barrier`).
+ * After a compaction, all definitions are written anew.
  */
 must_check struct error *wick_writer_update(struct wick_writer *writer,
                                             const struct profile *profile);

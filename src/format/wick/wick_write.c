@@ -1,5 +1,6 @@
 #include "format/export.h"
 #include "format/wick/wick_file.h"
+#include "model/curve.h"
 #include "model/provisional.h"
 
 #include <zstd.h>
@@ -286,7 +287,10 @@ static void put_samples(struct wick_writer *writer, const struct event *event, s
     for (size_t i = begin; i < end; i++)
         put_step(writer, i > begin ? event->times[i - 1] : 0, event->times[i]);
     for (size_t i = begin; i < end; i++)
-        put(writer, event->weights[i]);
+        if (event->flags & EVENT_CURVE)
+            put_step(writer, 0, event->weights[i]);
+        else
+            put(writer, event->weights[i]);
     for (size_t i = begin; i < end; i++)
         put_step(writer, i > begin ? event->stacks[i - 1] : 0, event->stacks[i]);
     for (size_t i = begin; i < end; i++)
@@ -363,8 +367,19 @@ static void forget_definitions(struct wick_writer *writer)
     writer->renamed = writer->functions_seen = writer->sources_seen = 0;
 }
 
+/* A reader of version 1 would add a curve's changes up as if they were samples. */
+static void write_header(struct buffer *out, const struct profile *profile)
+{
+    uint32_t version = profile_has_curve(profile) ? 2 : 1;
+    buffer_append(out, WICK_FILE_MAGIC, WICK_MAGIC_SIZE);
+    buffer_append_little_endian(out, version, 4);
+    buffer_append_little_endian(out, ~version, 4);
+}
+
 struct error *wick_writer_update(struct wick_writer *writer, const struct profile *profile)
 {
+    if (!writer->sequence)
+        write_header(&writer->output->buffer, profile);
     if (writer->sequence && writer->epoch != profile->epoch) {
         forget_definitions(writer);
         TRY(end_block(writer, BLOCK_RESET));
@@ -393,9 +408,6 @@ struct error *wick_writer_create(struct output *output, struct wick_writer **res
     TRY_ALLOC(writer && (writer->compressor = ZSTD_createCCtx()));
     writer->output = output;
     forget_definitions(writer);
-    buffer_append(&output->buffer, WICK_FILE_MAGIC, WICK_MAGIC_SIZE);
-    buffer_append_little_endian(&output->buffer, WICK_FILE_VERSION, 4);
-    buffer_append_little_endian(&output->buffer, ~(uint32_t)WICK_FILE_VERSION, 4);
     *result = TAKE(writer);
     return NULL;
 }

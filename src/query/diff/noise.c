@@ -78,6 +78,10 @@ static struct error *find_period(const struct view *view, double *period)
     *period = view->weighing.period ? 1 : 0;
     if (view->weighing.count_rows || view->weighing.period)
         return NULL;
+    if (event->flags & EVENT_CURVE) {
+        *period = MAX(stated, 1);
+        return NULL;
+    }
     if (event->flags & (EVENT_AGGREGATED | EVENT_GAUGE) || counts) {
         *period = stated;
         bool is_stated = !counts && event->period > (event->flags & EVENT_GAUGE ? 0 : 1);

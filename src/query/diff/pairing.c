@@ -28,9 +28,19 @@ static bool is_bare_count(const char *unit)
 static const char *meaning_of(const struct event *event)
 {
     static const char *const names[][2] = {
-        {"off-cpu", "off-cpu"}, {"wall", "wall"},         {"io-time", "io-time"},
-        {"io", "io"},           {"alloc", "alloc"},       {"alloc_space", "alloc"},
-        {"leaks", "leaks"},     {"inuse_space", "leaks"}, {"lock", "lock"},
+        {"off-cpu", "off-cpu"},
+        {"wall", "wall"},
+        {"io-time", "io-time"},
+        {"io", "io"},
+        {"alloc", "alloc"},
+        {"alloc_space", "alloc"},
+        {"heap", "heap"},
+        {"alloc-count", "alloc-count"},
+        {"leaks-count", "leaks-count"},
+        {"heap-count", "heap-count"},
+        {"leaks", "leaks"},
+        {"inuse_space", "leaks"},
+        {"lock", "lock"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(names); i++)
         if (string_equal(event->name, names[i][0]))

@@ -47,12 +47,31 @@ static uint64_t task_of(const struct view *view, size_t thread)
     return row->tid ? row->tid : pack_pair(row->name, row->pid);
 }
 
+/* A thread of a curve weighs the most that it held in the range. */
+static struct error *find_thread_peaks(const struct view *view, struct time_range range,
+                                       u64_vector *peaks)
+{
+    const struct event *event = view->event;
+    cleanup_vector u64_vector held = {0};
+    TRY_ALLOC(vector_resize(&held, peaks->count));
+    for (size_t i = 0, end = event_search(event, range.to); i < end; i++) {
+        if (view->sample_nodes[i] == VIEW_DROPPED)
+            continue;
+        uint64_t *peak = &peaks->items[event->threads[i]];
+        uint64_t now = held.items[event->threads[i]] += event->weights[i];
+        *peak = event->times[i] <= range.from ? now : MAX(*peak, now);
+    }
+    return NULL;
+}
+
 static struct error *weigh_threads(const struct view *view, struct time_range range,
                                    u64_vector *weights)
 {
     const struct event *event = view->event;
     bool durations = view_has_durations(view);
     TRY_ALLOC(vector_resize(weights, view->profile->threads.count));
+    if (view->curve.held)
+        return find_thread_peaks(view, range, weights);
     for (size_t i = event_search(event, range.from), end = event_search(event, range.to); i < end;
          i++)
         if (view->sample_nodes[i] != VIEW_DROPPED)
@@ -119,13 +138,47 @@ static void spread(struct bucket *row, size_t count, struct time_range range,
     }
 }
 
-struct error *timeline_fill(struct timeline *timeline, const struct view *view,
-                            struct time_range range, size_t count, const struct lanes *lanes)
+/* Adds the changes of the point that starts at the row AT to each lane, and gives the next row. */
+static size_t add_point(const struct view *view, const struct lanes *lanes, size_t at,
+                        uint64_t *held)
+{
+    const struct event *event = view->event;
+    for (uint64_t time = event->times[at]; at < event->count && event->times[at] == time; at++) {
+        uint32_t lane = lanes ? lanes->by_thread.items[event->threads[at]] : 0;
+        if (view->sample_nodes[at] != VIEW_DROPPED && lane != LANE_NONE)
+            held[lane] += event->weights[at];
+    }
+    return at;
+}
+
+static struct error *fill_with_peaks(struct timeline *timeline, const struct view *view,
+                                     struct time_range range, size_t count,
+                                     const struct lanes *lanes)
+{
+    const struct event *event = view->event;
+    cleanup_vector u64_vector held = {0};
+    TRY_ALLOC(vector_resize(&held, lanes ? lanes->busiest.count : 1));
+    for (size_t column = 0, at = 0; column < count; column++) {
+        struct time_range part = range_part(range, column, count);
+        while (at < event->count && event->times[at] <= part.from)
+            at = add_point(view, lanes, at, held.items);
+        for (;; at = add_point(view, lanes, at, held.items)) {
+            for (size_t lane = 0; lane < held.count; lane++) {
+                struct bucket *bucket = &timeline->buckets.items[lane * count + column];
+                bucket->weight = MAX(bucket->weight, (double)(int64_t)held.items[lane]);
+            }
+            if (at == event->count || event->times[at] >= part.to)
+                break;
+        }
+    }
+    return NULL;
+}
+
+static void fill_with_sums(struct timeline *timeline, const struct view *view,
+                           struct time_range range, size_t count, const struct lanes *lanes)
 {
     const struct event *event = view->event;
     bool durations = view_has_durations(view);
-    timeline->buckets.count = 0;
-    TRY_ALLOC(vector_resize(&timeline->buckets, count * (lanes ? lanes->busiest.count : 1)));
     size_t i = event_search(event, range.from);
     /* One more round takes the samples that end after the range. */
     for (size_t column = 0; count && column <= count; column++) {
@@ -146,6 +199,17 @@ struct error *timeline_fill(struct timeline *timeline, const struct view *view,
                        waits);
         }
     }
+}
+
+struct error *timeline_fill(struct timeline *timeline, const struct view *view,
+                            struct time_range range, size_t count, const struct lanes *lanes)
+{
+    timeline->buckets.count = 0;
+    TRY_ALLOC(vector_resize(&timeline->buckets, count * (lanes ? lanes->busiest.count : 1)));
+    if (view->curve.held)
+        TRY(fill_with_peaks(timeline, view, range, count, lanes));
+    else
+        fill_with_sums(timeline, view, range, count, lanes);
     timeline->peak = 0;
     vector_for_each (bucket, &timeline->buckets)
         timeline->peak = MAX(timeline->peak, bucket->weight);

@@ -55,7 +55,7 @@ struct timeline {
 
 /*
  * Sums RANGE into COUNT buckets, in a row for each of LANES, or in one row if that is NULL. A
- * duration is spread over the buckets that it covers.
+ * duration is spread over the buckets that it covers. A curve's bucket has the most that it held.
  */
 must_check struct error *timeline_fill(struct timeline *timeline, const struct view *view,
                                        struct time_range range, size_t count,

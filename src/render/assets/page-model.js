@@ -32,7 +32,8 @@ class ShownEvent {
     constructor(data, axis) {
         this.data = data;
         this.tree = new Tree(data);
-        this.samples = data.samples ? new Samples(data.samples, axis) : null;
+        this.samples = !data.samples ? null
+            : data.samples.curve ? new Curve(data.samples, axis) : new Samples(data.samples, axis);
         this.hasTimes = !!data.samples && data.samples.ticks > 1;
         /**
          * By function, for those that needed one so far.

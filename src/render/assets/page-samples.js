@@ -12,6 +12,7 @@
 /**
  * @typedef {object} SampleData
  * @property {Thread[]} threads
+ * @property {boolean} [curve] the rows are changes of what is held; see Curve
  * @property {string} rows
  * @property {number} count
  * @property {string} spans
@@ -45,7 +46,7 @@ class Samples {
         const count = data.count + data.spanCount;
         this.data = data;
         this.axis = axis;
-        this.starts = new Int32Array(data.ticks + 1);
+        this.starts = new Int32Array(data.ticks * (data.curve ? 2 : 1) + 1);
         this.node = new Int32Array(count);
         this.waits = new Uint8Array(count);
         this.thread = new Int32Array(count);
@@ -66,7 +67,7 @@ class Samples {
 
     readRows() {
         const next = numberReader(this.data.rows);
-        for (let tick = 0, row = 0, weight = 0; tick < this.data.ticks; tick++) {
+        for (let tick = 0, row = 0, weight = 0; tick + 1 < this.starts.length; tick++) {
             this.starts[tick + 1] = row + next();
             for (let code = 0; row < this.starts[tick + 1]; row++) {
                 this.setRow(row, code += next(), next());
@@ -96,13 +97,24 @@ class Samples {
         return this.data.countsSpans ? 1 : Math.min(end, to) - Math.max(start, from);
     }
 
+    /** @param {string} key */
+    chooseThreads(key) {
+        this.data.threads.forEach((thread, at) => this.chosenThreads[at] = +isChosenBy(thread, key));
+    }
+
+    threadWeights() {
+        const weights = new Float64Array(this.data.threads.length);
+        this.thread.forEach((thread, row) => weights[thread] += this.weight[row]);
+        return weights;
+    }
+
     /**
      * Gives the tree the weights of a range and of some threads.
      * @param {Tree} tree @param {number} from @param {number} to ticks @param {string} threadKey
      */
     weigh(tree, from, to, threadKey) {
-        const {count, spanCount, threads, ticks} = this.data;
-        threads.forEach((thread, at) => this.chosenThreads[at] = +isChosenBy(thread, threadKey));
+        const {count, spanCount, ticks} = this.data;
+        this.chooseThreads(threadKey);
         if (ticks === 1)
             [from, to] = [0, 1];
         /** @param {number} row @param {number} weight */
@@ -153,8 +165,7 @@ class Samples {
      * @param {Thread[]} everyThread those of all events, so that a choice outlasts a change of event
      */
     threadChoices(everyThread) {
-        const weights = new Float64Array(this.data.threads.length);
-        this.thread.forEach((thread, row) => weights[thread] += this.weight[row]);
+        const weights = this.threadWeights();
         const own = new Map(this.data.threads.map((thread, at) => [String(thread), weights[at]]));
         return Object.entries(THREAD_GROUPINGS).map(([title, choiceOf]) => {
             /** @type {Map<string, {key: string, label: string, threads: number, weight: number}>} */
@@ -170,6 +181,76 @@ class Samples {
                 title === "Threads" || (threads > 1 && threads < everyThread.length));
             return {title, choices: useful.sort((a, b) => b.weight - a.weight)};
         });
+    }
+}
+
+/**
+ * What is held over time. Each tick has two points, its highest and its last: the changes that lead
+ * to point P lie from starts[P] up to starts[P + 1]. A range shows its highest point.
+ */
+class Curve extends Samples {
+    /** @param {SampleData} data @param {Axis} axis */
+    constructor(data, axis) {
+        super(data, axis);
+        this.weight = this.weight.map(code => code % 2 ? -(code + 1) / 2 : code / 2);
+        /** Of what `weigh` found last. */
+        this.peakTick = 0;
+    }
+
+    /**
+     * What the chosen threads hold before each point, and after the last.
+     * @param {(row: number) => number} share of a row that counts
+     */
+    levels(share = () => 1) {
+        const levels = new Float64Array(this.starts.length);
+        for (let point = 1, row = 0, held = 0; point < levels.length; point++) {
+            for (; row < this.starts[point]; row++)
+                held += this.weight[row] * this.chosenThreads[this.thread[row]] * share(row);
+            levels[point] = held;
+        }
+        return levels;
+    }
+
+    /**
+     * The index of the first of the highest levels, with the one that the range starts at.
+     * @param {Float64Array} levels @param {number} from @param {number} to ticks
+     */
+    static peakOf(levels, from, to) {
+        let peak = 2 * from;
+        for (let point = peak; point <= 2 * to; point++)
+            peak = levels[point] > levels[peak] ? point : peak;
+        return peak;
+    }
+
+    /** @param {Tree} tree @param {number} from @param {number} to ticks @param {string} threadKey */
+    weigh(tree, from, to, threadKey) {
+        this.chooseThreads(threadKey);
+        const peak = Curve.peakOf(this.levels(), from, to);
+        this.peakTick = Math.max((peak - 1) >> 1, from);
+        tree.self.fill(0);
+        for (let row = 0; row < this.starts[peak]; row++)
+            tree.self[this.node[row]] += this.weight[row] * this.chosenThreads[this.thread[row]];
+        tree.sum();
+    }
+
+    /** @param {number} barTicks @param {Matches | null} matches */
+    bars(barTicks, matches) {
+        const {ticks} = this.data, levels = this.levels();
+        const matched = this.levels(row => matches ? matches.stacks[this.node[row]] : 0);
+        return Array.from({length: Math.ceil(ticks / barTicks)}, (_, bar) => {
+            const peak = Curve.peakOf(levels, bar * barTicks, Math.min((bar + 1) * barTicks, ticks));
+            return {all: levels[peak], waiting: 0, matched: matched[peak]};
+        });
+    }
+
+    /** What each thread holds at the peak of all. Unlike their own peaks, these add up. */
+    threadWeights() {
+        this.chooseThreads("");
+        const weights = new Float64Array(this.data.threads.length);
+        const end = this.starts[Curve.peakOf(this.levels(), 0, this.data.ticks)];
+        for (let row = 0; row < end; row++)
+            weights[this.thread[row]] += this.weight[row];
+        return weights;
     }
 }
 

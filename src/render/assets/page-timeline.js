@@ -105,8 +105,8 @@ class Timeline {
     update() {
         if (!this.samples || byId("time").hidden)
             return;
-        const {ticks, count, spanCount} = this.samples.data;
-        const wanted = Math.min(this.canvas.clientWidth / 4, spanCount ? ticks : count / 10);
+        const {ticks, count, spanCount, curve} = this.samples.data;
+        const wanted = Math.min(this.canvas.clientWidth / 4, spanCount || curve ? ticks : count / 10);
         this.barTicks = Math.ceil(ticks / Math.max(wanted, 20));
         this.bars = this.samples.bars(this.barTicks, this.matches);
         this.draw();
@@ -117,6 +117,7 @@ class Timeline {
         const width = this.canvas.clientWidth, height = this.canvas.clientHeight - AXIS_HEIGHT;
         const pixels = width / axis.ticks, whole = from === 0 && to === axis.ticks;
         const tallest = this.bars.reduce((most, bar) => Math.max(most, bar.all), 0) || 1;
+        const gap = this.samples instanceof Curve ? 0 : 1;
         const colors = [themeValue("--cool"), themeValue("--accent"), MATCH_COLOR];
         this.bars.forEach(({all, waiting, matched}, index) => {
             const left = Math.round(index * this.barTicks * pixels);
@@ -124,7 +125,7 @@ class Timeline {
             [waiting ? all : 0, all - waiting, matched].forEach((weight, layer) => {
                 const rise = Math.ceil(weight / tallest * (height - 2));
                 context.fillStyle = colors[layer];
-                context.fillRect(left, height - rise, Math.max(right - left - 1, 1), rise);
+                context.fillRect(left, height - rise, Math.max(right - left - gap, 1), rise);
             });
         });
         if (!whole) {
@@ -136,6 +137,12 @@ class Timeline {
             context.fillStyle = themeValue("--ink");
             for (const edge of [from, to])
                 context.fillRect(Math.min(Math.round(edge * pixels), width - 1), 0, 1, height);
+        }
+        if (this.samples instanceof Curve) {
+            const x = Math.min(Math.round((this.samples.peakTick + 0.5) * pixels), width - 1);
+            context.fillStyle = themeValue("--ink");
+            for (let y = 0; y < height; y += 6)
+                context.fillRect(x, y, 1, 3);
         }
         this.drawAxis(context, height, pixels);
         this.describeRange(whole);

@@ -286,10 +286,12 @@ class Page {
     }
 
     showAmounts() {
-        const {data, tree} = this.event, {matches} = this.graph;
+        const {data, tree, samples} = this.event, {matches} = this.graph;
+        const peak = samples instanceof Curve
+            ? ` at the peak, at ${timeText(this.data.axis, samples.peakTick)}` : "";
         const name = data.event && data.event !== data.unit ? `${printable(data.event)}: ` : "";
         byId("summary").textContent = data.differential ? frameAmounts(data, this.root)[0]
-            : name + formatWeight(data, tree.total[0]) + (data.waits
+            : name + formatWeight(data, tree.total[0]) + peak + (data.waits
                 ? `, ${formatPercent(tree.waiting[0], tree.total[0])} of it waiting` : "");
         const {now, old} = matches ? tree.matchedWeight(matches) : {now: 0, old: 0};
         const amount = data.differential ? describeChange(data, old, now, false)

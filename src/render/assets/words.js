@@ -28,7 +28,7 @@ function formatWeight({unit, scale}, weight) {
         return formatScaled(value * 1000 ** time, 1000, ["ns", "us", "ms", "s"]);
     if (unit === "bytes")
         return formatScaled(value, 1024, ["B", "KiB", "MiB", "GiB", "TiB"]);
-    if (value === 1 && (unit === "samples" || unit === "events"))
+    if (value === 1 && ["samples", "events", "blocks"].includes(unit))
         return `1 ${unit.slice(0, -1)}`;
     const number = value >= 1000 ? formatCount(value) : String(Number(value.toPrecision(6)));
     return unit && unit !== "count" ? `${number} ${printable(unit)}` : number;

@@ -1,5 +1,6 @@
 #include "tui/draw/status.h"
 
+#include "base/clock.h"
 #include "tui/draw/paint.h"
 #include "tui/feed.h"
 #include "tui/input/edits.h"
@@ -87,6 +88,10 @@ static void add_totals(struct flow *flow)
                      theme_glyph(theme, "→", "->"), total.text, format_growth(old, new).text);
         else
             flow_add(flow, theme->text, '%', "shares, both scaled to %s", total.text);
+    } else if (tree->at_peak) {
+        uint64_t time = scene->view->first_time + tree->peak_time;
+        flow_add(flow, theme->text, 0, "%s at the peak, at %s s", total.text,
+                 format_moment(viewer, time, MILLISECOND).text);
     } else if (string_equal(tree->unit, UNIT_SAMPLES) || scene->event->flags & EVENT_AGGREGATED) {
         flow_add(flow, theme->text, 0, "%s", total.text);
     } else {

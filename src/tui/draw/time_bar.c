@@ -48,7 +48,10 @@ static struct short_text format_peak(const struct viewer *viewer)
     const struct view *view = viewer->scene->view;
     double rate = bar->whole.peak * bar->area.width / (double)range_length(bar->span);
     struct short_text peak;
-    if (view_has_durations(view))
+    if (view->curve.held)
+        snprintf(peak.text, sizeof(peak.text), "   peak %s ",
+                 format_weight(bar->whole.peak, view->event->unit, 0).text);
+    else if (view_has_durations(view))
         snprintf(peak.text, sizeof(peak.text), "   peak %.1f %s ", rate,
                  view->node_waits ? "threads" : "CPUs");
     else

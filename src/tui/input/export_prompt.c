@@ -12,6 +12,28 @@ static void excerpt_deinit(struct excerpt *excerpt)
     event_deinit(&excerpt->event);
 }
 
+/* The whole graph keeps its curve. A part of it would have another peak, so it keeps this one. */
+static struct error *copy_curve(struct event *part, const struct view *view, const bool *within)
+{
+    const struct slice *slice = &view->slice;
+    bool whole = within[0];
+    if (!whole)
+        curve_make_gauge(part);
+    for (size_t i = 0, end = whole ? event_search(view->event, slice->to) : slice->end; i < end;
+         i++) {
+        struct sample sample = event_sample(view->event, i);
+        if (!whole) {
+            sample.time = view->first_time + view->tree->peak_time;
+            sample.weight = view->curve.held[i];
+        }
+        if (sample.weight && view->sample_nodes[i] != VIEW_DROPPED && within[view->sample_nodes[i]])
+            TRY_ALLOC(event_append(part, &sample));
+    }
+    TRY_ALLOC(!whole || (curve_begin_at(part, slice->from) &&
+                         curve_extend_to(part, MIN(slice->to - 1, view->last_time))));
+    return NULL;
+}
+
 /* Keeps the weighed samples whose stacks pass through the frame ZOOMED. */
 static struct error *excerpt_init(struct excerpt *excerpt, const struct view *view, uint32_t zoomed)
 {
@@ -28,6 +50,10 @@ static struct error *excerpt_init(struct excerpt *excerpt, const struct view *vi
     TRY_ALLOC(within && event_reserve(part, end - begin));
     for (uint32_t node = zoomed; node < tree->nodes.count; node++)
         within[node] = node == zoomed || within[tree->nodes.items[node].parent];
+    if (view->curve.held) {
+        excerpt->profile.start_time = excerpt->profile.end_time = 0;
+        return copy_curve(part, view, within);
+    }
     for (size_t i = begin; i < end; i++) {
         struct sample sample;
         if (view->sample_nodes[i] == VIEW_DROPPED || !within[view->sample_nodes[i]] ||

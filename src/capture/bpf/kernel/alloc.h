@@ -72,12 +72,23 @@ static __always_inline bool is_inner_call(const struct allocator_call *outer, __
     return sp == outer->sp ? jumped : caller - outer->reached < NEARBY;
 }
 
-/* Whether it was a sampled one. This must come first, since the address may be given out again. */
-static __always_inline bool forget_block(struct task_struct *task, __u64 address)
+enum { PF_FORKNOEXEC = 0x40 };
+
+/* The blocks that a process got by fork are known only to wick, which is told of all its frees. */
+static __always_inline bool has_inherited_blocks(struct task_struct *task)
+{
+    struct task_struct *leader = task->group_leader;
+    return leader->flags & PF_FORKNOEXEC && leader->start_time > controls.recording;
+}
+
+/* Whether it may be a sampled one. This comes first, since the address may be given out again. */
+static __always_inline bool forget_block(struct task_struct *task, __u64 address, bool recorded)
 {
     struct block_key key = {pid_of(task), address};
-    return settings.leaks && address && controls.recording && bpf_map_lookup_elem(&blocks, &key) &&
-           !bpf_map_delete_elem(&blocks, &key);
+    if (!settings.leaks || !address || !controls.recording)
+        return false;
+    return (bpf_map_lookup_elem(&blocks, &key) && !bpf_map_delete_elem(&blocks, &key)) ||
+           (settings.heap && recorded && has_inherited_blocks(task));
 }
 
 static __always_inline bool remember_block(struct task_state *state, __u64 address)
@@ -185,7 +196,7 @@ int on_allocate(__u64 *registers)
     if (state && is_loop(state, signature->flags, sp))
         return 0;
     __u64 old = settings.leaks ? function_argument(signature->old) : 0;
-    if (!forget_block(task, old))
+    if (!forget_block(task, old, state))
         old = 0;
     __u64 size = size_asked_for(signature->size, signature->count);
     __u64 caller = return_address(registers);
@@ -248,7 +259,7 @@ int on_allocated(__u64 *registers)
     return 0;
 }
 
-enum { ANONYMOUS_PAGES = 1, PF_FORKNOEXEC = 0x40, RESIDENT_STEP = 2 << 20 };
+enum { ANONYMOUS_PAGES = 1, RESIDENT_STEP = 2 << 20 };
 
 static __always_inline __s64 anonymous_pages(struct mm_struct *mm)
 {

@@ -14,7 +14,7 @@ enum { SAVED_GOROUTINE = 28, RED_ZONE = 0 };
 
 enum {
     MOST_COLLECTORS = 32,
-    EVENTS_PER_COLLECTOR = 2,
+    EVENTS_PER_COLLECTOR = 6,
     MOST_TIMERS = 8, /* on each CPU: two for each name that a timer has */
     MOST_PIDS = 1 << 22,
     MOST_CPUS = 4096,
@@ -78,7 +78,8 @@ struct settings {
     __u64 largest_block;                            /* that the kernel would back */
     __u64 page_size;
     __u64 unthinned_allocations; /* on each CPU, before the interval applies */
-    __u8 leaks;
+    __u8 leaks;                  /* blocks are followed until they are freed */
+    __u8 heap;                   /* and into the children of a fork */
 };
 
 enum { SMALLEST_PAGE = 4096, MOST_SIGNATURES = 256, MOST_ENTRY_PROBES = 16 };

@@ -1,5 +1,5 @@
 /* The margins are wide, since stacks, static data and an allocator's free lists are memory too. */
-#include "capture/event/growth.h"
+#include "capture/memory/growth.h"
 
 #include "capture/backend.h"
 #include "ingest/procfs.h"
@@ -104,7 +104,8 @@ static uint64_t unsampled_bytes(const struct collector *collector, uint64_t inte
            backend->type->count(backend, collector, 0).lost_weight;
 }
 
-struct error *growth_report(struct growth *growth, struct collector *collector, uint64_t interval)
+struct error *growth_report(struct growth *growth, struct collector *collector, uint64_t interval,
+                            bool sees_frees)
 {
     struct recording *recording = collector->recording;
     TRY(forget_ended_processes(growth, recording));
@@ -112,7 +113,6 @@ struct error *growth_report(struct growth *growth, struct collector *collector, 
     size_t position = 0;
     for (const struct map_slot *slot; (slot = map_next(&growth->processes, &position));)
         keep_worst(&worst, map_value_pointer(slot->value));
-    bool leaks = collector->plan->settings.leaks;
     /* With only some CPUs or threads, most calls are left out on purpose. */
     bool missing = !recording->options->cpus.count && recording->target.follows_threads &&
                    unexplained(&worst) > MARGIN_FACTOR * unsampled_bytes(collector, interval);
@@ -122,7 +122,7 @@ struct error *growth_report(struct growth *growth, struct collector *collector, 
         "the memory of %s grew by %s, but it was seen to %s only %s. The rest is missing: "
         "a garbage collector's heap, an unknown allocator, mmap, static data%s",
         worst.name, format_bytes((double)(worst.peak - worst.first)).text,
-        leaks ? "hold" : "allocate", format_bytes((double)worst.seen).text,
+        sees_frees ? "hold" : "allocate", format_bytes((double)worst.seen).text,
         recording->target.kind == TARGET_COMMAND ? " or stacks"
                                                  : ", stacks, or blocks from before the recording");
     return NULL;

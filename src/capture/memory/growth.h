@@ -9,7 +9,7 @@
 struct process_growth {
     uint64_t program;     /* as in MESSAGE_RESIDENT; 0 until one has come */
     uint64_t first, peak; /* of its resident memory */
-    uint64_t seen;        /* all that it allocated; with leaks, the most that it held */
+    uint64_t seen;        /* all that it allocated; if frees are seen, the most that it held */
     uint64_t overhead;    /* what an allocator may have added to those blocks */
     uint64_t inherited;   /* what its parent may have allocated, and left for it to touch */
     uint64_t gone_at;     /* when it was first found to have ended */
@@ -33,4 +33,4 @@ must_check struct error *
 growth_take_allocation(struct growth *growth, const struct occurrence *call, const uint64_t *held);
 /* Sets or clears the profile's problem, and forgets the processes that have ended. */
 must_check struct error *growth_report(struct growth *growth, struct collector *collector,
-                                       uint64_t interval);
+                                       uint64_t interval, bool sees_frees);
