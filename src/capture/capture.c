@@ -252,7 +252,7 @@ struct error *capture_start(struct capture *capture)
     recording->time = profile->start_time = profile->end_time = capture_now(capture);
     capture->accounts.interval_start.time = capture->start_time = recording->time;
     /* The first waits may last to the end, so their runtimes must be known before they are seen. */
-    if (capture->plan.settings.wait_collector && recording->target.kind != TARGET_COMMAND)
+    if (follows_waits(&capture->plan.settings) && recording->target.kind != TARGET_COMMAND)
         TRY(dispatch_running_processes(&capture->dispatch));
     TRY(capture->backend->type->start(capture->backend));
     /* Records of new mappings are already flowing, so nothing falls between them and this. */

@@ -4,10 +4,6 @@
 #include "base/clock.h"
 #include "capture/perf/perf_open.h"
 
-/* After so many rows of one event, those that are alike and this close in time become one. */
-enum { UNMERGED_ROWS = 100000 };
-#define MERGED_STRETCH (10 * MILLISECOND)
-
 struct error *collector_init(struct collector *collector, const struct event_type *type,
                              const char *name, size_t index, struct recording *recording,
                              struct program_plan *plan)
@@ -98,10 +94,12 @@ static void merge_row(struct collector *collector, size_t which, const struct sa
 {
     struct event *event = collector_event(collector, which);
     uint64_t when = hash_pair(row->time / MERGED_STRETCH, pack_pair((uint32_t)which, row->cpu));
+    when = hash_pair(when, row->waker);
     uint64_t *open =
         map_insert(&collector->open_rows, hash_pair(when, pack_pair(row->stack, row->thread)));
-    if (open && *open && *open <= event->count && event->stacks[*open - 1] == row->stack &&
-        event->threads[*open - 1] == row->thread && row->weight <= UINT64_MAX - event->total) {
+    if (open && *open && *open <= event->count && event_waker(event, *open - 1) == row->waker &&
+        event->stacks[*open - 1] == row->stack && event->threads[*open - 1] == row->thread &&
+        row->weight <= UINT64_MAX - event->total) {
         event->weights[*open - 1] += row->weight;
         event->total += row->weight;
         return;

@@ -16,6 +16,10 @@
 /* About what one hit costs the target, in nanoseconds. Traps are dearest in virtual machines. */
 enum { COST_OF_A_KERNEL_PROBE = 1000, COST_OF_A_USER_PROBE = 4000 };
 
+/* After so many rows of one event, those that are alike and this close in time become one. */
+enum { UNMERGED_ROWS = 100000 };
+#define MERGED_STRETCH (10 * MILLISECOND)
+
 struct collector;
 
 /* A message, with where it happened. The ids last until the profile is next compacted. */

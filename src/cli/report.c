@@ -6,6 +6,7 @@
 #include "query/table/functions.h"
 #include "query/table/waiting.h"
 #include "render/label.h"
+#include "render/lock_table.h"
 
 enum { DEFAULT_ROWS = 20, HOT_PATHS = 5, DEFAULT_DEPTH = 12, NAME_WIDTH = 100 };
 
@@ -40,7 +41,7 @@ static void append_json(const struct tree *tree, const function_rows *rows, cons
         decimal_append(text, row->total, tree->scale);
         buffer_append_byte(text, '}');
     }
-    buffer_append_string(text, "]}\n");
+    buffer_append_byte(text, ']');
 }
 
 static struct short_text share_of_all(const struct tree *tree, uint64_t weight)
@@ -150,8 +151,11 @@ struct error *print_report(const struct profile *profile, const struct view_opti
     rows.count = MIN(rows.count, limit);
     if (style->json) {
         append_json(table, &rows, buffer_string(&summary), style, &text);
+        TRY(append_lock_table(view, limit, true, &text));
+        buffer_append_string(&text, "}\n");
     } else {
         append_heading(view, buffer_string(&summary), &text);
+        TRY(append_lock_table(view, limit, false, &text));
         if (rows.count) {
             append_rows(table, &rows, style->rows, &text);
             append_hot_paths(view->tree, style->depth ?: DEFAULT_DEPTH, &text);

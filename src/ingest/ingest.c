@@ -5,6 +5,7 @@
 #include "ingest/queue.h"
 #include "ingest/remapped.h"
 #include "ingest/stack/stacks.h"
+#include "symbol/code_file.h"
 
 /* How often /proc is asked for lost mappings: of one process, and of any. */
 #define PROCESS_LOOK_INTERVAL SECOND
@@ -316,6 +317,30 @@ struct error *ingest_add_running_process(struct ingest *ingest, uint32_t pid, ui
 struct error *ingest_kernel_name(struct ingest *ingest, uint64_t address, const char **name)
 {
     return symbolizer_kernel_name(ingest->symbolizer, address, name);
+}
+
+struct error *ingest_find_code(struct ingest *ingest, const struct location *location,
+                               struct code_file **file, uint64_t *address)
+{
+    *file = NULL;
+    if (location->has_address)
+        TRY(symbolizer_code_file(ingest->symbolizer, location->module, file));
+    if (*file && !object_offset_to_address((*file)->object, location->address, address))
+        *file = NULL;
+    return NULL;
+}
+
+struct error *ingest_find_data(struct ingest *ingest, uint32_t pid, uint64_t address,
+                               uint32_t *module, struct code_file **file, uint64_t *inside)
+{
+    const struct process *process = task_set_find_process(&ingest->tasks, pid);
+    struct mapped_file *mapped =
+        process ? address_space_find_data(process->space, address, inside) : NULL;
+    *file = NULL;
+    if (!mapped)
+        return NULL;
+    TRY(mapped_file_module(mapped, module));
+    return symbolizer_code_file(ingest->symbolizer, *module, file);
 }
 
 static struct error *report_shortfalls(struct ingest *ingest)

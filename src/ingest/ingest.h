@@ -93,6 +93,14 @@ must_check struct error *ingest_add_running_process(struct ingest *ingest, uint3
 must_check struct error *ingest_kernel_name(struct ingest *ingest, uint64_t address,
                                             const char **name);
 
+/* The file of a location, and the ELF address there. *FILE is as from symbolizer_code_file. */
+must_check struct error *ingest_find_code(struct ingest *ingest, const struct location *location,
+                                          struct code_file **file, uint64_t *address);
+/* The same for a process's ADDRESS, if it lies among a file's variables; and that file's module. */
+must_check struct error *ingest_find_data(struct ingest *ingest, uint32_t pid, uint64_t address,
+                                          uint32_t *module, struct code_file **file,
+                                          uint64_t *inside);
+
 /* Names the new locations and renews the profile's problems. Call it before the profile is read. */
 must_check struct error *ingest_update(struct ingest *ingest);
 /* The same, but the problems of names too, which are otherwise renewed only now and then. */

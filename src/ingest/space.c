@@ -1,5 +1,7 @@
 #include "ingest/space.h"
 
+#include "object/elf.h"
+
 struct address_space *address_space_retain(struct address_space *space)
 {
     if (space)
@@ -120,4 +122,38 @@ bool address_space_map(struct address_space **holder, const struct mapping *mapp
     space->revision = ++*last_version;
     space->has_generated_code |= !mapping->file || mapping->file->compiled_just_in_time;
     return true;
+}
+
+/* How far the file's ELF addresses have been moved. A mapping may start before its segment does. */
+static bool find_bias(const struct mapping *mapping, uint64_t *bias)
+{
+    vector_for_each (segment, &mapping->file->object->segments) {
+        if (segment->type == PT_LOAD && segment->flags & PF_X &&
+            segment->offset < mapping->offset + (mapping->end - mapping->start) &&
+            mapping->offset < segment->offset + segment->file_size) {
+            *bias = mapping->start - mapping->offset + segment->offset - segment->address;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Only code is known to be mapped. A file's data comes after its code, and before the next file's.
+ */
+struct mapped_file *address_space_find_data(const struct address_space *space, uint64_t address,
+                                            uint64_t *inside)
+{
+    const struct mapping *nearest = NULL;
+    for (size_t i = 0;
+         space && i < space->mappings.count && space->mappings.items[i].start <= address; i++)
+        nearest = space->mappings.items[i].file ? &space->mappings.items[i] : nearest;
+    uint64_t bias;
+    if (!nearest || !nearest->file->object || !find_bias(nearest, &bias))
+        return NULL;
+    *inside = address - bias;
+    vector_for_each (segment, &nearest->file->object->segments)
+        if (segment->type == PT_LOAD && segment->flags & PF_W &&
+            *inside - segment->address < segment->memory_size)
+            return nearest->file;
+    return NULL;
 }

@@ -32,6 +32,10 @@ static inline const struct mapping *address_space_find(const struct address_spac
     return address_space_overlap(space, address, address + 1);
 }
 
+/* The open file whose writable data holds ADDRESS, or NULL; and the ELF address there. */
+struct mapped_file *address_space_find_data(const struct address_space *space, uint64_t address,
+                                            uint64_t *inside);
+
 /*
  * Adds MAPPING in place of whatever it overlaps, to a copy if *SPACE is shared. *LAST_VERSION
  * counts the versions of all spaces. False when memory runs out.

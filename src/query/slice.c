@@ -2,8 +2,9 @@
 
 bool event_holds_waits(const struct event *event)
 {
-    return (string_equal(event->name, "off-cpu") || string_equal(event->name, "wall") ||
-            string_equal(event->name, "lock")) &&
+    /* Other tools' events of this name date a wait in their own ways. */
+    bool is_lock = string_equal(event->name, "lock") && event->flags & EVENT_CHECKS_ROOT;
+    return (string_equal(event->name, "off-cpu") || string_equal(event->name, "wall") || is_lock) &&
            string_equal(event->unit, UNIT_NANOSECONDS) && !event->scale &&
            !(event->flags & EVENT_AGGREGATED);
 }

@@ -57,13 +57,14 @@ void code_file_unload(struct code_file *file)
 {
     for (size_t i = 0; i < ARRAY_SIZE(file->tables); i++)
         elf_symbols_deinit(&file->tables[i]);
+    elf_symbols_deinit(&file->variables);
     plt_deinit(&file->plt);
     go_table_destroy(TAKE(file->go));
     unwind_table_destroy(TAKE(file->unwind));
     buffer_deinit(&file->symbol);
     buffer_deinit(&file->last_name);
     file->last_symbol = NULL;
-    file->loaded = file->dynamic_loaded = false;
+    file->loaded = file->dynamic_loaded = file->variables_loaded = false;
 }
 
 void code_file_release_pages(const struct code_file *file)
@@ -72,11 +73,17 @@ void code_file_release_pages(const struct code_file *file)
     object_release_pages(file->debug);
 }
 
-static bool described_start(struct code_file *file, uint64_t address, uint64_t *start)
+struct unwind_table *code_file_unwind_table(struct code_file *file)
 {
     if (!file->unwind)
         error_destroy(unwind_table_create(file->object, &file->unwind));
-    return file->unwind && unwind_table_function_start(file->unwind, address, start);
+    return file->unwind;
+}
+
+static bool described_start(struct code_file *file, uint64_t address, uint64_t *start)
+{
+    return code_file_unwind_table(file) &&
+           unwind_table_function_start(file->unwind, address, start);
 }
 
 bool code_file_function_start(struct code_file *file, uint64_t address, uint64_t *start)
@@ -236,5 +243,25 @@ bool code_file_append_name(struct code_file *file, uint64_t address, struct buff
         return false;
     demangle_append(name, file->symbol.data, file->symbol.length);
     buffer_append_string(name, stub ? "@plt" : "");
+    return true;
+}
+
+bool code_file_append_variable(struct code_file *file, uint64_t address, struct buffer *name,
+                               uint64_t *start)
+{
+    if (!file->variables_loaded) {
+        struct object *object =
+            file->debug && object_has_section(file->debug, ".symtab") ? file->debug : file->object;
+        error_destroy(elf_variables_init(
+            object, object_has_section(object, ".symtab") ? ".symtab" : ".dynsym",
+            &file->variables));
+        file->variables_loaded = true;
+    }
+    const struct elf_symbol *symbol = elf_symbols_find(&file->variables, address);
+    buffer_clear(&file->symbol);
+    if (!symbol || !elf_symbols_append_name(&file->variables, symbol, &file->symbol))
+        return false;
+    demangle_append(name, file->symbol.data, file->symbol.length);
+    *start = symbol->address;
     return true;
 }

@@ -14,8 +14,8 @@ struct code_file {
     struct object *supplement; /* dwz's part of it */
 
     /* Built by code_file_load. */
-    bool loaded, dynamic_loaded;
-    struct elf_symbols tables[SYMBOL_TABLE_COUNT];
+    bool loaded, dynamic_loaded, variables_loaded;
+    struct elf_symbols tables[SYMBOL_TABLE_COUNT], variables;
     struct plt plt;
     struct go_table *go;
     struct unwind_table *unwind;
@@ -41,6 +41,11 @@ void code_file_release_pages(const struct code_file *file);
 
 /* Appends the demangled name of the function at an ELF address, if a symbol surely gives it. */
 bool code_file_append_name(struct code_file *file, uint64_t address, struct buffer *name);
+/* The same for the variable that holds it, and where that starts. */
+bool code_file_append_variable(struct code_file *file, uint64_t address, struct buffer *name,
+                               uint64_t *start);
+/* NULL if memory ran out. */
+struct unwind_table *code_file_unwind_table(struct code_file *file);
 /* Where the function at ADDRESS starts, going by the unwind data. */
 bool code_file_function_start(struct code_file *file, uint64_t address, uint64_t *start);
 /* Where it starts and ends, going by its symbol, the unwind data or its instructions. */

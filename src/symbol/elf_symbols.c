@@ -17,7 +17,10 @@ struct candidate {
 
 typedef VECTOR(struct candidate) candidate_vector;
 
-static bool parse_symbol(const struct object *object, struct cursor entry, struct candidate *symbol)
+enum wanted { FUNCTIONS, VARIABLES };
+
+static bool parse_symbol(const struct object *object, struct cursor entry, enum wanted wanted,
+                         struct candidate *symbol)
 {
     *symbol = (struct candidate){.name = cursor_u32(&entry)};
     if (!object->wide) {
@@ -35,6 +38,8 @@ static bool parse_symbol(const struct object *object, struct cursor entry, struc
     symbol->type = ELF64_ST_TYPE(info);
     if (entry.failed || index == SHN_UNDEF)
         return false;
+    if (wanted == VARIABLES)
+        return symbol->type == STT_OBJECT && symbol->size;
     const struct elf_section *section = object->section_names && index < object->sections.count
                                             ? &object->sections.items[index]
                                             : NULL;
@@ -93,7 +98,7 @@ static struct error *keep_best_aliases(struct elf_symbols *table, const candidat
 
 /* *NAMES, to free, stays NULL if the section is missing or damaged. */
 static struct error *read_candidates(const struct object *object, const struct elf_section *symbols,
-                                     char **names, candidate_vector *all)
+                                     enum wanted wanted, char **names, candidate_vector *all)
 {
     if (!symbols || symbols->link >= object->sections.count)
         return NULL;
@@ -105,21 +110,21 @@ static struct error *read_candidates(const struct object *object, const struct e
     size_t entry_size = object->wide ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
     while (cursor_left(&cursor)) {
         struct candidate symbol;
-        if (parse_symbol(object, cursor_slice(&cursor, entry_size), &symbol) &&
+        if (parse_symbol(object, cursor_slice(&cursor, entry_size), wanted, &symbol) &&
             symbol.name < strings->size && !is_mark(&symbol, *names + symbol.name))
             TRY_ALLOC(vector_push(all, symbol));
     }
     return NULL;
 }
 
-struct error *elf_symbols_init(struct object *object, const char *section,
-                               struct elf_symbols *table)
+static struct error *read_table(struct object *object, const char *section, enum wanted wanted,
+                                struct elf_symbols *table)
 {
     *table = (struct elf_symbols){0};
     const struct elf_section *symbols = elf_find_section(object, section);
     cleanup_free char *names = NULL;
     cleanup_vector candidate_vector all = {0};
-    TRY(read_candidates(object, symbols, &names, &all));
+    TRY(read_candidates(object, symbols, wanted, &names, &all));
     if (!names)
         return NULL;
     vector_sort(&all, compare_addresses);
@@ -129,12 +134,24 @@ struct error *elf_symbols_init(struct object *object, const char *section,
     return keep_best_aliases(table, &all, names);
 }
 
+struct error *elf_symbols_init(struct object *object, const char *section,
+                               struct elf_symbols *table)
+{
+    return read_table(object, section, FUNCTIONS, table);
+}
+
+struct error *elf_variables_init(struct object *object, const char *section,
+                                 struct elf_symbols *table)
+{
+    return read_table(object, section, VARIABLES, table);
+}
+
 struct error *elf_for_each_function(const struct object *object, const char *section,
                                     elf_function_visitor *visit, void *context)
 {
     cleanup_free char *names = NULL;
     cleanup_vector candidate_vector all = {0};
-    TRY(read_candidates(object, elf_find_section(object, section), &names, &all));
+    TRY(read_candidates(object, elf_find_section(object, section), FUNCTIONS, &names, &all));
     vector_for_each (symbol, &all) {
         struct elf_function function = {names + symbol->name, symbol->address,
                                         symbol->type == STT_GNU_IFUNC};

@@ -1,4 +1,5 @@
-/* The functions in one of an ELF file's symbol tables. Their names stay in the file. */
+/* The functions, or the variables, in one of an ELF file's symbol tables. Their names stay in the
+ * file. */
 #pragma once
 
 #include "object/elf.h"
@@ -21,6 +22,9 @@ struct elf_symbols {
 /* Keeps a reference to OBJECT. A section that is missing or damaged gives an empty table. */
 must_check struct error *elf_symbols_init(struct object *object, const char *section,
                                           struct elf_symbols *table);
+/* The same for the variables in it. */
+must_check struct error *elf_variables_init(struct object *object, const char *section,
+                                            struct elf_symbols *table);
 void elf_symbols_deinit(struct elf_symbols *table);
 
 /* The symbol that covers ADDRESS, or NULL. One that has a size comes first. */

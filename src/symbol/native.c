@@ -151,6 +151,18 @@ struct error *native_name_new(struct symbolizer *symbolizer, struct module_names
     return NULL;
 }
 
+struct error *native_load_file(struct symbolizer *symbolizer, struct module_names *names,
+                               struct code_file **file)
+{
+    if (!names->searched)
+        find_files(symbolizer, names);
+    names->last_use = clock_now();
+    if (!names->file.loaded && !code_file_is_unchanged(&names->file))
+        return NULL;
+    *file = &names->file;
+    return code_file_load(*file);
+}
+
 struct error *native_queue_all(struct symbolizer *symbolizer, struct module_names *names)
 {
     names->queries.count = 0;

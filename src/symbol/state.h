@@ -100,6 +100,9 @@ void location_set_unnamed(struct symbolizer *symbolizer, uint32_t location, uint
 
 /* Names the module's new locations from symbols, and queues them for DWARF. */
 must_check struct error *native_name_new(struct symbolizer *symbolizer, struct module_names *names);
+/* Sets *FILE to the module's, with its symbols, unless it has been overwritten. */
+must_check struct error *native_load_file(struct symbolizer *symbolizer, struct module_names *names,
+                                          struct code_file **file);
 /* Makes all the module's locations count as new. */
 must_check struct error *native_queue_all(struct symbolizer *symbolizer,
                                           struct module_names *names);

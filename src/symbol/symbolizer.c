@@ -206,6 +206,14 @@ struct error *symbolizer_add_file(struct symbolizer *symbolizer, uint32_t module
     return had_searched ? native_queue_all(symbolizer, names) : NULL;
 }
 
+struct error *symbolizer_code_file(struct symbolizer *symbolizer, uint32_t module,
+                                   struct code_file **file)
+{
+    struct module_names *names = map_get_pointer(&symbolizer->module_by_id, module);
+    *file = NULL;
+    return names && names->file.object ? native_load_file(symbolizer, names, file) : NULL;
+}
+
 struct error *symbolizer_add_jit(struct symbolizer *symbolizer, uint32_t module, uint32_t pid,
                                  const char *jitdump)
 {

@@ -10,6 +10,7 @@
 #include "model/profile.h"
 #include "object/object.h"
 
+struct code_file;
 struct jit_frame_data;
 
 /* Appends the name of a kernel address, or nothing if it has none. False: read kallsyms instead. */
@@ -49,6 +50,13 @@ DEFINE_DESTROY_POINTER(symbolizer)
  */
 must_check struct error *symbolizer_add_file(struct symbolizer *symbolizer, uint32_t module,
                                              struct object *object);
+
+/*
+ * A program's or library's file with its symbols loaded, for names that can't wait for an update;
+ * or NULL if it can't be read. It lasts until the next update.
+ */
+must_check struct error *symbolizer_code_file(struct symbolizer *symbolizer, uint32_t module,
+                                              struct code_file **file);
 
 /*
  * Says which process a FRAME_JIT module belongs to, by wick's numbering, as early as is known: its

@@ -195,9 +195,12 @@ static struct error *start(struct backend *backend)
         TRY(programs_adopt(self->programs, &recording->target));
     }
     programs_controls(self->programs)->recording = recording_now(recording);
-    if (!self->settings->wait_collector || !target_has_waiting_threads(&recording->target))
+    if (!follows_waits(self->settings) || !target_has_waiting_threads(&recording->target))
         return NULL;
-    TRY(programs_iterate(self->programs, "find_waiting"));
+    if (self->settings->wait_collector)
+        TRY(programs_iterate(self->programs, "find_waiting"));
+    if (self->settings->lock_collector)
+        TRY(programs_iterate(self->programs, "find_futex_waits"));
     /* Their stacks must be fetched before they wake. */
     TRY(perf_session_read(session));
     return read_packets(&self->reader, &session->batch, 0);

@@ -8,3 +8,9 @@ struct program_plan {
     struct settings settings;
     VECTOR(const char *) names;
 };
+
+/* Whether threads that are waiting as the recording starts must be found. */
+static inline bool follows_waits(const struct settings *settings)
+{
+    return settings->wait_collector || settings->lock_collector;
+}

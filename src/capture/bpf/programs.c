@@ -95,7 +95,7 @@ static void choose(struct programs *programs, const struct target *target,
     bpf_program__set_autoload(skeleton->progs.charge_at_switch, tasks);
     bpf_program__set_autoload(skeleton->progs.adopt_task,
                               tasks ? target->kind != TARGET_COMMAND
-                                    : target->kind == TARGET_CGROUP && settings->wait_collector);
+                                    : target->kind == TARGET_CGROUP && follows_waits(settings));
     memcpy((void *)&skeleton->rodata->settings, settings, sizeof(*settings));
     bpf_map__set_max_entries(skeleton->maps.ring, (uint32_t)settings->ring_size);
     if (bpf_program__autoload(skeleton->progs.adopt_task))

@@ -5,13 +5,14 @@
 #include "capture/event/counters.h"
 
 static const struct event_type *const event_types[] = {
-    &counter_events,    &wait_events,   &alloc_events,  &io_events,
-    &tracepoint_events, &kprobe_events, &uprobe_events,
+    &counter_events, &wait_events,       &alloc_events,  &io_events,
+    &lock_events,    &tracepoint_events, &kprobe_events, &uprobe_events,
 };
 
 static struct error *unknown_event(const char *name)
 {
-    static const char *const own[] = {"cpu", "off-cpu", "wall", "alloc", "leaks", "heap", "io"};
+    static const char *const own[] = {"cpu",   "off-cpu", "wall", "lock",
+                                      "alloc", "leaks",   "heap", "io"};
     const char *colon = strrchr(name, ':');
     /* What those who come from perf will type. */
     if (strchr(name, ','))

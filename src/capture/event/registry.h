@@ -7,5 +7,5 @@
 must_check struct error *add_collectors(struct collectors *collectors, struct recording *recording,
                                         struct program_plan *plan);
 
-extern const struct event_type counter_events, wait_events, alloc_events, io_events,
+extern const struct event_type counter_events, wait_events, alloc_events, io_events, lock_events,
     tracepoint_events, kprobe_events, uprobe_events;

@@ -5,16 +5,12 @@
  */
 #include "capture/backend.h"
 #include "capture/event/registry.h"
+#include "capture/event/wait_rows.h"
 #include "capture/kernel_frames.h"
 #include "model/provisional.h"
 
 enum { OFF_CPU, WALL };
 
-/* A wait is held back for so long, to learn who ends it. Meanwhile it is provisional. */
-#define LONGEST_HOLD (10 * SECOND)
-/* A long wait is cut into rows, so that any range of time has its part. */
-#define SHORTEST_SLICE (20 * MILLISECOND)
-#define SLICE_PER_THREAD (100 * MICROSECOND)
 /* Where stacks are sampled, waits as short as this are caught only now and then. */
 #define BRIEF (20 * MILLISECOND)
 
@@ -30,6 +26,8 @@ struct waiter {
     uint64_t exited_at;
     /* Handles: of the last wait, the last tick, and the last brief wait that had a stack. */
     uint32_t wait, tick, last_brief;
+    uint32_t waker;    /* a handle of the stack that last woke it */
+    uint64_t woken_at; /* by that stack */
 };
 
 struct waits {
@@ -92,8 +90,8 @@ static struct error *open_waits(struct collector *collector)
 static struct error *adjust(struct collector *collector, const struct message *message,
                             struct sample_record *sample)
 {
-    return message->type == MESSAGE_WAIT_BEGINS ? drop_tracing_frames(collector->recording, sample)
-                                                : NULL;
+    bool traced = message->type == MESSAGE_WAIT_BEGINS || message->type == MESSAGE_WAKES;
+    return traced ? drop_tracing_frames(collector->recording, sample) : NULL;
 }
 
 static uint32_t stack_at(const struct waits *waits, uint32_t handle)
@@ -168,26 +166,28 @@ static void add_lost_time(struct waits *waits, struct waiter *waiter, uint64_t t
                       row_for(waits, waiter, length, lost_stack(waits->profile)));
 }
 
-/* Accounts for a wait up to TIME. */
+/* Accounts for a wait up to TIME. END may say who woke the thread then, or be NULL. */
 static void add_wait_rows(struct waits *waits, struct waiter *waiter, uint64_t time,
-                          enum wait_reason reason, const char *waker)
+                          enum wait_reason reason, const struct wait_ends_message *end)
 {
     if (waits->switch_gaps)
         add_lost_time(waits, waiter, time);
     if (time <= waiter->counted_until)
         return;
     uint32_t stack = stack_of_wait(waits, waiter, time, reason);
-    if (waker && waker[0]) {
-        char name[2 * COMM_SIZE];
-        snprintf(name, sizeof(name), "[woken by %.*s]", COMM_SIZE - 1, waker);
-        stack = marker_stack(waits->profile, stack, name, FRAME_WAIT);
+    uint32_t waker = 0;
+    if (end && end->woken && end->waker[0]) {
+        stack = woken_stack(waits->profile, stack, end->waker);
+        waker = waiter->woken_at >= end->woken ? stack_at(waits, waiter->waker) : 0;
     }
-    uint64_t slice = MAX(SHORTEST_SLICE, waits->waiters.count * SLICE_PER_THREAD);
+    uint64_t slice = wait_slice(waits->waiters.count);
     while (waiter->counted_until < time) {
         uint64_t length = MIN(time - waiter->counted_until, slice);
         waiter->counted_until += length;
+        struct sample row = row_for(waits, waiter, length, stack);
+        row.waker = waker;
         for (size_t which = OFF_CPU; which <= WALL; which++)
-            collector_add_row(waits->collector, which, row_for(waits, waiter, length, stack));
+            collector_add_row(waits->collector, which, row);
     }
 }
 
@@ -250,6 +250,7 @@ static void end_thread(struct waits *waits, uint32_t tid, uint64_t time)
     handles_release(waits->handles, &waiter->wait);
     handles_release(waits->handles, &waiter->tick);
     handles_release(waits->handles, &waiter->last_brief);
+    handles_release(waits->handles, &waiter->waker);
     map_remove(&waits->waiters, tid);
     free(waiter);
 }
@@ -313,7 +314,7 @@ static struct error *end_wait(struct waits *waits, struct waiter *waiter,
         return NULL;
     if (waiter->reason != WAIT_FOR_CPU && waiter->reason != WAIT_TO_START)
         add_wait_rows(waits, waiter, end->woken ? MIN(end->woken, ended) : ended, waiter->reason,
-                      end->woken ? end->waker : NULL);
+                      end);
     add_wait_rows(waits, waiter, ended, WAIT_FOR_CPU, NULL);
     waiter->waiting = false;
     if (!waiter->stack_is_sampled || !waiter->has_stack || ended - waiter->began >= BRIEF)
@@ -349,6 +350,15 @@ static struct error *take_switch(struct waits *waits, struct waiter *waiter,
     return take_stack(waits, waiter, occurrence);
 }
 
+static struct error *take_waker(struct waits *waits, const struct occurrence *occurrence)
+{
+    struct waiter *woken = map_get_pointer(&waits->waiters, occurrence->message->wakes.tid);
+    if (!woken)
+        return NULL;
+    woken->woken_at = occurrence->time;
+    return handles_set(waits->handles, &woken->waker, occurrence->stack, 0);
+}
+
 static void take_gap(struct waits *waits, const struct occurrence *occurrence)
 {
     const struct message *message = occurrence->message;
@@ -371,6 +381,8 @@ static struct error *handle(struct collector *collector, const struct occurrence
         if (waiter && waiter->waiting && waiter->began == message->wait_seen.began)
             return take_stack(waits, waiter, occurrence);
         return NULL;
+    case MESSAGE_WAKES:
+        return take_waker(waits, occurrence);
     case MESSAGE_EXITING:
         if (waiter)
             waiter->exited_at = occurrence->time;

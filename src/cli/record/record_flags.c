@@ -13,10 +13,11 @@ const struct option_group record_option_group = {
         {"cpu", 'C', "CPUS", "only these CPUs, such as 0,2-3", .repeatable = true},
         {"cgroup", 0, "PATH", "the processes of a cgroup, and of those below it"},
         {"record-event", 'e', "EVENT",
-         "what to record: cpu (the default), off-cpu, wall, alloc, leaks, io, one of "
+         "what to record: cpu (the default), off-cpu, wall, lock, alloc, leaks, io, one of "
          "perf's names such as cycles or page-faults, tracepoint:CATEGORY:NAME, kprobe:FUNCTION or "
          "uprobe:BINARY:SYMBOL",
-         .hints = "cpu|off-cpu|wall|alloc|leaks|io|cycles|instructions|cache-misses|page-faults",
+         .hints =
+             "cpu|off-cpu|wall|lock|alloc|leaks|io|cycles|instructions|cache-misses|page-faults",
          .repeatable = true},
         {"frequency", 'F', "HZ", "samples a second (default: 999; 99 for the whole system)",
          .alias = "freq"},

@@ -3,6 +3,7 @@
 #include "capture/bpf/kernel/hits.h"
 #include "capture/bpf/kernel/io.h"
 #include "capture/bpf/kernel/lineage.h"
+#include "capture/bpf/kernel/lock.h"
 #include "capture/bpf/kernel/python.h"
 #include "capture/bpf/kernel/wait.h"
 

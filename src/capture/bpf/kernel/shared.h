@@ -73,7 +73,7 @@ struct settings {
     struct collector_settings collectors[MOST_COLLECTORS];
 
     /* Collectors count from 1 here, and 0 means that there is none. */
-    __u32 wait_collector, io_collector, alloc_collector;
+    __u32 wait_collector, lock_collector, io_collector, alloc_collector;
     __u8 transfers[CALL_TABLES][MOST_SYSTEM_CALLS]; /* enum transfer */
     __u64 largest_block;                            /* that the kernel would back */
     __u64 page_size;
@@ -100,9 +100,25 @@ struct alloc_signature {
     __u8 flags;  /* enum alloc_flags */
 };
 
+enum { IDLE_FUTEX_BITS = 12 };
+
+/*
+ * What a futex is known by once it has turned out to be no lock. 0 if its value, or the word before
+ * it, could be a lock's: the memory may have been put to another use.
+ */
+static inline __u64 idle_futex_key(__u32 pid, const struct futex_waits_message *wait)
+{
+    const __u32 *word = &wait->words[WORDS_BEFORE_FUTEX];
+    if (word[0] - 1 < 3 || word[0] >> 30 || word[-1] >> 31)
+        return 0;
+    return (wait->address ^ (__u64)pid << 41 ^ (__u64)wait->operation << 55) *
+           0x9e3779b97f4a7c15ULL;
+}
+
 /* What wick changes while the programs run. */
 struct controls {
     __u64 recording; /* since when, or 0; so all events start and stop together */
+    __u64 idle_futexes[1 << IDLE_FUTEX_BITS]; /* their keys; waits on them are not sent */
     __u64 alloc_interval;
     struct alloc_signature signatures[MOST_SIGNATURES]; /* the first is not used */
     /* An index in those, by probe event and by where in its page a function starts. */
@@ -163,6 +179,13 @@ struct task_state {
     __u64 woken_at;
     char waker[COMM_SIZE];
     __u32 missed; /* wick has not been told of a switch */
+
+    struct futex_state {
+        struct futex_waits_message wait; /* its last; the address is 0 once it has had that lock */
+        __u64 began;                     /* 0 unless it is in a wait that was sent */
+        __s32 result;
+        char waker[COMM_SIZE];
+    } futex;
 
     __u64 call_started, call_bytes;
     __u8 call_kind, call_table; /* enum transfer; and which numbering */

@@ -189,7 +189,7 @@ int leave_timer(void)
     return count_interrupt(false);
 }
 
-/* This runs in the waker. */
+/* This runs in the waker. Of one that is not recorded, only the name is taken. */
 SEC("tp_btf/sched_waking")
 int on_waking(__u64 *arguments)
 {
@@ -200,10 +200,18 @@ int on_waking(__u64 *arguments)
         return 0;
     struct task_struct *waker = bpf_get_current_task_btf();
     state->woken_at = bpf_ktime_get_ns();
-    if (*depth || !waker->pid || waker->pid == task->pid)
+    if (*depth || !waker->pid || waker->pid == task->pid) {
         state->waker[0] = 0;
-    else
-        bpf_get_current_comm(state->waker, COMM_SIZE);
+        return 0;
+    }
+    bpf_get_current_comm(state->waker, COMM_SIZE);
+    if (state->following != FOLLOW_NOW || !recorded_state(waker) || !on_chosen_cpu())
+        return 0;
+    struct request request = {
+        .packet.message = {MESSAGE_WAKES, settings.wait_collector - 1, .wakes = {tid_of(task)}},
+        .kernel_frames = true};
+    /* One place may wake different tasks by different paths of the kernel, as exit does. */
+    send_event(arguments, waker, &request, WAIT_UNKNOWN + (__u64)task->pid, state->woken_at);
     return 0;
 }
 
