@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import Iterator
 
-FOLDERS = ["base", "machine", "model", "object", "unwind", "symbol", "runtime", "ingest", "capture",
+FOLDERS = ["base", "machine", "model", "object", "unwind", "runtime", "symbol", "ingest", "capture",
            "query", "format", "render", "engine", "annotate", "term", "tui", "bench", "compat",
            "cli"]
 INCLUDE = re.compile(r'\s*#\s*include\s*"([^"/]+)/')

@@ -206,16 +206,10 @@ static struct error *select_script_frames(struct selection *selection)
             selection->hidden_frames[i] |= (frames[i].flags & FRAME_SCRIPT) != 0;
         return NULL;
     }
-    bool *scripted = selection->script_stacks = calloc(profile->stacks.count, sizeof(bool));
+    selection->script_stacks = calloc(profile->stacks.count, sizeof(bool));
     selection->hidden_among_script = calloc(profile->frames.count, sizeof(bool));
-    TRY_ALLOC(scripted && selection->hidden_among_script);
-    for (size_t id = 1; id < profile->stacks.count; id++) {
-        const struct stack *stack = &profile->stacks.items[id];
-        const struct location *location = &profile->locations.items[stack->location];
-        scripted[id] =
-            scripted[stack->parent] ||
-            (location->frame_count && frames[location->first_frame].flags & FRAME_SCRIPT);
-    }
+    TRY_ALLOC(selection->script_stacks && selection->hidden_among_script);
+    runtime_mark_script_stacks(profile, selection->script_stacks);
     vector_for_each (location, &profile->locations)
         hide_among_script(selection, location);
     return NULL;

@@ -45,3 +45,18 @@ bool runtime_is_dispatch(const char *module, const char *name, const struct fram
             return true;
     return false;
 }
+
+bool runtime_mark_script_stacks(const struct profile *profile, bool *by_stack)
+{
+    const struct frame *frames = profile->frames.items;
+    bool any = false;
+    for (size_t id = 1; id < profile->stacks.count; id++) {
+        const struct stack *stack = &profile->stacks.items[id];
+        const struct location *location = &profile->locations.items[stack->location];
+        by_stack[id] =
+            by_stack[stack->parent] ||
+            (location->frame_count && frames[location->first_frame].flags & FRAME_SCRIPT);
+        any |= by_stack[id];
+    }
+    return any;
+}

@@ -95,3 +95,5 @@ void runtime_process_destroy(struct runtime_process *process);
 
 /* Whether any runtime calls this frame its dispatch. MODULE is the last part of a path. */
 bool runtime_is_dispatch(const char *module, const char *name, const struct frame *frame);
+/* Sets the flag of each stack that has a runtime's functions. False if there is none. */
+bool runtime_mark_script_stacks(const struct profile *profile, bool *by_stack);

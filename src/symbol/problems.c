@@ -1,4 +1,5 @@
 /* Which modules lack names where it matters, and which JIT names are ambiguous. */
+#include "runtime/runtime.h"
 #include "symbol/state.h"
 
 enum { PROBLEMS_MAX = 3, SAMPLES_MIN = 5 };
@@ -25,13 +26,36 @@ struct affected {
 struct tally {
     uint64_t samples, frames;
     VECTOR(struct unnamed_count) modules;
+    /* Among a runtime's functions, its own dispatch frames are hidden, and so need no names. */
+    bool *has_script;  /* by stack */
+    bool *is_dispatch; /* by location, of those without a name */
 };
+
+/* Which locations or stacks are meant: in stacks without a runtime's functions, and with them. */
+enum { IN_NATIVE = 1, IN_SCRIPT = 2 };
 
 /* The module of a location that has no name, or 0. */
 static uint32_t unnamed_module(const struct profile *profile, uint32_t location)
 {
     const struct location *row = &profile->locations.items[location];
     return row->has_address && !location_has_name(profile, location) ? row->module : 0;
+}
+
+static struct error *find_hidden(const struct profile *profile, struct tally *tally)
+{
+    TRY_ALLOC(tally->has_script = calloc(profile->stacks.count, sizeof(bool)));
+    TRY_ALLOC(tally->is_dispatch = calloc(profile->locations.count, sizeof(bool)));
+    if (!runtime_mark_script_stacks(profile, tally->has_script))
+        return NULL;
+    for (uint32_t id = 1; id < profile->locations.count; id++) {
+        const struct location *row = &profile->locations.items[id];
+        if (!row->frame_count || !unnamed_module(profile, id))
+            continue;
+        const struct frame *frame = &profile->frames.items[row->first_frame];
+        tally->is_dispatch[id] = runtime_is_dispatch(profile_module_name(profile, row->module),
+                                                     profile_string(profile, frame->name), frame);
+    }
+    return NULL;
 }
 
 static int compare_severity(const void *first, const void *second)
@@ -41,27 +65,39 @@ static int compare_severity(const void *first, const void *second)
                                       : COMPARE(a->module, b->module);
 }
 
-/* Leaves in TALLY only the worst modules that matter, worst first. */
-static struct error *find_worst(const struct profile *profile, struct tally *tally)
+static struct error *count_unnamed(const struct profile *profile, struct tally *tally)
 {
-    cleanup_vector u64_vector counts = {0};
-    TRY_ALLOC(vector_resize(&counts, profile->stacks.count) &&
-              vector_resize(&tally->modules, profile->modules.count));
+    cleanup_free uint64_t(*counts)[2] = calloc(profile->stacks.count, sizeof(*counts));
+    TRY_ALLOC(counts && vector_resize(&tally->modules, profile->modules.count));
     struct unnamed_count *modules = tally->modules.items;
     const struct stack *stacks = profile->stacks.items;
     for (size_t i = 0; i < profile->events.count; i++) {
         const struct event *event = &profile->events.items[i];
         tally->samples += event->count;
         for (size_t sample = 0; sample < event->count; sample++)
-            counts.items[event->stacks[sample]]++;
+            counts[event->stacks[sample]][tally->has_script[event->stacks[sample]]]++;
     }
-    for (size_t stack = 1; stack < counts.count; stack++)
-        modules[unnamed_module(profile, stacks[stack].location)].leaves += counts.items[stack];
-    for (size_t stack = counts.count; stack-- > 1;) {
-        modules[unnamed_module(profile, stacks[stack].location)].frames += counts.items[stack];
-        tally->frames += counts.items[stack];
-        counts.items[stacks[stack].parent] += counts.items[stack];
+    for (size_t stack = 1; stack < profile->stacks.count; stack++) {
+        uint32_t location = stacks[stack].location;
+        modules[unnamed_module(profile, location)].leaves +=
+            counts[stack][false] + (tally->is_dispatch[location] ? 0 : counts[stack][true]);
     }
+    for (size_t stack = profile->stacks.count; stack-- > 1;) {
+        uint32_t location = stacks[stack].location;
+        uint64_t shown =
+            counts[stack][false] + (tally->is_dispatch[location] ? 0 : counts[stack][true]);
+        modules[unnamed_module(profile, location)].frames += shown;
+        tally->frames += shown;
+        counts[stacks[stack].parent][false] += counts[stack][false];
+        counts[stacks[stack].parent][true] += counts[stack][true];
+    }
+    return NULL;
+}
+
+/* Leaves in TALLY only the worst modules that matter, worst first. */
+static void keep_worst(struct tally *tally)
+{
+    struct unnamed_count *modules = tally->modules.items;
     size_t kept = 0;
     for (uint32_t id = 1; id < tally->modules.count; id++) {
         struct unnamed_count module = modules[id];
@@ -75,23 +111,23 @@ static struct error *find_worst(const struct profile *profile, struct tally *tal
     tally->modules.count = kept;
     vector_sort(&tally->modules, compare_severity);
     tally->modules.count = MIN(kept, PROBLEMS_MAX);
-    return NULL;
 }
 
-/* MARKED has a flag for each location. */
-static struct error *count_affected(const struct profile *profile, const bool *marked,
-                                    struct affected *affected)
+/* MARKED has those flags for each location. */
+static struct error *count_affected(const struct profile *profile, const struct tally *tally,
+                                    const uint8_t *marked, struct affected *affected)
 {
-    cleanup_free bool *has_mark = calloc(profile->stacks.count, sizeof(*has_mark));
+    cleanup_free uint8_t *has_mark = calloc(profile->stacks.count, sizeof(*has_mark));
     TRY_ALLOC(has_mark);
     for (size_t id = 1; id < profile->stacks.count; id++) {
         struct stack stack = profile->stacks.items[id];
-        has_mark[id] = has_mark[stack.parent] || marked[stack.location];
+        has_mark[id] = has_mark[stack.parent] | marked[stack.location];
     }
     for (size_t i = 0; i < profile->events.count; i++) {
         const struct event *event = &profile->events.items[i];
         for (size_t sample = 0; sample < event->count; sample++)
-            if (has_mark[event->stacks[sample]])
+            if (has_mark[event->stacks[sample]] &
+                (tally->has_script[event->stacks[sample]] ? IN_SCRIPT : IN_NATIVE))
                 *affected = (struct affected){affected->samples + 1, event->threads[sample]};
     }
     return NULL;
@@ -104,22 +140,24 @@ static const char *program_of(const struct profile *profile, uint32_t id)
     return name ? profile_string(profile, name) : "a process";
 }
 
-/* Leaves WHAT empty if too few of the TOTAL samples are concerned. */
+/* Leaves WHAT empty if too few samples are concerned. */
 static struct error *describe_unnamed(struct symbolizer *symbolizer, uint32_t module,
-                                      uint64_t total, struct buffer *what, struct buffer *fix)
+                                      const struct tally *tally, struct buffer *what,
+                                      struct buffer *fix)
 {
     const struct profile *profile = symbolizer->profile;
-    cleanup_free bool *marked = calloc(profile->locations.count, sizeof(*marked));
+    cleanup_free uint8_t *marked = calloc(profile->locations.count, sizeof(*marked));
     TRY_ALLOC(marked);
     for (uint32_t id = 1; id < profile->locations.count; id++)
-        marked[id] = unnamed_module(profile, id) == module;
+        if (unnamed_module(profile, id) == module)
+            marked[id] = tally->is_dispatch[id] ? IN_NATIVE : IN_NATIVE | IN_SCRIPT;
     struct affected affected = {0};
-    TRY(count_affected(profile, marked, &affected));
+    TRY(count_affected(profile, tally, marked, &affected));
     struct module_names *names = map_get_pointer(&symbolizer->module_by_id, module);
     if (!names || affected.samples < SAMPLES_MIN)
         return NULL;
     buffer_printf(what, "%s of samples have frames without names in ",
-                  format_share((double)affected.samples, (double)total).text);
+                  format_share((double)affected.samples, (double)tally->samples).text);
     if (names->module.kind == FRAME_KERNEL) {
         buffer_append_string(what, "the kernel");
         buffer_append_string(fix, kernel_remedy(symbolizer));
@@ -138,8 +176,7 @@ static struct error *renew_unnamed(struct symbolizer *symbolizer, const struct t
     for (size_t i = 0; i < PROBLEMS_MAX; i++) {
         cleanup_buffer struct buffer what = {0}, fix = {0};
         if (i < tally->modules.count)
-            TRY(describe_unnamed(symbolizer, tally->modules.items[i].module, tally->samples, &what,
-                                 &fix));
+            TRY(describe_unnamed(symbolizer, tally->modules.items[i].module, tally, &what, &fix));
         char key[16];
         snprintf(key, sizeof(key), "names-%zu", i + 1);
         profile_set_problem(symbolizer->profile, key, what.length ? buffer_string(&what) : NULL,
@@ -148,10 +185,11 @@ static struct error *renew_unnamed(struct symbolizer *symbolizer, const struct t
     return NULL;
 }
 
-static struct error *count_ambiguous(const struct symbolizer *symbolizer, struct affected *affected)
+static struct error *count_ambiguous(const struct symbolizer *symbolizer, const struct tally *tally,
+                                     struct affected *affected)
 {
     const struct profile *profile = symbolizer->profile;
-    cleanup_free bool *marked = calloc(profile->locations.count, sizeof(*marked));
+    cleanup_free uint8_t *marked = calloc(profile->locations.count, sizeof(*marked));
     TRY_ALLOC(marked);
     bool any = false;
     for (uint32_t id = 1; id < profile->locations.count; id++) {
@@ -159,22 +197,24 @@ static struct error *count_ambiguous(const struct symbolizer *symbolizer, struct
         if (!row->has_address || profile->modules.items[row->module].kind != FRAME_JIT)
             continue;
         const struct module_names *names = map_get_pointer(&symbolizer->module_by_id, row->module);
-        marked[id] = names && names->jit &&
-                     jit_names_is_ambiguous(names->jit, row->address, row->generation);
-        any |= marked[id];
+        if (names && names->jit &&
+            jit_names_is_ambiguous(names->jit, row->address, row->generation))
+            marked[id] = IN_NATIVE | IN_SCRIPT;
+        any |= marked[id] != 0;
     }
-    return any ? count_affected(profile, marked, affected) : NULL;
+    return any ? count_affected(profile, tally, marked, affected) : NULL;
 }
 
-static struct error *renew_ambiguity(struct symbolizer *symbolizer, uint64_t total)
+static struct error *renew_ambiguity(struct symbolizer *symbolizer, const struct tally *tally)
 {
+    uint64_t total = tally->samples;
     /* Naming a stored profile again leaves its names, and so what is ambiguous in them. */
     const struct profile *profile = symbolizer->profile;
     for (size_t i = 0; symbolizer->again && i < profile->problems.count; i++)
         if (string_equal(profile_string(profile, profile->problems.items[i].key), AMBIGUITY_KEY))
             return NULL;
     struct affected affected = {0};
-    TRY(count_ambiguous(symbolizer, &affected));
+    TRY(count_ambiguous(symbolizer, tally, &affected));
     cleanup_buffer struct buffer what = {0};
     if (affected.samples >= SAMPLES_MIN &&
         (double)affected.samples >= AMBIGUOUS_SHARE_MIN * (double)total)
@@ -193,13 +233,17 @@ static struct error *renew_ambiguity(struct symbolizer *symbolizer, uint64_t tot
 static void tally_deinit(struct tally *tally)
 {
     vector_deinit(&tally->modules);
+    free(tally->has_script);
+    free(tally->is_dispatch);
 }
 
 struct error *renew_name_problems(struct symbolizer *symbolizer)
 {
     cleanup(tally_deinit) struct tally tally = {0};
-    TRY(find_worst(symbolizer->profile, &tally));
+    TRY(find_hidden(symbolizer->profile, &tally));
+    TRY(count_unnamed(symbolizer->profile, &tally));
+    keep_worst(&tally);
     TRY(renew_unnamed(symbolizer, &tally));
-    TRY(renew_ambiguity(symbolizer, tally.samples));
+    TRY(renew_ambiguity(symbolizer, &tally));
     return profile_check(symbolizer->profile);
 }
