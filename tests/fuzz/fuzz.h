@@ -5,6 +5,7 @@
 #pragma once
 
 #include "format/import.h"
+#include "object/object.h"
 
 #include <stdio.h>
 
@@ -12,8 +13,9 @@ typedef void fuzz_target(const uint8_t *data, size_t size);
 
 fuzz_target fuzz_any_format, fuzz_backtraces, fuzz_command_line, fuzz_ctf, fuzz_demangle,
     fuzz_elf_names, fuzz_firefox, fuzz_jfr, fuzz_json_profiles, fuzz_machine_code, fuzz_perf_data,
-    fuzz_perf_script, fuzz_pprof, fuzz_printed_stacks, fuzz_python, fuzz_settings,
-    fuzz_symbol_lists, fuzz_system_text, fuzz_terminal, fuzz_trace, fuzz_unwind, fuzz_wick_file;
+    fuzz_perf_script, fuzz_pprof, fuzz_printed_stacks, fuzz_python, fuzz_runtime_file,
+    fuzz_settings, fuzz_symbol_lists, fuzz_system_text, fuzz_terminal, fuzz_trace, fuzz_unwind,
+    fuzz_wick_file;
 
 /* Ends the program if there is none of this name. */
 fuzz_target *fuzz_target_named(const char *name);
@@ -30,6 +32,8 @@ fuzz_target *fuzz_target_named(const char *name);
 bool succeeded(struct error *error);
 /* A copy to free, with a NUL after it. */
 char *copy_as_text(const uint8_t *data, size_t size);
+/* A program with one segment, which holds BYTES at ADDRESS and starts there. */
+struct object *wrap_in_elf(uint16_t machine, uint64_t address, const uint8_t *bytes, size_t size);
 
 /* The profile, or NULL if the input is refused. With no IMPORTER, the content chooses one. */
 struct profile *import_input(struct input *input, const struct importer *importer);

@@ -8,32 +8,6 @@
 
 enum { TEXT = 0x10000, PLACES = 200 };
 
-static struct object *wrap_in_elf(uint16_t machine, const uint8_t *code, size_t size)
-{
-    struct headers {
-        Elf64_Ehdr file;
-        Elf64_Phdr segment;
-    } headers = {
-        {.e_ident = {ELFMAG0, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
-         .e_type = ET_EXEC,
-         .e_machine = machine,
-         .e_version = EV_CURRENT,
-         .e_entry = TEXT,
-         .e_phoff = offsetof(struct headers, segment),
-         .e_ehsize = sizeof(Elf64_Ehdr),
-         .e_phentsize = sizeof(Elf64_Phdr),
-         .e_phnum = 1},
-        {PT_LOAD, PF_R | PF_X, sizeof(headers), TEXT, TEXT, size, size, 1},
-    };
-    cleanup_free uint8_t *image = malloc(sizeof(headers) + size);
-    PROMISE(image);
-    memcpy(image, &headers, sizeof(headers));
-    memcpy(image + sizeof(headers), code, size);
-    struct object *object = NULL;
-    PROMISE(succeeded(object_from_memory(image, sizeof(headers) + size, "input", &object)));
-    return object;
-}
-
 static void check_row(const struct unwind_row *row)
 {
     PROMISE(!row || (row->flags & ROW_INFERRED && row->rule_count <= REGISTER_COUNT));
@@ -62,7 +36,7 @@ void fuzz_machine_code(const uint8_t *data, size_t size)
     uint16_t machine = data[0] & 1 ? EM_AARCH64 : EM_X86_64;
     check_text(machine, data + 1, size - 1);
     cleanup(object_destroy_pointer) struct object *object =
-        wrap_in_elf(machine, data + 1, size - 1);
+        wrap_in_elf(machine, TEXT, data + 1, size - 1);
     cleanup(unwind_table_destroy_pointer) struct unwind_table *table = NULL;
     PROMISE(succeeded(unwind_table_create(object, &table)));
     struct bare_code *bare = unwind_table_bare_code(table);

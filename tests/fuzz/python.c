@@ -25,31 +25,6 @@ static bool fetch(const struct memory *memory, uint64_t address, void *bytes, si
     return true;
 }
 
-static struct object *wrap_in_elf(const uint8_t *bytes, size_t size)
-{
-    struct headers {
-        Elf64_Ehdr file;
-        Elf64_Phdr segment;
-    } headers = {
-        {.e_ident = {ELFMAG0, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
-         .e_type = ET_EXEC,
-         .e_machine = EM_X86_64,
-         .e_version = EV_CURRENT,
-         .e_phoff = offsetof(struct headers, segment),
-         .e_ehsize = sizeof(Elf64_Ehdr),
-         .e_phentsize = sizeof(Elf64_Phdr),
-         .e_phnum = 1},
-        {PT_LOAD, PF_R, sizeof(headers), BASE, BASE, size, size, 1},
-    };
-    cleanup_free uint8_t *file = malloc(sizeof(headers) + size);
-    PROMISE(file);
-    memcpy(file, &headers, sizeof(headers));
-    memcpy(file + sizeof(headers), bytes, size);
-    struct object *object = NULL;
-    PROMISE(succeeded(object_from_memory(file, sizeof(headers) + size, "input", &object)));
-    return object;
-}
-
 static void splice(struct runtime_process *process, struct runtime_snapshot snapshot,
                    enum unwind_end end)
 {
@@ -80,7 +55,8 @@ void fuzz_python(const uint8_t *data, size_t size)
         return;
     static struct image image;
     image = (struct image){.memory.fetch = fetch, .bytes = data + 1, .size = size - 1};
-    cleanup(object_destroy_pointer) struct object *object = wrap_in_elf(image.bytes, image.size);
+    cleanup(object_destroy_pointer) struct object *object =
+        wrap_in_elf(EM_X86_64, BASE, image.bytes, image.size);
     cleanup_profile struct profile *profile = NULL;
     PROMISE(succeeded(profile_create(&profile)));
     struct python_file file = {{&python_runtime, .supported = true},

@@ -1,19 +1,22 @@
-"""Seeds for python.c: for each version, the memory of a thread that runs f, at line 8 of a.py."""
+"""Seeds for python.c: for each version, the memory of a thread that runs f, at line 8 of a.py.
+
+And for runtime_file.c, small files that pass for CPython.
+"""
 
 import re
 import struct
 
-from harness import ROOT
+from harness import ROOT, compile_program
 
 BASE = 0x10000
 INTERPRETER, THREAD, FRAME, CODE, NAME, FILE, LINES, TYPE, COPIES = range(0x900, 0x1200, 0x100)
 ON_STACK = 0x800
 
 
-def layouts():
+def layouts(pattern=r"\{\{(.*?)\}"):
     table = (ROOT / "src/runtime/python/layouts.c").read_text()
     return [{name: int(value) for name, value in re.findall(r"\.(\w+) = (\d+)", row)}
-            for row in re.findall(r"\{\{(.*?)\}", table, re.S)]
+            for row in re.findall(pattern, table, re.S)]
 
 
 def image(layout):
@@ -59,3 +62,15 @@ def image(layout):
 
 def images(_):
     return [bytes([index]) + image(layout) for index, layout in enumerate(layouts())]
+
+
+def files(flags):
+    """For runtime_file.c: with either kind of hash table, and with a stated layout."""
+    newest, stated_at = layouts()[-1], layouts(r"\},\n +\{(\..*?)\}")[-1]
+    stated = {0: int.from_bytes(b"xdebugpy", "little"), 16: newest["free_threaded"],
+              **{at: newest.get(name, 0) for name, at in stated_at.items()}}
+    words = ",".join(f"[{at // 8}]={value}" for at, value in stated.items())
+    for minor, start, more in ((9, 1, ["-s", "-Wl,--hash-style=sysv"]), (11, 1, ["-s"]),
+                               (newest["minor"], words, []), (99, words, [])):
+        yield compile_program("runtimes/like_python.c", *flags, f"-DMINOR={minor}",
+                              f"-DSTATED={start}", *more).read_bytes()

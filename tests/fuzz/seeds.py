@@ -199,6 +199,7 @@ SEEDS = {
     "pprof": lambda _: fixtures("pprof/*") + list(map(gzip.decompress, exported("pprof"))),
     "printed_stacks": lambda _: fixtures("text/*.txt", "text/cases/b*.in", "text/cases/s[ty]*.in"),
     "python": python_images.images,
+    "runtime_file": lambda _: python_images.files(SMALL),
     "settings": settings,
     "symbol_lists": symbol_lists,
     "system_text": system_text,

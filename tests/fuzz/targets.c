@@ -1,5 +1,7 @@
 #include "fuzz.h"
 
+#include <elf.h>
+
 fuzz_target *fuzz_target_named(const char *name)
 {
     /* Each has its seeds in seeds.py. */
@@ -22,6 +24,7 @@ fuzz_target *fuzz_target_named(const char *name)
         {"pprof", fuzz_pprof},
         {"printed_stacks", fuzz_printed_stacks},
         {"python", fuzz_python},
+        {"runtime_file", fuzz_runtime_file},
         {"settings", fuzz_settings},
         {"symbol_lists", fuzz_symbol_lists},
         {"system_text", fuzz_system_text},
@@ -50,4 +53,30 @@ char *copy_as_text(const uint8_t *data, size_t size)
     char *text = calloc(size + 1, 1);
     PROMISE(text);
     return memcpy(text, data, size);
+}
+
+struct object *wrap_in_elf(uint16_t machine, uint64_t address, const uint8_t *bytes, size_t size)
+{
+    struct headers {
+        Elf64_Ehdr file;
+        Elf64_Phdr segment;
+    } headers = {
+        {.e_ident = {ELFMAG0, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+         .e_type = ET_EXEC,
+         .e_machine = machine,
+         .e_version = EV_CURRENT,
+         .e_entry = address,
+         .e_phoff = offsetof(struct headers, segment),
+         .e_ehsize = sizeof(Elf64_Ehdr),
+         .e_phentsize = sizeof(Elf64_Phdr),
+         .e_phnum = 1},
+        {PT_LOAD, PF_R | PF_X, sizeof(headers), address, address, size, size, 1},
+    };
+    cleanup_free uint8_t *file = malloc(sizeof(headers) + size);
+    PROMISE(file);
+    memcpy(file, &headers, sizeof(headers));
+    memcpy(file + sizeof(headers), bytes, size);
+    struct object *object = NULL;
+    PROMISE(succeeded(object_from_memory(file, sizeof(headers) + size, "input", &object)));
+    return object;
 }
