@@ -49,6 +49,7 @@ struct error *accounts_read(struct accounts *accounts)
     for_each_collector (collector, accounts->collectors) {
         struct collector_counters *counters = &accounts->latest.collectors[collector->index];
         counters->sampled_time = collector->sampled_time;
+        counters->slow_ticks = collector->slow_ticks;
         counters->measured_time = collector->measured_time;
         counters->sites_checked = collector->sites_checked;
         counters->sites_wrong = collector->sites_wrong;
@@ -174,6 +175,20 @@ static void report_coverage(struct accounts *accounts, struct collector *collect
                 what_is_unseen(accounts, event));
 }
 
+/* The time that a sample takes is the thread's own, by every clock. */
+static void report_slow_ticks(struct accounts *accounts, struct collector *collector)
+{
+    enum { FEWEST = 25, PART_OF_ALL = 50 };
+    uint64_t slow = GROWTH(accounts, collectors[collector->index].slow_ticks);
+    uint64_t all = GROWTH(accounts, collectors[collector->index].sampled_time) /
+                   MAX(collector->attr.sample_period, 1);
+    set_problem(accounts->recording, "slow ticks", collector->name,
+                slow >= FEWEST && slow > all / PART_OF_ALL ? remedy_for(CAUSE_HIGH_RATE) : NULL,
+                "%s samples of %s took more than a third of the time between samples, so the "
+                "deepest stacks look slower than they are",
+                format_count(slow).text, collector->name);
+}
+
 static void report_losses(struct accounts *accounts, struct collector *collector)
 {
     uint64_t lost = 0, throttled = 0;
@@ -230,6 +245,8 @@ void accounts_report(struct accounts *accounts)
         report_losses(accounts, collector);
         if (collector->timer && !collector->type->handle)
             report_coverage(accounts, collector);
+        if (collector->timer)
+            report_slow_ticks(accounts, collector);
         if (collector->measured_time && collector_event(collector, 0))
             collector_event(collector, 0)->cpu_time =
                 GROWTH(accounts, collectors[collector->index].measured_time);

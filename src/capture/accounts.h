@@ -12,7 +12,7 @@ struct counters {
     struct backend_totals totals;
     struct collector_counters {
         struct kernel_counts events[EVENTS_PER_COLLECTOR];
-        uint64_t sampled_time, measured_time, sites_checked, sites_wrong;
+        uint64_t sampled_time, slow_ticks, measured_time, sites_checked, sites_wrong;
     } collectors[MOST_COLLECTORS];
 };
 

@@ -85,6 +85,7 @@ struct collector {
     struct handles handles;
     struct map open_rows; /* that more weight may be added to, until the poll ends */
     uint64_t sampled_time;
+    uint64_t slow_ticks;    /* whose samples took a large part of the period */
     uint64_t measured_time; /* that the target ran, if its first event measures that itself */
     /* Of the stacks that came from a known site in a storm, how many were others. */
     uint64_t sites_checked, sites_wrong;

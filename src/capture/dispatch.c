@@ -1,5 +1,6 @@
 #include "capture/dispatch.h"
 
+#include "base/clock.h"
 #include "capture/kernel_frames.h"
 
 struct error *dispatch_init(struct dispatch *dispatch, struct recording *recording,
@@ -73,6 +74,34 @@ static bool is_idle_task(const struct record *record)
     return !record->tid && record->sample.name && starts_with(record->sample.name, "swapper/");
 }
 
+/*
+ * The kernel skips the ticks that fall due while a sample is being taken. The thread stood where it
+ * was for all of them. A much longer time than any sample needs was a virtual machine's pause.
+ */
+static uint64_t time_of_tick(const struct collector *collector, const struct hit_message *hit)
+{
+    enum { LONGEST_SAMPLE = 4 * MILLISECOND };
+    bool skips = hit->duration >= hit->weight && hit->duration < LONGEST_SAMPLE && hit->weight &&
+                 !collector->type->handle;
+    return skips ? hit->weight * (1 + hit->duration / hit->weight) : hit->weight;
+}
+
+/*
+ * Some views count a timer's rows, so a tick that stands for several periods gets a row for each.
+ * After slow samples, newer kernels also lengthen the period itself.
+ */
+static void add_tick(struct collector *collector, const struct occurrence *tick)
+{
+    uint64_t period = collector->attr.sample_period;
+    uint64_t left = time_of_tick(collector, &tick->message->hit);
+    uint64_t rows = likely(left < period + period / 2) ? 1 : (left + period / 2) / period;
+    for (; rows > 1; rows--) {
+        collector_add_row(collector, 0, row_of(tick, left / rows));
+        left -= left / rows;
+    }
+    collector_add_row(collector, 0, row_of(tick, left));
+}
+
 static struct error *deliver(struct dispatch *dispatch, const struct resolved_record *resolved)
 {
     struct recording *recording = dispatch->recording;
@@ -93,7 +122,10 @@ static struct error *deliver(struct dispatch *dispatch, const struct resolved_re
     uint64_t weight = message->hit.weight;
     if (collector->scale > 1)
         weight = (uint64_t)((double)weight * collector->scale);
-    collector_add_row(collector, 0, row_of(&occurrence, weight));
+    if (collector->timer)
+        add_tick(collector, &occurrence);
+    else
+        collector_add_row(collector, 0, row_of(&occurrence, weight));
     return NULL;
 }
 
@@ -118,8 +150,10 @@ static struct error *prepare_sample(struct dispatch *dispatch, struct collector 
         TRY(is_interrupt_work(dispatch->recording, &record->sample, &busy));
     *wanted = busy || dispatch->recording->options->idle;
     if (busy && collector->timer && message->type == MESSAGE_HIT &&
-        !map_find(&dispatch->own_threads, record->tid))
-        collector->sampled_time += message->hit.weight;
+        !map_find(&dispatch->own_threads, record->tid)) {
+        collector->sampled_time += time_of_tick(collector, &message->hit);
+        collector->slow_ticks += message->hit.duration > collector->attr.sample_period / 3;
+    }
     if (collector->type->adjust)
         TRY(collector->type->adjust(collector, message, &record->sample));
     return meet_process(dispatch, record);

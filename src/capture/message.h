@@ -50,6 +50,7 @@ enum wait_reason {
 
 struct hit_message {
     __u64 weight;
+    __u64 duration; /* of taking a timer's sample, in nanoseconds; 0 if unknown */
 };
 
 struct transfer_message {

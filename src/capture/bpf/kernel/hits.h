@@ -21,6 +21,8 @@ static __always_inline void sample_hit(void *context, __u64 period, bool in_kern
                               .kernel_frames = in_kernel};
     if (!settings.thins_hits || chosen->paced) {
         request.packet.message.hit.weight = request.weight;
+        request.packet.time = bpf_ktime_get_ns();
+        request.flags = SAMPLE_TIMED;
         send_sample(context, task, &request);
         return;
     }

@@ -259,6 +259,8 @@ static __always_inline bool send_sample(void *context, struct task_struct *task,
     sample->chain_offset = sizeof(*sample) + sample->kernel_depth * sizeof(__u64);
     sample->head.size = sample->chain_offset;
     fill_user_part(sample, &copy, task, &plan);
+    if (request->flags & SAMPLE_TIMED)
+        sample->head.message.hit.duration = bpf_ktime_get_ns() - request->packet.time;
     bpf_ringbuf_submit_dynptr(&copy.room, wakeup_flags(collector, backlog, size));
     if (!elsewhere)
         charge_cpu_time();
