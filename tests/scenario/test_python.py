@@ -119,6 +119,8 @@ class Recording(PythonScenario):
     def test_known_times_in_known_paths(self):
         self.check_known_paths(PYTHON)
         self.assertRegex(self.wick("info", "profile.wick").stdout, r"CPython 3\.\d+")
+        # Only its start and its end show the interpreter's nameless frames.
+        self.assertNotRegex(self.problems(), r"[3-9]\d\.\d% of samples [\w ]+ names in python")
 
     def test_code_that_is_freed_leaves_no_name_behind(self):
         self.check_reused_code(PYTHON)
@@ -135,6 +137,25 @@ down(5000)""")
             self.assertEqual((functions(stack[:gap]), set(functions(stack[gap:]))),
                              ([], {"down", "spin"}))
         self.assertIn("lack some or all", self.problems())
+
+    @optimised_only
+    def test_the_ticks_that_pass_during_a_long_sample_are_counted(self):
+        stacks = self.record("-F", 9999, "--", PYTHON, "-c", SETTLE + SPIN + """import sys
+sys.setrecursionlimit(6000)
+def make(index): return eval("lambda rest: rest.pop()(rest)")
+def last(_): spin(0.15)
+make(0)([last, *[*map(make, range(200))] * 7])""")
+        # Each sample outlasts several ticks. Those just after its end are still skipped.
+        self.assertGreater(weight_of(stacks, runs("spin")), 0.55 * 1500)
+        self.assertIn("look slower than they are", self.problems())
+
+    def test_a_second_process_of_a_program_does_not_wait_for_wick(self):
+        """wick is stopped for all of that process's life."""
+        self.write("short.py", SPIN + "def second(): spin(0.03)\nsecond()")
+        self.write("first.py", SETTLE + SPIN + "spin(0.02)")
+        stacks = self.record("--", "sh", "-c", f"""{PYTHON} first.py; kill -STOP $PPID
+                             {PYTHON} short.py; kill -CONT $PPID""")
+        self.assertGreater(weight_of(stacks, runs("second")), 20, stacks)
 
     def test_each_choice_of_frames_keeps_all_weight(self):
         path = self.write("pkg/__init__.py", SETTLE + SPIN + "spin(0.15)")
@@ -249,8 +270,7 @@ class OtherVersions(PythonScenario):
         python = shutil.which(f"conda-python{version}")
         if not python:
             raise unittest.SkipTest(f"needs conda-python{version}")
-        # Before 3.11 the recursion is in C too, and a sample of it can outlast half a millisecond.
-        self.check_known_paths(Path(python).resolve(), 499)
+        self.check_known_paths(Path(python).resolve(), 999)
         self.check_reused_code(Path(python).resolve())
 
 

@@ -48,8 +48,11 @@ static bool take_stated_offsets(struct python_file *file, const struct python_ve
     /* No file states where this is, so it is used only if the rest is as in the table. */
     if (file->layout.code_size != row->layout.code_size)
         file->layout.code_version = 0;
-    return file->layout.frame_size <= LARGEST_FRAME && file->layout.code_size <= LARGEST_CODE &&
-           file->layout.ascii_size == row->layout.ascii_size;
+    const struct python_layout *layout = &file->layout;
+    /* A thread state is read as far as its id. */
+    return layout->frame_size <= LARGEST_FRAME && layout->code_size <= LARGEST_OBJECT &&
+           layout->thread_id + 8 <= LARGEST_OBJECT && layout->thread_next < layout->thread_id &&
+           layout->thread_frame < layout->thread_id && layout->ascii_size == row->layout.ascii_size;
 }
 
 static void learn_layout(struct python_file *file)

@@ -20,12 +20,13 @@ struct python_layout {
 };
 
 /* The same in every version but for the object's header, which is longer if free-threaded. */
-enum { OBJECT_HEADER = 16, FREE_THREADED_EXTRA = 16, LARGEST_FRAME = 128, LARGEST_CODE = 256 };
+enum { OBJECT_HEADER = 16, FREE_THREADED_EXTRA = 16, LARGEST_FRAME = 128, LARGEST_OBJECT = 256 };
 
 struct python_target {
     __u64 runtime; /* the address of _PyRuntime */
     __u64 salt;    /* tells this program's stamps from those of the process's last one */
     struct python_layout layout;
+    __u16 is_remembered; /* eBPF knows its program file, for the next process that runs it */
 };
 
 /* A snapshot is an array of these, innermost first. */

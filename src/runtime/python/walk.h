@@ -15,6 +15,9 @@
 
 /* A thread's id is the address of its control block, which lies at most this far below its TLS. */
 enum { CONTROL_BLOCK_SIZE = 4096, HASHED_WORDS = 8 };
+/* From 3.11 most frames lie side by side, so one read fetches this much of their callers too. */
+enum { READ_AHEAD = 1024, NEIGHBOUR_DISTANCE = 512, FRAME_BYTES = 2048, PAGE_BYTES = 4096 };
+enum { SEEN_CODE_BITS = 6 };
 
 struct python_walk {
     struct python_target target;
@@ -26,10 +29,20 @@ struct python_walk {
     __u64 code, file, file_hash; /* of the last frame */
 
     __u64 stamp, word, tail[HASHED_WORDS];
-    __u64 frame_words[LARGEST_FRAME / 8], code_words[LARGEST_CODE / 8];
     struct {
         __u64 length, hash, state;
     } text;
+    __u64 object_words[LARGEST_OBJECT / 8]; /* the start of a thread state, or of code */
+
+    /* `frame_words` holds the memory from `frames_start` up to the last frame's end, at least. */
+    __u64 frames_start, last_frame;
+    __u64 frame_words[FRAME_BYTES / 8];
+
+    /* Code can't be freed during one walk, so each is read once, however many frames run it. */
+    __u64 serial; /* of this walk */
+    struct seen_code {
+        __u64 code, serial, stamp, copies;
+    } seen[1 << SEEN_CODE_BITS];
 };
 
 /* On failure, BYTES are all zero. */
@@ -63,13 +76,14 @@ WALK_STEP __u64 read_word(struct python_walk *walk, __u64 address)
 WALK_STEP __u64 frame_member(const struct python_walk *walk, __u64 offset)
 {
     FORGET(walk);
-    return walk->frame_words[offset % LARGEST_FRAME / 8] >> offset % 8 * 8;
+    __u64 at = walk->last_frame - walk->frames_start + offset;
+    return walk->frame_words[at % FRAME_BYTES / 8] >> at % 8 * 8;
 }
 
-WALK_STEP __u64 code_member(const struct python_walk *walk, __u64 offset)
+WALK_STEP __u64 object_member(const struct python_walk *walk, __u64 offset)
 {
     FORGET(walk);
-    return walk->code_words[offset % LARGEST_CODE / 8] >> offset % 8 * 8;
+    return walk->object_words[offset % LARGEST_OBJECT / 8] >> offset % 8 * 8;
 }
 
 WALK_STEP __u64 header_size(const struct python_walk *walk)
@@ -84,7 +98,8 @@ WALK_STEP void python_begin(struct python_walk *walk, __u64 guess)
         read_word(walk, walk->target.runtime + walk->target.layout.runtime_interpreters);
     walk->thread = guess;
     walk->is_guess = true;
-    walk->frame = walk->file = 0;
+    walk->frame = walk->file = walk->last_frame = 0;
+    walk->serial++;
 }
 
 /* Tries one thread state. True when the search is over: `frame` is then 0, or `thread`'s first. */
@@ -99,13 +114,15 @@ WALK_STEP bool python_find_thread(struct python_walk *walk)
         walk->is_guess = false;
         return false;
     }
-    __u64 distance = walk->thread_pointer - read_word(walk, walk->thread + layout->thread_id);
-    __u64 next = read_word(walk, walk->thread + layout->thread_next);
+    python_read(walk, walk->object_words, at_most(layout->thread_id + 8U, LARGEST_OBJECT),
+                walk->thread);
+    __u64 distance = walk->thread_pointer - object_member(walk, layout->thread_id);
+    __u64 next = object_member(walk, layout->thread_next);
     /* A thread has a state in each interpreter that it has entered. The newest come first. */
     if (distance < CONTROL_BLOCK_SIZE || !(next | walk->is_guess | !walk->takes_oldest)) {
-        walk->cframe = read_word(walk, walk->thread + layout->thread_cframe);
-        walk->frame = read_word(walk, layout->thread_frame ? walk->thread + layout->thread_frame
-                                                           : walk->cframe + layout->cframe_frame);
+        walk->cframe = layout->thread_cframe ? object_member(walk, layout->thread_cframe) : 0;
+        walk->frame = layout->thread_frame ? object_member(walk, layout->thread_frame)
+                                           : read_word(walk, walk->cframe + layout->cframe_frame);
         if (walk->frame)
             return true;
     }
@@ -146,22 +163,34 @@ WALK_STEP __u64 hash_text(struct python_walk *walk, __u64 object)
  * Code that is freed often leaves its address, and those of its strings, to the next. From 3.12
  * each has a serial number. Before that, only what its strings say tells it from the last.
  */
-WALK_STEP __u64 python_stamp_code(struct python_walk *walk)
+WALK_STEP __u64 hash_code(struct python_walk *walk)
 {
     const struct python_layout *layout = &walk->target.layout;
-    __u64 file = code_member(walk, layout->code_file);
+    __u64 file = object_member(walk, layout->code_file);
     __u64 stamp = python_mix(python_mix(walk->target.salt, walk->code), file);
-    __u32 version = (__u32)code_member(walk, layout->code_version);
+    __u32 version = (__u32)object_member(walk, layout->code_version);
     if (layout->code_version && version)
         return python_mix(stamp, version) | 1;
-    stamp = python_mix(stamp, code_member(walk, layout->code_lines));
-    walk->stamp = python_mix(stamp, (__u32)code_member(walk, layout->code_first_line));
+    stamp = python_mix(stamp, object_member(walk, layout->code_lines));
+    walk->stamp = python_mix(stamp, (__u32)object_member(walk, layout->code_first_line));
     if (file != walk->file) {
         walk->file = file;
         walk->file_hash = hash_text(walk, file);
     }
-    __u64 name_hash = hash_text(walk, code_member(walk, layout->code_name));
+    __u64 name_hash = hash_text(walk, object_member(walk, layout->code_name));
     return python_mix(python_mix(walk->stamp, name_hash), walk->file_hash) | 1;
+}
+
+WALK_STEP struct seen_code *seen_code(struct python_walk *walk)
+{
+    FORGET(walk);
+    return &walk->seen[python_mix(0, walk->code) >> (64 - SEEN_CODE_BITS)];
+}
+
+WALK_STEP __u64 python_stamp_code(struct python_walk *walk)
+{
+    walk->stamp = hash_code(walk);
+    return seen_code(walk)->stamp = walk->stamp;
 }
 
 WALK_STEP __s32 find_offset(struct python_walk *walk)
@@ -171,7 +200,7 @@ WALK_STEP __s32 find_offset(struct python_walk *walk)
     if (layout->minor <= 10) /* 3.9 counts bytes, and 3.10 instructions */
         return (__s32)(frame_member(walk, layout->frame_position) << (layout->minor == 10));
     if (layout->frame_copy) /* the array of copies starts with its length */
-        start = read_word(walk, code_member(walk, layout->code_copies) + 8 +
+        start = read_word(walk, seen_code(walk)->copies + 8 +
                                     (__u32)frame_member(walk, layout->frame_copy) * 8ULL);
     return (__s32)(frame_member(walk, layout->frame_position) - start);
 }
@@ -180,13 +209,34 @@ WALK_STEP __s32 find_offset(struct python_walk *walk)
 WALK_STEP bool python_next_frame(struct python_walk *walk)
 {
     const struct python_layout *layout = &walk->target.layout;
-    bool read = python_read(walk, walk->frame_words, at_most(layout->frame_size, LARGEST_FRAME),
-                            walk->frame);
+    __u64 frame = walk->frame;
+    bool is_neighbour = walk->last_frame - frame < NEIGHBOUR_DISTANCE && layout->minor >= 11;
+    bool read = is_neighbour && frame >= walk->frames_start;
+    walk->last_frame = frame;
+    if (!read) {
+        __u64 ahead = is_neighbour ? at_most(frame % PAGE_BYTES, READ_AHEAD) : 0;
+        walk->frames_start = frame - ahead;
+        read = python_read(walk, walk->frame_words,
+                           at_most(ahead + layout->frame_size, FRAME_BYTES), frame - ahead);
+    }
     walk->frame = frame_member(walk, layout->frame_previous);
     return read;
 }
 
-/* The same, and describes it but for its stamp. True if it has code, to be stamped and copied. */
+WALK_STEP bool python_read_code(struct python_walk *walk)
+{
+    const struct python_layout *layout = &walk->target.layout;
+    struct seen_code *seen = seen_code(walk);
+    if (seen->code == walk->code && seen->serial == walk->serial)
+        return true;
+    bool read = python_read(walk, walk->object_words, at_most(layout->code_size, LARGEST_OBJECT),
+                            walk->code);
+    *seen_code(walk) =
+        (struct seen_code){walk->code, walk->serial, 0, object_member(walk, layout->code_copies)};
+    return read;
+}
+
+/* Reads `frame`, and describes it. True if its code is new to this walk: it then needs a stamp. */
 WALK_STEP bool python_take_frame(struct python_walk *walk, struct python_frame *out)
 {
     enum { REFERENCE_TAGS = 3 };
@@ -199,19 +249,20 @@ WALK_STEP bool python_take_frame(struct python_walk *walk, struct python_frame *
         out->flags = PYTHON_ENTRY;
         if (layout->minor >= 12) /* it runs no code, and is itself on the C stack */
             return false;
-        out->anchor = layout->thread_cframe ? walk->cframe : 0;
-        walk->cframe = read_word(walk, walk->cframe + layout->cframe_previous);
+        out->anchor = walk->cframe;
+        if (walk->cframe) /* a read that fails takes a page fault, and so is ten times as slow */
+            walk->cframe = read_word(walk, walk->cframe + layout->cframe_previous);
     } else {
         out->flags = 0;
     }
-    if (!python_read(walk, walk->code_words, at_most(layout->code_size, LARGEST_CODE),
-                     walk->code)) {
+    if (!python_read_code(walk)) {
         out->flags = PYTHON_GAP;
         walk->frame = 0;
         return false;
     }
     out->offset = find_offset(walk);
-    return true;
+    out->stamp = seen_code(walk)->stamp;
+    return !out->stamp;
 }
 
 /* Its `object` says which. */
@@ -238,11 +289,11 @@ WALK_STEP void python_copy_code(struct python_walk *walk, __u64 stamp, struct py
     code->stamp = stamp;
     /* An object's header ends with its type, and a type's name follows its length. */
     code->type_name =
-        read_word(walk, code_member(walk, header_size(walk) - 8) + header_size(walk) + 8);
-    code->first_line = (__u32)code_member(walk, layout->code_first_line);
-    code->name.object = code_member(walk, layout->code_name);
-    code->file.object = code_member(walk, layout->code_file);
-    code->lines_object = code_member(walk, layout->code_lines);
+        read_word(walk, object_member(walk, header_size(walk) - 8) + header_size(walk) + 8);
+    code->first_line = (__u32)object_member(walk, layout->code_first_line);
+    code->name.object = object_member(walk, layout->code_name);
+    code->file.object = object_member(walk, layout->code_file);
+    code->lines_object = object_member(walk, layout->code_lines);
     python_copy_text(walk, &code->name);
     python_copy_text(walk, &code->file);
     python_copy_lines(walk, code);

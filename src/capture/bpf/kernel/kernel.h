@@ -62,7 +62,8 @@ struct mm_struct___counted_whole {
 struct mm_struct {
     struct percpu_counter rss_stat[4];
     struct uprobes_state uprobes_state;
-    unsigned long start_code, end_code, start_brk, start_stack, arg_start, arg_end;
+    unsigned long start_code, end_code, start_data, end_data, start_brk, start_stack, arg_start,
+        arg_end;
     struct {
         void *vdso;
     } context;

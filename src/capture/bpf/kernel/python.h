@@ -19,6 +19,14 @@ struct {
     __type(value, struct python_target);
 } python_targets SEC(".maps");
 
+/* By program_key, with `runtime` counted from the start of the code. */
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 64);
+    __type(key, __u64);
+    __type(value, struct python_target);
+} python_programs SEC(".maps");
+
 /* All state is here, where the verifier does not follow it and no stack is needed. */
 struct python_room {
     __u64 busy, epoch, hash;
@@ -84,17 +92,23 @@ __noinline int take_python_frame(__u32 which, __u32 index)
     return room && python_take_frame(&room->walk, &room->frames.frames[index % FRAMES_PER_PACKET]);
 }
 
-__noinline __u64 stamp_python_code(__u32 which)
-{
-    struct python_room *room = python_room(which);
-    return room ? python_stamp_code(&room->walk) : 0;
-}
-
-__noinline int send_python_code(__u32 which, __u64 stamp)
+/* 1 if wick must be sent that code. */
+__noinline int stamp_python_code(__u32 which, __u32 index)
 {
     struct python_room *room = python_room(which);
     if (!room)
         return 0;
+    __u64 stamp = python_stamp_code(&room->walk);
+    room->frames.frames[index % FRAMES_PER_PACKET].stamp = stamp;
+    return known_code[stamp >> (64 - KNOWN_CODE_BITS)] != stamp + room->epoch;
+}
+
+__noinline int send_python_code(__u32 which)
+{
+    struct python_room *room = python_room(which);
+    if (!room)
+        return 0;
+    __u64 stamp = room->walk.stamp;
     python_copy_code(&room->walk, stamp, &room->code.code);
     room->code.head = room->frames.head;
     room->code.head.form = PACKET_RUNTIME;
@@ -105,13 +119,12 @@ __noinline int send_python_code(__u32 which, __u64 stamp)
 }
 
 /* Sends the packet of frames if this one is its last. 1 at the end of them all. */
-__noinline int finish_python_frame(__u32 which, __u32 index, __u64 stamp)
+__noinline int finish_python_frame(__u32 which, __u32 index)
 {
     struct python_room *room = python_room(which);
     if (!room)
         return 1;
     struct python_frame *frame = &room->frames.frames[index % FRAMES_PER_PACKET];
-    frame->stamp = stamp;
     if (index == PYTHON_MOST_FRAMES - 1) {
         *frame = (struct python_frame){.flags = PYTHON_GAP};
         room->walk.frame = 0;
@@ -125,6 +138,40 @@ __noinline int finish_python_frame(__u32 which, __u32 index, __u64 stamp)
     room->lost |= send_ahead(&room->frames.head, __builtin_offsetof(struct frames_packet, frames) +
                                                      count * sizeof(*frame));
     return !room->walk.frame;
+}
+
+/* The sizes of a program's code and data, to the byte, tell it from any other build. */
+static __always_inline __u64 program_key(const struct mm_struct *memory)
+{
+    __u64 start = memory->start_code;
+    return python_mix(python_mix(memory->end_code - start, memory->start_data - start),
+                      memory->end_data - start);
+}
+
+/* Whether the interpreter is in the program's own file, and not in a library or an earlier program.
+ */
+static __always_inline bool lies_in_program(__u64 address, const struct mm_struct *memory)
+{
+    return address - memory->start_code < memory->start_brk - memory->start_code;
+}
+
+/* Once a process's target has led to a frame, the next process of its program need not wait for
+ * wick. */
+__noinline int remember_python_program(__u32 which)
+{
+    struct python_room *room = python_room(which);
+    const struct mm_struct *memory = bpf_get_current_task_btf()->mm;
+    struct python_target *target =
+        room ? bpf_map_lookup_elem(&python_targets, &room->frames.head.pid) : NULL;
+    if (!target)
+        return 0;
+    target->is_remembered = true;
+    if (!lies_in_program(room->walk.target.runtime, memory))
+        return 0;
+    room->hash = program_key(memory);
+    room->walk.target.runtime -= memory->start_code; /* this walk is done with it */
+    bpf_map_update_elem(&python_programs, &room->hash, &room->walk.target, BPF_ANY);
+    return 0;
 }
 
 /* 1 + the number of a room whose walk stands at the current thread's first frame; or 0. */
@@ -158,22 +205,20 @@ __noinline int enter_runtime(void)
     struct python_room *context = room;
     if (bpf_loop(PYTHON_MOST_THREADS, try_thread, &context, 0) > SHORT_SEARCH)
         *guess = room->walk.thread;
-    if (room->walk.frame)
-        return (int)which + 1;
-    room->busy = 0;
-    return 0;
+    if (!room->walk.frame) {
+        room->busy = 0;
+        return 0;
+    }
+    if (!room->walk.target.is_remembered)
+        remember_python_program(which);
+    return (int)which + 1;
 }
 
-struct frame_loop {
-    __u64 which, epoch;
-};
-
-static long take_frame(__u32 index, struct frame_loop *loop)
+static long take_frame(__u32 index, __u64 *which)
 {
-    __u64 stamp = take_python_frame(loop->which, index) ? stamp_python_code(loop->which) : 0;
-    if (stamp && known_code[stamp >> (64 - KNOWN_CODE_BITS)] != stamp + loop->epoch)
-        send_python_code(loop->which, stamp);
-    return finish_python_frame(loop->which, index, stamp) != 0;
+    if (take_python_frame(*which, index) && stamp_python_code(*which, index))
+        send_python_code(*which);
+    return finish_python_frame(*which, index) != 0;
 }
 
 __noinline int send_snapshot(__u32 entered)
@@ -181,8 +226,8 @@ __noinline int send_snapshot(__u32 entered)
     struct python_room *room = python_room(entered - 1);
     if (!room)
         return 0;
-    struct frame_loop loop = {entered - 1, room->epoch};
-    bpf_loop(PYTHON_MOST_FRAMES, take_frame, &loop, 0);
+    __u64 which = entered - 1;
+    bpf_loop(PYTHON_MOST_FRAMES, take_frame, &which, 0);
     int flags = room->lost ? 0 : SAMPLE_SNAPSHOT;
     room->busy = 0;
     return flags;
@@ -226,8 +271,17 @@ static __always_inline void inherit_runtime(__u32 child, __u32 parent)
 static __always_inline void forget_old_runtime(struct task_struct *task)
 {
     __u32 pid = pid_of(task);
-    struct python_target *target = bpf_map_lookup_elem(&python_targets, &pid);
-    __u64 start = task->mm->start_code;
-    if (target && target->runtime - start >= task->mm->start_brk - start)
+    __u64 key = program_key(task->mm);
+    struct python_target *target = bpf_map_lookup_elem(&python_programs, &key);
+    if (target) {
+        struct python_target new = *target;
+        new.runtime += task->mm->start_code;
+        new.salt = python_mix(0, bpf_ktime_get_ns());
+        new.is_remembered = true;
+        bpf_map_update_elem(&python_targets, &pid, &new, BPF_ANY);
+        return;
+    }
+    target = bpf_map_lookup_elem(&python_targets, &pid);
+    if (target && !lies_in_program(target->runtime, task->mm))
         bpf_map_delete_elem(&python_targets, &pid);
 }
