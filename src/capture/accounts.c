@@ -38,7 +38,7 @@ static void add_remainder(struct collector *collector, size_t which, uint64_t of
                       (struct sample){collector->recording->time, offered - known,
                                       collector->handles.stacks.items[account->last],
                                       collector->handles.threads.items[account->last],
-                                      CPU_UNKNOWN});
+                                      CPU_UNKNOWN, collector->handles.labels.items[account->last]});
 }
 
 struct error *accounts_read(struct accounts *accounts)

@@ -94,12 +94,12 @@ static void merge_row(struct collector *collector, size_t which, const struct sa
 {
     struct event *event = collector_event(collector, which);
     uint64_t when = hash_pair(row->time / MERGED_STRETCH, pack_pair((uint32_t)which, row->cpu));
-    when = hash_pair(when, row->waker);
+    when = hash_pair(when, pack_pair(row->waker, row->labels));
     uint64_t *open =
         map_insert(&collector->open_rows, hash_pair(when, pack_pair(row->stack, row->thread)));
     if (open && *open && *open <= event->count && event_waker(event, *open - 1) == row->waker &&
         event->stacks[*open - 1] == row->stack && event->threads[*open - 1] == row->thread &&
-        row->weight <= UINT64_MAX - event->total) {
+        event_labels(event, *open - 1) == row->labels && row->weight <= UINT64_MAX - event->total) {
         event->weights[*open - 1] += row->weight;
         event->total += row->weight;
         return;
@@ -122,6 +122,7 @@ void collector_add_row(struct collector *collector, size_t which, struct sample 
     account->weight += row.weight;
     collector->handles.stacks.items[account->last] = row.stack;
     collector->handles.threads.items[account->last] = row.thread;
+    collector->handles.labels.items[account->last] = row.labels;
 }
 
 void collector_close_rows(struct collector *collector)

@@ -48,6 +48,9 @@ struct event_type {
     /* May change one of its samples before it is unwound. */
     struct error *(*adjust)(struct collector *collector, const struct message *message,
                             struct sample_record *sample);
+    /* Takes what its eBPF programs send ahead of the messages that refer to it, as it is read. */
+    struct error *(*describe)(struct collector *collector, uint64_t time, const void *bytes,
+                              size_t size);
     /* Takes its messages in order. Without this, each hit is a row of its first event. */
     struct error *(*handle)(struct collector *collector, const struct occurrence *occurrence);
     /* The profile is about to be read. With PRESENT, nothing may be held back. */
@@ -62,7 +65,7 @@ struct account {
     bool exact;             /* unless it is thinned */
     uint64_t rows, weight, lost_weight, lost_rows;
     uint64_t withdrawn; /* counted weight that turned out not to belong */
-    uint32_t last;      /* a handle of the last row's stack and thread */
+    uint32_t last;      /* a handle of the last row's stack, thread and labels */
 };
 
 struct collector {

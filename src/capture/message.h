@@ -12,6 +12,7 @@ enum { COMM_SIZE = 16 };
 enum message_type {
     MESSAGE_HIT,      /* `hit`: a timer, a counter or a probe fired */
     MESSAGE_TRANSFER, /* `transfer`: a system call that does I/O returned */
+    MESSAGE_TRANSFER_PART, /* `transfer`: one of several files of the thread's next such call */
 
     MESSAGE_WAIT_BEGINS, /* `wait_begins` */
     MESSAGE_WAIT_SEEN,   /* `wait_seen`: here is the stack of a wait that is still going on */
@@ -55,6 +56,9 @@ struct hit_message {
 
 struct transfer_message {
     __u64 bytes, nanoseconds;
+    __u64 files[2]; /* keys (files/file_description.h), or 0; the second is where a copy goes */
+    __u32 kind;     /* enum transfer */
+    __u32 parts;    /* how many have been sent for it; they stand in for `files` and `kind` */
 };
 
 struct wait_begins_message {

@@ -168,7 +168,7 @@ TEST(mistakes_come_back_as_errors)
         struct wick_view_options view;
         const char *text;
     } views[] = {{{.focus = "("}, "("},
-                 {{.group = 8}, "wick_group"},
+                 {{.group = 10}, "wick_group"},
                  {{.flags = 4096}, "0x1000"},
                  {{.from_ns = 2, .to_ns = 1}, "later"}};
     for (size_t i = 0; i < ARRAY_SIZE(views); i++) {

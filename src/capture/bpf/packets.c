@@ -147,6 +147,12 @@ static struct error *read_packet(struct packet_reader *reader, const struct pack
         return dispatch_message(reader->dispatch, &record, &packet->message, in_order);
     if (packet->form == PACKET_SNAPSHOT)
         return read_snapshot(reader, (const struct snapshot_packet *)packet);
+    if (packet->form == PACKET_DESCRIPTION) {
+        struct collector *collector =
+            &reader->dispatch->collectors->items[packet->message.collector];
+        return collector->type->describe(collector, packet->time, packet + 1,
+                                         packet->size - sizeof(*packet));
+    }
     if (packet->form == PACKET_RUNTIME) {
         record.type = RECORD_RUNTIME;
         record.runtime.bytes = packet + 1;

@@ -1,9 +1,11 @@
 /*
  * io and io-time: the bytes that system calls read and write, and how long those calls and the ones
- * that flush take. This file lists the calls, and bpf/kernel/io.h measures them.
+ * that flush take. This file lists the calls, and bpf/kernel/io.h measures them. Each row is
+ * labelled with its file (capture/files).
  */
 #include "capture/bpf/backend.h"
 #include "capture/event/registry.h"
+#include "capture/files/file_labels.h"
 
 #include <linux/net.h>
 #include <sys/syscall.h>
@@ -24,39 +26,39 @@ static const struct system_call {
     uint16_t native, compatible;
     enum transfer kind;
 } calls[] = {
-    {SYS_read, 3, TRANSFER_BYTES},
-    {SYS_write, 4, TRANSFER_BYTES},
-    {SYS_readv, 145, TRANSFER_BYTES},
-    {SYS_writev, 146, TRANSFER_BYTES},
-    {SYS_pread64, 180, TRANSFER_BYTES},
-    {SYS_pwrite64, 181, TRANSFER_BYTES},
-    {SYS_preadv, COMPATIBLE(333, 361), TRANSFER_BYTES},
-    {SYS_pwritev, COMPATIBLE(334, 362), TRANSFER_BYTES},
-    {SYS_preadv2, COMPATIBLE(378, 392), TRANSFER_BYTES},
-    {SYS_pwritev2, COMPATIBLE(379, 393), TRANSFER_BYTES},
-    {SYS_sendfile, 187, TRANSFER_BYTES},
-    {SYS_sendfile, 239, TRANSFER_BYTES},
-    {SYS_splice, COMPATIBLE(313, 340), TRANSFER_BYTES},
-    {SYS_vmsplice, COMPATIBLE(316, 343), TRANSFER_BYTES},
-    {SYS_copy_file_range, COMPATIBLE(377, 391), TRANSFER_BYTES},
+    {SYS_read, 3, TRANSFER_READ},
+    {SYS_write, 4, TRANSFER_WRITE},
+    {SYS_readv, 145, TRANSFER_READ},
+    {SYS_writev, 146, TRANSFER_WRITE},
+    {SYS_pread64, 180, TRANSFER_READ},
+    {SYS_pwrite64, 181, TRANSFER_WRITE},
+    {SYS_preadv, COMPATIBLE(333, 361), TRANSFER_READ},
+    {SYS_pwritev, COMPATIBLE(334, 362), TRANSFER_WRITE},
+    {SYS_preadv2, COMPATIBLE(378, 392), TRANSFER_READ},
+    {SYS_pwritev2, COMPATIBLE(379, 393), TRANSFER_WRITE},
+    {SYS_sendfile, 187, TRANSFER_SENDFILE},
+    {SYS_sendfile, 239, TRANSFER_SENDFILE},
+    {SYS_splice, COMPATIBLE(313, 340), TRANSFER_SPLICE},
+    {SYS_vmsplice, COMPATIBLE(316, 343), TRANSFER_VMSPLICE},
+    {SYS_copy_file_range, COMPATIBLE(377, 391), TRANSFER_SPLICE},
 
-    {SYS_sendto, COMPATIBLE(369, 290), TRANSFER_BYTES},
-    {SYS_sendto, COMPATIBLE(NONE, 289), TRANSFER_BYTES},
-    {SYS_sendmsg, COMPATIBLE(370, 296), TRANSFER_BYTES},
+    {SYS_sendto, COMPATIBLE(369, 290), TRANSFER_SEND_TO},
+    {NONE, COMPATIBLE(NONE, 289), TRANSFER_WRITE},
+    {SYS_sendmsg, COMPATIBLE(370, 296), TRANSFER_SEND_MESSAGE},
     {SYS_sendmmsg, COMPATIBLE(345, 374), TRANSFER_SEND_MESSAGES},
-    {SYS_recvfrom, COMPATIBLE(371, 292), TRANSFER_RECEIVE},
-    {SYS_recvfrom, COMPATIBLE(NONE, 291), TRANSFER_RECEIVE},
+    {SYS_recvfrom, COMPATIBLE(371, 292), TRANSFER_RECEIVE_FROM},
+    {NONE, COMPATIBLE(NONE, 291), TRANSFER_RECEIVE},
     {SYS_recvmsg, COMPATIBLE(372, 297), TRANSFER_RECEIVE_MESSAGE},
     {SYS_recvmmsg, COMPATIBLE(337, 365), TRANSFER_RECEIVE_MESSAGES},
     {SYS_recvmmsg, 417, TRANSFER_RECEIVE_MESSAGES},
     {NONE, COMPATIBLE(102, NONE), TRANSFER_SOCKETCALL},
 
-    {SYS_fsync, 118, TRANSFER_NO_BYTES},
-    {SYS_fdatasync, 148, TRANSFER_NO_BYTES},
-    {SYS_msync, 144, TRANSFER_NO_BYTES},
-    {SYS_sync, 36, TRANSFER_NO_BYTES},
-    {SYS_syncfs, COMPATIBLE(344, 373), TRANSFER_NO_BYTES},
-    {SYS_sync_file_range, COMPATIBLE(314, 341), TRANSFER_NO_BYTES},
+    {SYS_fsync, 118, TRANSFER_SYNC},
+    {SYS_fdatasync, 148, TRANSFER_SYNC},
+    {SYS_msync, 144, TRANSFER_SYNC_MAPPING},
+    {SYS_sync, 36, TRANSFER_SYNC_ALL},
+    {SYS_syncfs, COMPATIBLE(344, 373), TRANSFER_SYNC_FILE_SYSTEM},
+    {SYS_sync_file_range, COMPATIBLE(314, 341), TRANSFER_SYNC},
 
     {SYS_io_submit, COMPATIBLE(248, 246), TRANSFER_SUBMIT},
     {SYS_io_getevents, COMPATIBLE(247, 245), TRANSFER_COLLECT},
@@ -67,14 +69,21 @@ static const struct system_call {
 };
 
 static const uint8_t socket_operations[] = {
-    [SYS_SEND] = TRANSFER_BYTES,
-    [SYS_SENDTO] = TRANSFER_BYTES,
-    [SYS_SENDMSG] = TRANSFER_BYTES,
+    [SYS_SEND] = TRANSFER_WRITE,
+    [SYS_SENDTO] = TRANSFER_SEND_TO,
+    [SYS_SENDMSG] = TRANSFER_SEND_MESSAGE,
     [SYS_SENDMMSG] = TRANSFER_SEND_MESSAGES,
     [SYS_RECV] = TRANSFER_RECEIVE,
-    [SYS_RECVFROM] = TRANSFER_RECEIVE,
+    [SYS_RECVFROM] = TRANSFER_RECEIVE_FROM,
     [SYS_RECVMSG] = TRANSFER_RECEIVE_MESSAGE,
     [SYS_RECVMMSG] = TRANSFER_RECEIVE_MESSAGES,
+};
+
+typedef VECTOR(struct transfer_message) part_vector;
+
+struct io {
+    struct file_labels labels;
+    struct map parts; /* by tid: a part_vector, until the call itself comes */
 };
 
 static bool matches(const char *name)
@@ -85,6 +94,9 @@ static bool matches(const char *name)
 static struct error *add(struct collector *collector, const char *name)
 {
     (void)name;
+    struct io *io = collector->state = calloc(1, sizeof(*io));
+    TRY_ALLOC(io);
+    file_labels_init(&io->labels, collector->recording->profile);
     struct settings *settings = &collector->plan->settings;
     for (const struct system_call *call = calls; call < calls + ARRAY_SIZE(calls); call++) {
         if (call->native != NONE)
@@ -104,12 +116,88 @@ static struct error *add(struct collector *collector, const char *name)
     return collector_use_program(collector, "after_return");
 }
 
+static struct error *describe(struct collector *collector, uint64_t time, const void *bytes,
+                              size_t size)
+{
+    (void)size;
+    struct io *io = collector->state;
+    return file_table_add(&io->labels.files, time, bytes);
+}
+
+static struct error *add_rows(struct collector *collector, const struct occurrence *occurrence,
+                              const struct transfer_message *transfer)
+{
+    struct io *io = collector->state;
+    struct sample row = row_of(occurrence, transfer->bytes);
+    TRY(file_labels_of(&io->labels, transfer, row.thread, row.time, &row.labels));
+    collector_add_row(collector, BYTES, row);
+    row.weight = transfer->nanoseconds;
+    collector_add_row(collector, TIME, row);
+    return NULL;
+}
+
+/* Takes SHARE out of WHOLE from what is LEFT. */
+static uint64_t take_share(__u64 *left, uint64_t share, uint64_t whole)
+{
+    __extension__ uint64_t taken = whole ? (uint64_t)((unsigned __int128)*left * share / whole) : 0;
+    *left -= taken;
+    return taken;
+}
+
+/* Divides a call's weight among its parts by their bytes, or evenly if they have none. */
+static struct error *add_parts(struct collector *collector, const struct occurrence *occurrence,
+                               const struct transfer_message *parts, size_t count)
+{
+    struct transfer_message call = occurrence->message->transfer;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += parts[i].bytes;
+    uint64_t whole = bytes ?: count;
+    for (size_t i = 0; i < count; i++) {
+        struct transfer_message part = parts[i];
+        uint64_t share = bytes ? part.bytes : 1;
+        part.bytes = take_share(&call.bytes, share, whole);
+        part.nanoseconds = take_share(&call.nanoseconds, share, whole);
+        whole -= share;
+        TRY(add_rows(collector, occurrence, &part));
+    }
+    return NULL;
+}
+
+static struct error *keep_part(struct io *io, uint32_t tid, const struct transfer_message *part)
+{
+    part_vector *parts = map_get_pointer(&io->parts, tid);
+    if (!parts) {
+        cleanup_free part_vector *fresh = calloc(1, sizeof(*fresh));
+        TRY_ALLOC(fresh && map_set_pointer(&io->parts, tid, fresh));
+        parts = TAKE(fresh);
+    }
+    TRY_ALLOC(vector_push(parts, *part));
+    return NULL;
+}
+
+static void destroy_parts(part_vector *parts)
+{
+    vector_deinit(parts);
+    free(parts);
+}
+
 static struct error *handle(struct collector *collector, const struct occurrence *occurrence)
 {
+    struct io *io = collector->state;
     const struct transfer_message *transfer = &occurrence->message->transfer;
-    collector_add_row(collector, BYTES, row_of(occurrence, transfer->bytes));
-    collector_add_row(collector, TIME, row_of(occurrence, transfer->nanoseconds));
-    return NULL;
+    if (occurrence->message->type == MESSAGE_TRANSFER_PART)
+        return keep_part(io, occurrence->tid, transfer);
+    part_vector *parts = transfer->parts ? map_get_pointer(&io->parts, occurrence->tid) : NULL;
+    if (!parts)
+        return add_rows(collector, occurrence, transfer);
+    /* Any before the last are of a call that was lost. */
+    size_t count = MIN(transfer->parts, parts->count);
+    struct error *error =
+        add_parts(collector, occurrence, parts->items + parts->count - count, count);
+    map_remove(&io->parts, occurrence->tid);
+    destroy_parts(parts);
+    return error;
 }
 
 static struct error *update(struct collector *collector, bool present)
@@ -136,11 +224,24 @@ static struct error *update(struct collector *collector, bool present)
     return NULL;
 }
 
+static void destroy(struct collector *collector)
+{
+    struct io *io = collector->state;
+    size_t position = 0;
+    for (const struct map_slot *slot; (slot = map_next(&io->parts, &position));)
+        destroy_parts(map_value_pointer(slot->value));
+    map_deinit(&io->parts);
+    file_labels_deinit(&io->labels);
+    free(io);
+}
+
 const struct event_type io_events = {
     .matches = matches,
     .shared = true,
     .needs_bpf = true,
     .add = add,
+    .describe = describe,
     .handle = handle,
     .update = update,
+    .destroy = destroy,
 };

@@ -4,48 +4,27 @@
  */
 #pragma once
 
-#include "capture/bpf/kernel/storm.h"
+#include "capture/bpf/kernel/call_files.h"
 
-enum { MSG_PEEK = 2, MSG_TRUNC = 0x20, SOCK_STREAM = 1, IPPROTO_TCP = 6, IPPROTO_MPTCP = 262 };
-/* Positions in struct mmsghdr, which starts with a struct msghdr, in the caller's words. */
-enum { HEADER_VECTORS = 2, HEADER_VECTOR_COUNT = 3, HEADER_LENGTH = 7, HEADER_WORDS = 8 };
+enum { MSG_PEEK = 2, MSG_TRUNC = 0x20, IPPROTO_TCP = 6, IPPROTO_MPTCP = 262 };
 enum { MOST_VECTORS = 1024 };
 
-/* Reads a word of 4 or 8 bytes from an array in user memory. Global, to be verified once. */
-__noinline __u64 user_word(__u64 array, __u64 index, __u64 word_size)
-{
-    __u64 value = 0;
-    bpf_probe_read_user(&value, word_size == 4 ? 4 : 8, (void *)(array + index * word_size));
-    return value;
-}
-
-/* The argument at INDEX, from 0 to 3, of the current system call. */
-__noinline __u64 call_argument(__u64 table, __u64 index)
-{
-    struct task_struct *task = bpf_get_current_task_btf();
-    if (table == CALLS_NATIVE)
-        return saved_register(task, CALL_ARGUMENTS >> 8 * index & 0xff);
-    __u64 wanted = table == CALLS_SOCKETCALL ? 1 : index;
-    __u32 value = saved_register(task, CALL_ARGUMENTS_32_BIT >> 8 * wanted & 0xff);
-    return table == CALLS_SOCKETCALL ? user_word(value, index, 4) : value;
-}
-
 /* NUMBER is less than MOST_SYSTEM_CALLS. */
-static __always_inline void begin_call(struct task_struct *task, struct task_state *state,
-                                       __u64 number, __u64 time)
+static __always_inline void begin_call(struct task_struct *task, struct io_call *call, __u64 number)
 {
-    state->call_table = CALLS_NATIVE;
-    state->call_kind = settings.transfers[CALLS_NATIVE][number];
+    call->table = CALLS_NATIVE;
+    call->kind = settings.transfers[CALLS_NATIVE][number];
     if (makes_32_bit_call(task)) {
-        state->call_table = CALLS_32_BIT;
-        state->call_kind = settings.transfers[CALLS_32_BIT][number];
+        call->table = CALLS_32_BIT;
+        call->kind = settings.transfers[CALLS_32_BIT][number];
     }
-    if (state->call_kind == TRANSFER_SOCKETCALL) {
+    if (call->kind == TRANSFER_SOCKETCALL) {
         __u64 operation = call_argument(CALLS_32_BIT, 0) % MOST_SYSTEM_CALLS;
-        state->call_table = CALLS_SOCKETCALL;
-        state->call_kind = settings.transfers[CALLS_SOCKETCALL][operation];
+        call->table = CALLS_SOCKETCALL;
+        call->kind = settings.transfers[CALLS_SOCKETCALL][operation];
     }
-    state->call_started = state->call_kind ? time : 0;
+    if (call->kind)
+        look_up_files(call);
 }
 
 SEC("raw_tp/sys_enter")
@@ -57,8 +36,10 @@ int on_call(__u64 *arguments)
         return 0;
     struct task_struct *task = bpf_get_current_task_btf();
     struct task_state *state = recorded_state(task);
-    if (state && on_chosen_cpu())
-        begin_call(task, state, number, bpf_ktime_get_ns());
+    if (!state || !on_chosen_cpu())
+        return 0;
+    begin_call(task, &state->call, number);
+    state->call.started = state->call.kind ? bpf_ktime_get_ns() : 0;
     return 0;
 }
 
@@ -104,23 +85,21 @@ static long add_truncated_message(__u32 index, void *context)
 /* Of a struct io_event. The result of a poll is a set of flags, and any other is bytes. */
 static long add_completion(__u32 index, void *context)
 {
-    enum { EVENT_WORDS = 4, EVENT_REQUEST = 1, EVENT_RESULT = 2, OPCODE_AT = 2, OPCODE_POLL = 5 };
     struct sum *sum = context;
     __u64 request = user_word(sum->array, (__u64)index * EVENT_WORDS + EVENT_REQUEST, 8);
     __s64 result = (__s64)user_word(sum->array, (__u64)index * EVENT_WORDS + EVENT_RESULT, 8);
-    if (result > 0 && (__u16)user_word(request, OPCODE_AT, 8) != OPCODE_POLL)
+    if (result > 0 && (__u16)user_word(request, REQUEST_OPCODE_AND_FD, 8) != OPCODE_POLL)
         sum->total += result;
     return 0;
 }
 
-__noinline int is_tcp_socket(__u32 fd)
+__noinline int is_tcp_call(void)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
-    struct file *file = NULL;
-    bpf_probe_read_kernel(&file, sizeof(__u64), BPF_CORE_READ(task, files, fdt, fd) + fd);
-    struct socket *socket = BPF_CORE_READ(file, private_data);
-    __u16 protocol = BPF_CORE_READ(socket, sk, sk_protocol);
-    return BPF_CORE_READ(socket, type) == SOCK_STREAM &&
+    struct io_call *call = current_call();
+    struct file *file = call ? (struct file *)call->files[0] : NULL;
+    struct sock *socket = BPF_CORE_READ((struct socket *)BPF_CORE_READ(file, private_data), sk);
+    __u16 protocol = BPF_CORE_READ(socket, sk_protocol);
+    return BPF_CORE_READ(socket, sk_type) == SOCK_STREAM &&
            (protocol == IPPROTO_TCP || protocol == IPPROTO_MPTCP);
 }
 
@@ -131,7 +110,7 @@ __noinline int is_tcp_socket(__u32 fd)
 __noinline __u64 bytes_moved(__u64 kind, __u64 table, __u64 result)
 {
     struct sum sum = {call_argument(table, kind == TRANSFER_COLLECT ? 3 : 1),
-                      table == CALLS_NATIVE ? 8 : 4};
+                      word_size_of(table)};
     if (kind == TRANSFER_COLLECT) {
         __sync_fetch_and_add(&losses.collected_requests, result);
         bpf_loop(result, add_completion, &sum, 0);
@@ -140,7 +119,7 @@ __noinline __u64 bytes_moved(__u64 kind, __u64 table, __u64 result)
     __u64 flags = kind == TRANSFER_SEND_MESSAGES
                       ? 0
                       : call_argument(table, kind == TRANSFER_RECEIVE_MESSAGE ? 2 : 3);
-    if (flags & MSG_PEEK || (flags & MSG_TRUNC && is_tcp_socket(call_argument(table, 0))))
+    if (flags & MSG_PEEK || (flags & MSG_TRUNC && is_tcp_call()))
         return 0;
     if (kind == TRANSFER_SEND_MESSAGES || kind == TRANSFER_RECEIVE_MESSAGES) {
         if (flags & MSG_TRUNC)
@@ -151,8 +130,7 @@ __noinline __u64 bytes_moved(__u64 kind, __u64 table, __u64 result)
     }
     if (!(flags & MSG_TRUNC))
         return result;
-    __u64 capacity = kind == TRANSFER_RECEIVE ? call_argument(table, 2)
-                                              : message_capacity(sum.array, sum.word_size);
+    __u64 capacity = kind == TRANSFER_RECEIVE_MESSAGE ? message_capacity(sum.array, sum.word_size) : call_argument(table, 2);
     return result < capacity ? result : capacity;
 }
 
@@ -164,23 +142,44 @@ static __always_inline void catch_up(struct task_struct *task, struct task_state
     if (bpf_core_field_exists(task->io_uring) && task->io_uring)
         losses.uses_io_uring = 1;
     OPAQUE(number);
-    if (number < MOST_SYSTEM_CALLS && !state->call_started)
-        begin_call(task, state, number, controls.recording);
+    if (number >= MOST_SYSTEM_CALLS || state->call.started)
+        return;
+    begin_call(task, &state->call, number);
+    state->call.started = state->call.kind ? controls.recording : 0;
 }
 
 /* Gives the bytes that the current call has moved. Global, to be verified once. */
 __noinline __u64 end_call(__u64 kind, __u64 table, __s64 result)
 {
-    if (table != CALLS_NATIVE)
-        result = (__s32)result;
     if (kind == TRANSFER_RING && result >= 0)
         losses.uses_io_uring = 1;
     if (kind == TRANSFER_SUBMIT && result > 0)
         __sync_fetch_and_add(&losses.submitted_requests, result);
-    if (result <= 0 || kind == TRANSFER_RING || kind == TRANSFER_SUBMIT ||
-        kind == TRANSFER_NO_BYTES)
+    if (result <= 0 || (kind >= TRANSFER_SYNC && kind != TRANSFER_COLLECT))
         return 0;
-    return kind == TRANSFER_BYTES ? (__u64)result : bytes_moved(kind, table, result);
+    return kind < TRANSFER_RECEIVE ? (__u64)result : bytes_moved(kind, table, result);
+}
+
+/* Makes the message of the current call, unless thinning leaves it out. */
+__noinline int measure_call(__s64 result)
+{
+    struct io_call *call = current_call();
+    if (!call)
+        return 0;
+    __u64 now = bpf_ktime_get_ns();
+    __u32 collector = settings.io_collector - 1;
+    if (call->table != CALLS_NATIVE)
+        result = (__s32)result;
+    __u64 bytes = end_call(call->kind, call->table, result);
+    call->transfer.bytes = bytes ? thin(collector, 0, bytes, 0) : 0;
+    call->transfer.nanoseconds = thin(collector, 1, now - call->started, 0);
+    call->started = 0;
+    count_trap(collector);
+    if (call->transfer.bytes || call->transfer.nanoseconds) {
+        call->ended = now;
+        name_files(call, result);
+    }
+    return 0;
 }
 
 /* Two programs run in turn, since the stack of one has no room both to measure and to send. */
@@ -191,8 +190,8 @@ int on_return(__u64 *arguments)
     struct task_state *state = recorded_state(task);
     if (state && !state->has_called && on_chosen_cpu())
         catch_up(task, state);
-    if (state && state->call_started)
-        state->call_bytes = end_call(state->call_kind, state->call_table, (__s64)arguments[1]);
+    if (state && state->call.started)
+        measure_call((__s64)arguments[1]);
     return 0;
 }
 
@@ -201,18 +200,15 @@ int after_return(__u64 *arguments)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     struct task_state *state = recorded_state(task);
-    if (!state || !state->call_started)
+    if (!state || !state->call.ended)
         return 0;
-    __u64 now = bpf_ktime_get_ns(), elapsed = now - state->call_started;
-    state->call_started = 0;
+    __u64 now = state->call.ended;
+    state->call.ended = 0;
     __u32 collector = settings.io_collector - 1;
-    __u64 bytes = state->call_bytes ? thin(collector, 0, state->call_bytes, 0) : 0;
-    __u64 nanoseconds = thin(collector, 1, elapsed, 0);
     struct request request = {
-        .packet.message = {MESSAGE_TRANSFER, collector, .transfer = {bytes, nanoseconds}},
-        .weight = bytes};
-    count_trap(collector);
-    if ((bytes || nanoseconds) && !send_event(arguments, task, &request, 0, now))
-        count_loss(collector, 1, nanoseconds);
+        .packet.message = {MESSAGE_TRANSFER, collector, .transfer = state->call.transfer},
+        .weight = state->call.transfer.bytes};
+    if (!send_event(arguments, task, &request, 0, now))
+        count_loss(collector, 1, request.packet.message.transfer.nanoseconds);
     return 0;
 }

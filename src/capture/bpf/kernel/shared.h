@@ -25,6 +25,7 @@ enum {
     MOST_LARGE_FRAMES = 3,
     MOST_GAPS = MOST_LARGE_FRAMES + 2,
     SITE_LIFETIME_BITS = 28, /* a site's key changes every 2^this nanoseconds */
+    KNOWN_FILE_BITS = 11, /* the programs remember having described 2^this files */
 };
 
 enum scope { SCOPE_TASKS, SCOPE_CGROUP, SCOPE_SYSTEM };
@@ -40,19 +41,34 @@ struct collector_settings {
 /* Why a program runs: whose event this is, and 1 + which of the CPU's timers, or 0. */
 #define COOKIE(collector, timer) ((__u64)(timer) << 8 | (collector))
 
-/* What a system call's result and arguments mean. */
+/* What a system call's result and arguments mean. The programs rely on the order. */
 enum transfer {
     TRANSFER_NONE,
-    TRANSFER_BYTES,            /* read, write, sendmsg */
-    TRANSFER_NO_BYTES,         /* fsync */
-    TRANSFER_RECEIVE,          /* recvfrom */
-    TRANSFER_RECEIVE_MESSAGE,  /* recvmsg */
-    TRANSFER_RECEIVE_MESSAGES, /* recvmmsg */
-    TRANSFER_SEND_MESSAGES,    /* sendmmsg */
-    TRANSFER_SOCKETCALL,       /* its first argument is a number in CALLS_SOCKETCALL */
-    TRANSFER_SUBMIT,           /* io_submit */
-    TRANSFER_COLLECT,          /* io_getevents */
-    TRANSFER_RING,             /* io_uring_enter */
+    /* These return their bytes. */
+    TRANSFER_READ,
+    TRANSFER_WRITE,
+    TRANSFER_SEND_TO,
+    TRANSFER_SEND_MESSAGE,
+    TRANSFER_SENDFILE,
+    TRANSFER_SPLICE, /* and copy_file_range */
+    TRANSFER_VMSPLICE,
+    /* The bytes of these depend on their arguments too. */
+    TRANSFER_RECEIVE,
+    TRANSFER_RECEIVE_FROM,
+    TRANSFER_RECEIVE_MESSAGE,
+    TRANSFER_RECEIVE_MESSAGES,
+    TRANSFER_SEND_MESSAGES,
+    /* These have none, but for the last. */
+    TRANSFER_SYNC,
+    TRANSFER_SYNC_FILE_SYSTEM,
+    TRANSFER_SYNC_MAPPING, /* msync */
+    TRANSFER_SYNC_ALL,
+    TRANSFER_SOCKETCALL, /* its first argument is a number in CALLS_SOCKETCALL */
+    TRANSFER_RING,       /* io_uring_enter */
+    TRANSFER_SUBMIT,     /* io_submit */
+    TRANSFER_COLLECT,    /* io_getevents */
+    TRANSFER_COUNT,
+    FIRST_TRANSFER_WITHOUT_DESCRIPTOR = TRANSFER_SYNC_MAPPING,
 };
 
 /* The ways in which system calls are numbered. */
@@ -168,6 +184,16 @@ struct allocator_call {
     __u8 sampled, running;
 };
 
+/* A thread's system call that does I/O. */
+struct io_call {
+    __u64 started, ended; /* the first is 0 between calls; the second, until it is to be sent */
+    __u64 files[2];       /* each a struct file */
+    __u64 part_bytes;
+    __u32 sender_room; /* for the address that a receiving call gives */
+    __u8 kind, table;  /* enum transfer; and which numbering */
+    struct transfer_message transfer;
+};
+
 /* Kept with a task until the kernel frees it, so neither teardown nor pid reuse misleads. */
 struct task_state {
     __u32 following; /* enum following */
@@ -187,8 +213,7 @@ struct task_state {
         char waker[COMM_SIZE];
     } futex;
 
-    __u64 call_started, call_bytes;
-    __u8 call_kind, call_table; /* enum transfer; and which numbering */
+    struct io_call call;
     __u8 has_called;
 
     struct allocator_call alloc;
@@ -201,6 +226,7 @@ enum packet_form {
     PACKET_ARGUMENTS, /* no message; a new program's command line follows the packet */
     PACKET_RUNTIME,   /* no message; what a language runtime is to learn follows the packet */
     PACKET_SNAPSHOT,  /* struct snapshot_packet */
+    PACKET_DESCRIPTION, /* what follows the packet is for the `describe` of the message's collector */
 };
 
 /* How every record in the ring starts. */
