@@ -37,8 +37,8 @@ static void add_remainder(struct collector *collector, size_t which, uint64_t of
     collector_add_row(collector, which,
                       (struct sample){collector->recording->time, offered - known,
                                       collector->handles.stacks.items[account->last],
-                                      collector->handles.threads.items[account->last],
-                                      CPU_UNKNOWN, collector->handles.labels.items[account->last]});
+                                      collector->handles.threads.items[account->last], CPU_UNKNOWN,
+                                      collector->handles.labels.items[account->last]});
 }
 
 struct error *accounts_read(struct accounts *accounts)

@@ -10,8 +10,8 @@ enum { COMM_SIZE = 16 };
 
 /* Each names the member of struct message that it fills, if it has one. */
 enum message_type {
-    MESSAGE_HIT,      /* `hit`: a timer, a counter or a probe fired */
-    MESSAGE_TRANSFER, /* `transfer`: a system call that does I/O returned */
+    MESSAGE_HIT,           /* `hit`: a timer, a counter or a probe fired */
+    MESSAGE_TRANSFER,      /* `transfer`: a system call that does I/O returned */
     MESSAGE_TRANSFER_PART, /* `transfer`: one of several files of the thread's next such call */
 
     MESSAGE_WAIT_BEGINS, /* `wait_begins` */

@@ -134,7 +134,8 @@ static void reuse_during_call(void)
     pthread_create(&thread, NULL, wait_in_read, NULL);
     for (int call = -1, fd = -1; call != SYS_read || fd != waiting_fd; usleep(1000)) {
         char path[64];
-        sprintf(path, "/proc/self/task/%d/syscall", __atomic_load_n(&waiting_tid, __ATOMIC_ACQUIRE));
+        sprintf(path, "/proc/self/task/%d/syscall",
+                __atomic_load_n(&waiting_tid, __ATOMIC_ACQUIRE));
         FILE *state = fopen(path, "r");
         if (state && fscanf(state, "%d %x", &call, &fd) != 2)
             call = -1;

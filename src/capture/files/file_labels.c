@@ -42,9 +42,9 @@ static bool append_name(struct file_labels *labels, uint64_t key, uint32_t threa
 {
     const struct named_file *file = file_table_find(&labels->files, key);
     buffer_append_string(&labels->name, file ? file->name : key ? "[unknown file]" : "[no file]");
-    const struct label *container = file && file->is_foreign
-                                        ? labels_find(labels->profile, thread_labels, LABEL_CONTAINER)
-                                        : NULL;
+    const struct label *container =
+        file && file->is_foreign ? labels_find(labels->profile, thread_labels, LABEL_CONTAINER)
+                                 : NULL;
     if (container)
         buffer_printf(&labels->name, " (in %s)", profile_string(labels->profile, container->text));
     return file || !key;

@@ -112,9 +112,10 @@ static bool append_unix_socket(struct buffer *name, const struct file_descriptio
 
 static bool append_socket(struct buffer *name, const struct file_description *socket)
 {
-    static const char *const families[] = {
-        [AF_NETLINK] = "netlink", [AF_PACKET] = "packet", [AF_CAN] = "can",
-        [AF_BLUETOOTH] = "bluetooth", [AF_ALG] = "alg", [AF_VSOCK] = "vsock", [AF_XDP] = "xdp"};
+    static const char *const families[] = {[AF_NETLINK] = "netlink", [AF_PACKET] = "packet",
+                                           [AF_CAN] = "can",         [AF_BLUETOOTH] = "bluetooth",
+                                           [AF_ALG] = "alg",         [AF_VSOCK] = "vsock",
+                                           [AF_XDP] = "xdp"};
     if (socket->family == AF_INET || socket->family == AF_INET6)
         return append_internet_socket(name, socket);
     if (socket->family == AF_UNIX)

@@ -57,7 +57,8 @@ const struct named_file *file_table_find(const struct file_table *table, uint64_
     return map_get_pointer(&table->newer.files, key) ?: map_get_pointer(&table->older.files, key);
 }
 
-/* Descriptions are read ahead of messages. Any message until the newer was full may need the older. */
+/* Descriptions are read ahead of messages. Any message until the newer was full may need the older.
+ */
 void file_table_advance(struct file_table *table, uint64_t time)
 {
     if (!table->turn_time && table->newer.files.count >= GENERATION)

@@ -22,8 +22,8 @@ struct file_table {
         struct map files; /* of struct named_file */
         struct arena arena;
     } newer, older;
-    uint64_t last_time; /* of a description */
-    uint64_t turn_time; /* when the newer became full, or 0 */
+    uint64_t last_time;                          /* of a description */
+    uint64_t turn_time;                          /* when the newer became full, or 0 */
     uint64_t mount_namespace, network_namespace; /* wick's own */
     struct buffer name;
 };

@@ -2,9 +2,9 @@
  * Chooses which files a profile names, so that a million of them take no more room than thousands.
  *
  * The first 10,000 are all named, and that allowance grows back by one each second. Any other file
- * has to earn its name. Each of its calls scores its share of the recent bytes plus its share of the
- * recent time, and at a thousandth the file is named from then on. Shares add up slowly, so only so
- * many files can do that; and a heavy file lacks at most that thousandth.
+ * has to earn its name. Each of its calls scores its share of the recent bytes plus its share of
+ * the recent time, and at a thousandth the file is named from then on. Shares add up slowly, so
+ * only so many files can do that; and a heavy file lacks at most that thousandth.
  */
 #pragma once
 

@@ -159,7 +159,13 @@ static void append_name(const struct matcher *matcher, int side, const struct fu
     const char *name = function->name;
     bool has_ids = matcher->group == GROUP_PROCESS || matcher->group == GROUP_THREAD ||
                    matcher->group == GROUP_TREE;
-    if (function->kind == FRAME_GROUP)
+    bool is_lone_root = function->kind == FRAME_GROUP && !matcher->one_profile &&
+                        !table_has(&matcher->given[!side], name);
+    if (is_lone_root && matcher->group == GROUP_FILE)
+        append_stable_file_name(matched, name);
+    else if (is_lone_root && matcher->group == GROUP_LOCK)
+        append_stable_name(matched, name, strlen(name), WITHOUT_PLACES);
+    else if (function->kind == FRAME_GROUP)
         buffer_append(matched, name,
                       has_ids && !matcher->one_profile ? without_ids(name) : strlen(name));
     else if (at_root && !table_has(&matcher->given[!side], name) &&

@@ -87,3 +87,29 @@ void append_stable_name(struct buffer *stable, const char *name, size_t length,
         at = number.end;
     }
 }
+
+/* Whether the kernel chose the number at AT in NAME, which is another in each run. */
+static bool is_chosen_number(const char *name, const char *at, char after)
+{
+    enum { FIRST_CHOSEN_PORT = 32768 };
+    static const char *const markers[] = {"pipe:[", "socket:[", "/proc/", "/#"};
+    size_t before = (size_t)(at - name);
+    for (size_t i = 0; i < ARRAY_SIZE(markers); i++)
+        if (before >= strlen(markers[i]) && starts_with(at - strlen(markers[i]), markers[i]))
+            return strchr("]/ ", after) != NULL;
+    bool is_port = before && (at[-1] == ':' || (before > 5 && starts_with(at - 5, "port ")));
+    return is_port && (strstr(name, "tcp ") || strstr(name, "udp ")) && strchr(" ", after) &&
+           strtoul(at, NULL, 10) >= FIRST_CHOSEN_PORT;
+}
+
+void append_stable_file_name(struct buffer *stable, const char *name)
+{
+    for (const char *at = name; *at;) {
+        size_t digits = strspn(at, "0123456789");
+        if (digits && is_chosen_number(name, at, at[digits]))
+            buffer_append_byte(stable, '*');
+        else
+            buffer_append(stable, at, digits ?: 1);
+        at += digits ?: 1;
+    }
+}

@@ -12,3 +12,6 @@ enum looseness {
 
 void append_stable_name(struct buffer *stable, const char *name, size_t length,
                         enum looseness looseness);
+
+/* The same for a file or socket: without the numbers of pipes, pids in /proc, and chosen ports. */
+void append_stable_file_name(struct buffer *stable, const char *name);

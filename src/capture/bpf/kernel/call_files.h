@@ -82,10 +82,11 @@ __noinline int send_part(void)
     struct io_call *call = current_call();
     if (!call)
         return 0;
-    struct packet note = {.time = call->ended - 1,
-                          .message = {MESSAGE_TRANSFER_PART, settings.io_collector - 1,
-                                      .transfer = {call->part_bytes, 0, {call->transfer.files[0]},
-                                                   call->transfer.kind}}};
+    struct packet note = {
+        .time = call->ended - 1,
+        .message = {
+            MESSAGE_TRANSFER_PART, settings.io_collector - 1,
+            .transfer = {call->part_bytes, 0, {call->transfer.files[0]}, call->transfer.kind}}};
     call->transfer.parts += send_note(&note, bpf_get_current_task_btf(), 0);
     call->part_bytes = 0;
     return 0;

@@ -172,6 +172,12 @@ __noinline __u64 walk_path(__u64 address, __u64 copies)
     return room->key | 1;
 }
 
+static __always_inline struct sock *socket_of(struct file *file)
+{
+    struct socket *socket = BPF_CORE_READ(file, private_data);
+    return BPF_CORE_READ(socket, sk);
+}
+
 static __always_inline void take_internet_peer(struct file_room *room, struct sock *socket)
 {
     room->address.family = room->description.family;
@@ -211,7 +217,7 @@ __noinline __u64 describe_socket(__u64 address, __u64 peer, __u64 peer_size)
     struct file_room *room = file_room();
     if (!room)
         return 0;
-    struct sock *socket = BPF_CORE_READ((struct socket *)BPF_CORE_READ(file, private_data), sk);
+    struct sock *socket = socket_of(file);
     struct file_description *description = &room->description;
     __builtin_memset(room->words, 0, sizeof(room->words));
     *description = (struct file_description){.kind = FILE_SOCKET};

@@ -97,7 +97,7 @@ __noinline int is_tcp_call(void)
 {
     struct io_call *call = current_call();
     struct file *file = call ? (struct file *)call->files[0] : NULL;
-    struct sock *socket = BPF_CORE_READ((struct socket *)BPF_CORE_READ(file, private_data), sk);
+    struct sock *socket = socket_of(file);
     __u16 protocol = BPF_CORE_READ(socket, sk_protocol);
     return BPF_CORE_READ(socket, sk_type) == SOCK_STREAM &&
            (protocol == IPPROTO_TCP || protocol == IPPROTO_MPTCP);
@@ -109,8 +109,7 @@ __noinline int is_tcp_call(void)
  */
 __noinline __u64 bytes_moved(__u64 kind, __u64 table, __u64 result)
 {
-    struct sum sum = {call_argument(table, kind == TRANSFER_COLLECT ? 3 : 1),
-                      word_size_of(table)};
+    struct sum sum = {call_argument(table, kind == TRANSFER_COLLECT ? 3 : 1), word_size_of(table)};
     if (kind == TRANSFER_COLLECT) {
         __sync_fetch_and_add(&losses.collected_requests, result);
         bpf_loop(result, add_completion, &sum, 0);
@@ -130,7 +129,8 @@ __noinline __u64 bytes_moved(__u64 kind, __u64 table, __u64 result)
     }
     if (!(flags & MSG_TRUNC))
         return result;
-    __u64 capacity = kind == TRANSFER_RECEIVE_MESSAGE ? message_capacity(sum.array, sum.word_size) : call_argument(table, 2);
+    __u64 capacity = kind == TRANSFER_RECEIVE_MESSAGE ? message_capacity(sum.array, sum.word_size)
+                                                      : call_argument(table, 2);
     return result < capacity ? result : capacity;
 }
 

@@ -151,13 +151,13 @@ enum { PF_KTHREAD = 0x200000, TASK_UNINTERRUPTIBLE = 2, TASK_DEAD = 0x80, TASK_N
 /* The lists of arguments hold the position of each in a byte, the first lowest. */
 #ifdef __TARGET_ARCH_x86
 enum { SAVED_RESULT = 10, SAVED_CALL = 15, PUSHED_BY_CALL = 8 };
-#define FUNCTION_ARGUMENTS 0x090b0c0d0eULL  /* rdi, rsi, rdx, rcx, r8 */
-#define CALL_ARGUMENTS 0x0809070c0d0eULL /* rdi, rsi, rdx, r10, r8, r9 */
+#define FUNCTION_ARGUMENTS 0x090b0c0d0eULL      /* rdi, rsi, rdx, rcx, r8 */
+#define CALL_ARGUMENTS 0x0809070c0d0eULL        /* rdi, rsi, rdx, r10, r8, r9 */
 #define CALL_ARGUMENTS_32_BIT 0x040e0d0c0b05ULL /* ebx, ecx, edx, esi, edi, ebp */
 #else
 enum { SAVED_RESULT = 0, SAVED_LINK = 30, SAVED_CALL = 35, PUSHED_BY_CALL = 0 };
 #define FUNCTION_ARGUMENTS 0x0403020100ULL /* x0 to x4 */
-#define CALL_ARGUMENTS 0x050403020122ULL       /* the kernel's copy of x0, and x1 to x5 */
+#define CALL_ARGUMENTS 0x050403020122ULL   /* the kernel's copy of x0, and x1 to x5 */
 #define CALL_ARGUMENTS_32_BIT CALL_ARGUMENTS
 #endif
 

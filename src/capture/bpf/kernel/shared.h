@@ -25,7 +25,7 @@ enum {
     MOST_LARGE_FRAMES = 3,
     MOST_GAPS = MOST_LARGE_FRAMES + 2,
     SITE_LIFETIME_BITS = 28, /* a site's key changes every 2^this nanoseconds */
-    KNOWN_FILE_BITS = 11, /* the programs remember having described 2^this files */
+    KNOWN_FILE_BITS = 11,    /* the programs remember having described 2^this files */
 };
 
 enum scope { SCOPE_TASKS, SCOPE_CGROUP, SCOPE_SYSTEM };
@@ -221,12 +221,13 @@ struct task_state {
 };
 
 enum packet_form {
-    PACKET_NOTE,      /* just the packet */
-    PACKET_SAMPLE,    /* struct sample_packet */
-    PACKET_ARGUMENTS, /* no message; a new program's command line follows the packet */
-    PACKET_RUNTIME,   /* no message; what a language runtime is to learn follows the packet */
-    PACKET_SNAPSHOT,  /* struct snapshot_packet */
-    PACKET_DESCRIPTION, /* what follows the packet is for the `describe` of the message's collector */
+    PACKET_NOTE,        /* just the packet */
+    PACKET_SAMPLE,      /* struct sample_packet */
+    PACKET_ARGUMENTS,   /* no message; a new program's command line follows the packet */
+    PACKET_RUNTIME,     /* no message; what a language runtime is to learn follows the packet */
+    PACKET_SNAPSHOT,    /* struct snapshot_packet */
+    PACKET_DESCRIPTION, /* what follows the packet is for the `describe` of the message's collector
+                         */
 };
 
 /* How every record in the ring starts. */
