@@ -142,6 +142,10 @@ class Manual(BenchScenario):
     def test_waiting(self):
         self.assertIn("on_timeout", self.follow("Find why it waits"))
 
+    def test_a_peak(self):
+        printed = self.follow("Find what filled the heap")
+        self.assertRegex(printed, r"heap: 4.00 MiB at the peak, at .*\n\n.*\n.* remember ")
+
     def test_a_leak(self):
         self.follow("Find a leak")
         leaks = self.folded(self.project / "leaks.wick")

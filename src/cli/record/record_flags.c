@@ -13,11 +13,11 @@ const struct option_group record_option_group = {
         {"cpu", 'C', "CPUS", "only these CPUs, such as 0,2-3", .repeatable = true},
         {"cgroup", 0, "PATH", "the processes of a cgroup, and of those below it"},
         {"record-event", 'e', "EVENT",
-         "what to record: cpu (the default), off-cpu, wall, lock, alloc, leaks, io, one of "
+         "what to record: cpu (the default), off-cpu, wall, lock, alloc, leaks, heap, io, one of "
          "perf's names such as cycles or page-faults, tracepoint:CATEGORY:NAME, kprobe:FUNCTION or "
          "uprobe:BINARY:SYMBOL",
-         .hints =
-             "cpu|off-cpu|wall|lock|alloc|leaks|io|cycles|instructions|cache-misses|page-faults",
+         .hints = "cpu|off-cpu|wall|lock|alloc|leaks|heap|io|cycles|instructions|cache-misses|page-"
+                  "faults",
          .repeatable = true},
         {"frequency", 'F', "HZ", "samples a second (default: 999; 99 for the whole system)",
          .alias = "freq"},
@@ -35,7 +35,7 @@ const struct option_group record_option_group = {
         {"window", 0, "TIME", "keep only the last TIME; SIGUSR1 saves a numbered copy"},
         {"trigger", 0, "EVENT", "stop when EVENT fires, keeping the window before it"},
         {"rotate", 0, "TIME", "start a new, numbered output file every TIME"},
-        {"alloc-interval", 0, "BYTES", "for alloc and leaks: the mean bytes between samples"},
+        {"alloc-interval", 0, "BYTES", "for alloc, leaks and heap: the mean bytes between samples"},
         {"command-lines", 0, NULL, "store whole command lines, which may hold secrets"},
         {"keep-root", 0, NULL, "under sudo, run the command as root rather than as you"},
         {0},

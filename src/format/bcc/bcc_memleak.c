@@ -93,7 +93,7 @@ static struct error *read_memleak(struct printed_stack *stack, struct span line)
     struct memleak self = {stack};
     stack->lines.expected = "memleak prints \"N bytes in N allocations from stack\", then frames";
     TRY(printed_stack_event(stack, "leaks", UNIT_BYTES, &self.bytes_event));
-    TRY(printed_stack_event(stack, "leaks-count", UNIT_EVENTS, &self.count_event));
+    TRY(printed_stack_event(stack, "leaks-count", UNIT_BLOCKS, &self.count_event));
     do
         TRY(take_line(&self, line));
     while (line_next(&stack->lines, &line));
