@@ -49,7 +49,7 @@ class Bcc(PrintedScenario):
         text = (TEXT / "memleak.txt").read_text()
         self.assertEqual(text.count("Top 10 stacks"), 2)
         self.assertEqual(self.events(text),
-                         [("leaks", "bytes", 2100), ("leaks-count", "events", 18)])
+                         [("leaks", "bytes", 2100), ("leaks-count", "blocks", 18)])
         self.assertEqual(self.events(text + "[23:59:59] Top 10 stacks with outstanding "
                                             "allocations:\n")[0][2], 0)
         self.assertIn("only its top 3",
