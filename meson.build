@@ -70,6 +70,25 @@ foreach asset : run_command(list_files, 'src/*/assets/*', check: true).stdout().
     command: [embed, '@INPUT@', '@OUTPUT@'])
 endforeach
 
+# The library that wick preloads into a command. It is linked to no C library, so that any loads it,
+# and built the same way whatever the options: it relies on calls that the optimiser makes jumps.
+preload_layout = files('src/capture/preload/library/layout.ld')
+preload = custom_target('wick-heap.so', output: 'wick-heap.so',
+  input: run_command(list_files, 'src/capture/preload/library/*.c', 'src/capture/preload/loadable.c',
+    check: true).stdout().split(),
+  depend_files: [preload_layout, run_command(list_files, 'src/capture/preload/library/*.h',
+    check: true).stdout().split(), 'src/capture/preload/bare.h', 'src/capture/preload/channel.h',
+    'src/capture/preload/loadable.h'],
+  command: [cc.cmd_array(), '-std=gnu17', '-O2', '-Wall', '-Wextra', '-Wshadow',
+    '-Wno-missing-field-initializers', '-D_GNU_SOURCE', '-U_FORTIFY_SOURCE', '-ffreestanding',
+    '-fno-stack-protector', '-fasynchronous-unwind-tables', '-fvisibility=hidden', '-fPIC',
+    host_machine.cpu_family() == 'aarch64' ? ['-mno-outline-atomics'] : [],
+    '-I', '@CURRENT_SOURCE_DIR@/src', '-shared', '-nostdlib', '-fuse-ld=bfd', '-T', preload_layout,
+    '-Wl,-z,now,-z,norelro,-z,initfirst,-z,noexecstack,--hash-style=gnu,--build-id,-e,run_keeper',
+    '@INPUT@', '-o', '@OUTPUT@'])
+generated += custom_target('wick-heap.so.inc', input: preload, output: '@PLAINNAME@.inc',
+  command: [embed, '@INPUT@', '@OUTPUT@'])
+
 engine_sources = []
 foreach folder : ['base', 'machine', 'model', 'object', 'unwind', 'symbol', 'runtime', 'ingest', 'capture', 'query',
                   'format', 'render', 'engine']

@@ -111,17 +111,27 @@ static struct error *check_without_programs(const struct capture *capture,
                                             const struct error *refusal)
 {
     for_each_collector (collector, &capture->collectors) {
-        if (collector->type->needs_bpf && refusal)
+        const char *when = collector->type->needs_bpf ? "" : collector->needs_bpf_for;
+        if (when && refusal)
             return error_because(refusal->cause,
                                  error_create(refusal->code,
-                                              "no permission or support to record %s: %s",
-                                              collector->name, refusal->message));
-        if (collector->type->needs_bpf)
+                                              "no permission or support to record %s%s: %s",
+                                              collector->name, when, refusal->message));
+        if (when)
             return error_because(
                 CAUSE_PERF_CHOSEN,
-                error_create(ERROR_USAGE, "%s needs the eBPF back end", collector->name));
+                error_create(ERROR_USAGE, "%s%s needs the eBPF back end", collector->name, when));
     }
     return NULL;
+}
+
+/* False if the back end only follows the tasks, and every stack comes by another way. */
+static bool takes_stacks(const struct capture *capture)
+{
+    for_each_collector (collector, &capture->collectors)
+        if (!collector->type->read)
+            return true;
+    return false;
 }
 
 static struct error *open_backend(struct capture *capture)
@@ -146,7 +156,7 @@ static struct error *open_backend(struct capture *capture)
     }
     TRY(reserve_descriptors(DESCRIPTORS_TO_RUN));
     TRY(backend->type->open_drain(backend));
-    if (refusal)
+    if (refusal && takes_stacks(capture))
         reporter_notice(options->reporter,
                         "%s, so this uses the perf_event back end, which misses %s"
                         "the roots of stacks deeper than %u KB%s (see `wick doctor`)",

@@ -21,6 +21,7 @@ enum { UNMERGED_ROWS = 100000 };
 #define MERGED_STRETCH (10 * MILLISECOND)
 
 struct collector;
+struct dispatch;
 
 /* A message, with where it happened. The ids last until the profile is next compacted. */
 struct occurrence {
@@ -45,6 +46,11 @@ struct event_type {
 
     /* Sees each mapping, name, fork and exit as soon as it is read. */
     struct error *(*observe)(struct collector *collector, const struct record *record);
+    /*
+     * Dispatches messages that come by a way of its own. The records of tasks have been observed up
+     * to the time KNOWN, and none of those that were just read has been handled.
+     */
+    struct error *(*read)(struct collector *collector, struct dispatch *dispatch, uint64_t known);
     /* May change one of its samples before it is unwound. */
     struct error *(*adjust)(struct collector *collector, const struct message *message,
                             struct sample_record *sample);
@@ -77,6 +83,8 @@ struct collector {
     struct recording *recording;
     struct program_plan *plan;
     struct backend *backend;
+    /* Not NULL: it needs eBPF this time, though its type need not. These words follow its name. */
+    const char *needs_bpf_for;
 
     struct perf_event_attr attr; /* of the timer or counter that it samples, if it has one */
     bool timer, trigger;

@@ -114,6 +114,7 @@ struct allocation_message {
     __u64 weight; /* the bytes of this call, and of the unsampled ones that it stands for */
     __u64 size, alignment; /* of this call; the alignment is 0 if it gave none */
     __u8 awaits_return;    /* MESSAGE_GRANTED or MESSAGE_REFUSED follows */
+    __u32 series;          /* see holdings_allocate in capture/memory/holdings.h */
     __u64 address;         /* if it has returned already, and its block can be followed */
 };
 

@@ -93,6 +93,11 @@ static struct error *open_object(struct mapped_file *file, const struct record *
     const struct ingest_options *options = file->set->options;
     if (file->stamp == STAMP_OVERWRITTEN)
         return error_create(ERROR_INPUT, "%s was overwritten before it could be read", file->path);
+    if (file->set->own_object && file->inode == file->set->own_inode &&
+        is_shared_memory(file->path)) {
+        file->object = object_retain(file->set->own_object);
+        return NULL;
+    }
     if (string_equal(file->path, VDSO_PATH)) {
         cleanup(object_destroy_pointer) struct object *vdso = NULL;
         error_destroy(object_open_vdso(&vdso));
@@ -231,6 +236,7 @@ void file_set_deinit(struct file_set *set)
     for (size_t i = 0; i < ARRAY_SIZE(set->recent); i++)
         mapped_file_release(set->recent[i]);
     map_deinit(&set->files);
+    object_destroy(set->own_object);
 }
 
 static enum frame_kind kind_of(const struct mapped_file *file)

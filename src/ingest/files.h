@@ -33,6 +33,9 @@ struct file_set {
     /* The files that were last asked for stay open, since a program is often run again. */
     struct mapped_file *recent[64];
     size_t next_recent;
+    /* See ingest_add_own_file. */
+    struct object *own_object;
+    uint64_t own_inode;
 };
 
 void file_set_deinit(struct file_set *set);

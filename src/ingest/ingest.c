@@ -24,6 +24,7 @@ struct ingest {
     struct stack_builder stacks;
     uint64_t last_space_version, next_look;
     uint64_t last_jit_map_time; /* of the newest mapping of JIT code that was queued */
+    bool maps_polled_runtime;
 };
 
 struct error *ingest_create(struct profile *profile, const struct ingest_options *options,
@@ -243,9 +244,23 @@ struct error *ingest_push(struct ingest *ingest, const struct record *record)
     if (!maps_user_code(record))
         return NULL;
     TRY(open_mapped_file(ingest, record, &item->file));
+    const struct runtime_file *runtime = item->file ? item->file->runtime : NULL;
+    ingest->maps_polled_runtime = runtime && runtime->supported && runtime->type->poll;
     if (!item->file || item->file->runtime)
         ingest->last_jit_map_time = MAX(ingest->last_jit_map_time, record->time);
     return NULL;
+}
+
+bool ingest_maps_polled_runtime(const struct ingest *ingest)
+{
+    return ingest->maps_polled_runtime;
+}
+
+struct error *ingest_add_own_file(struct ingest *ingest, uint64_t inode, const void *bytes,
+                                  size_t size)
+{
+    ingest->files.own_inode = inode;
+    return object_from_memory(bytes, size, "wick's library", &ingest->files.own_object);
 }
 
 bool ingest_awaits_jit(const struct ingest *ingest, uint64_t time)

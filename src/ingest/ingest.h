@@ -79,6 +79,11 @@ must_check struct error *ingest_handle(struct ingest *ingest, const struct recor
  * snapshot lasts until the next call of any function here.
  */
 must_check struct error *ingest_poll_runtime(struct ingest *ingest, struct record *record);
+/* Whether the mapping that was pushed last is of a runtime that ingest_poll_runtime would read. */
+bool ingest_maps_polled_runtime(const struct ingest *ingest);
+/* A file that wick has made in memory. Other processes may map it, but no path leads to it. */
+must_check struct error *ingest_add_own_file(struct ingest *ingest, uint64_t inode,
+                                             const void *bytes, size_t size);
 /* Whether JIT code was mapped after TIME. Its process must be looked at before it has gone. */
 bool ingest_awaits_jit(const struct ingest *ingest, uint64_t time);
 /* Whether a thread of the process has yet to exit, by the records that have been handled. */

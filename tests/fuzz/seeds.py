@@ -8,6 +8,7 @@ import lzma
 import os
 import shutil
 import struct
+from pathlib import Path
 
 import perf_file as pf
 import python_images
@@ -157,6 +158,17 @@ def system_text(_):
             b"commit " + b"0123456789" * 4 + b"\n:Subject\ncommit 12\n:\n"]
 
 
+def heap_channel(_):
+    def entry(kind, flags=0, rest=b""):
+        return struct.pack("<IBBHIIQQ", 32 + len(rest), kind, flags, 0, 7, 7, 1, 4096) + rest
+
+    block = struct.pack("<QQIIQQ", 100, 0, 4, 64, 0x401000, 0x7ffd0000).ljust(224, b"\1")
+    entries = entry(2, 0, block) + entry(3) + entry(1) + entry(2, 3, block)
+    program = Path("/bin/true").read_bytes()[:4096]
+    return [struct.pack("<II", tail, len(entries)) + entries
+            for tail in (0, 2**32 - 256)] + [program, b"#! /bin/sh -e\n"]
+
+
 def terminal(_):
     printable = bytes(range(0x20, 0x7f)).replace(b"q", b"").replace(b"/", b"")
     typed = [b"\x1b[A\x1bOB\x1b[1;2C\x1b[5~\x1b[Z\r\t\x7f\x1b", b"/ma.n|\xc3\xa9\rnN",
@@ -191,6 +203,7 @@ SEEDS = {
     "demangle": demangle,
     "elf_names": elf_names,
     "firefox": lambda _: fixtures("firefox/*") + exported("firefox"),
+    "heap_channel": heap_channel,
     "jfr": lambda _: fixtures("jfr/*"),
     "json_profiles": lambda _: fixtures("speedscope/*", "cpuprofile/*") + exported("speedscope"),
     "machine_code": machine_code,

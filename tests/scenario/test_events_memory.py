@@ -1,4 +1,4 @@
-"""alloc and leaks, on a program that says what it allocated."""
+"""alloc and leaks by the probes, on a program that says what it allocated."""
 
 import json
 import platform
@@ -6,12 +6,12 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from events import OWN_NEW, EventChecks, printed_amounts, under
+from events import OWN_NEW, ByProbes, EventChecks, printed_amounts, under
 from harness import (PROGRAMS, WICK, Scenario, build_with, cached_build, compile_program, need,
                      need_root, optimised_only, slow, wait_until)
 
 
-class Memory(EventChecks, Scenario):
+class Memory(ByProbes, EventChecks, Scenario):
     def setUp(self):
         need_root()
         super().setUp()
@@ -205,7 +205,7 @@ class Memory(EventChecks, Scenario):
         self.assert_problem(self.info("profile.wick"), "no symbol for malloc")
 
 
-class Allocators(EventChecks, Scenario):
+class Allocators(ByProbes, EventChecks, Scenario):
     """Few enough calls for each to be taken, so the amounts are exact."""
 
     def setUp(self):
@@ -329,7 +329,7 @@ class Allocators(EventChecks, Scenario):
         self.assert_problem(self.info("profile.wick"), "1 of the requests asked for over")
 
 
-class UnseenMemory(EventChecks, Scenario):
+class UnseenMemory(ByProbes, EventChecks, Scenario):
     def setUp(self):
         need_root()
         super().setUp()

@@ -148,7 +148,7 @@ class Privileges(Scenario):
         self.assertIn("use --backend perf", self.command(*no_bpf, "bpf", "true", status=125).stderr)
         self.command(*no_bpf, "perf", "true")
         for wrong, remedy, right in (
-                (["--backend", "perf"], "leave out --backend perf", []),
+                (["--backend", "perf", "-e", "io"], "leave out --backend perf", ["-e", "io"]),
                 (["--alloc-interval", "2GiB"], "lower --alloc-interval",
                  ["--alloc-interval", "1GiB"])):
             self.assertIn(remedy, self.wick("record", "-e", "alloc", *wrong, "true",

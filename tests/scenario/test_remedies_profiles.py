@@ -43,7 +43,7 @@ class WithEbpf(Following):
         self.assertGreater(share_of(stacks, having("spin")), 0.8)
 
     def test_allocations_that_come_too_fast_get_a_longer_interval(self):
-        command = [*STALLING, compile_program("known_growth.c"), "deep"]
+        command = ["--backend", "bpf", *STALLING, compile_program("known_growth.c"), "deep"]
         self.wick("record", "-e", "alloc", *command)
         self.assertEqual(self.fixes("faster than wick read"), ["raise --alloc-interval"])
         self.assertEqual(self.fixes("grew"), [])

@@ -24,6 +24,21 @@ def on_cpu(stacks):
     return {stack: weight for stack, weight in stacks.items() if not set(stack) & set(WAITS)}
 
 
+class ByProbes:
+    """For a Scenario: its recordings of memory use the probes, and not the preloaded library."""
+
+    @staticmethod
+    def with_probes(command):
+        at = command.index("record") + 1 if "record" in command else None
+        return command if at is None else (*command[:at], "--backend", "bpf", *command[at:])
+
+    def command(self, *command, **options):
+        return super().command(*self.with_probes(command), **options)
+
+    def spawn(self, *command, **options):
+        return super().spawn(*self.with_probes(command), **options)
+
+
 class EventChecks:
     """For a Scenario."""
 

@@ -5,7 +5,7 @@
  */
 #include "base/cause.h"
 #include "capture/backend.h"
-#include "capture/event/alloc_feeder.h"
+#include "capture/event/alloc_choice.h"
 #include "capture/event/registry.h"
 #include "capture/memory/growth.h"
 #include "capture/memory/holdings.h"
@@ -32,12 +32,13 @@ enum {
 struct call {
     struct sample row;
     uint64_t blocks;
+    uint32_t series; /* see holdings_allocate */
 };
 
 struct allocations {
     struct collector *collector;
-    const struct alloc_feeder *feeder;
-    void *feeder_state;
+    struct feeder_choice choice;
+    struct feeder feeder; /* that was chosen, from `open` on */
     struct alloc_needs needs;
     /* Calls that have not returned: handles by tid, and the calls by handle. */
     struct map open_calls;
@@ -60,12 +61,6 @@ static bool matches(const char *name)
     return find_event(name) < ARRAY_SIZE(events);
 }
 
-static const struct alloc_feeder *choose_feeder(const struct collector *collector)
-{
-    (void)collector;
-    return &probe_feeder;
-}
-
 static struct error *create_allocations(struct collector *collector)
 {
     uint64_t interval = collector->recording->options->alloc_interval;
@@ -78,8 +73,7 @@ static struct error *create_allocations(struct collector *collector)
     TRY_ALLOC(self);
     self->collector = collector;
     self->needs.interval = interval;
-    self->feeder = choose_feeder(collector);
-    TRY_ALLOC(self->feeder_state = calloc(1, self->feeder->size));
+    TRY(feeder_choice_init(&self->choice, collector));
     return holdings_init(&self->holdings, collector->recording->profile);
 }
 
@@ -98,7 +92,7 @@ static struct error *add(struct collector *collector, const char *name)
     TRY(add_event(collector, find_event(name)));
     self->needs.frees |= find_event(name) >= LEAKED;
     self->needs.inherited_frees |= find_event(name) >= HELD;
-    return self->feeder->plan(self->feeder_state, collector, &self->needs);
+    return feeder_choice_plan(&self->choice, collector, &self->needs);
 }
 
 /* A diff judges the noise of an event by the coarsest sampling behind it. */
@@ -114,10 +108,10 @@ static void raise_periods(struct collector *collector, enum measure measure, uin
 static void adapt_interval(struct allocations *self)
 {
     size_t doublings = MIN(self->holdings.pool.count / BLOCKS_PER_DOUBLING, MOST_DOUBLINGS);
-    uint64_t interval = (self->needs.interval ?: self->feeder->default_interval) << doublings;
+    uint64_t interval = (self->needs.interval ?: self->feeder.type->default_interval) << doublings;
     if (interval == self->interval)
         return;
-    self->feeder->set_interval(self->feeder_state, self->interval = interval);
+    self->feeder.type->set_interval(self->feeder.state, self->interval = interval);
     raise_periods(self->collector, MEASURE_BYTES, interval);
 }
 
@@ -132,7 +126,8 @@ static struct error *open_allocations(struct collector *collector)
     self->holdings.keeps_curves = collector_event(collector, HELD);
     for (size_t measure = 0; measure < MEASURE_COUNT; measure++)
         self->holdings.curves[measure].event = collector->accounts[HELD + measure].event;
-    TRY(self->feeder->open(self->feeder_state, collector));
+    TRY(feeder_choice_open(&self->choice, collector));
+    self->feeder = self->choice.chosen;
     adapt_interval(self);
     return NULL;
 }
@@ -142,8 +137,8 @@ static struct error *observe(struct collector *collector, const struct record *r
 {
     struct allocations *self = collector->state;
     struct recording *recording = collector->recording;
-    if (self->feeder->observe)
-        TRY(self->feeder->observe(self->feeder_state, record));
+    if (self->feeder.type->observe)
+        TRY(self->feeder.type->observe(self->feeder.state, record));
     struct message message = {MESSAGE_TASK_EXITED, collector->index};
     if (record->type == RECORD_NAME && record->name.exec) {
         message.type = MESSAGE_EXECUTED;
@@ -157,6 +152,13 @@ static struct error *observe(struct collector *collector, const struct record *r
     struct record note = {RECORD_NOTE, record->time,           record->pid,
                           record->tid, .attachment = &message, .attachment_size = sizeof(message)};
     return self->needs.frees && record->pid ? ingest_push(recording->ingest, &note) : NULL;
+}
+
+static struct error *read_feeder(struct collector *collector, struct dispatch *dispatch,
+                                 uint64_t known)
+{
+    const struct feeder *feeder = &((struct allocations *)collector->state)->feeder;
+    return feeder->type->read ? feeder->type->read(feeder->state, dispatch, known) : NULL;
 }
 
 /* The call has succeeded at TIME. ADDRESS is 0 if its block can't be followed. */
@@ -173,7 +175,7 @@ static struct error *count_call(struct allocations *self, struct call call, uint
     raise_periods(self->collector, MEASURE_BLOCKS, call.blocks);
     call.row.time = time;
     return address && self->needs.frees
-               ? holdings_allocate(&self->holdings, pid, address, &call.row, amounts)
+               ? holdings_allocate(&self->holdings, pid, address, &call.row, amounts, call.series)
                : NULL;
 }
 
@@ -209,7 +211,8 @@ static struct error *begin_call(struct allocations *self, const struct occurrenc
     TRY(count_call(self, unreturned, 0, 0, 0));
     uint64_t held = holdings_bytes(&self->holdings, occurrence->pid);
     TRY(growth_take_allocation(&self->growth, occurrence, self->needs.frees ? &held : NULL));
-    struct call call = {row_of(occurrence, allocation->weight), blocks_behind(self, allocation)};
+    struct call call = {row_of(occurrence, allocation->weight), blocks_behind(self, allocation),
+                        allocation->series};
     if (!allocation->awaits_return)
         return count_call(self, call, occurrence->pid, allocation->address, occurrence->time);
     uint32_t handle = 0;
@@ -261,8 +264,8 @@ static struct error *update_holdings(struct allocations *self)
     if (!recording->finished) {
         TRY(holdings_sweep(holdings, recording->time, recording_now(recording)));
         vector_for_each (block, &holdings->abandoned)
-            if (self->feeder->forget_block)
-                self->feeder->forget_block(self->feeder_state, block->pid, block->address);
+            if (self->feeder.type->forget_block)
+                self->feeder.type->forget_block(self->feeder.state, block->pid, block->address);
         vector_deinit(&holdings->abandoned);
     }
     TRY(holdings_advance(holdings, recording->time));
@@ -296,15 +299,13 @@ static struct error *update(struct collector *collector, bool present)
                     events[self->holdings.keeps_leaks ? LEAKED : HELD].name);
     TRY(growth_report(&self->growth, collector, self->interval, self->needs.frees));
     TRY(update_holdings(self));
-    return self->feeder->update(self->feeder_state);
+    return self->feeder.type->update(self->feeder.state);
 }
 
 static void destroy(struct collector *collector)
 {
     struct allocations *self = collector->state;
-    if (self->feeder_state)
-        self->feeder->deinit(self->feeder_state);
-    free(self->feeder_state);
+    feeder_choice_deinit(&self->choice);
     growth_deinit(&self->growth);
     map_deinit(&self->open_calls);
     vector_deinit(&self->calls);
@@ -315,10 +316,10 @@ static void destroy(struct collector *collector)
 const struct event_type alloc_events = {
     .matches = matches,
     .shared = true,
-    .needs_bpf = true,
     .add = add,
     .open = open_allocations,
     .observe = observe,
+    .read = read_feeder,
     .handle = handle,
     .update = update,
     .destroy = destroy,

@@ -24,8 +24,9 @@ struct alloc_feeder {
     struct error *(*open)(void *state, struct collector *collector);
     /* After `open`, and whenever the number of blocks that are held calls for another. */
     void (*set_interval)(void *state, uint64_t interval);
-    /* As an event type's. May be NULL. */
+    /* These two are as an event type's. They may be NULL. */
     struct error *(*observe)(void *state, const struct record *record);
+    struct error *(*read)(void *state, struct dispatch *dispatch, uint64_t known);
     /* A process has ended without freeing this sampled block. May be NULL. */
     void (*forget_block)(void *state, uint32_t pid, uint64_t address);
     /* The profile is about to be read, so its problems should be set. */
@@ -33,4 +34,10 @@ struct alloc_feeder {
     void (*deinit)(void *state);
 };
 
-extern const struct alloc_feeder probe_feeder;
+extern const struct alloc_feeder probe_feeder, preload_feeder;
+
+/*
+ * Readies a STATE of preload_feeder for `plan`, or says why the command can't have the library.
+ * *SUITS is false if it can, but the probes would see more.
+ */
+must_check struct error *preload_examine(void *state, struct collector *collector, bool *suits);

@@ -10,6 +10,8 @@ struct block {
     uint64_t amounts[MEASURE_COUNT]; /* of all the blocks that it stands for */
     uint64_t time;                   /* of its allocation */
     uint32_t origin;
+    uint32_t series : 31;
+    bool counts_alone : 1; /* in the curves, and not yet for the blocks that it stands for */
 };
 
 /* Where the blocks of all tables are kept. A zeroed one is empty; set `origins`. */

@@ -6,6 +6,7 @@
 /* A child stays if it lives this long without exec, allocates this much, or outlives its parent. */
 #define STAYING_TIME (250 * MILLISECOND)
 enum { STAYING_BYTES = 1 << 20 };
+enum { MOST_SERIES = 1 << 16, SERIES_MASK = INT32_MAX };
 
 struct process_heap {
     uint32_t pid, parent_pid;
@@ -14,7 +15,8 @@ struct process_heap {
     uint64_t forked_at; /* the blocks from before are inherited; 0 if there are none */
     uint32_t heir;      /* an origin, whose thread the inherited blocks count for */
     bool waiting;
-    uint64_t gone_at; /* when it was first found to have ended */
+    struct map latest; /* the address of the last block of each series */
+    uint64_t gone_at;  /* when it was first found to have ended */
     /* Of its earlier programs. The present one may have blocks at the same addresses. */
     abandoned_blocks abandoned;
 };
@@ -39,6 +41,7 @@ static void destroy_process(struct holdings *holdings, struct process_heap *proc
     block_table_destroy(&holdings->pool, process->table);
     origins_release(&holdings->origins, process->heir);
     vector_deinit(&process->abandoned);
+    map_deinit(&process->latest);
     free(process);
 }
 
@@ -88,9 +91,10 @@ static struct error *change_curves(const struct visit *visit, const struct block
     if (inherited)
         TRY(origins_take(origins, origins->handles.stacks.items[origin],
                          origins->handles.threads.items[visit->process->heir], &origin));
+    uint64_t share = block->counts_alone ? block->amounts[MEASURE_BLOCKS] : 1;
     for (size_t measure = 0; measure < MEASURE_COUNT; measure++)
         TRY(curve_writer_change(&holdings->curves[measure], origin,
-                                block->amounts[measure] * (uint64_t)sign, visit->time));
+                                block->amounts[measure] / share * (uint64_t)sign, visit->time));
     if (inherited)
         origins_release(origins, origin);
     return NULL;
@@ -144,8 +148,35 @@ struct error *holdings_advance(struct holdings *holdings, uint64_t time)
     return NULL;
 }
 
+/* Makes BLOCK the last of its series. If the one before is still held, both count in full. */
+static struct error *continue_series(const struct visit *visit, uint64_t address,
+                                     struct block *block)
+{
+    struct process_heap *process = visit->process;
+    struct block_pool *pool = &visit->holdings->pool;
+    /* Those of threads that have ended would pile up. */
+    if (process->latest.count >= MOST_SERIES)
+        map_deinit(&process->latest);
+    uint64_t *latest = map_insert(&process->latest, block->series);
+    TRY_ALLOC(latest);
+    uint64_t previous = *latest;
+    *latest = address;
+    const struct block *found =
+        previous && previous != address ? block_table_find(pool, process->table, previous) : NULL;
+    bool overlaps = found && found->series == block->series;
+    block->counts_alone = !overlaps && block->amounts[MEASURE_BLOCKS] > 1;
+    if (!overlaps || !found->counts_alone)
+        return NULL;
+    struct block whole = *found;
+    TRY(change_curves(visit, &whole, -1));
+    whole.counts_alone = false;
+    TRY(change_curves(visit, &whole, 1));
+    return block_table_set(pool, &process->table, previous, &whole);
+}
+
 struct error *holdings_allocate(struct holdings *holdings, uint32_t pid, uint64_t address,
-                                const struct sample *row, const uint64_t amounts[MEASURE_COUNT])
+                                const struct sample *row, const uint64_t amounts[MEASURE_COUNT],
+                                uint32_t series)
 {
     struct process_heap *process = find_process(holdings, pid);
     if (!process)
@@ -156,7 +187,10 @@ struct error *holdings_allocate(struct holdings *holdings, uint32_t pid, uint64_
     if (old)
         TRY(count_block(&visit, old, -1));
     struct block block = {{amounts[MEASURE_BYTES], amounts[MEASURE_BLOCKS]},
-                          MAX(row->time, process->forked_at)};
+                          MAX(row->time, process->forked_at),
+                          .series = series & SERIES_MASK};
+    if (series && holdings->keeps_curves)
+        TRY(continue_series(&visit, address, &block));
     TRY(origins_take(&holdings->origins, row->stack, row->thread, &block.origin));
     TRY(block_table_set(&holdings->pool, &process->table, address, &block));
     origins_release(&holdings->origins, block.origin);

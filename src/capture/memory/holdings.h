@@ -36,10 +36,15 @@ struct holdings {
 must_check struct error *holdings_init(struct holdings *holdings, struct profile *profile);
 void holdings_deinit(struct holdings *holdings);
 
-/* ROW has the block's time, stack and thread. */
+/*
+ * ROW has the block's time, stack and thread. SERIES is 0, or the same for the samples that one
+ * thread draws from one size class, which may each stand for very many calls. A loop that allocates
+ * and frees would then seem to hold all those blocks at once. So such a sample counts in the curves
+ * only for itself, until it is held together with the one before or after it in its series.
+ */
 must_check struct error *holdings_allocate(struct holdings *holdings, uint32_t pid,
                                            uint64_t address, const struct sample *row,
-                                           const uint64_t amounts[MEASURE_COUNT]);
+                                           const uint64_t amounts[MEASURE_COUNT], uint32_t series);
 must_check struct error *holdings_free(struct holdings *holdings, uint32_t pid, uint64_t address,
                                        uint64_t time);
 /* THREAD is the child's row in the profile. */

@@ -281,8 +281,13 @@ struct error *perf_session_read(struct perf_session *session)
         session->next_scaling = clock_now() + SCALING_WINDOW;
         scale_shared_counters(session);
     }
+    uint64_t known = recording_now(session->recording);
     TRY(drain_take(session->drain, &session->batch));
-    return read_task_records(session);
+    TRY(read_task_records(session));
+    for_each_collector (collector, session->dispatch->collectors)
+        if (collector->type->read)
+            TRY(collector->type->read(collector, session->dispatch, known));
+    return NULL;
 }
 
 struct error *perf_session_update(struct perf_session *session, uint64_t counted,

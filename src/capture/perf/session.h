@@ -54,7 +54,7 @@ void perf_session_start(struct perf_session *session);
 must_check struct error *perf_session_catch_up(struct perf_session *session, size_t round,
                                                bool *more);
 
-/* Fills `batch`, and dispatches its task records. */
+/* Fills `batch`, and dispatches its task records, and what the collectors read themselves. */
 must_check struct error *perf_session_read(struct perf_session *session);
 /* Counts a decoded record that tells of losses or throttling. Gives whether it was one. */
 bool perf_session_count(struct perf_session *session, const struct perf_record *decoded);

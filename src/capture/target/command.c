@@ -3,12 +3,14 @@
 #include "base/cause.h"
 #include "base/clock.h"
 #include "base/os/environment.h"
+#include "base/os/file.h"
 #include "base/os/login.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -108,8 +110,28 @@ static bool redirect_streams(const struct capture_options *options)
     return true;
 }
 
+/* Waits to be released, and sets the variables that come with that. ENVIRONMENT has room. */
+static bool await_release(int channel, char **environment)
+{
+    size_t size;
+    if (recv(channel, &size, sizeof(size), MSG_WAITALL) != sizeof(size))
+        return false;
+    if (!size)
+        return true;
+    char *text = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (text == MAP_FAILED || recv(channel, text, size, MSG_WAITALL) != (ssize_t)size)
+        return false;
+    for (char *variable = text; variable < text + size; variable += strlen(variable) + 1) {
+        char **slot = environment;
+        while (*slot && strncmp(*slot, variable, strcspn(variable, "=") + 1) != 0)
+            slot++;
+        *slot = variable;
+    }
+    return true;
+}
+
 static _Noreturn void run_child(const struct capture_options *options, const struct login *login,
-                                const char *path, char *const *environment, const sigset_t *mask,
+                                const char *path, char **environment, const sigset_t *mask,
                                 int channel)
 {
     for (int number = 1; number < NSIG; number++) {
@@ -124,8 +146,8 @@ static _Noreturn void run_child(const struct capture_options *options, const str
                           setgid(user->gid) != 0 || setuid(user->uid) != 0))
         fail_in_child(channel, STEP_USER);
     struct child_report ready = {STEP_READY, 0};
-    char released;
-    if (send(channel, &ready, sizeof(ready), MSG_NOSIGNAL) < 0 || read(channel, &released, 1) != 1)
+    if (send(channel, &ready, sizeof(ready), MSG_NOSIGNAL) < 0 ||
+        !await_release(channel, environment))
         _exit(127);
     sigprocmask(SIG_SETMASK, mask, NULL);
     execvpe(path, (char *const *)options->command, environment);
@@ -169,6 +191,7 @@ struct error *child_fork(const struct capture_options *options, struct child *ch
     cleanup_vector variable_list environment = {0};
     TRY(command_environment(login.variables, login.variables[0] ? ARRAY_SIZE(login.variables) : 0,
                             &environment));
+    TRY_ALLOC(vector_resize(&environment, environment.count + MOST_LATE_VARIABLES));
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return error_from_errno(errno, "cannot start %s", child->name);
@@ -193,9 +216,21 @@ struct error *child_fork(const struct capture_options *options, struct child *ch
     return receive_report(child);
 }
 
+void child_set_variable(struct child *child, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&child->variables, format, arguments);
+    va_end(arguments);
+    buffer_append_byte(&child->variables, '\0');
+}
+
 struct error *child_release(struct child *child)
 {
-    send(child->channel, "", 1, MSG_NOSIGNAL);
+    const struct buffer *variables = &child->variables;
+    TRY(buffer_check(variables));
+    if (!write_all(child->channel, &variables->length, sizeof(variables->length)))
+        write_all(child->channel, variables->data, variables->length);
     struct error *error = receive_report(child);
     close_pointer(&child->channel);
     return error;
@@ -252,4 +287,5 @@ void child_deinit(struct child *child)
     close_pointer(&child->pidfd);
     close_pointer(&child->channel);
     free(child->path);
+    buffer_deinit(&child->variables);
 }

@@ -1,0 +1,2 @@
+/* The library changes its own symbols: see `withdraw` in symbols.c. */
+SECTIONS { .dynsym : { *(.dynsym) } } INSERT AFTER .data;
