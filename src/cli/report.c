@@ -5,6 +5,7 @@
 #include "cli/view_flags.h"
 #include "query/table/functions.h"
 #include "query/table/waiting.h"
+#include "render/file_list.h"
 #include "render/label.h"
 #include "render/lock_table.h"
 
@@ -128,6 +129,15 @@ static void append_heading(const struct view *view, const char *summary, struct 
     }
 }
 
+/* Those that only some events have. */
+static struct error *append_tables(const struct view *view, const struct view_options *options,
+                                   size_t limit, bool json, struct buffer *text)
+{
+    if (options->group == GROUP_FILE)
+        TRY(append_file_list(view, limit, json, text));
+    return append_lock_table(view, limit, json, text);
+}
+
 struct error *print_report(const struct profile *profile, const struct view_options *options,
                            const struct report_style *style)
 {
@@ -151,11 +161,11 @@ struct error *print_report(const struct profile *profile, const struct view_opti
     rows.count = MIN(rows.count, limit);
     if (style->json) {
         append_json(table, &rows, buffer_string(&summary), style, &text);
-        TRY(append_lock_table(view, limit, true, &text));
+        TRY(append_tables(view, options, limit, true, &text));
         buffer_append_string(&text, "}\n");
     } else {
         append_heading(view, buffer_string(&summary), &text);
-        TRY(append_lock_table(view, limit, false, &text));
+        TRY(append_tables(view, options, limit, false, &text));
         if (rows.count) {
             append_rows(table, &rows, style->rows, &text);
             append_hot_paths(view->tree, style->depth ?: DEFAULT_DEPTH, &text);

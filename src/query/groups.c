@@ -96,7 +96,7 @@ static uint32_t make_label_root(struct groups *groups, uint32_t set)
         return groups->extend(groups->context, 0,
                               label_text(profile, set, LABEL_LOCK) ?: "[no lock]");
     uint32_t root =
-        groups->extend(groups->context, 0, label_text(profile, set, LABEL_FILE) ?: "[no file]");
+        groups->extend(groups->context, 0, label_text(profile, set, LABEL_FILE) ?: NO_FILE_NAME);
     const char *operation = label_text(profile, set, LABEL_OPERATION);
     if (!operation)
         return root;

@@ -4,6 +4,8 @@
 #include "model/profile.h"
 #include "query/options.h"
 
+#define NO_FILE_NAME "[no file]"
+
 /* Adds one frame below PARENT, and gives an id for the result, such as a node. */
 typedef uint32_t group_extender(void *context, uint32_t parent, const char *name);
 

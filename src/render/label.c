@@ -120,9 +120,11 @@ static bool belongs_to_name_before(const char *rest, bool after_lambda)
     return is_turbofish(rest) || *rest == '{' || (after_lambda && starts_with(rest, "operator()"));
 }
 
-/* What follows NAME's first namespace, package or class; or NULL if it has none. */
+/* What follows NAME's first namespace, package, class or folder; or NULL if it has none. */
 static const char *after_namespace(const char *name)
 {
+    if (*name == '/' && name[strcspn(name + 1, "/ ") + 1] == '/')
+        return strchr(name + 1, '/');
     size_t depth = 0;
     bool dotted = true; /* after a space or a colon, dots and slashes belong to a file's name */
     for (const char *at = name; *at; at++) {

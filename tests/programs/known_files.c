@@ -4,6 +4,7 @@
  *
  *     known_files files|sockets|ipv6|lists|mounts
  *     known_files storm CALLS     writes to four files in turn, from one stack
+ *     known_files datagrams CALLS sends to a socket of its own, and receives
  *     known_files many FILES      a few bytes to each, and then much to two late files
  */
 #define _GNU_SOURCE
@@ -299,6 +300,15 @@ static void storm(long calls)
         CHECK(pwrite(fds[i % 4], data, 1 << 2 * (i % 4), 0));
 }
 
+static void datagram_storm(long calls)
+{
+    struct end end = bound(AF_INET, SOCK_DGRAM), from = end;
+    for (long i = 0; i < calls / 2; i++) {
+        CHECK(sendto(end.fd, data, 10, 0, &end.any, end.size));
+        CHECK(recvfrom(end.fd, data, 10, 0, &from.any, &from.size));
+    }
+}
+
 /* One file under ever new names is the quickest way to have many. */
 static void many(long count)
 {
@@ -337,6 +347,8 @@ int main(int count, char **words)
         request_lists();
     } else if (!strcmp(words[1], "mounts")) {
         mounts();
+    } else if (!strcmp(words[1], "datagrams")) {
+        datagram_storm(atol(words[2]));
     } else {
         (strcmp(words[1], "storm") ? many : storm)(atol(words[2]));
     }

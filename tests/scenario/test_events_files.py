@@ -1,5 +1,6 @@
 """--group file: the file, pipe or socket of each call of io and io-time."""
 
+import json
 import os
 import socket
 import subprocess
@@ -128,6 +129,16 @@ class Uses(Recording, ViewerScenario):
         terminal = self.view("profile.wick")
         terminal.keys("g")
         terminal.expect("by file", f"{self.here}/d", "[write]")
+
+    def test_the_report_lists_files(self):
+        expected = printed_by_file(self.record_known("files"))
+        report = ("report", "profile.wick", "--group", "file")
+        whole = json.loads(self.wick(*report, "--json").stdout)
+        rows = {row["name"]: row for row in whole["files"]}
+        self.assertEqual({key: rows[key[0]][key[1]] for key in expected if expected[key]},
+                         dict(+expected))
+        self.assertEqual(sum(row["total"] for row in rows.values()), whole["total"])
+        self.assertRegex(self.wick(*report).stdout, f"53 B +308 B +- +{self.here}/first\n")
 
     def test_a_profile_without_names_says_so(self):
         said = self.wick("report", FIXTURES / "wick/version-1.wick", "--group", "file", status=None)

@@ -34,6 +34,8 @@ TEST(labels_keep_the_function_s_own_name)
     assert_label("parse_expression.isra.0", 12, false, "parse_expre…");
     assert_label("liblzma.so.5+0x15a20", 12, false, "liblzma.so.…");
     assert_label("load (/usr/lib/json/decoder.py:12)", 12, false, "load (/usr/…");
+    assert_label("/var/lib/shop/orders.db", 16, false, "…/shop/orders.db");
+    assert_label("/var/lib/shop/orders.db", 8, false, "/orders…");
     assert_label("日本語の名前", 6, false, "日本…");
     assert_label("a\x1b[2Jé", 20, true, "a?[2J?");
 }

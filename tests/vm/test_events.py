@@ -2,6 +2,7 @@
 
 import guest
 from events import OWN_NEW, EventChecks, on_cpu, printed_amounts, under
+from files import FileChecks, by_file
 from harness import weight_of
 
 CHECKOUT = "uprobe:known_calls:shop::checkout"
@@ -9,12 +10,13 @@ SECOND = 10**9
 
 
 @guest.in_guests()
-class Events(EventChecks, guest.GuestScenario):
+class Events(EventChecks, FileChecks, guest.GuestScenario):
     @classmethod
     def files(cls):
         failing = guest.guest_program(cls.architecture, "failed_allocations.cc", *OWN_NEW)
         return [failing, *(guest.guest_program(cls.architecture, source) for source in (
-            "known_waits.c", "known_calls.cc", "known_allocations.cc", "on_terminal.c"))]
+            "known_waits.c", "known_calls.cc", "known_allocations.cc", "on_terminal.c",
+            "known_files.c"))]
 
     def record(self, arguments, backend="bpf"):
         self.recorded = self.sh(f"wick record --backend {backend} {arguments}")
@@ -36,6 +38,24 @@ class Events(EventChecks, guest.GuestScenario):
         self.assertGreater(under(wall, "on_lock", "[woken by holder]"), 0)
         self.assertGreater(under(on_cpu(wall), "computing"), 0.25 * SECOND)
         self.assertNotIn("bpf_", str([stack for stack in wall if "[sleeping]" in stack]))
+
+    def files_of(self, event):
+        return self.guest_folded(f"--group file --weight value --event {event} profile.wick")
+
+    def test_files_and_sockets(self):
+        self.record("-e io -- sh -c 'ip link set lo up; cd $(mktemp -d); "
+                    "for part in files sockets ipv6 lists mounts; do known_files $part || exit; done'")
+        self.assert_files(self.recorded.stdout, self.files_of("io"), self.files_of("io-time"))
+
+    def test_files_of_a_container(self):
+        cgroup = f"docker-{64 * 'e'}.scope"
+        self.make_cgroup(cgroup)
+        self.record(f"-e io -- sh -c 'echo $$ >/sys/fs/cgroup/{cgroup}/cgroup.procs; "
+                    "cd $(mktemp -d); exec known_files mounts'")
+        moved = by_file(self.files_of("io"))
+        self.assertEqual(moved[f"/bound/a (in docker-{12 * 'e'})", "write"], 803)
+        self.assertEqual([size for (name, _), size in moved.items() if name.endswith("/outer")],
+                         [804])
 
     def test_storm_of_switches(self):
         wall = self.record("-e wall -F 99 known_waits storm 15000")

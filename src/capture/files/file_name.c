@@ -35,7 +35,8 @@ static void append_unlisted(struct buffer *name, const struct file_description *
     size_t length = strnlen(text_of(file), file->text_size);
     if (file->file_system == ANON_INODE_FS_MAGIC)
         buffer_append_string(name, "anon_inode:");
-    if (file->file_system == PIPEFS_MAGIC || !length)
+    /* A file that was opened by its handle has the name "/". */
+    if (file->file_system == PIPEFS_MAGIC || length <= 1)
         buffer_printf(name, "%s:[%llu]", file->file_system == PIPEFS_MAGIC ? "pipe" : "inode",
                       file->inode);
     else

@@ -112,10 +112,12 @@ function withoutTrait(name) {
 }
 
 /**
- * What follows the first namespace, package or class, or "".
+ * What follows the first namespace, package, class or folder, or "".
  * @param {string} name
  */
 function afterNamespace(name) {
+    if (/^\/[^/ ]*\//.test(name))
+        return name.slice(name.indexOf("/", 1));
     const member = /^(?!(cold|constprop|isra|llvm|lto_priv|part|so|js|py|rb|abi0)\b)[A-Za-z_(]/;
     let depth = 0, dotted = true;
     for (let at = 0; at < name.length; at++) {

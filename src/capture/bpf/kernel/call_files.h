@@ -17,10 +17,24 @@ static __always_inline struct io_call *current_call(void)
     return state ? &state->call : NULL;
 }
 
+/* For file_of_descriptor. The table may move whenever the thread waits. */
+static __always_inline void note_descriptors(struct task_struct *task, struct io_call *call)
+{
+    struct fdtable *table = task->files->fdt;
+    call->descriptors = (__u64)table->fd;
+    call->descriptor_count = table->max_fds;
+}
+
+/* Its struct file, or 0. */
+static __always_inline __u64 file_of_descriptor(const struct io_call *call, __u32 fd)
+{
+    return fd < call->descriptor_count ? kernel_word(call->descriptors + fd * sizeof(__u64)) : 0;
+}
+
 static long take_mapped_file(struct task_struct *task, struct vm_area_struct *mapping, __u64 *file)
 {
     (void)task;
-    *file = (__u64)BPF_CORE_READ(mapping, vm_file);
+    *file = MEMBER(as_number(mapping), vm_area_struct, vm_file);
     return 0;
 }
 
@@ -40,20 +54,22 @@ static __always_inline __u32 sender_size(__u64 kind, __u64 table)
     return user_word(call_argument(table, 1), HEADER_ADDRESS_SIZE, word_size_of(table));
 }
 
-static __always_inline void look_up_files(struct io_call *call)
+static __always_inline void look_up_files(struct task_struct *task, struct io_call *call)
 {
+    note_file_offsets();
+    note_descriptors(task, call);
     __u64 kind = call->kind, table = call->table, first = call_argument(table, 0);
     call->files[0] = call->files[1] = 0;
     if (kind == TRANSFER_SYNC_MAPPING) {
         call->files[0] = file_of_mapping(first);
     } else if (kind == TRANSFER_SENDFILE) {
-        call->files[0] = file_of_descriptor(call_argument(table, 1));
-        call->files[1] = file_of_descriptor(first);
+        call->files[0] = file_of_descriptor(call, call_argument(table, 1));
+        call->files[1] = file_of_descriptor(call, first);
     } else if (kind < FIRST_TRANSFER_WITHOUT_DESCRIPTOR) {
-        call->files[0] = file_of_descriptor(first);
+        call->files[0] = file_of_descriptor(call, first);
     }
     if (kind == TRANSFER_SPLICE)
-        call->files[1] = file_of_descriptor(call_argument(table, 2));
+        call->files[1] = file_of_descriptor(call, call_argument(table, 2));
     if (kind >= TRANSFER_RECEIVE_FROM && kind <= TRANSFER_RECEIVE_MESSAGES)
         call->sender_room = sender_size(kind, table);
 }
@@ -135,7 +151,8 @@ static long take_request(__u32 index, struct items *items)
                  : opcode == OPCODE_WRITE || opcode == OPCODE_WRITEV ? TRANSFER_WRITE
                  : opcode == OPCODE_POLL                             ? TRANSFER_NONE
                                                                      : TRANSFER_SYNC;
-    __u64 key = file_key(file_of_descriptor(word >> 32), 0, 0);
+    struct io_call *call = current_call();
+    __u64 key = call ? file_key(file_of_descriptor(call, word >> 32), 0, 0) : 0;
     add_item(index, key, kind, bytes > 0 && opcode != OPCODE_POLL ? bytes : 0);
     return 0;
 }
@@ -157,6 +174,10 @@ static __always_inline void name_files(struct io_call *call, __s64 result)
 {
     struct transfer_message *transfer = &call->transfer;
     __u64 kind = call->kind, table = call->table;
+    prepare_file_keys(call->ended);
+    /* Such a call may not have held its files. */
+    if (result == -EBADF)
+        call->files[0] = call->files[1] = 0;
     transfer->kind = kind;
     transfer->parts = call->part_bytes = transfer->files[1] = 0;
     if (result > 0 && (kind == TRANSFER_SEND_MESSAGES || kind == TRANSFER_RECEIVE_MESSAGES ||
@@ -174,8 +195,7 @@ static __always_inline void name_files(struct io_call *call, __s64 result)
         if (call->files[1])
             transfer->files[1] = file_key(call->files[1], 0, 0);
     }
-    if (kind == TRANSFER_VMSPLICE) {
-        struct file *pipe = (struct file *)call->files[0];
-        transfer->kind = BPF_CORE_READ(pipe, f_mode) & FMODE_WRITE ? TRANSFER_WRITE : TRANSFER_READ;
-    }
+    if (kind == TRANSFER_VMSPLICE && call->files[0])
+        transfer->kind =
+            MEMBER(call->files[0], file, f_mode) & FMODE_WRITE ? TRANSFER_WRITE : TRANSFER_READ;
 }

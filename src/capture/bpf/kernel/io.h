@@ -24,7 +24,7 @@ static __always_inline void begin_call(struct task_struct *task, struct io_call 
         call->kind = settings.transfers[CALLS_SOCKETCALL][operation];
     }
     if (call->kind)
-        look_up_files(call);
+        look_up_files(task, call);
 }
 
 SEC("raw_tp/sys_enter")
@@ -96,10 +96,9 @@ static long add_completion(__u32 index, void *context)
 __noinline int is_tcp_call(void)
 {
     struct io_call *call = current_call();
-    struct file *file = call ? (struct file *)call->files[0] : NULL;
-    struct sock *socket = socket_of(file);
-    __u16 protocol = BPF_CORE_READ(socket, sk_protocol);
-    return BPF_CORE_READ(socket, sk_type) == SOCK_STREAM &&
+    __u64 socket = call ? socket_of(call->files[0]) : 0;
+    __u16 protocol = MEMBER(socket, sock, sk_protocol);
+    return (__u16)MEMBER(socket, sock, sk_type) == SOCK_STREAM &&
            (protocol == IPPROTO_TCP || protocol == IPPROTO_MPTCP);
 }
 
@@ -190,8 +189,11 @@ int on_return(__u64 *arguments)
     struct task_state *state = recorded_state(task);
     if (state && !state->has_called && on_chosen_cpu())
         catch_up(task, state);
-    if (state && state->call.started)
-        measure_call((__s64)arguments[1]);
+    if (!state || !state->call.started)
+        return 0;
+    if (state->call.kind == TRANSFER_SUBMIT || state->call.kind == TRANSFER_COLLECT)
+        note_descriptors(task, &state->call);
+    measure_call((__s64)arguments[1]);
     return 0;
 }
 

@@ -188,6 +188,7 @@ struct allocator_call {
 struct io_call {
     __u64 started, ended; /* the first is 0 between calls; the second, until it is to be sent */
     __u64 files[2];       /* each a struct file */
+    __u64 descriptors, descriptor_count; /* the kernel's array of those */
     __u64 part_bytes;
     __u32 sender_room; /* for the address that a receiving call gives */
     __u8 kind, table;  /* enum transfer; and which numbering */
