@@ -36,9 +36,12 @@ static bool has_state(const struct profile *profile)
     return false;
 }
 
-static uint64_t last_time_of(const struct event *event)
+/* An excerpt states no end. */
+static uint64_t end_of(const struct profile *profile)
 {
-    return event->count ? event->times[event->count - 1] : 0;
+    uint64_t first, last;
+    profile_time_span(profile, &first, &last);
+    return profile->end_time ?: last;
 }
 
 /*
@@ -50,15 +53,17 @@ static void keep_later_state(struct profile *one, struct profile *other)
     if (!profile_recording_date(one) ||
         profile_recording_date(one) != profile_recording_date(other))
         return;
-    struct profile *earlier = one->end_time <= other->end_time ? one : other;
+    struct profile *earlier = end_of(one) <= end_of(other) ? one : other;
     const struct profile *later = earlier == one ? other : one;
+    uint64_t first_time, last_time;
+    profile_time_span(earlier, &first_time, &last_time);
     vector_for_each (event, &earlier->events) {
         ptrdiff_t index = profile_find_event(later, event->name);
         const struct event *sequel = index < 0 ? NULL : &later->events.items[index];
         if (sequel && event->flags & EVENT_GAUGE)
             event_clear(event);
         else if (sequel && event->flags & EVENT_CURVE && sequel->count &&
-                 sequel->times[0] <= MAX(earlier->end_time, last_time_of(event) + 1))
+                 sequel->times[0] <= last_time + 1)
             earlier->out_of_memory |= !curve_end_at(event, sequel->times[0]);
     }
 }

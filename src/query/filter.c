@@ -238,13 +238,15 @@ static void note_left_out(struct profile *copy, const struct event *gauge)
     profile_set_problem(copy, "gauge left out", what, remedy_for(CAUSE_NO_TIMES));
 }
 
-/* A range that starts later than its recording has a later date. */
+/* A range that starts later than its recording has a later date, and is a part of that one. */
 static void move_date(struct profile *copy, uint64_t from_time)
 {
     uint64_t date = profile_start_date(copy);
     if (!date || !copy->start_time || from_time <= copy->start_time)
         return;
     char text[24];
+    snprintf(text, sizeof(text), "%" PRIu64, profile_recording_date(copy));
+    profile_set_attribute(copy, ATTRIBUTE_RECORDING_STARTED, text);
     snprintf(text, sizeof(text), "%" PRIu64, date + (from_time - copy->start_time));
     profile_set_attribute(copy, ATTRIBUTE_STARTED, text);
 }

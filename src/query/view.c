@@ -194,6 +194,9 @@ static struct error *find_sample_nodes(struct view *view, const struct view_opti
                                                       .samples = event->count};
     TRY(selection_init(&builder.selection, profile, options));
     TRY(selection_check_event(&builder.selection, event));
+    for (size_t i = 0; builder.selection.hidden_frames && i < profile->frames.count; i++)
+        view->hides_waits |=
+            builder.selection.hidden_frames[i] && profile->frames.items[i].kind == FRAME_WAIT;
     TRY(groups_init(&builder.groups, profile, options->group, add_group, &builder));
     TRY(stack_memo_init(&builder.memos[0], profile, add_location, &builder));
     if (builder.selection.script_stacks)
@@ -250,7 +253,7 @@ static struct error *find_waits(struct view *view)
     bool any = false;
     vector_for_each (function, &tree->functions)
         any |= function->kind == FRAME_WAIT;
-    if (!any)
+    if (!any || view->hides_waits)
         return NULL;
     TRY_ALLOC(view->node_waits = calloc(tree->nodes.count, sizeof(*view->node_waits)));
     TRY_ALLOC(tree->waiting = tree_new_column(tree));

@@ -22,6 +22,7 @@ struct view {
     uint64_t first_time; /* of the profile: where `from` and `to` count from */
     uint64_t last_time;
     struct curve_reader curve; /* zeroed unless the event is a curve */
+    bool hides_waits;          /* a filter drops the frames that tell waiting from running */
     uint8_t *node_waits;       /* by node: whether stacks that end there are off the CPU; or NULL */
     bool wakers;               /* as in its options */
 };

@@ -190,7 +190,8 @@ def plain_blocks(stream):
 
 
 def wick_file(_):
-    streams = [plain_blocks(stream) for stream in exported("wick")]
+    streams = [plain_blocks(stream) for stream in [*exported("wick"),
+                                                   *fixtures("wick/version-2.wick")]]
     end, reset, clear = b"\1\0\0", b"\2\0\0", b"\x0b\1\0\0"
     return [*streams, streams[0][:-len(end)] + clear + reset + streams[0]]
 

@@ -27,6 +27,11 @@ class FirstVersion(Scenario):
                             "--annotate"),
                 parse_folded(self.PATH.with_suffix(f".{event}.folded").read_text()))
 
+    def test_with_the_reasons_for_waiting_hidden_no_share_of_waiting_is_claimed(self):
+        report = ("report", self.PATH, "--event", "off-cpu")
+        self.assertIn("of the waiting is", self.wick(*report).stdout)
+        self.assertNotIn("of the waiting is", self.wick(*report, "--hide", r"^\[sleeping").stdout)
+
     def test_its_times_threads_and_cpus(self):
         stages = (self.PATH, "--focus", "^(parse|emit)$", "--hide", "^_|main")
         self.assertEqual(self.folded(*stages, "--to", "100ms", "--group", "thread"),

@@ -249,8 +249,8 @@ TEST(unknown_blocks_are_skipped_and_newer_versions_refused)
     assert_ok(import_bytes(output.buffer.data, output.buffer.length, &read));
     assert_false(read->truncated);
 
-    output.buffer.data[WICK_MAGIC_SIZE] = 2;
-    output.buffer.data[WICK_MAGIC_SIZE + 4] = ~2;
+    output.buffer.data[WICK_MAGIC_SIZE] = WICK_FILE_VERSION + 1;
+    output.buffer.data[WICK_MAGIC_SIZE + 4] = ~(WICK_FILE_VERSION + 1);
     assert_error(import_bytes(output.buffer.data, output.buffer.length, &newer),
                  "use a newer wick");
 }

@@ -66,7 +66,8 @@ struct error *describe_view_waiting(const struct view *view, struct buffer *line
     uint64_t waiting = tree->waiting ? tree->waiting[0] : 0;
     uint64_t running = tree->total[0] - waiting;
     bool is_wall = string_equal(view->event->name, "wall");
-    if ((!waiting && !is_wall) || !tree->total[0] || string_equal(view->event->name, "lock"))
+    if ((!waiting && !is_wall) || !tree->total[0] || view->hides_waits ||
+        string_equal(view->event->name, "lock"))
         return NULL;
     /* An off-cpu event has no running time of its own, but knows the whole target's. */
     if (!is_wall && tree->total[0] == view->event->total && !view->event->expired)

@@ -41,6 +41,8 @@ static void deinit(void *state)
 
 static const char *obstacle(const struct viewer *viewer)
 {
+    if (viewer->scene->view && viewer->scene->event->flags & EVENT_CURVE)
+        return "this event is what was held, not what ran, so it makes no flame chart";
     return viewer_obstacle(viewer, VIEW_HEAT);
 }
 

@@ -31,8 +31,6 @@ static const char *obstacle(const struct viewer *viewer)
         return "a comparison of two profiles has no timeline";
     if (viewer->scene->event->flags & EVENT_GAUGE)
         return "this event is the state at one moment, so it has no timeline";
-    if (viewer->scene->event->flags & EVENT_CURVE)
-        return "this event is what was held, and the timeline above the graph draws it";
     return viewer->scene->timed ? NULL : "these samples have no times";
 }
 
