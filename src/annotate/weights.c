@@ -46,9 +46,11 @@ struct error *weigher_init(struct weigher *weigher, const struct view *view)
     TRY_ALLOC(weigher->weights && weigher->ends);
     uint64_t weight;
     for (size_t i = view->slice.begin; i < view->slice.end; i++) {
-        uint32_t stack = view->event->stacks[i];
+        uint32_t stack = view_waker(view, i) ?: view->event->stacks[i];
         if (!view_weighs(view, i, &weight) || !weight)
             continue;
+        if (view_waker(view, i))
+            weigher->weights[view->event->stacks[i]] += weight;
         if (!weigher->weights[stack])
             weigher->ends[stack] =
                 find_end(view->profile, stack, tree_function(view->tree, view->sample_nodes[i]));
@@ -186,11 +188,10 @@ static struct error *add_call(struct tally *tally, const struct profile *profile
 
 /* NEAREST gives, by stack, the longest part of it whose last frame but one is the function's. */
 static struct error *add_stack(struct tally *tally, const struct weigher *weigher,
-                               const uint32_t *nearest, uint32_t stack)
+                               const uint32_t *nearest, uint32_t stack, uint64_t weight)
 {
     const struct profile *profile = weigher->view->profile;
     const struct stack *stacks = profile->stacks.items;
-    uint64_t weight = weigher->weights[stack];
     uint32_t end = weigher->ends[stack] ?: stack, own = tally->rows[stacks[end].location];
     tally->weights->total += own || nearest[end] ? weight : 0;
     if (own && weigher->ends[stack]) {
@@ -206,22 +207,39 @@ static struct error *add_stack(struct tally *tally, const struct weigher *weighe
     return NULL;
 }
 
+/* A sample counts once, though the function be in its waker's stack and in its own. */
+static void prefer_wakers(const struct tally *tally, const struct view *view,
+                          const uint32_t *nearest, uint64_t *by_stack)
+{
+    uint64_t weight;
+    for (size_t i = view->slice.begin; view->wakers && i < view->slice.end; i++) {
+        uint32_t waker = view_waker(view, i);
+        if ((nearest[waker] || tally->rows[view->profile->stacks.items[waker].location]) &&
+            view_weighs(view, i, &weight))
+            by_stack[view->event->stacks[i]] -= weight;
+    }
+}
+
 struct error *weigher_weigh(const struct weigher *weigher, struct function_key key,
                             struct function_weights *weights)
 {
     const struct profile *profile = weigher->view->profile;
     cleanup(tally_deinit) struct tally tally = {weights};
     cleanup_free uint32_t *nearest = calloc(profile->stacks.count, sizeof(*nearest));
-    TRY_ALLOC(nearest);
+    cleanup_free uint64_t *by_stack = calloc(profile->stacks.count, sizeof(*by_stack));
+    TRY_ALLOC(nearest && by_stack);
     weights->locations.count = weights->self = weights->total = 0;
     TRY(add_rows(&tally, profile, key));
     for (uint32_t stack = 1; stack < profile->stacks.count; stack++) {
         uint32_t parent = profile->stacks.items[stack].parent;
         nearest[stack] =
             tally.rows[profile->stacks.items[parent].location] ? stack : nearest[parent];
-        if (weigher->weights[stack])
-            TRY(add_stack(&tally, weigher, nearest, stack));
+        by_stack[stack] = weigher->weights[stack];
     }
+    prefer_wakers(&tally, weigher->view, nearest, by_stack);
+    for (uint32_t stack = 1; stack < profile->stacks.count; stack++)
+        if (by_stack[stack])
+            TRY(add_stack(&tally, weigher, nearest, stack, by_stack[stack]));
     size_t kept = 0;
     vector_for_each (row, &weights->locations)
         if (row->self || row->calls)

@@ -68,7 +68,7 @@ static const char *const words[CAUSE_COUNT] = {
                        "--no-build-tools",
     [CAUSE_NO_TASK_IDS] = "use --only-comm in place of --only-pid and --only-tid",
     [CAUSE_NO_KERNEL_MARKS] = "leave out -U and -K",
-    [CAUSE_NO_WAKERS] = "leave out --wakers, or record -e lock, off-cpu or wall with sudo",
+    [CAUSE_NO_WAKERS] = "leave out --wakers, or record -e lock, off-cpu or wall with eBPF",
 
     [CAUSE_PARTLY_FOLDED] = "--input-format folded reads the lines that end in a number",
     [CAUSE_UNKNOWN_ENDING] = "use one of those endings, or name a format with -f",

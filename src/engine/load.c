@@ -3,6 +3,7 @@
 #include "format/import.h"
 #include "model/copy.h"
 #include "model/curve.h"
+#include "model/wakers.h"
 
 static struct error *load_one(const char *path, const struct load_options *options,
                               struct profile **result)
@@ -13,6 +14,7 @@ static struct error *load_one(const char *path, const struct load_options *optio
     TRY(input_open(path, &(struct input_options){.reporter = options->reporter}, &input));
     TRY(import_run(&(struct import){input, profile, &options->symbols, options->reporter},
                    options->importer));
+    TRY(profile_spread_wakers(profile));
     *result = TAKE(profile);
     return NULL;
 }
@@ -114,6 +116,7 @@ struct error *load_profiles(const char *const *paths, size_t count,
             TRY(merge_waiting(&waiting, paths, merged));
     }
     TRY(merge_waiting(&waiting, paths, merged));
+    TRY(profile_spread_wakers(merged));
     *result = TAKE(merged);
     return NULL;
 }

@@ -1,5 +1,6 @@
 /* Copying a profile whole, table by table. */
 #include "model/copy.h"
+#include "model/wakers.h"
 
 #define COPY_VECTOR(to, from)                                                                      \
     (vector_reserve(to, (from)->count + 1) &&                                                      \
@@ -80,6 +81,7 @@ struct error *profile_snapshot(const struct profile *profile, struct profile **r
         TRY(copier_event(&copier, i, &index));
         TRY_ALLOC(snapshot_samples(&copy->events.items[index], &profile->events.items[i]));
     }
+    TRY(profile_spread_wakers(copy));
     *result = TAKE(copy);
     return NULL;
 }

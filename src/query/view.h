@@ -80,6 +80,12 @@ static inline bool view_weighs(const struct view *view, size_t index, uint64_t *
     return true;
 }
 
+/* The stack that stands above the sample's own, or 0. */
+static inline uint32_t view_waker(const struct view *view, size_t sample)
+{
+    return view->wakers ? event_waker(view->event, sample) : 0;
+}
+
 /* The weight of a whole sample, whatever the slice. */
 static inline uint64_t view_sample_weight(const struct view *view, size_t sample)
 {

@@ -53,7 +53,7 @@ static void await_sleep(atomic_int *tid)
 struct contest {
     const char *name;
     void *lock;
-    void (*hold)(struct contest *), (*take)(struct contest *);
+    void (*take)(struct contest *);
     int milliseconds;
     pthread_t thread;
     atomic_int tid;
@@ -94,14 +94,16 @@ static void print(const struct contest *contest)
            contest->lock);
 }
 
-static void run(struct contest contest, long rounds)
-{
-    while (rounds--) {
-        contest.hold(&contest);
-        pthread_join(contest.thread, NULL);
-    }
-    print(&contest);
-}
+/* A macro, so that the holder is called directly. The rest is a contest's first members. */
+#define RUN(rounds, hold, ...)                                                                     \
+    do {                                                                                           \
+        struct contest contest = {__VA_ARGS__};                                                    \
+        for (long round = 0; round < (rounds); round++) {                                          \
+            hold(&contest);                                                                        \
+            pthread_join(contest.thread, NULL);                                                    \
+        }                                                                                          \
+        print(&contest);                                                                           \
+    } while (0)
 
 static struct timespec far_off(void)
 {
@@ -142,8 +144,8 @@ static pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
 
 static void two(void)
 {
-    run((struct contest){"queue_lock", &queue_lock, hold_mutex, take_mutex, 50}, count);
-    run((struct contest){"table_lock", &table_lock, hold_to_write, take_to_read, 30}, count);
+    RUN(count, hold_mutex, "queue_lock", &queue_lock, take_mutex, 50);
+    RUN(count, hold_to_write, "table_lock", &table_lock, take_to_read, 30);
 }
 
 static void kinds(void)
@@ -162,15 +164,13 @@ static void kinds(void)
         if (i == 5)
             pthread_mutexattr_setprotocol(&how, PTHREAD_PRIO_INHERIT);
         pthread_mutex_init(&mutexes[i], &how);
-        run((struct contest){names[i], &mutexes[i], hold_mutex, i == 1 ? take_in_time : take_mutex,
-                             (int)count},
-            1);
+        RUN(1, hold_mutex, names[i], &mutexes[i], i == 1 ? take_in_time : take_mutex, (int)count);
     }
     int length = (int)count;
-    run((struct contest){"reader", &rwlocks[0], hold_to_write, take_to_read, length}, 1);
-    run((struct contest){"writer", &rwlocks[1], hold_to_write, take_to_write, length}, 1);
-    run((struct contest){"after_reader", &rwlocks[2], hold_to_read, take_to_write, length}, 1);
-    run((struct contest){"timed_reader", &rwlocks[3], hold_to_write, read_in_time, length}, 1);
+    RUN(1, hold_to_write, "reader", &rwlocks[0], take_to_read, length);
+    RUN(1, hold_to_write, "writer", &rwlocks[1], take_to_write, length);
+    RUN(1, hold_to_read, "after_reader", &rwlocks[2], take_to_write, length);
+    RUN(1, hold_to_write, "timed_reader", &rwlocks[3], read_in_time, length);
 }
 
 static sem_t semaphore;
@@ -330,7 +330,7 @@ static KEPT void hold_and_wake(struct contest *contest)
 
 static void barging(void)
 {
-    run((struct contest){"queue_lock", &queue_lock, hold_and_wake, take_mutex, (int)count}, 1);
+    RUN(1, hold_and_wake, "queue_lock", &queue_lock, take_mutex, (int)count);
 }
 
 static KEPT void hold_in_secret(pthread_mutex_t *mutex, atomic_int *tid)
@@ -344,7 +344,8 @@ static KEPT void hold_in_secret(pthread_mutex_t *mutex, atomic_int *tid)
     NO_TAIL_CALL();
 }
 
-/* The parent holds a lock that its child waits for. It prints the child's pid, and awaits a byte. */
+/* The parent holds a lock that its child waits for. It prints the child's pid, and awaits a byte.
+ */
 static void shared(void)
 {
     struct {
@@ -407,9 +408,9 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } modes[] = {{"two", two},         {"kinds", kinds},           {"idle", idle},
-                 {"retake", retake},   {"deadlock", deadlock},     {"storm", storm},
-                 {"barging", barging}, {"shared", shared},         {"free", free_lock},
+    } modes[] = {{"two", two},         {"kinds", kinds},       {"idle", idle},
+                 {"retake", retake},   {"deadlock", deadlock}, {"storm", storm},
+                 {"barging", barging}, {"shared", shared},     {"free", free_lock},
                  {"turns", alternate}};
     count = argc > 2 ? atol(argv[2]) : 0;
     for (size_t i = 0; argc > 1 && i < sizeof(modes) / sizeof(*modes); i++)

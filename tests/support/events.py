@@ -1,5 +1,7 @@
 """Reading what the programs known_waits, known_allocations and known_calls did, for any machine."""
 
+from collections import namedtuple
+
 from harness import weight_of
 
 WAITS = ("[sleeping]", "[disk wait]", "[uninterruptible sleep]", "[waiting for a CPU]")
@@ -13,6 +15,15 @@ LOOPING_ENTRIES = {"loop": 10, "two_ways": 10, "two_returns": 10, "split": 10, "
 def printed_amounts(output, column=1):
     """{function: amount}, from the lines that a program printed about itself."""
     return {words[0]: int(words[column]) for words in map(str.split, output.splitlines())}
+
+
+PrintedLock = namedtuple("PrintedLock", "total count longest address")
+
+
+def printed_locks(output):
+    """{name: PrintedLock}, from the lines of known_locks."""
+    return {words[0]: PrintedLock(*map(int, words[1:4]), words[4])
+            for words in map(str.split, output.splitlines())}
 
 
 def under(stacks, *frames):
@@ -37,6 +48,21 @@ class ByProbes:
 
     def spawn(self, *command, **options):
         return super().spawn(*self.with_probes(command), **options)
+
+
+class LockChecks:
+    """For a Scenario with EventChecks."""
+
+    def assert_locks(self, seen, printed, by_address=False, tolerance=0.05):
+        """SEEN is the report's locks by name. Threads may meet by chance at others, briefly."""
+        names = {lock.address if by_address else name: lock for name, lock in printed.items()}
+        for name, lock in names.items():
+            self.assertIn(name, seen)
+            self.assert_near(seen[name]["total"], lock.total, tolerance, name)
+            self.assert_near(seen[name]["longest"], lock.longest, 4 * tolerance, name)
+            self.assertEqual(seen[name]["count"], lock.count, name)
+        self.assertEqual([lock for name, lock in seen.items()
+                          if name not in names and lock["longest"] > 18 * 10**6], [])
 
 
 class EventChecks:

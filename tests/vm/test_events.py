@@ -1,7 +1,9 @@
 """Every event on every kernel; and what only a guest may do: kprobes, and the whole system."""
 
+import json
+
 import guest
-from events import OWN_NEW, EventChecks, on_cpu, printed_amounts, under
+from events import OWN_NEW, EventChecks, on_cpu, printed_amounts, printed_locks, under
 from files import FileChecks, by_file
 from harness import weight_of
 
@@ -14,9 +16,10 @@ class Events(EventChecks, FileChecks, guest.GuestScenario):
     @classmethod
     def files(cls):
         failing = guest.guest_program(cls.architecture, "failed_allocations.cc", *OWN_NEW)
-        return [failing, *(guest.guest_program(cls.architecture, source) for source in (
+        bare = guest.guest_program(cls.architecture, "known_locks.c", "-s", name="bare_locks")
+        return [failing, bare, *(guest.guest_program(cls.architecture, source) for source in (
             "known_waits.c", "known_calls.cc", "known_allocations.cc", "on_terminal.c",
-            "known_files.c"))]
+            "known_files.c", "known_locks.c"))]
 
     def record(self, arguments, backend="bpf"):
         self.recorded = self.sh(f"wick record --backend {backend} {arguments}")
@@ -56,6 +59,16 @@ class Events(EventChecks, FileChecks, guest.GuestScenario):
         self.assertEqual(moved[f"/bound/a (in docker-{12 * 'e'})", "write"], 803)
         self.assertEqual([size for (name, _), size in moved.items() if name.endswith("/outer")],
                          [804])
+
+    def test_locks_with_and_without_symbols(self):
+        self.record("-e lock sh -c 'known_locks two 1; bare_locks kinds 100; bare_locks idle 30'")
+        report = json.loads(self.wick("report", "--json", self.fetch("profile.wick")).stdout)
+        seen = {lock["name"]: lock for lock in report["locks"]}
+        printed = printed_locks(self.recorded.stdout)
+        self.assertEqual(seen["queue_lock"]["released_by"], "hold_mutex")
+        self.assertEqual(seen["table_lock"]["released_by"], "hold_to_write")
+        expected = {name if name.endswith("_lock") else lock.address for name, lock in printed.items()}
+        self.assertEqual({name for name, lock in seen.items() if lock["total"] > SECOND / 50}, expected)
 
     def test_storm_of_switches(self):
         wall = self.record("-e wall -F 99 known_waits storm 15000")

@@ -33,7 +33,7 @@ class BareMachine(guest.GuestScenario):
         self.assertIn("on_counter", programs)
         pid = self.start("spinner 600000")
         loaded = set()
-        for events in (["wall", "heap", "io"],
+        for events in (["wall", "lock", "heap", "io"],
                        ["cpu", "tracepoint:sched:sched_switch", "kprobe:do_exit"]):
             symbols = self.sh(f"wick record --backend bpf -F 99 -p {pid} -e {' -e '.join(events)} "
                               "-- sh -c 'sleep 1; tail -n 5000 /proc/kallsyms'").stdout

@@ -94,7 +94,7 @@ static struct error *check_ebpf(struct examination *examination, struct finding 
     }
     conclude(finding, false,
              "%s; without it, very deep stacks are cut, very short processes are missed, and "
-             "alloc, leaks and io can't be recorded",
+             "lock, alloc, leaks and io can't be recorded",
              refusal->message);
     if (refusal->cause == CAUSE_LOCKDOWN)
         buffer_append_string(&finding->fix, remedy_for(CAUSE_LOCKDOWN));

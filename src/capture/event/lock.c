@@ -225,7 +225,7 @@ static struct error *judge(struct locks *locks, const struct occurrence *occurre
     }
     TRY(judge_futex(&locks->callers, occurrence->stack, &wait, verdict));
     uint64_t key = idle_futex_key(occurrence->pid, &wait);
-    if (key && verdict->use == FUTEX_IS_NO_LOCK && !verdict->is_shared_with_locks)
+    if (key && verdict->use == FUTEX_IS_NO_LOCK && !verdict->may_serve_locks)
         programs_controls(programs_of(locks->collector->backend))
             ->idle_futexes[key >> (64 - IDLE_FUTEX_BITS)] = key;
     return NULL;

@@ -54,7 +54,7 @@ struct caller {
     uint8_t library;  /* enum library */
     uint8_t function; /* a row of lock_functions */
     bool spins;       /* what called syscall() has no name, and spins before it sleeps */
-    bool is_java;
+    bool is_java, is_unknown;
 };
 
 void futex_callers_deinit(struct futex_callers *callers)
@@ -142,6 +142,11 @@ static struct error *study_frame(struct futex_callers *callers, struct location 
     const char *module = profile_module_name(profile, location.module);
     caller->function = caller->function ?: find_lock_function(name, depth);
     caller->is_java |= string_equal(module, "libjvm.so");
+    if (!file && depth == 0) {
+        caller->is_unknown = true;
+        set_problem(recording, "unknown waits", NULL, "the event off-cpu shows all waits",
+                    "lock may lack some waits, since the code that made them could not be read");
+    }
     if (file && depth == 0)
         caller->library = (uint8_t)library_of(file, address, name);
     if (file && depth == 1 && !*name)
@@ -312,6 +317,6 @@ struct error *judge_futex(struct futex_callers *callers, uint32_t stack,
     *verdict = family ? (struct futex_verdict){FUTEX_IS_LOCK, .family = family}
                       : judge_by_address(&futex, caller);
     verdict->polls = lock_functions[caller.function].lock == NAMED_MONITOR;
-    verdict->is_shared_with_locks = caller.is_java;
+    verdict->may_serve_locks = caller.is_java || caller.is_unknown;
     return NULL;
 }

@@ -20,8 +20,8 @@ struct futex_verdict {
     const char *family; /* static: stands for the lock, if the futex is only its waiter's */
     /* Whoever has had the lock wakes the futex, so two waits with no such call between are one. */
     bool always_wakes;
-    bool polls;                /* its waiter's sleeps time out, only to look at the lock again */
-    bool is_shared_with_locks; /* the same futex serves the thread's waits for locks */
+    bool polls;           /* its waiter's sleeps time out, only to look at the lock again */
+    bool may_serve_locks; /* another wait on the same futex may be for one */
 };
 
 /* What is known of the stacks that have waited. It is zeroed, but for `recording`. */

@@ -54,19 +54,28 @@ static struct error *add_lines(struct search *search, uint32_t stack, uint32_t l
     return NULL;
 }
 
-static struct error *add_stacks(struct search *search, const uint64_t *weights)
+static struct error *add_stacks(struct search *search, const struct view *view)
 {
     const struct profile *profile = search->profile;
     /* By stack: the longest part of it that ends in the function. */
     cleanup_free uint32_t *nearest = calloc(profile->stacks.count, sizeof(*nearest));
     cleanup_free bool *in_function = calloc(profile->locations.count, sizeof(*in_function));
-    TRY_ALLOC(nearest && in_function);
+    cleanup_free uint64_t *weights = calloc(profile->stacks.count, sizeof(*weights));
+    TRY_ALLOC(nearest && in_function && weights);
     for (size_t id = 1; id < profile->locations.count; id++)
         for (size_t i = 0; i < frames_shown(search, &profile->locations.items[id]); i++)
             in_function[id] |= is_function(search, &profile->locations.items[id], i);
     for (uint32_t stack = 1; stack < profile->stacks.count; stack++) {
         const struct stack *row = &profile->stacks.items[stack];
         nearest[stack] = in_function[row->location] ? stack : nearest[row->parent];
+    }
+    /* A sample counts once, though the function be in its waker's stack and in its own. */
+    uint64_t weight;
+    for (size_t i = view->slice.begin; i < view->slice.end; i++)
+        if (view_weighs(view, i, &weight))
+            weights[nearest[view_waker(view, i)] ? view_waker(view, i) : view->event->stacks[i]] +=
+                weight;
+    for (uint32_t stack = 1; stack < profile->stacks.count; stack++) {
         if (!nearest[stack] || !weights[stack])
             continue;
         search->lines->total += weights[stack];
@@ -84,14 +93,7 @@ static int compare_lines(const void *a, const void *b)
 struct error *lines_find(struct lines *lines, const struct view *view,
                          const struct function *function, bool no_inline)
 {
-    const struct event *event = view->event;
     lines->rows.count = lines->total = 0;
-    cleanup_free uint64_t *weights = calloc(view->profile->stacks.count, sizeof(*weights));
-    TRY_ALLOC(weights);
-    uint64_t weight;
-    for (size_t i = view->slice.begin; i < view->slice.end; i++)
-        if (view_weighs(view, i, &weight))
-            weights[event->stacks[i]] += weight;
     struct search search = {
         .profile = view->profile,
         .function = function,
@@ -99,7 +101,7 @@ struct error *lines_find(struct lines *lines, const struct view *view,
         .no_inline = no_inline,
         .lines = lines,
     };
-    struct error *error = add_stacks(&search, weights);
+    struct error *error = add_stacks(&search, view);
     map_deinit(&search.rows);
     vector_deinit(&search.counted);
     vector_sort(&lines->rows, compare_lines);

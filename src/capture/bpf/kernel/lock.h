@@ -45,36 +45,27 @@ static __always_inline bool is_known_to_be_no_lock(struct task_struct *task,
     return key && controls.idle_futexes[key >> (64 - IDLE_FUTEX_BITS)] == key;
 }
 
-/* musl moves the waiters of a condition variable to its mutex, one at a time. */
-static __always_inline void note_move(struct task_struct *task, __u64 address)
-{
-    struct packet note = {
-        .message = {MESSAGE_FUTEX_MOVES, settings.lock_collector - 1,
-                    .futex_moves = {address, saved_register(task, SAVED_FIFTH_ARGUMENT)}}};
-    send_note(&note, task, 0);
-}
-
 /*
- * Looks at the current call of futex, and gives whether it is a wait to send. That is then in the
- * task's state. It is a call of its own to save stack.
+ * Looks at the current call of futex, and gives the type of the message to send, or 0. A wait is
+ * then in the task's state. It is a call of its own to save stack.
  */
-__noinline int prepare_futex_wait(bool restarted)
+__noinline int study_futex_call(bool restarted)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     struct task_state *state = recorded_state(task);
     if (!state || makes_32_bit_call(task) ||
         (restarted && state->futex.result != RESULT_RESTART_BLOCK))
-        return false;
+        return 0;
     struct futex_waits_message *wait = &state->futex.wait;
     __u64 address = futex_argument(task, 0);
     __u32 operation = futex_argument(task, 1), command = operation & FUTEX_CMD_MASK;
     if (command == FUTEX_REQUEUE)
-        note_move(task, address);
+        return MESSAGE_FUTEX_MOVES;
     if (!waits_on_value(command) && !takes_lock(command)) {
         /* Whoever wakes a lock's next waiter has had the lock. */
         if (address == wait->address)
             wait->address = 0;
-        return false;
+        return 0;
     }
     wait->retries = address == wait->address;
     wait->address = address;
@@ -88,24 +79,31 @@ __noinline int prepare_futex_wait(bool restarted)
     /* Then the call returns at once. */
     if (read && (takes_lock(command) ? !(*word & FUTEX_TID_MASK) : *word != value)) {
         wait->address = wait->retries ? address : 0;
-        return false;
+        return 0;
     }
     *word = value;
-    return on_chosen_cpu() && !is_known_to_be_no_lock(task, wait);
+    return on_chosen_cpu() && !is_known_to_be_no_lock(task, wait) ? MESSAGE_FUTEX_WAITS : 0;
 }
 
 SEC("raw_tp/sys_enter")
 int on_futex_call(__u64 *arguments)
 {
-    if ((arguments[1] != CALL_FUTEX && arguments[1] != CALL_RESTART) ||
-        !prepare_futex_wait(arguments[1] == CALL_RESTART))
+    if (arguments[1] != CALL_FUTEX && arguments[1] != CALL_RESTART)
         return 0;
+    int type = study_futex_call(arguments[1] == CALL_RESTART);
     struct task_struct *task = bpf_get_current_task_btf();
-    struct task_state *state = find_state(task);
+    struct task_state *state = type ? find_state(task) : NULL;
     if (!state)
         return 0;
-    struct request request = {.packet.message = {MESSAGE_FUTEX_WAITS, settings.lock_collector - 1,
-                                                 .futex_waits = state->futex.wait}};
+    struct request request = {
+        .packet.message = {type, settings.lock_collector - 1, .futex_waits = state->futex.wait}};
+    /* musl moves the waiters of a condition variable to its mutex, one at a time. */
+    if (type == MESSAGE_FUTEX_MOVES) {
+        request.packet.message.futex_moves = (struct futex_moves_message){
+            futex_argument(task, 0), saved_register(task, SAVED_FIFTH_ARGUMENT)};
+        send_note(&request.packet, task, 0);
+        return 0;
+    }
     state->futex.waker[0] = 0;
     if (send_event(arguments, task, &request, 0, bpf_ktime_get_ns()))
         state->futex.began = bpf_ktime_get_ns();
