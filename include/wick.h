@@ -228,6 +228,11 @@ struct wick_entry {
 
 /* The unit of its weights. */
 WICK_API const char *wick_tree_unit(const wick_tree *tree);
+/*
+ * A tree of heap or heap-count has what was held at the peak within the range. This is that moment,
+ * counted as `from_ns` is; or -1 for any other tree, and for a diff.
+ */
+WICK_API int64_t wick_tree_peak_ns(const wick_tree *tree);
 /* Nodes come depth first, children in order of name. Node 0 is the root; others have weight. */
 WICK_API size_t wick_tree_node_count(const wick_tree *tree);
 WICK_CHECKED_API wick_error *wick_tree_node(const wick_tree *tree, size_t index,

@@ -162,6 +162,11 @@ const char *wick_tree_unit(const wick_tree *tree)
     return inner_tree(tree)->unit;
 }
 
+int64_t wick_tree_peak_ns(const wick_tree *tree)
+{
+    return inner_tree(tree)->at_peak ? (int64_t)inner_tree(tree)->peak_time : -1;
+}
+
 size_t wick_tree_node_count(const wick_tree *tree)
 {
     return tree->nodes.count;

@@ -100,7 +100,9 @@ static struct error *drop_delivered(struct recorder *recorder, bool keep_unsettl
     TRY(profile_hold(profile, TABLE_LOCATIONS, &unsettled));
     struct error *error = profile_compact(profile);
     profile_release(profile, &unsettled);
-    recorder->retention.table_bytes_after_compaction = profile_table_bytes(profile);
+    /* The rows of gauges and curves stay too, and must not call for this again at once. */
+    recorder->retention.table_bytes_after_compaction =
+        profile_table_bytes(profile) + profile_sample_bytes(profile);
     return error;
 }
 

@@ -242,6 +242,16 @@ class LongerRecordings(HeapChecks, EventChecks, Scenario):
             self.assert_near(under(blocks, "small"), count, 0.08)
             self.assertAlmostEqual(under(blocks, "churn"), churned, delta=0.05 * count)
 
+    def test_a_diff_of_counts_tells_growth_from_the_noise_of_sampling(self):
+        for name, count in (("old", 200000), ("same", 200000), ("more", 400000)):
+            self.wick("record", "-e", "leaks", "-e", "heap", "-o", f"{name}.wick", self.program,
+                      "counts", count)
+        for event in ("leaks-count", "heap-count"):
+            verdicts = [json.loads(self.wick("diff", "--json", "--event", event, "--focus", "small",
+                                             "old.wick", new).stdout)["functions"][0]["significant"]
+                        for new in ("same.wick", "more.wick")]
+            self.assertEqual(verdicts, [False, True], event)
+
     def test_the_frames_of_python(self):
         need("/usr/bin/python3")
         self.write("fill.py", "def brief():\n    return len(bytes(64 << 20))\n"

@@ -43,7 +43,7 @@ class Library(Scenario):
         self.assertIn("wick_record_self", declared)
         self.assertEqual(self.symbols("-g", "--defined-only", self.lib / "libwick.a"), declared)
         self.assertEqual(self.symbols("-D", "--defined-only", self.lib / "libwick.so"),
-                         declared | {"WICK_0.1"})
+                         declared | {"WICK_0.1", "WICK_0.2"})
         self.assertIn("soname: [libwick.so.0]",
                       self.command("readelf", "-d", self.lib / "libwick.so").stdout)
         self.assertEqual(["wick", *self.flags("--modversion")],

@@ -97,6 +97,22 @@ TEST(tasks_and_times_select_samples)
     wick_profile_destroy(profile);
 }
 
+TEST(a_heap_gives_its_peak_and_that_of_a_range)
+{
+    wick_profile *profile;
+    SUCCEEDS(wick_profile_load("fixtures/wick/version-2.wick", NULL, &profile));
+    struct wick_event event = {sizeof(event)};
+    SUCCEEDS(wick_profile_event(profile, 0, &event));
+    assert_true(event.weight == 40 << 20);
+    wick_tree *tree = VIEW(profile, .from_ns = 150000000, .focus = "grown");
+    assert_in_range(wick_tree_peak_ns(tree), 200000000, 210000000);
+    struct wick_entry root = {sizeof(root)};
+    SUCCEEDS(wick_tree_node(tree, 0, &root));
+    assert_true(root.total == 20 << 20);
+    wick_tree_destroy(tree);
+    wick_profile_destroy(profile);
+}
+
 TEST(a_diff_keeps_what_vanished_and_marks_what_is_more_than_noise)
 {
     wick_profile *before = load_text("a 1000\ngone 1\nsame 999\n");
@@ -336,6 +352,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(trees_are_walked_and_filtered),
         cmocka_unit_test(tasks_and_times_select_samples),
+        cmocka_unit_test(a_heap_gives_its_peak_and_that_of_a_range),
         cmocka_unit_test(a_diff_keeps_what_vanished_and_marks_what_is_more_than_noise),
         cmocka_unit_test(structs_of_other_versions_work_or_are_refused),
         cmocka_unit_test(released_members_stay_where_they_are),

@@ -10,6 +10,8 @@
 #include "capture/memory/growth.h"
 #include "capture/memory/holdings.h"
 
+#include <math.h>
+
 /* Each is followed by its event in blocks, so that adding a measure gives the index of either. */
 enum { ALLOCATED = 0, LEAKED = MEASURE_COUNT, HELD = 2 * MEASURE_COUNT };
 
@@ -96,9 +98,9 @@ static struct error *add(struct collector *collector, const char *name)
 }
 
 /* A diff judges the noise of an event by the coarsest sampling behind it. */
-static void raise_periods(struct collector *collector, enum measure measure, uint64_t period)
+static void raise_periods(struct collector *collector, uint64_t period)
 {
-    for (size_t which = measure; which < ARRAY_SIZE(events); which += MEASURE_COUNT) {
+    for (size_t which = MEASURE_BYTES; which < ARRAY_SIZE(events); which += MEASURE_COUNT) {
         struct event *event = collector_event(collector, which);
         if (event)
             event->period = MAX(event->period, period);
@@ -112,7 +114,7 @@ static void adapt_interval(struct allocations *self)
     if (interval == self->interval)
         return;
     self->feeder.type->set_interval(self->feeder.state, self->interval = interval);
-    raise_periods(self->collector, MEASURE_BYTES, interval);
+    raise_periods(self->collector, interval);
 }
 
 /* The other measure of each event is added only now, after all the events that were asked for. */
@@ -172,7 +174,6 @@ static struct error *count_call(struct allocations *self, struct call call, uint
         call.row.weight = amounts[measure];
         collector_add_row(self->collector, ALLOCATED + measure, call.row);
     }
-    raise_periods(self->collector, MEASURE_BLOCKS, call.blocks);
     call.row.time = time;
     return address && self->needs.frees
                ? holdings_allocate(&self->holdings, pid, address, &call.row, amounts, call.series)
@@ -256,6 +257,20 @@ static struct error *handle(struct collector *collector, const struct occurrence
     }
 }
 
+/* How many blocks a sample counts for depends on their size. Equal samples of this are as noisy. */
+static void set_count_periods(struct allocations *self)
+{
+    const struct holdings *holdings = &self->holdings;
+    double of_leaks = holdings->leaks.squares / MAX(holdings->leaks.blocks, 1);
+    double of_heap = holdings->curves[MEASURE_BLOCKS].weight_at_peak;
+    if (holdings->keeps_leaks)
+        collector_event(self->collector, LEAKED + MEASURE_BLOCKS)->period =
+            (uint64_t)ceil(MAX(of_leaks, 1));
+    if (holdings->keeps_curves)
+        collector_event(self->collector, HELD + MEASURE_BLOCKS)->period =
+            (uint64_t)ceil(MAX(of_heap, 1));
+}
+
 static struct error *update_holdings(struct allocations *self)
 {
     struct collector *collector = self->collector;
@@ -277,6 +292,7 @@ static struct error *update_holdings(struct allocations *self)
                             recording->finished || recording->ending_interval);
     }
     holdings->leaks.changed = false;
+    set_count_periods(self);
     return NULL;
 }
 

@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 
+#include <math.h>
+
 /* A step lasts this part of the time that the curve covers; longer if the last had many rows. */
 enum { STEPS_IN_SPAN = 128, ROWS_IN_STEP = 2000, MOST_STRETCH = 8 };
 #define SHORTEST_STEP (10 * MILLISECOND)
@@ -40,6 +42,8 @@ static void note_peak(struct curve_writer *writer)
     writer->since_peak.count = 0;
     writer->peak = writer->total;
     writer->peak_time = writer->last_change;
+    if (writer->peak > writer->highest_written)
+        writer->weight_at_peak = writer->squares / (double)writer->peak;
 }
 
 /* Brings the curve to `at_peak`. Falls go first, so that a point that is cut off is not too high.
@@ -118,6 +122,7 @@ struct error *curve_writer_change(struct curve_writer *writer, uint32_t origin, 
     level->in_step = level->since_peak = true;
     level->now += change;
     writer->total += change;
+    writer->squares += (double)(int64_t)change * fabs((double)(int64_t)change);
     return NULL;
 }
 

@@ -26,13 +26,15 @@ struct curve_writer {
     size_t last_step_rows;
 
     uint64_t highest_written;
+    /* The sum of the squares of what the blocks weigh; and at the peak, that over the total. */
+    double squares, weight_at_peak;
     double credit; /* the rows that may be spent on ending steps early */
     uint64_t credit_time;
 };
 
 void curve_writer_deinit(struct curve_writer *writer);
 
-/* CHANGE is in two's complement. All changes of one TIME take effect together. */
+/* CHANGE is one block's, in two's complement. All changes of one TIME take effect together. */
 must_check struct error *curve_writer_change(struct curve_writer *writer, uint32_t origin,
                                              uint64_t change, uint64_t time);
 /* No more changes will come up to TIME. Ends the step if that is due, or else with FORCE. */

@@ -16,6 +16,9 @@ struct error *leaks_change(struct leaks *leaks, uint32_t origin,
         sums[measure] += amounts[measure] * (uint64_t)sign;
     if (!sums[MEASURE_BYTES])
         origins_release(leaks->origins, origin);
+    double blocks = (double)amounts[MEASURE_BLOCKS];
+    leaks->blocks += sign * blocks;
+    leaks->squares += sign * blocks * blocks;
     leaks->changed = true;
     return NULL;
 }

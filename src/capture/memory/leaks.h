@@ -7,6 +7,7 @@
 struct leaks {
     struct origins *origins;
     VECTOR(struct leak { uint64_t amounts[MEASURE_COUNT]; }) by_origin;
+    double blocks, squares; /* the sums of what the samples count, and of the squares of that */
     bool changed;
 };
 
