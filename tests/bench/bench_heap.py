@@ -37,7 +37,7 @@ def output_of(scratch, *command):
 
 
 def bare_name(frame):
-    """Without the template arguments, parameters and file, which the two tools write differently."""
+    """Without template arguments, parameters and file, which the two tools write differently."""
     count = 1
     while count:
         frame, count = re.subn(r"<[^<>]*>", "", frame)

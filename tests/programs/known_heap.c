@@ -8,9 +8,11 @@
 
 #define MIB (1 << 20)
 
+typedef void *pointer;
+
 /* The barrier keeps the call from becoming a jump, which would leave no frame. */
 #define ALLOCATES(name)                                                                            \
-    __attribute__((noipa)) static void *name(void *old, size_t size)                               \
+    __attribute__((noipa)) static pointer name(void *old, size_t size)                             \
     {                                                                                              \
         void *block = old ? realloc(old, size) : malloc(size);                                     \
         __asm__ volatile("" : "+r"(block)::"memory");                                              \

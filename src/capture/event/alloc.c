@@ -65,16 +65,10 @@ static bool matches(const char *name)
 
 static struct error *create_allocations(struct collector *collector)
 {
-    uint64_t interval = collector->recording->options->alloc_interval;
-    if (interval > LARGEST_INTERVAL)
-        return error_because(
-            CAUSE_LONG_ALLOC_INTERVAL,
-            error_create(ERROR_USAGE,
-                         "the interval between sampled allocations must be at most 1GiB"));
     struct allocations *self = collector->state = calloc(1, sizeof(*self));
     TRY_ALLOC(self);
     self->collector = collector;
-    self->needs.interval = interval;
+    self->needs.interval = collector->recording->options->alloc_interval;
     TRY(feeder_choice_init(&self->choice, collector));
     return holdings_init(&self->holdings, collector->recording->profile);
 }
@@ -88,6 +82,11 @@ static struct error *add_event(struct collector *collector, size_t which)
 
 static struct error *add(struct collector *collector, const char *name)
 {
+    if (collector->recording->options->alloc_interval > LARGEST_INTERVAL)
+        return error_because(
+            CAUSE_LONG_ALLOC_INTERVAL,
+            error_create(ERROR_USAGE,
+                         "the interval between sampled allocations must be at most 1GiB"));
     if (!collector->state)
         TRY(create_allocations(collector));
     struct allocations *self = collector->state;
