@@ -180,8 +180,9 @@ static struct error *handle_runtime(struct ingest *ingest, const struct record *
 
 struct error *ingest_poll_runtime(struct ingest *ingest, struct record *record)
 {
-    return runtimes_poll(&ingest->stacks.runtimes,
-                         task_set_find_process(&ingest->tasks, record->pid), record);
+    struct process *process = task_set_find_process(&ingest->tasks, record->pid);
+    TRY(stack_builder_read_ahead(&ingest->stacks, process, record));
+    return runtimes_poll(&ingest->stacks.runtimes, process, record);
 }
 
 static struct error *open_mapped_file(struct ingest *ingest, const struct record *record,
@@ -205,8 +206,8 @@ static struct error *handle(struct ingest *ingest, const struct record *record,
         return task_set_name(&ingest->tasks, record);
     case RECORD_FORK:
         TRY(task_set_fork(&ingest->tasks, record));
-        return runtimes_remind(&ingest->options.listener,
-                               task_set_find_process(&ingest->tasks, record->pid), record->time);
+        return runtimes_fork(&ingest->options.listener,
+                             task_set_find_process(&ingest->tasks, record->pid), record->time);
     case RECORD_EXIT:
         task_set_exit(&ingest->tasks, record);
         return task_set_sweep(&ingest->tasks, record->time);

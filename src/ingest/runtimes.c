@@ -51,6 +51,13 @@ struct error *runtimes_remind(const struct ingest_listener *listener, struct pro
     return announce(listener, process->runtime, time, false);
 }
 
+struct error *runtimes_fork(const struct ingest_listener *listener, struct process *child,
+                            uint64_t time)
+{
+    bool will_exec = child && child->runtime && child->runtime->file->type->forks_only_to_exec;
+    return will_exec ? NULL : runtimes_remind(listener, child, time);
+}
+
 struct error *runtimes_announce(const struct ingest_listener *listener, const struct record *record,
                                 struct mapped_file *file)
 {
@@ -65,7 +72,8 @@ struct error *runtimes_map(struct task_set *tasks, struct process *process,
 {
     uint64_t bias;
     if (!find_bias(&record->map, file, &bias) ||
-        (process->runtime_file == file && process->runtime->bias == bias))
+        (process->runtime_file == file &&
+         (process->runtime->bias == bias || file->runtime->type->maps_itself_again)))
         return NULL;
     /* A program that embeds a second runtime is still shown in its first. */
     if (process->runtime && process->runtime->file->type != file->runtime->type)
@@ -111,7 +119,9 @@ static struct error *count(struct runtimes *runtimes, const struct runtime_file 
 }
 
 struct error *runtimes_find_frames(struct runtimes *runtimes, const struct process *process,
-                                   const struct record *record, const struct unwind_result *native)
+                                   const struct record *record,
+                                   const struct unwind_request *request,
+                                   const struct unwind_result *native)
 {
     struct script_stack *stack = &runtimes->stack;
     stack->frames.count = 0;
@@ -119,7 +129,8 @@ struct error *runtimes_find_frames(struct runtimes *runtimes, const struct proce
     if (!process->runtime)
         return NULL;
     const struct runtime_file *file = process->runtime->file;
-    const struct runtime_sample sample = {record->time, native, record->sample.snapshot};
+    const struct runtime_sample sample = {record->time, native, record->sample.snapshot,
+                                          record->tid, request};
     TRY(file->type->find_frames(process->runtime, &sample, stack));
     return stack->in_runtime ? count(runtimes, file, file->type->poll && sample.snapshot.is_late)
                              : NULL;

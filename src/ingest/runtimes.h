@@ -28,6 +28,9 @@ must_check struct error *runtimes_announce(const struct ingest_listener *listene
 /* Tells it again, now and then, of a process that it may have missed, such as an early fork. */
 must_check struct error *runtimes_remind(const struct ingest_listener *listener,
                                          struct process *process, uint64_t time);
+/* The same for a task that was just made, if it is likely to go on running the runtime. */
+must_check struct error *runtimes_fork(const struct ingest_listener *listener,
+                                       struct process *child, uint64_t time);
 /* In its turn: if it is of a runtime, PROCESS runs that from now on. */
 must_check struct error *runtimes_map(struct task_set *tasks, struct process *process,
                                       const struct record *record, struct mapped_file *file);
@@ -39,6 +42,7 @@ must_check struct error *runtimes_poll(struct runtimes *runtimes, const struct p
 must_check struct error *runtimes_find_frames(struct runtimes *runtimes,
                                               const struct process *process,
                                               const struct record *record,
+                                              const struct unwind_request *request,
                                               const struct unwind_result *native);
 
 must_check struct error *runtimes_report(const struct runtimes *runtimes, struct profile *profile);

@@ -1,7 +1,9 @@
 #include "runtime/python/python.h"
+#include "runtime/v8/v8.h"
 
 static const struct runtime_type *const runtimes[] = {
     &python_runtime,
+    &v8_runtime,
     NULL,
 };
 

@@ -33,6 +33,8 @@ struct runtime_sample {
     uint64_t time;
     const struct unwind_result *native;
     struct runtime_snapshot snapshot; /* may be empty */
+    uint32_t tid;
+    const struct unwind_request *request; /* NULL if the stack could not be unwound at all */
 };
 
 /* The runtime's frames of one sample, outermost first. */
@@ -61,6 +63,11 @@ struct runtime_type {
     /* Whether a native frame only carries calls between the program's functions. */
     bool (*is_dispatch)(const char *module, const char *name, const struct frame *frame);
 
+    /* If all its code keeps the frame pointer: the step for what has no rows in its own file. */
+    const struct unwind_step *own_code_step;
+    bool maps_itself_again;  /* it maps parts of its file a second time, and is still the same */
+    bool forks_only_to_exec; /* so a child is not described until a sample needs that */
+
     /* The rest may be NULL, and are used only if the file is supported. */
 
     /* Unwinds a frame of the process's generated code, as in unwind/walk.h. */
@@ -82,6 +89,9 @@ struct runtime_type {
     /* Where eBPF can't: appends a snapshot of the thread whose stack pointer is SP, or nothing. */
     struct error *(*poll)(struct runtime_process *process, struct memory *memory, uint64_t time,
                           uint64_t sp, struct buffer *snapshot);
+    /* Or reads what a sample will need, as soon as that arrives. Its `native` is NULL. */
+    struct error *(*read_ahead)(struct runtime_process *process,
+                                const struct runtime_sample *sample);
 };
 
 /* *RESULT is NULL if OBJECT holds no runtime. OBJECT and TABLE must outlive it. */

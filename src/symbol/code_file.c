@@ -1,5 +1,6 @@
 #include "symbol/code_file.h"
 
+#include "object/elf.h"
 #include "object/search.h"
 #include "symbol/demangle.h"
 #include "unwind/table.h"
@@ -73,10 +74,22 @@ void code_file_release_pages(const struct code_file *file)
     object_release_pages(file->debug);
 }
 
+/* Its built-in code has no unwind data, and following that to find its functions takes seconds. */
+static bool holds_v8(const struct object *object)
+{
+    size_t size = 0;
+    cleanup_free uint8_t *names =
+        elf_section_read_new(object, elf_find_section(object, ".dynstr"), &size);
+    return names && memmem(names, size, "v8dbg_", strlen("v8dbg_"));
+}
+
 struct unwind_table *code_file_unwind_table(struct code_file *file)
 {
-    if (!file->unwind)
-        error_destroy(unwind_table_create(file->object, &file->unwind));
+    if (file->unwind)
+        return file->unwind;
+    error_destroy(unwind_table_create(file->object, &file->unwind));
+    if (file->unwind && holds_v8(file->object))
+        unwind_table_mark_runtime(file->unwind);
     return file->unwind;
 }
 

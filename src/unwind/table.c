@@ -335,7 +335,7 @@ struct bare_code *unwind_table_bare_code(struct unwind_table *table)
 
 bool unwind_table_derived_start(struct unwind_table *table, uint64_t address, uint64_t *start)
 {
-    struct bare_code *bare = unwind_table_bare_code(table);
+    struct bare_code *bare = table->is_runtime ? NULL : unwind_table_bare_code(table);
     *start = 0;
     if (bare)
         bare_code_row(bare, address, start);

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import perf_file as pf
 import python_images
+import v8_images
 from harness import FIXTURES, PROGRAMS, WICK, cached_build, run
 
 FINDINGS = FIXTURES / "fuzz"
@@ -220,6 +221,7 @@ SEEDS = {
     "terminal": terminal,
     "trace": lambda _: fixtures("trace/*"),
     "unwind": unwind,
+    "v8": v8_images.images,
     "wick_file": wick_file,
 }
 

@@ -32,6 +32,7 @@ fuzz_target *fuzz_target_named(const char *name)
         {"terminal", fuzz_terminal},
         {"trace", fuzz_trace},
         {"unwind", fuzz_unwind},
+        {"v8", fuzz_v8},
         {"wick_file", fuzz_wick_file},
     };
     for (size_t i = 0; name && i < ARRAY_SIZE(targets); i++)

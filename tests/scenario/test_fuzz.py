@@ -17,6 +17,8 @@ ACCEPTED = {"any_format": {"folded"}, "ctf": {"ctf"}, "json_profiles": {"speedsc
             "trace": {"trace"}, "firefox": {"firefox"},
             "runtime_file": {"CPython 3.9", "CPython 3.11.1", "CPython 3.14.1 free-threaded",
                              "CPython 3.99.1 free-threaded, unread"},
+            "v8": {f"{name} (a.js) in {kind}, line {line}"
+                   for line, name in enumerate("abcd", 1) for kind in ("old", "new")},
             "python": {f"f (a.py) in 3.{version}, line 8"
                        for version in (9, 10, 11, 12, 13, "13t", 14, "14t")}}
 

@@ -295,8 +295,6 @@ class Runtimes(NamesScenario):
                 stacks = self.record_with_map("node", flag, "-e", script)
                 self.assertGreater(share_of(stacks, having("churn")), 0.6)
                 self.assertLess(share_of(stacks, having(r"^\[jit\]\+")), 0.03)
-        self.record("--", "node", "-e", script)
-        self.assertIn("--perf-basic-prof", self.problems()[0]["fix"])
 
     def test_java(self):
         need("java", "javac")

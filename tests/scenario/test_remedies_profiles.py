@@ -155,11 +155,6 @@ class Jits(Following):
         self.assertNotIn(fix, self.fixes("without names"))
         return stacks
 
-    def test_node(self):
-        need("node")
-        stacks = self.follow("node", PROGRAMS / "runtimes/mixed.js")
-        self.assertGreater(share_of(stacks, having("fibonacci")), 0.02)
-
     def test_java(self):
         need("java", "javac")
         classes = build_with("names/Spin.java", "javac", "-d", "{}")

@@ -100,6 +100,8 @@ static struct error *set_snapshot(struct packet_reader *reader, const struct sam
 {
     if (packet->flags & SAMPLE_UNCOPIED)
         return ingest_poll_runtime(reader->dispatch->recording->ingest, record);
+    if (packet->flags & SAMPLE_URGENT)
+        TRY(ingest_poll_runtime(reader->dispatch->recording->ingest, record));
     if (!(packet->flags & SAMPLE_SNAPSHOT) || record->cpu >= reader->snapshots.count)
         return NULL;
     const struct last_snapshot *last = &reader->snapshots.items[record->cpu];

@@ -42,7 +42,7 @@ static enum step_outcome step_generated(const struct unwind_step *step, struct w
     const struct stack_builder *builder = walk->request->context;
     struct runtime_process *runtime = builder->process->runtime;
     if (runtime && runtime->file->supported && runtime->file->type->step) {
-        walk->stack.inputs->incomplete = true;
+        walk->stack.inputs->incomplete |= !runtime->file->type->own_code_step;
         enum step_outcome outcome = runtime->file->type->step(runtime, builder->time, walk);
         if (outcome != STEP_DECLINED)
             return outcome;

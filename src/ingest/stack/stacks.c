@@ -146,8 +146,9 @@ static struct code look_up_code(struct stack_builder *builder, const struct mapp
         !object_offset_to_address(file->object, address - mapping->start + mapping->offset,
                                   &inside))
         return (struct code){CODE_UNREADABLE};
-    return (struct code){CODE_FILE, file->table, address - inside,
-                         unwind_table_row(file->table, inside)};
+    const struct unwind_row *row = unwind_table_row(file->table, inside);
+    return (struct code){CODE_FILE, file->table, address - inside, row,
+                         file->runtime && !row ? file->runtime->type->own_code_step : NULL};
 }
 
 static uint64_t space_version(const struct process *process)
@@ -302,11 +303,12 @@ static inline void add_frame(struct stack_builder *builder, uint32_t location)
     last->interned.count = depth + 1;
 }
 
-static struct error *unwind_sample(struct stack_builder *builder, struct task *task,
-                                   const struct sample_record *sample, size_t max_depth)
+static struct unwind_request request_for(struct stack_builder *builder,
+                                         const struct sample_record *sample, size_t max_depth)
 {
     struct address_space *space = builder->process->space;
-    const struct unwind_request request = {
+    const struct runtime_process *runtime = builder->process->runtime;
+    return (struct unwind_request){
         .architecture = builder->architecture,
         .registers = registers_of(sample),
         .stack = {sample->stack, sample->stack ? sample->stack_size : 0, sample->stack_address,
@@ -316,10 +318,31 @@ static struct error *unwind_sample(struct stack_builder *builder, struct task *t
         .max_depth = max_depth,
         .find_code = find_code,
         .context = builder,
-        .jit = jit_frames_of(space, builder->options->live ? builder->process->pid : 0),
+        .jit = runtime && runtime->file->type->own_code_step
+                   ? JIT_KEEPS_FP
+                   : jit_frames_of(space, builder->options->live ? builder->process->pid : 0),
         .code_version = space ? space->revision : 0,
     };
-    TRY_ALLOC(unwind(&request, &builder->last->unwound, &builder->unwound));
+}
+
+struct error *stack_builder_read_ahead(struct stack_builder *builder, struct process *process,
+                                       const struct record *record)
+{
+    struct runtime_process *runtime = process ? process->runtime : NULL;
+    if (!runtime || !runtime->file->supported || !runtime->file->type->read_ahead ||
+        !record->sample.registers || !builder->architecture)
+        return NULL;
+    builder->process = process;
+    const struct unwind_request request = request_for(builder, &record->sample, 0);
+    const struct runtime_sample sample = {record->time, .tid = record->tid, .request = &request};
+    return runtime->file->type->read_ahead(runtime, &sample);
+}
+
+static struct error *unwind_sample(struct stack_builder *builder, struct task *task,
+                                   const struct sample_record *sample,
+                                   const struct unwind_request *request)
+{
+    TRY_ALLOC(unwind(request, &builder->last->unwound, &builder->unwound));
     const struct ingest_listener *listener = &builder->options->listener;
     tell_stack_top(listener, task, sample, &builder->unwound);
     tell_signal_stack(listener, task->tid, sample, &builder->unwound, &builder->last->told);
@@ -330,11 +353,11 @@ static struct error *unwind_sample(struct stack_builder *builder, struct task *t
 
 /* LASTING is what the last stack's `lasting` was. */
 static struct error *add_unwound(struct stack_builder *builder, const struct record *record,
-                                 size_t lasting)
+                                 const struct unwind_request *request, size_t lasting)
 {
     const struct unwind_result *unwound = &builder->unwound;
     struct last_stack *last = builder->last;
-    TRY(runtimes_find_frames(&builder->runtimes, builder->process, record, unwound));
+    TRY(runtimes_find_frames(&builder->runtimes, builder->process, record, request, unwound));
     const struct script_stack *script = &builder->runtimes.stack;
     size_t script_count = script->frames.count, placed = 0;
     if (unwound->count + script_count >= LIMIT_STACK_DEPTH - MAX_KERNEL_DEPTH)
@@ -372,13 +395,14 @@ static struct error *add_user_frames(struct stack_builder *builder, struct task 
 {
     const struct sample_record *sample = &record->sample;
     if (sample->registers && builder->architecture) {
-        TRY(unwind_sample(builder, task, sample, max_depth - 1));
-        return add_unwound(builder, record, lasting);
+        const struct unwind_request request = request_for(builder, sample, max_depth - 1);
+        TRY(unwind_sample(builder, task, sample, &request));
+        return add_unwound(builder, record, &request, lasting);
     }
     if (sample->registers) {
         const struct unwind_frame leaf = {sample->registers->pc};
         builder->unwound = (struct unwind_result){&leaf, 1, .end = UNWIND_NO_ROWS};
-        struct error *error = add_unwound(builder, record, 0);
+        struct error *error = add_unwound(builder, record, NULL, 0);
         builder->unwound.frames = NULL;
         return error;
     }

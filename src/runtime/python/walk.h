@@ -8,10 +8,7 @@
 #pragma once
 
 #include "runtime/python/layout.h"
-
-#include <stdbool.h>
-
-#define WALK_STEP static inline __attribute__((always_inline))
+#include "runtime/walk_step.h"
 
 /* A thread's id is the address of its control block, which lies at most this far below its TLS. */
 enum { CONTROL_BLOCK_SIZE = 4096, HASHED_WORDS = 8 };
@@ -47,23 +44,6 @@ struct python_walk {
 
 /* On failure, BYTES are all zero. */
 WALK_STEP bool python_read(struct python_walk *walk, void *bytes, __u64 size, __u64 address);
-
-/* Or the compiler keeps the addresses of the walk's members on the stack, of which eBPF has little.
- */
-#define FORGET(value) __asm__ volatile("" : "+r"(value))
-
-/* VALUE, but at most LIMIT, in a way that the verifier follows. */
-WALK_STEP __u64 at_most(__u64 value, const __u64 limit)
-{
-    FORGET(value);
-    return value < limit ? value : limit;
-}
-
-WALK_STEP __u64 python_mix(__u64 hash, __u64 value)
-{
-    hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
-    return hash ^ hash >> 29;
-}
 
 WALK_STEP __u64 read_word(struct python_walk *walk, __u64 address)
 {
@@ -155,8 +135,8 @@ WALK_STEP __u64 hash_text(struct python_walk *walk, __u64 object)
     __builtin_memset(walk->tail, 0, sizeof(walk->tail));
     python_read(walk, walk->tail, size, end - size);
     const __u64 *tail = walk->tail;
-    hash = python_mix(python_mix(python_mix(python_mix(hash, tail[0]), tail[1]), tail[2]), tail[3]);
-    return python_mix(python_mix(python_mix(python_mix(hash, tail[4]), tail[5]), tail[6]), tail[7]);
+    hash = walk_mix(walk_mix(walk_mix(walk_mix(hash, tail[0]), tail[1]), tail[2]), tail[3]);
+    return walk_mix(walk_mix(walk_mix(walk_mix(hash, tail[4]), tail[5]), tail[6]), tail[7]);
 }
 
 /*
@@ -167,24 +147,24 @@ WALK_STEP __u64 hash_code(struct python_walk *walk)
 {
     const struct python_layout *layout = &walk->target.layout;
     __u64 file = object_member(walk, layout->code_file);
-    __u64 stamp = python_mix(python_mix(walk->target.salt, walk->code), file);
+    __u64 stamp = walk_mix(walk_mix(walk->target.salt, walk->code), file);
     __u32 version = (__u32)object_member(walk, layout->code_version);
     if (layout->code_version && version)
-        return python_mix(stamp, version) | 1;
-    stamp = python_mix(stamp, object_member(walk, layout->code_lines));
-    walk->stamp = python_mix(stamp, (__u32)object_member(walk, layout->code_first_line));
+        return walk_mix(stamp, version) | 1;
+    stamp = walk_mix(stamp, object_member(walk, layout->code_lines));
+    walk->stamp = walk_mix(stamp, (__u32)object_member(walk, layout->code_first_line));
     if (file != walk->file) {
         walk->file = file;
         walk->file_hash = hash_text(walk, file);
     }
     __u64 name_hash = hash_text(walk, object_member(walk, layout->code_name));
-    return python_mix(python_mix(walk->stamp, name_hash), walk->file_hash) | 1;
+    return walk_mix(walk_mix(walk->stamp, name_hash), walk->file_hash) | 1;
 }
 
 WALK_STEP struct seen_code *seen_code(struct python_walk *walk)
 {
     FORGET(walk);
-    return &walk->seen[python_mix(0, walk->code) >> (64 - SEEN_CODE_BITS)];
+    return &walk->seen[walk_mix(0, walk->code) >> (64 - SEEN_CODE_BITS)];
 }
 
 WALK_STEP __u64 python_stamp_code(struct python_walk *walk)

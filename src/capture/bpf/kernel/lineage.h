@@ -15,8 +15,10 @@ int on_new_task(__u64 *arguments)
     struct task_struct *child = (struct task_struct *)arguments[0];
     struct task_state *state = find_state(parent);
     bool is_process = child->pid == child->tgid;
-    if (is_process)
+    if (is_process) {
         inherit_runtime(pid_of(child), pid_of(parent));
+        forget_javascript(pid_of(child));
+    }
     if (settings.scope != SCOPE_TASKS && !settings.wait_collector)
         return 0;
     /* Whether or not recording has begun: a child that is missed now is missed for good. */

@@ -58,21 +58,12 @@ __u64 thread_guesses[THREAD_GUESSES];
 WALK_STEP bool python_read(struct python_walk *walk, void *bytes, __u64 size, __u64 address)
 {
     (void)walk;
-    /* Without a branch: an error is negative. */
-    __u64 failed = (__u64)bpf_probe_read_user(bytes, size, (void *)address) >> 63;
-    OPAQUE(failed);
-    return (failed ^ 1) & 1;
+    return read_user(bytes, size, address);
 }
 
 static __always_inline struct python_room *python_room(__u32 which)
 {
     return bpf_map_lookup_elem(&python_rooms, &which);
-}
-
-static __always_inline long send_ahead(struct packet *packet, __u64 size)
-{
-    packet->size = size;
-    return bpf_ringbuf_output(&ring, packet, size, wakeup_when_filling(ring_backlog(), size));
 }
 
 static long try_thread(__u32 index, struct python_room **room)
@@ -144,8 +135,8 @@ __noinline int finish_python_frame(__u32 which, __u32 index)
 static __always_inline __u64 program_key(const struct mm_struct *memory)
 {
     __u64 start = memory->start_code;
-    return python_mix(python_mix(memory->end_code - start, memory->start_data - start),
-                      memory->end_data - start);
+    return walk_mix(walk_mix(memory->end_code - start, memory->start_data - start),
+                    memory->end_data - start);
 }
 
 /* Whether the interpreter is in the program's own file, and not in a library or an earlier program.
@@ -240,8 +231,8 @@ static long hash_frame(__u32 index, struct python_room **context)
     const struct python_layout *layout = &room->walk.target.layout;
     python_next_frame(&room->walk);
     /* Before 3.11 a position has 32 bits, and its neighbour may be anything. */
-    room->hash = python_mix(python_mix(room->hash, frame_member(&room->walk, layout->frame_code)),
-                            (__u32)frame_member(&room->walk, layout->frame_position));
+    room->hash = walk_mix(walk_mix(room->hash, frame_member(&room->walk, layout->frame_code)),
+                          (__u32)frame_member(&room->walk, layout->frame_position));
     return !room->walk.frame;
 }
 
@@ -276,7 +267,7 @@ static __always_inline void forget_old_runtime(struct task_struct *task)
     if (target) {
         struct python_target new = *target;
         new.runtime += task->mm->start_code;
-        new.salt = python_mix(0, bpf_ktime_get_ns());
+        new.salt = walk_mix(0, bpf_ktime_get_ns());
         new.is_remembered = true;
         bpf_map_update_elem(&python_targets, &pid, &new, BPF_ANY);
         return;

@@ -5,6 +5,7 @@
 #include "capture/bpf/kernel/lineage.h"
 #include "capture/bpf/kernel/lock.h"
 #include "capture/bpf/kernel/python.h"
+#include "capture/bpf/kernel/v8.h"
 #include "capture/bpf/kernel/wait.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

@@ -51,6 +51,21 @@ static __always_inline __u64 wakeup_flags(__u32 collector, __u64 backlog, __u64 
                : wakeup_when_filling(backlog, size);
 }
 
+/* For what a language runtime sends ahead of a sample. Negative if the ring is full. */
+static __always_inline long send_ahead(struct packet *packet, __u64 size)
+{
+    packet->size = size;
+    return bpf_ringbuf_output(&ring, packet, size, wakeup_when_filling(ring_backlog(), size));
+}
+
+/* On failure, BYTES are all zero. It has no branch for the verifier to follow. */
+static __always_inline bool read_user(void *bytes, __u64 size, __u64 address)
+{
+    __u64 failed = (__u64)bpf_probe_read_user(bytes, size, (void *)address) >> 63;
+    OPAQUE(failed);
+    return (failed ^ 1) & 1;
+}
+
 /*
  * Of the language runtime that the current task runs; see python.h. All give 0 if there is none.
  * Either of the last two must get what the first gave. It is a call of its own to save stack.
@@ -58,6 +73,10 @@ static __always_inline __u64 wakeup_flags(__u32 collector, __u64 backlog, __u64 
 __noinline int enter_runtime(void);
 __noinline int send_snapshot(__u32 entered); /* SAMPLE_SNAPSHOT if it was sent */
 __noinline __u64 hash_script_callers(__u32 entered);
+/* Likewise, in v8.h. The second gives a sample's flags, or else a hash of the callers. */
+__noinline int enter_javascript(void);
+__noinline __u64 walk_javascript(__u32 entered, bool only_hashes);
+static __always_inline void forget_javascript(__u32 pid);
 
 /* Global, to be verified once. */
 __noinline int count_loss(__u32 collector, __u32 which, __u64 weight)
@@ -225,6 +244,8 @@ static __always_inline bool send_sample(void *context, struct task_struct *task,
     bool elsewhere = request->flags & SAMPLE_UNCOPIED;
     __u32 flags =
         request->flags | (settings.user_frames && !elsewhere ? send_snapshot(enter_runtime()) : 0);
+    if (settings.user_frames && !elsewhere)
+        flags |= walk_javascript(enter_javascript(), false);
     __u64 backlog = ring_backlog();
     struct plan plan = {0};
     struct copy copy = {.start = 0};
@@ -261,7 +282,9 @@ static __always_inline bool send_sample(void *context, struct task_struct *task,
     fill_user_part(sample, &copy, task, &plan);
     if (request->flags & SAMPLE_TIMED)
         sample->head.message.hit.duration = bpf_ktime_get_ns() - request->packet.time;
-    bpf_ringbuf_submit_dynptr(&copy.room, wakeup_flags(collector, backlog, size));
+    bpf_ringbuf_submit_dynptr(&copy.room, sample->flags & SAMPLE_URGENT
+                                              ? BPF_RB_FORCE_WAKEUP
+                                              : wakeup_flags(collector, backlog, size));
     if (!elsewhere)
         charge_cpu_time();
     return true;

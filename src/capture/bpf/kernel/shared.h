@@ -250,6 +250,7 @@ enum sample_flags {
     SAMPLE_CROWDED = 32,    /* it was cut sooner than usual, because the ring was nearly full */
     SAMPLE_SNAPSHOT = 64,   /* the last snapshot from this CPU is this sample's, and is whole */
     SAMPLE_TIMED = 128,     /* its message is a hit with a duration, from the request's time on */
+    SAMPLE_URGENT = 256,    /* it has code that wick has yet to read from the process */
 };
 
 /* A part of a snapshot of a language runtime, whose bytes follow. */

@@ -141,6 +141,7 @@ static __always_inline __u64 site_key(struct task_struct *task, __u64 kind, __u6
     key = mix(key, saved_register(task, SAVED_LINK));
 #endif
     key = mix(key, hash_script_callers(enter_runtime()));
+    key = mix(key, walk_javascript(enter_javascript(), true));
     return mix(key, hash_callers(sp, code, task->mm->end_code - code)) | 1;
 }
 
