@@ -41,7 +41,9 @@ static struct error *create_channel(struct host *host, int *fd)
     if (*fd < 0 || ftruncate(*fd, sizeof(struct channel)) != 0 ||
         fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
         return error_from_errno(errno, "cannot make memory to share");
-    TRY_ALLOC(host->channel = bare_map(sizeof(struct channel), *fd));
+    void *memory = mmap(NULL, sizeof(struct channel), PROT_READ | PROT_WRITE, MAP_SHARED, *fd, 0);
+    TRY_ALLOC(memory != MAP_FAILED);
+    host->channel = memory;
     host->lifeline = host->ready = -1;
     return NULL;
 }
@@ -207,5 +209,5 @@ void host_deinit(struct host *host)
     }
     close_pointer(&host->lifeline);
     close_pointer(&host->ready);
-    bare_unmap(TAKE(host->channel), sizeof(*channel));
+    munmap(TAKE(host->channel), sizeof(*channel));
 }

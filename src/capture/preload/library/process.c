@@ -31,7 +31,8 @@ char **find_variable(char *const *environment, const char *prefix)
 static struct channel *map_channel(const char *path)
 {
     struct stat status;
-    status.st_size = status.st_dev = status.st_ino = 0;
+    status.st_size = 0;
+    status.st_dev = status.st_ino = 0;
     long fd = bare_call(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (fd < 0)
         return NULL;
