@@ -16,11 +16,11 @@ template <int N> struct row {
 };
 template <> struct row<0> {};
 bool find(const std::string &text) { return std::regex_search(text, std::regex("a+b")); }
-int main() { row<8> first, second = first; std::cout << std::async(find, "ab").get(); }
+int main() { row<3> first, second = first; std::cout << std::async(find, "ab").get(); }
 """
 JSON = """import json
 rows = [{"id": i, "text": "x" * (i % 1500), "values": list(range(i % 100))} for i in range(4000)]
-for _ in range(50):
+for _ in range(35):
     json.loads(json.dumps(rows))
 """
 

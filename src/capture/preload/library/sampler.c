@@ -8,7 +8,7 @@
 enum {
     FREE_OF_DEBT = 100 * MILLISECOND, /* a small program is not sampled at all */
     DEBT_PER_DOUBLING = 4 * MILLISECOND,
-    PART_OF_TIME = 12,
+    PART_OF_TIME = 25,
     MOST_DOUBLINGS = 20,
     LONGEST_WINDOW = 1 << 30,
 };

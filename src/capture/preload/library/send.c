@@ -15,7 +15,7 @@ enum {
     KEPT_FOR_FREES = LANE_SIZE / 8, /* a lost free would be a false leak */
 };
 /* What a sample costs the program and wick together, in nanoseconds. */
-enum { COST_OF_SENDING = 4000, BYTES_PER_NANOSECOND = 8, COST_OF_STANDING = 50000 };
+enum { COST_OF_SENDING = 3500, BYTES_PER_NANOSECOND = 4, COST_OF_STANDING = 50000 };
 
 #define PATIENCE_IF_STOPPED SECOND
 #define PATIENCE_IF_BUSY (10 * SECOND)
@@ -159,7 +159,8 @@ static void publish(struct channel *channel, const struct slot *slot, bool stand
     if (stands)
         stand_still(channel, lane, slot->end + 1);
     lane->owner = 0;
-    if (!stands && before < LANE_SIZE / 2 && slot->end - tail >= LANE_SIZE / 2)
+    /* wick also looks by itself, and there are more lanes to go on in. */
+    if (!stands && (lane - channel->lanes) % 2 && before < LANE_SIZE / 2 && slot->end - tail >= LANE_SIZE / 2)
         ring_bell(channel);
 }
 
