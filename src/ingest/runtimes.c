@@ -89,8 +89,8 @@ struct error *runtimes_poll(struct runtimes *runtimes, const struct process *pro
     if (!runtime || !runtime->file->supported || !runtime->file->type->poll || !sample->stack_size)
         return NULL;
     if (!runtimes->memory)
-        TRY_ALLOC(runtimes->memory = malloc(sizeof(*runtimes->memory)));
-    memory_open(runtimes->memory, record->tid);
+        TRY_ALLOC(runtimes->memory = calloc(1, sizeof(*runtimes->memory)));
+    memory_renew(runtimes->memory, record->tid);
     buffer_clear(&runtimes->snapshot);
     TRY(runtime->file->type->poll(runtime, runtimes->memory, record->time, sample->stack_address,
                                   &runtimes->snapshot));

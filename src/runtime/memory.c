@@ -31,6 +31,7 @@ static const uint8_t *find_block(struct memory *memory, uint64_t number)
                                      MEMORY_BLOCK_SIZE);
         memory->held[slot] = fetched ? number + 1 : 0;
     }
+    memory->used |= UINT64_C(1) << slot;
     return memory->held[slot] ? memory->blocks[slot] : NULL;
 }
 
@@ -48,4 +49,23 @@ bool memory_read(struct memory *memory, uint64_t address, void *bytes, size_t si
         done += part;
     }
     return true;
+}
+
+void memory_renew(struct memory *memory, uint32_t pid)
+{
+    struct iovec local[MEMORY_BLOCKS], remote[MEMORY_BLOCKS];
+    size_t slots[MEMORY_BLOCKS], count = 0;
+    for (size_t slot = 0; memory->pid == pid && slot < MEMORY_BLOCKS; slot++) {
+        if (!(memory->used >> slot & 1) || !memory->held[slot])
+            continue;
+        uint64_t address = (memory->held[slot] - 1) * MEMORY_BLOCK_SIZE;
+        local[count] = (struct iovec){memory->blocks[slot], MEMORY_BLOCK_SIZE};
+        remote[count] = (struct iovec){map_value_pointer(address), MEMORY_BLOCK_SIZE};
+        slots[count++] = slot;
+    }
+    memory_open(memory, pid);
+    memory->used = 0;
+    ssize_t fetched = count ? process_vm_readv((pid_t)pid, local, count, remote, count, 0) : 0;
+    for (size_t i = 0; i < count && (ssize_t)i < fetched / MEMORY_BLOCK_SIZE; i++)
+        memory->held[slots[i]] = (uintptr_t)remote[i].iov_base / MEMORY_BLOCK_SIZE + 1;
 }

@@ -19,7 +19,7 @@ enum { COST_OF_SENDING = 3500, BYTES_PER_NANOSECOND = 4, COST_OF_STANDING = 5000
 
 #define PATIENCE_IF_STOPPED SECOND
 #define PATIENCE_IF_BUSY (10 * SECOND)
-#define SPINNING_TIME (60 * MICROSECOND)
+#define SPINNING_TIME (150 * MICROSECOND)
 
 /* The thread's own stack can be read from `readable` up, and does not reach down to `floor`. */
 static PER_THREAD struct {
