@@ -210,6 +210,8 @@ static struct error *begin_call(struct allocations *self, const struct occurrenc
     self->unseen_returns += unreturned.row.weight != 0;
     TRY(count_call(self, unreturned, 0, 0, 0));
     uint64_t held = holdings_bytes(&self->holdings, occurrence->pid);
+    if (self->feeder.type->note_held)
+        self->feeder.type->note_held(self->feeder.state, held);
     TRY(growth_take_allocation(&self->growth, occurrence, self->needs.frees ? &held : NULL));
     struct call call = {row_of(occurrence, allocation->weight), blocks_behind(self, allocation),
                         allocation->series};

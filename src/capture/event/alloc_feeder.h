@@ -24,6 +24,8 @@ struct alloc_feeder {
     struct error *(*open)(void *state, struct collector *collector);
     /* After `open`, and whenever the number of blocks that are held calls for another. */
     void (*set_interval)(void *state, uint64_t interval);
+    /* Learns what a process holds, at each of its samples. May be NULL. */
+    void (*note_held)(void *state, uint64_t bytes);
     /* These two are as an event type's. They may be NULL. */
     struct error *(*observe)(void *state, const struct record *record);
     struct error *(*read)(void *state, struct dispatch *dispatch, uint64_t known);

@@ -164,7 +164,7 @@ static struct error *continue_series(const struct visit *visit, uint64_t address
     const struct block *found =
         previous && previous != address ? block_table_find(pool, process->table, previous) : NULL;
     bool overlaps = found && found->series == block->series;
-    block->counts_alone = !overlaps && block->amounts[MEASURE_BLOCKS] > 1;
+    block->counts_alone = previous && !overlaps && block->amounts[MEASURE_BLOCKS] > 1;
     if (!overlaps || !found->counts_alone)
         return NULL;
     struct block whole = *found;

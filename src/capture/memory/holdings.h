@@ -38,9 +38,9 @@ void holdings_deinit(struct holdings *holdings);
 
 /*
  * ROW has the block's time, stack and thread. SERIES is 0, or the same for the samples that one
- * thread draws from one size class, which may each stand for very many calls. A loop that allocates
- * and frees would then seem to hold all those blocks at once. So such a sample counts in the curves
- * only for itself, until it is held together with the one before or after it in its series.
+ * thread draws from calls of one kind, which may each stand for very many. A loop that allocates
+ * and frees would then seem to hold all those blocks at once. So if the sample before it has been
+ * freed, a sample counts in the curves only for itself, until it is seen to outlive the next.
  */
 must_check struct error *holdings_allocate(struct holdings *holdings, uint32_t pid,
                                            uint64_t address, const struct sample *row,

@@ -59,8 +59,9 @@ struct entry {
 /* The thread as it entered the allocator's function at `pc`. Its stack follows, from `sp` up. */
 struct block_entry {
     struct entry head;
-    uint64_t size, alignment;
-    uint32_t every; /* it was drawn from so many calls */
+    uint64_t size;
+    uint32_t alignment, stratum_id; /* see library/sampler.h */
+    uint32_t every;                 /* it was drawn from so many calls */
     uint32_t stack_size;
     uint64_t pc, sp, registers[ENTRY_REGISTERS];
 };
@@ -78,6 +79,7 @@ struct channel {
     _Atomic uint32_t tick; /* when it changes, each thread looks at the settings again */
     _Atomic uint32_t closed, wants_frees, adapts;
     _Atomic uint64_t interval; /* the fewest bytes that a sample stands for */
+    _Atomic uint64_t held;     /* about the most that a process has held of late */
 
     _Alignas(64) _Atomic uint32_t heartbeat; /* stops when wick is stopped */
     _Atomic uint32_t attentive;              /* which of the bells wick listens to */

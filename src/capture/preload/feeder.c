@@ -10,6 +10,7 @@
 #include "capture/preload/survey.h"
 
 #define TICK (100 * MILLISECOND)
+enum { FADING_TICKS = 32 }; /* for about so long, a peak makes the sampling coarser */
 
 /* The accountant starts with this. Until it asks for more, only the library's budget thins. */
 enum { NOMINAL_INTERVAL = 1024 };
@@ -20,7 +21,7 @@ struct preload {
     struct survey survey;
     struct followed followed;
     struct relay relay;
-    uint64_t next_tick, next_memory_check;
+    uint64_t held, next_tick, next_memory_check;
     struct shortfalls {
         uint64_t lost, lost_bytes, unreadable, confined;
     } reported;
@@ -69,6 +70,12 @@ static void set_interval(void *state, uint64_t interval)
     self->host.channel->interval = is_asked_for || interval > NOMINAL_INTERVAL ? interval : 0;
 }
 
+static void note_held(void *state, uint64_t bytes)
+{
+    struct preload *self = state;
+    self->held = MAX(self->held, bytes);
+}
+
 static struct error *observe(void *state, const struct record *record)
 {
     struct preload *self = state;
@@ -111,6 +118,8 @@ static struct error *read_channel(void *state, struct dispatch *dispatch, uint64
         host_close(&self->host);
     if (clock_now() >= self->next_tick) {
         self->next_tick = clock_now() + TICK;
+        self->host.channel->held = self->held;
+        self->held -= self->held / FADING_TICKS;
         self->host.channel->tick++;
     }
     TRY(check_memory(self, dispatch));
@@ -188,6 +197,7 @@ const struct alloc_feeder preload_feeder = {
     .plan = plan,
     .open = open_preload,
     .set_interval = set_interval,
+    .note_held = note_held,
     .observe = observe,
     .read = read_channel,
     .update = update,

@@ -61,7 +61,7 @@ static struct error *relay_block(struct round *round, const struct block_entry *
                        .size = block->size,
                        .alignment = block->alignment,
                        .address = block->head.address,
-                       .series = 1 + record->tid * SIZE_CLASSES + size_class(block->size)}};
+                       .series = (uint32_t)hash_pair(record->tid, block->stratum_id) | 1}};
     return dispatch_message(round->dispatch, record, &message, false);
 }
 

@@ -58,6 +58,13 @@ struct signature {
 enum function { FUNCTIONS(AS_NUMBER) FUNCTION_COUNT };
 static const struct signature signatures[] = {FUNCTIONS(AS_SIGNATURE)};
 
+/* Among the registers that enter_with_registers saves, or just above them. */
+#ifdef __x86_64__
+enum { RETURN_ADDRESS = ENTRY_REGISTERS };
+#else
+enum { RETURN_ADDRESS = ENTRY_REGISTERS - 1 };
+#endif
+
 static allocator_function *next[FUNCTION_COUNT];
 static enum { UNKNOWN, COUNTED, PASSED_ON } treatment[FUNCTION_COUNT];
 /* An allocator's functions may call each other, and only the outer call counts. */
@@ -147,7 +154,9 @@ __attribute__((used)) static uintptr_t examine_call(uintptr_t a, uintptr_t b, ui
         return next[function](a, b, c);
     }
     size_t size = size_asked_for(signature, a, b, c);
-    uint32_t every = sampler_choose(size);
+    /* The stack's depth tells apart most of the paths that lead through one wrapper. */
+    struct choice choice =
+        sampler_choose(size, registers[RETURN_ADDRESS] ^ (uintptr_t)registers << 20);
     uintptr_t result = call_allocator(a, b, c, function), address = result;
     if (signature->result)
         address = (int)result ? 0 : *(uintptr_t *)as_pointer(a);
@@ -156,9 +165,12 @@ __attribute__((used)) static uintptr_t examine_call(uintptr_t a, uintptr_t b, ui
         send_free(old, time);
     else if (frees)
         block_remember(old);
-    if (every && address && size)
-        send_block(&(struct sampled_call){address, (uintptr_t)next[function], size,
-                                          ARGUMENT(signature->alignment), every, registers});
+    if (!choice.every || !address || !size)
+        return result;
+    *choice.address = address;
+    send_block(&(struct sampled_call){address, (uintptr_t)next[function], size,
+                                      ARGUMENT(signature->alignment), choice.every,
+                                      choice.stratum_id, registers});
     return result;
 }
 
@@ -172,7 +184,8 @@ uintptr_t enter_with_registers(uintptr_t a, uintptr_t b, uintptr_t c, enum funct
 #define SAVE(name) "push %" name "; .cfi_adjust_cfa_offset 8\n"
 #define ENTRY_CODE                                                                                 \
     SAVE("r15")                                                                                    \
-    SAVE("r14") SAVE("r13") SAVE("r12") SAVE("rbp") SAVE("rbx") "mov %rsp, %r8\n" SAVE(            \
+    SAVE("r14")                                                                                    \
+    SAVE("r13") SAVE("r12") SAVE("rbp") SAVE("rbx") "mov %rsp, %r8\n" SAVE(                        \
         "rax") "call examine_call; add $56, %rsp; .cfi_adjust_cfa_offset -56; ret\n"
 #else
 #define ENTRY_CODE                                                                                 \

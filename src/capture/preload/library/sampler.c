@@ -2,8 +2,13 @@
  * The windows are as short as a budget of time allows. Each sample adds its cost to the debt of its
  * size class, and passing time repays the classes in equal parts. A class's windows double with its
  * debt. So rare sizes are all reported, and a storm of one size does not blur the others.
+ *
+ * A peak is the highest point of an estimate, so noise would raise it. Whatever the budget says, a
+ * sample therefore stands for only a small part of the heap, unless its kind is freed at once.
  */
 #include "capture/preload/library/sampler.h"
+
+#include "capture/preload/library/blocks.h"
 
 enum {
     FREE_OF_DEBT = 100 * MILLISECOND, /* a small program is not sampled at all */
@@ -12,6 +17,10 @@ enum {
     MOST_DOUBLINGS = 20,
     LONGEST_WINDOW = 1 << 30,
 };
+enum { PART_OF_HEAP = 100, ALWAYS_LIGHT = 64 << 10, PROVEN_STREAK = 32, HEAVIER_IF_BRIEF = 16 };
+enum { SITE_BITS = 11, SAMPLES_PER_DOUBLING = 16 };
+
+#define SCRAMBLER UINT64_C(0x9e3779b97f4a7c15)
 
 PER_THREAD struct sampler sampler;
 
@@ -40,54 +49,102 @@ void sampler_charge(struct channel *channel, size_t size, uint64_t cost, uint64_
         channel->debts[size_class(size)] += cost;
 }
 
-static uint32_t window_length(const struct channel *channel, size_t size)
+static uint32_t window_length(const struct channel *channel, const struct stratum *stratum,
+                              size_t size)
 {
     size = MAX(size, 1);
-    uint64_t doublings = channel->debts[size_class(size)] / DEBT_PER_DOUBLING;
-    bool adapts = channel->adapts && size_class(size) < SIZE_CLASSES - 1;
-    uint64_t affordable = adapts ? UINT64_C(1) << MIN(doublings, MOST_DOUBLINGS) : 1;
+    unsigned class = size_class(size);
+    uint64_t doublings = MIN(channel->debts[class] / DEBT_PER_DOUBLING, MOST_DOUBLINGS);
+    if (class >= SMALL_CLASSES)
+        doublings = MIN(doublings, stratum->taken / SAMPLES_PER_DOUBLING);
+    uint64_t every = channel->adapts && class < SIZE_CLASSES - 1 ? UINT64_C(1) << doublings : 1;
+    if (channel->wants_frees) {
+        uint64_t heaviest = MAX(channel->held / PART_OF_HEAP, ALWAYS_LIGHT);
+        heaviest *= stratum->streak >= PROVEN_STREAK ? HEAVIER_IF_BRIEF : 1;
+        every = MIN(every, heaviest / size);
+    }
     uint64_t wanted = (channel->interval + size / 2) / size;
-    return (uint32_t)CLAMP(wanted, affordable, LONGEST_WINDOW);
+    return (uint32_t)CLAMP(MAX(every, wanted), 1, LONGEST_WINDOW);
 }
 
-static void open_window(const struct channel *channel, struct window *window, size_t size)
+static void open_window(const struct channel *channel, struct stratum *stratum, size_t size)
 {
     sampler.random = sampler.random * 6364136223846793005U + 1442695040888963407U;
-    uint32_t every = window_length(channel, size);
+    uint32_t every = window_length(channel, stratum, size);
     uint32_t drawn = (uint32_t)((sampler.random >> 32) * every >> 32) + 1;
-    *window = (struct window){window->rest + drawn, every - drawn, every};
+    stratum->left = stratum->rest + drawn;
+    stratum->rest = every - drawn;
+    stratum->every = every;
 }
 
-/* A child must not draw as its parent does, and a long window must not outlast its storm. */
-static void review_windows(struct channel *channel, uint64_t stamp)
+/* A long window must not outlast the storm that made it so. */
+static void review_window(const struct channel *channel, struct stratum *stratum, size_t size)
+{
+    if (stratum->every / 4 >= window_length(channel, stratum, size))
+        stratum->left = stratum->rest = 0;
+}
+
+/* After a tick or a fork. A child must not draw as its parent does. */
+static void review_thread(struct channel *channel, uint64_t stamp)
 {
     uint64_t time = process_time();
     bool is_new = (stamp ^ sampler.stamp) >> 32;
     if (is_new)
-        sampler.random = (time ^ (uint64_t)process_tid() << 32) * 0x9e3779b97f4a7c15U;
+        sampler.random = (time ^ (uint64_t)process_tid() << 32) * SCRAMBLER;
     repay(channel, time);
-    for (size_t i = 0; i < SIZE_CLASSES; i++)
-        if (is_new || sampler.windows[i].every / 4 >= window_length(channel, (size_t)8 << i))
-            sampler.windows[i] = (struct window){0};
+    for (size_t i = 0; i < ARRAY_SIZE(sampler.strata); i++) {
+        if (is_new)
+            sampler.strata[i] = (struct stratum){0};
+        review_window(channel, &sampler.strata[i], (size_t)8 << i);
+    }
 }
 
-uint32_t sampler_choose(size_t size)
+/* Gives what `every` is in struct choice. */
+static uint32_t count_call(const struct channel *channel, struct stratum *stratum, size_t size)
 {
-    struct window *window = &sampler.windows[size_class(size)];
+    if (!stratum->left)
+        open_window(channel, stratum, size);
+    if (--stratum->left)
+        return 0;
+    uint32_t every = stratum->every;
+    stratum->taken += stratum->taken < UINT16_MAX;
+    stratum->streak =
+        block_is_sampled(stratum->last) ? 0 : (uint16_t)MIN(stratum->streak + 1, PROVEN_STREAK);
+    open_window(channel, stratum, size);
+    return every;
+}
+
+/* Threads have other stacks, and so other sites. One that takes this one's slot starts it anew. */
+static struct choice choose_at_site(const struct channel *channel, size_t size, uint64_t site)
+{
+    static struct site {
+        uint64_t key;
+        struct stratum stratum;
+    } sites[1 << SITE_BITS];
+    uint64_t key = (site * SCRAMBLER + *process.pid * SIZE_CLASSES + size_class(size)) * SCRAMBLER;
+    struct site *slot = &sites[key >> (64 - SITE_BITS)], copy = *slot;
+    atomic_signal_fence(memory_order_seq_cst);
+    if (copy.key != key)
+        copy = (struct site){key};
+    review_window(channel, &copy.stratum, size);
+    uint32_t every = count_call(channel, &copy.stratum, size);
+    *slot = copy;
+    return (struct choice){every, (uint32_t)(key >> 32), &slot->stratum.last};
+}
+
+struct choice sampler_choose(size_t size, uint64_t site)
+{
+    struct stratum *stratum = own_stratum(size);
     struct channel *channel = process_channel();
     uint64_t stamp = process_stamp();
     if (channel && stamp != sampler.stamp)
-        review_windows(channel, stamp);
+        review_thread(channel, stamp);
     sampler.stamp = stamp;
     if (!channel) {
-        window->left = process.tried ? LONGEST_WINDOW : 0;
-        return 0;
+        stratum->left = process.tried ? LONGEST_WINDOW : 0;
+        return (struct choice){0};
     }
-    if (!window->left)
-        open_window(channel, window, size);
-    if (--window->left)
-        return 0;
-    uint32_t every = window->every;
-    open_window(channel, window, size);
-    return every;
+    if (size_class(size) >= SMALL_CLASSES)
+        return choose_at_site(channel, size, site);
+    return (struct choice){count_call(channel, stratum, size), size_class(size), &stratum->last};
 }

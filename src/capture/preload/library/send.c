@@ -160,7 +160,8 @@ static void publish(struct channel *channel, const struct slot *slot, bool stand
         stand_still(channel, lane, slot->end + 1);
     lane->owner = 0;
     /* wick also looks by itself, and there are more lanes to go on in. */
-    if (!stands && (lane - channel->lanes) % 2 && before < LANE_SIZE / 2 && slot->end - tail >= LANE_SIZE / 2)
+    if (!stands && (lane - channel->lanes) % 2 && before < LANE_SIZE / 2 &&
+        slot->end - tail >= LANE_SIZE / 2)
         ring_bell(channel);
 }
 
@@ -201,7 +202,8 @@ void send_block(const struct sampled_call *call)
     entry->head = (struct entry){length,       ENTRY_BLOCK,   flags, cpu,
                                  *process.pid, process_tid(), time,  followed ? call->address : 0};
     entry->size = call->size;
-    entry->alignment = call->alignment;
+    entry->alignment = (uint32_t)call->alignment;
+    entry->stratum_id = call->stratum_id;
     entry->every = call->every;
     entry->stack_size = stack_size;
     entry->pc = call->function;

@@ -6,7 +6,7 @@
 struct sampled_call {
     uintptr_t address, function;
     size_t size, alignment;
-    uint32_t every;
+    uint32_t every, stratum_id;
     /* As the thread entered the function. Its stack pointer then was just above these. */
     const uint64_t *registers;
 };
