@@ -23,9 +23,24 @@ void memory_forget(struct memory *memory)
     memset(memory->held, 0, sizeof(memory->held));
 }
 
+/* Two blocks that one walk needs must seldom push each other out. */
+static size_t slot_for(const struct memory *memory, uint64_t number)
+{
+    enum { WAYS = 4 };
+    size_t first = hash_integer(number) % MEMORY_BLOCKS, chosen = first;
+    for (size_t way = 0; way < WAYS; way++) {
+        size_t slot = first ^ way;
+        if (memory->held[slot] == number + 1)
+            return slot;
+        if (!memory->held[slot])
+            chosen = slot;
+    }
+    return chosen;
+}
+
 static const uint8_t *find_block(struct memory *memory, uint64_t number)
 {
-    size_t slot = hash_integer(number) % MEMORY_BLOCKS;
+    size_t slot = slot_for(memory, number);
     if (memory->held[slot] != number + 1) {
         bool fetched = memory->fetch(memory, number * MEMORY_BLOCK_SIZE, memory->blocks[slot],
                                      MEMORY_BLOCK_SIZE);

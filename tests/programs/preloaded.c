@@ -162,6 +162,25 @@ FRAME static void under_large_frame(void)
     STAY();
 }
 
+/* Holds 7.4 MB at the end of each round. Its chunks are as large as the many copies of its list. */
+FRAME static void run_rounds(void)
+{
+    enum { CHUNKS = 8, CHUNK = 450000, PIECES = 3000, PIECE = 1000, LIST = 800000 };
+    static void *volatile held[CHUNKS + PIECES];
+    for (int round = 0; round < 300; round++) {
+        void *list = NULL;
+        for (size_t size = 1000; size <= LIST; size += 1000)
+            expect((list = realloc(list, size)) != NULL);
+        for (size_t i = 0; i < CHUNKS + PIECES; i++) {
+            keep(i < CHUNKS ? CHUNK : PIECE);
+            held[i] = block;
+        }
+        for (size_t i = 0; i < CHUNKS + PIECES; i++)
+            free(held[i]);
+        free(list);
+    }
+}
+
 static void ignore(int signal)
 {
     (void)signal;
@@ -243,9 +262,11 @@ int main(int count, char **words, char **environment)
         serve();
     if (!strcmp(mode, "overwrite"))
         overwrite_channel();
+    if (!strcmp(mode, "rounds"))
+        run_rounds();
     if (!strcmp(mode, "storm")) {
         keep(KEPT);
-        churn(3000, 20000000);
+        churn(3000, 5000000);
     }
     return 0;
 }

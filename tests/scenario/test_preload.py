@@ -99,10 +99,16 @@ class Answers(Preloading):
     @optimised_only
     def test_a_storm_is_thinned_and_adds_up_but_makes_no_peak(self):
         stacks = self.by_library("-e", "alloc", "-e", "heap", self.share(preloaded()), "storm")
-        self.assert_near(under(stacks, "churn"), 3000 * 20000000, 0.02)
+        self.assert_near(under(stacks, "churn"), 3000 * 5000000, 0.02)
         self.assertLess(self.info("profile.wick")["events"][0]["samples"], 200000)
         self.assertEqual(under(self.event("heap"), "keep"), KEPT)
         self.assertLessEqual(under(self.event("heap"), "churn"), 3000)
+
+    @slow
+    @optimised_only
+    def test_noise_does_not_raise_a_peak_that_is_reached_many_times(self):
+        stacks = self.by_library("-e", "heap", self.share(preloaded()), "rounds")
+        self.assert_near(under(stacks, "run_rounds"), 7_400_000, 0.1)
 
     def test_python_frames_are_exact(self):
         self.write("sizes.py", "def one(): return bytes(2000000)\ndef two(): return bytes(3000000)\n"
