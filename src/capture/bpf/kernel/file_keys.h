@@ -179,6 +179,13 @@ __noinline __u64 walk_path(__u64 file, __u64 copies)
     return room->key | 1;
 }
 
+/* SIZE is at most SOCKET_ADDRESS_LIMIT, and this shows the verifier that it is small. */
+static __always_inline __u64 address_size(__u64 size)
+{
+    OPAQUE(size);
+    return size & 127;
+}
+
 /* The struct sock of a struct file. */
 static __always_inline __u64 socket_of(__u64 file)
 {
@@ -207,9 +214,9 @@ static __always_inline void take_unix_peer(struct file_room *room, __u64 file, _
     __u64 address = (peer ? MEMBER(peer, unix_sock, addr) : 0) ?: MEMBER(socket, unix_sock, addr);
     __u64 size =
         address && OFFSET_OF(unix_sock, addr) ? (__u32)MEMBER(address, unix_address, len) : 0;
-    OPAQUE(size);
     if (size && size <= SOCKET_ADDRESS_LIMIT) {
-        bpf_probe_read_kernel(room->words, size, (void *)(address + OFFSET_OF(unix_address, name)));
+        bpf_probe_read_kernel(room->words, address_size(size),
+                              (void *)(address + OFFSET_OF(unix_address, name)));
         room->description.text_size = size;
     } else {
         room->description.inode = inode_number_of(file);
@@ -237,7 +244,7 @@ __noinline __u64 describe_socket(__u64 file, __u64 peer, __u64 peer_size)
     if (peer_size > SOCKET_ADDRESS_LIMIT)
         peer_size = SOCKET_ADDRESS_LIMIT;
     if (!has_one_peer && peer && peer_size > sizeof(room->address.family) &&
-        !bpf_probe_read_user(room->words, peer_size, (void *)peer))
+        !bpf_probe_read_user(room->words, address_size(peer_size), (void *)peer))
         description->text_size = peer_size;
     else if (is_unix)
         take_unix_peer(room, file, socket);
