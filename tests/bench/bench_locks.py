@@ -1,5 +1,6 @@
-"""What lock costs a program that contends, one that doesn't, and one that waits for no lock"""
+"""What lock costs a program that contends, one that doesn't, and others"""
 
+import os
 import statistics
 
 from bench_events import RUNS, WITH_TRACEFS, Workload, measure
@@ -20,7 +21,10 @@ def run(scratch):
     for workload in (
             Workload("a contended mutex", [program, "storm", 40000], 120000, "wait", [], ""),
             Workload("a free mutex", [program, "free", 3 * 10**7], 3 * 10**7, "lock", [], ""),
-            Workload("semaphores", [program, "turns", 50000], 100000, "turn", [], "")):
+            Workload("semaphores", ["taskset", "-c", min(os.sched_getaffinity(0)), program, "turns",
+                                    50000], 100000, "turn", [], ""),
+            Workload("other system calls", [compile_program("known_calls.cc"), "calls", 300000],
+                     1200000, "call", [], "")):
         rounds = [[measure(workload, tool, scratch)[0] for tool in tools.values()]
                   for _ in range(RUNS)]
         alone, *others = map(statistics.median, zip(*rounds))

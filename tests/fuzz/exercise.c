@@ -104,6 +104,7 @@ void exercise(struct profile *profile, size_t way)
     options.group = (enum grouping)choose(&way, GROUP_LOCK + 1);
     options.fold_recursion = choose(&way, 2);
     options.no_inline = choose(&way, 2);
+    options.wakers = choose(&way, 2) && profile_has_wakers(profile);
     vector_for_each (event, &profile->events)
         check_totals(profile, event);
     check_tree(profile, options);

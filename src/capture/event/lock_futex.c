@@ -41,6 +41,8 @@ static const struct lock_function {
     {"RawMutex>::lock_slow", NAMED_PARKED, "[parking_lot locks]"},
     {"raw_rwlock::RawRwLock", NAMED_PARKED, "[parking_lot locks]"},
     {"__shared_mutex_base::lock", NAMED_PARKED, "[libc++ shared mutexes]"},
+    {"::__1::timed_mutex::", NAMED_PARKED, "[libc++ timed mutexes]"},
+    {"::__1::recursive_timed_mutex::", NAMED_PARKED, "[libc++ timed mutexes]"},
     {"ObjectMonitor::enter", NAMED_MONITOR, "[Java monitors]"},
     {"ObjectMonitor::EnterI", NAMED_MONITOR, "[Java monitors]"},
     {"ObjectMonitor::ReenterI", NAMED_MONITOR, "[Java monitors]"},
@@ -114,13 +116,6 @@ static uint8_t find_lock_function(const char *name, size_t depth)
     return 0;
 }
 
-static void report_unseen(struct recording *recording, const char *runtime, const char *locks)
-{
-    set_problem(recording, "unseen locks", runtime,
-                "the event off-cpu shows all waits, and who ended them",
-                "the target runs %s, and lock does not see waits for %s", runtime, locks);
-}
-
 /* Takes in the frame at DEPTH from the leaf. It is named here, since the profile's names come
  * later. */
 static struct error *study_frame(struct futex_callers *callers, struct location location,
@@ -152,9 +147,9 @@ static struct error *study_frame(struct futex_callers *callers, struct location 
     if (file && depth == 1 && !*name)
         caller->spins = is_small_and_spins(file, address);
     if (file && file->go)
-        report_unseen(recording, "Go", "sync.Mutex or sync.RWMutex");
+        set_problem(recording, "unseen locks", "Go", "take a mutex profile with runtime/pprof, which wick can open", "the target runs Go, and lock does not see waits for sync.Mutex or sync.RWMutex");
     else if (starts_with(module, "python") || starts_with(module, "libpython"))
-        report_unseen(recording, "Python", "the GIL or the locks of threading");
+        set_problem(recording, "unseen locks", "Python", "the event off-cpu shows all waits, and who ended them", "the target runs Python, and lock does not see waits for the GIL or the locks of threading");
     return buffer_check(&callers->name);
 }
 

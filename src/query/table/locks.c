@@ -61,12 +61,15 @@ static bool implements_locks(const char *module, const char *name)
                                         "jdk.internal.misc.Unsafe.",
                                         "java.lang.System$",
                                         "mtx_unlock",
-                                        "cnd_",
+                                        "cnd_", "uv_cond_",
                                         NULL};
     static const char *const in_musl[] = {"__wake", "__unlock", "__unlockfile", "unlock_requeue"};
     for (size_t i = 0; i < ARRAY_SIZE(in_musl); i++)
         if (string_equal(name, in_musl[i]))
             return true;
+    /* A library's own wrapper, such as uv_mutex_unlock. */
+    if (strcasestr(name, "unlock") && (strcasestr(name, "mutex") || strcasestr(name, "rwlock")))
+        return true;
     return starts_with_any(module, modules) || starts_with_any(name + strspn(name, "_<&"), names);
 }
 
