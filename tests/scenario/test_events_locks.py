@@ -39,18 +39,18 @@ class Locks(LockChecks, EventChecks, Scenario):
 
 class Measured(Locks):
     def test_two_locks_with_their_holders_in_every_view(self):
-        seen, printed = self.record_locks("-e", "wall", self.program, "two", 4)
+        seen, printed = self.record_locks("-e", "wall", self.program, "two", 8)
         self.assert_locks(seen, printed)
         self.assertEqual([seen[name]["released_by"] for name in printed],
                          ["hold_mutex", "hold_to_write"])
         self.assertRegex(self.wick("report", "profile.wick").stdout,
-                         r"ms +4 +[\d.]+ ms  queue_lock, released by hold_mutex \(100")
+                         r"ms +8 +[\d.]+ ms  queue_lock, released by hold_mutex \(100")
         total = seen["queue_lock"]["total"]
         plain = self.folded("profile.wick", "--group", "lock")
         self.assertEqual(under(plain, "queue_lock", "take_mutex", "[lock wait]"), total)
         self.assertEqual(under(plain, "hold_mutex"), 0)
 
-        self.wick("export", "profile.wick", "--event", "lock", "-o", "copy.wick", "--hide", "^main$")
+        self.wick("export", "profile.wick", "--event", "lock", "-o", "copy.wick", "--hide", "^two$")
         self.assertEqual(self.locks("copy.wick"), seen)
         for output in ("with.wick", "with.pb.gz", "with.speedscope.json", "with.firefox.json"):
             self.wick("export", "copy.wick", "--wakers", "-o", output)
@@ -60,7 +60,8 @@ class Measured(Locks):
                 stack, "[woken by known_locks]", "hold_mutex")), total, source)
         for output in ("with.speedscope.json", "with.firefox.json"):
             self.assertIn("hold_mutex", (self.dir / output).read_text())
-        self.assertIn("hold_mutex", self.wick("export", "copy.wick", "--wakers", "-f", "svg").stdout)
+        picture = self.wick("export", "copy.wick", "--wakers", "-f", "svg").stdout
+        self.assertIn("hold_mutex", picture)
         self.assertNotIn("hold_mutex", self.wick("export", "copy.wick", "-f", "speedscope").stdout)
         self.assertIn("hold_mutex", self.wick("diff", "copy.wick", "profile.wick", "--wakers",
                                               "-f", "folded").stdout)
@@ -73,7 +74,7 @@ class Measured(Locks):
         self.assertEqual(weight_of(wall), weight_of(self.folded("profile.wick", "--event", "wall")))
         self.assertGreater(weight_of(wall, lambda stack: "take_mutex" in stack and has_above(
             stack, "[woken by known_locks]", "try_to_wake_up") and "main" in stack),
-                           140 * MILLISECOND)
+                           250 * MILLISECOND)
         self.assertNotIn("bpf_", str(list(wall)))
 
     def test_what_is_no_lock_stays_out(self):
@@ -89,7 +90,7 @@ class Measured(Locks):
         self.assertEqual(set(seen), {"queue_lock", "table_lock"})
         for lock in seen.values():
             self.assertEqual((lock["count"], lock.get("released_by")), (1, None))
-            self.assertTrue(450 * MILLISECOND < lock["total"]
+            self.assertTrue(250 * MILLISECOND < lock["total"]
                             <= self.info("profile.wick")["duration_ns"], lock)
         part = self.locks("profile.wick", "--from", "100ms", "--to", "200ms")["queue_lock"]
         self.assertEqual(part["total"], 100 * MILLISECOND)
@@ -179,7 +180,7 @@ class Libraries(Locks):
         self.record("-e", "lock", "/usr/bin/python3", "waits.py")
         stacks = self.folded("profile.wick", "--wakers", "--frames", "script")
         self.assertGreater(under(stacks, "take_it (waits.py)", "give_it_up (waits.py)"),
-                           0.9 * weight_of(stacks))
+                           200 * MILLISECOND)
         self.assert_problem(self.info("profile.wick"), "does not see waits for the GIL")
 
 

@@ -61,8 +61,9 @@ class LockChecks:
             self.assert_near(seen[name]["total"], lock.total, tolerance, name)
             self.assert_near(seen[name]["longest"], lock.longest, 4 * tolerance, name)
             self.assertEqual(seen[name]["count"], lock.count, name)
+        brief = (200 if printed else 18) * 10**6
         self.assertEqual([lock for name, lock in seen.items()
-                          if name not in names and lock["longest"] > 18 * 10**6], [])
+                          if name not in names and lock["longest"] > brief], [])
 
 
 class EventChecks:

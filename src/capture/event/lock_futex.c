@@ -147,9 +147,15 @@ static struct error *study_frame(struct futex_callers *callers, struct location 
     if (file && depth == 1 && !*name)
         caller->spins = is_small_and_spins(file, address);
     if (file && file->go)
-        set_problem(recording, "unseen locks", "Go", "take a mutex profile with runtime/pprof, which wick can open", "the target runs Go, and lock does not see waits for sync.Mutex or sync.RWMutex");
+        set_problem(
+            recording, "unseen locks", "Go",
+            "take a mutex profile with runtime/pprof, which wick can open",
+            "the target runs Go, and lock does not see waits for sync.Mutex or sync.RWMutex");
     else if (starts_with(module, "python") || starts_with(module, "libpython"))
-        set_problem(recording, "unseen locks", "Python", "the event off-cpu shows all waits, and who ended them", "the target runs Python, and lock does not see waits for the GIL or the locks of threading");
+        set_problem(recording, "unseen locks", "Python",
+                    "the event off-cpu shows all waits, and who ended them",
+                    "the target runs Python, and lock does not see waits for the GIL or the locks "
+                    "of threading");
     return buffer_check(&callers->name);
 }
 

@@ -61,7 +61,8 @@ static bool implements_locks(const char *module, const char *name)
                                         "jdk.internal.misc.Unsafe.",
                                         "java.lang.System$",
                                         "mtx_unlock",
-                                        "cnd_", "uv_cond_",
+                                        "cnd_",
+                                        "uv_cond_",
                                         NULL};
     static const char *const in_musl[] = {"__wake", "__unlock", "__unlockfile", "unlock_requeue"};
     for (size_t i = 0; i < ARRAY_SIZE(in_musl); i++)
