@@ -19,7 +19,7 @@ class Events(EventChecks, FileChecks, guest.GuestScenario):
         bare = guest.guest_program(cls.architecture, "known_locks.c", "-s", name="bare_locks")
         return [failing, bare, *(guest.guest_program(cls.architecture, source) for source in (
             "known_waits.c", "known_calls.cc", "known_allocations.cc", "on_terminal.c",
-            "known_files.c", "known_locks.c"))]
+            "known_files.c", "known_locks.c", "known_heap.c"))]
 
     def record(self, arguments, backend="bpf"):
         self.recorded = self.sh(f"wick record --backend {backend} {arguments}")
@@ -130,6 +130,10 @@ class Events(EventChecks, FileChecks, guest.GuestScenario):
         amounts = printed_amounts(done.stdout)
         self.assertGreater(under(self.guest_folded("/tmp/own.wick"), "known_waits", "[sleeping]"),
                            0.7 * (amounts["on_lock"] + amounts["on_pipe"] + amounts["in_sleeps"]))
+
+    def test_the_heaps_peak_through_a_fork(self):
+        self.assert_amounts(self.record("-e heap known_heap forks"),
+                            {"base": 8 << 20, "seed": 32 << 20, "grown": 32 << 20, "spike": 0}, 0)
 
     def test_allocations_and_leaks(self):
         for events in ("-e alloc", "-e alloc -e leaks"):
