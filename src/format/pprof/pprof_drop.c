@@ -32,6 +32,7 @@ void drop_rule_deinit(struct drop_rule *rule)
 {
     pattern_destroy(TAKE(rule->drop));
     pattern_destroy(TAKE(rule->keep));
+    map_deinit(&rule->verdicts);
 }
 
 /* Where the parameter list starts, or else the name's length. */
@@ -59,7 +60,7 @@ static struct error *match_function(struct pattern *pattern, const char *name, b
     return pattern_match(pattern, bare, found);
 }
 
-struct error *drop_rule_applies(struct drop_rule *rule, const char *function, bool *applies)
+static struct error *applies_to(struct drop_rule *rule, const char *function, bool *applies)
 {
     bool kept = false;
     struct error *error = match_function(rule->drop, function, applies);
@@ -70,4 +71,28 @@ struct error *drop_rule_applies(struct drop_rule *rule, const char *function, bo
         return NULL;
     error->code = error->code == ERROR_USAGE ? ERROR_INPUT : error->code;
     return error_wrap(error, "the file's drop_frames or keep_frames");
+}
+
+struct error *drop_rule_judge(struct drop_rule *rule, const struct profile *profile, uint32_t name)
+{
+    bool applies;
+    if (!rule->drop || map_find(&rule->verdicts, name))
+        return NULL;
+    TRY(applies_to(rule, profile_string(profile, name), &applies));
+    TRY_ALLOC(map_set(&rule->verdicts, name, applies));
+    return NULL;
+}
+
+enum dropped drop_rule_cut(const struct drop_rule *rule, const struct frame *frames, size_t *count)
+{
+    for (size_t i = 0; i < *count; i++) {
+        const uint64_t *applies = map_find(&rule->verdicts, frames[i].name);
+        if (!applies || !*applies)
+            continue;
+        if (!i)
+            return DROPPED_ALL;
+        *count = i;
+        return DROPPED_INLINED;
+    }
+    return DROPPED_NOTHING;
 }

@@ -10,7 +10,11 @@
 /* A zeroed rule drops nothing. */
 struct drop_rule {
     struct pattern *drop, *keep;
+    struct map verdicts; /* by a function's name, as a string of the profile: whether it goes */
 };
+
+/* How much of a location the rule takes away. */
+enum dropped { DROPPED_NOTHING, DROPPED_INLINED, DROPPED_ALL };
 
 /* Either expression may be "". A faulty one becomes a problem of PROFILE, and nothing is dropped.
  */
@@ -18,5 +22,8 @@ must_check struct error *drop_rule_init(struct drop_rule *rule, struct profile *
                                         const char *drop, const char *keep);
 void drop_rule_deinit(struct drop_rule *rule);
 
-must_check struct error *drop_rule_applies(struct drop_rule *rule, const char *function,
-                                           bool *applies);
+/* Each function's NAME comes here before any location. */
+must_check struct error *drop_rule_judge(struct drop_rule *rule, const struct profile *profile,
+                                         uint32_t name);
+/* FRAMES are a location's, the real function first. With DROPPED_INLINED, *COUNT is lowered. */
+enum dropped drop_rule_cut(const struct drop_rule *rule, const struct frame *frames, size_t *count);

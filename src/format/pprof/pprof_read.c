@@ -4,8 +4,8 @@
 #include "format/import.h"
 #include "format/pprof/pprof_drop.h"
 #include "format/pprof/pprof_schema.h"
+#include "format/pprof/pprof_types.h"
 #include "format/pprof/protobuf.h"
-#include "model/difference.h"
 #include "model/labels.h"
 #include "symbol/demangle.h"
 
@@ -16,30 +16,18 @@ struct mapping {
     uint32_t module;
 };
 
-/* How much of a location the file's `drop_frames` takes away. */
-enum dropped { DROPPED_NOTHING, DROPPED_INLINED, DROPPED_ALL };
-
-/* A sample type with negative values becomes two events; see EVENT_BEFORE_SUFFIX. */
-struct sample_type {
-    uint32_t name;   /* string */
-    size_t event;    /* that of its values that are not negative */
-    uint64_t factor; /* from its values to the weights */
-};
-
 struct reader {
     struct profile *profile;
     const struct reporter *reporter;
     struct cursor document;
     u32_vector strings; /* the file's index to the profile's id */
-    VECTOR(struct sample_type) types;
-    bool has_negatives[LIMIT_EVENTS]; /* by type */
+    struct sample_types types;
     VECTOR(struct mapping) mappings;
     /* By the file's ids: */
     struct map mapping_ids; /* an index in `mappings` */
     struct map functions;   /* a name and a file */
     struct map locations;   /* an enum dropped and the profile's location */
     struct drop_rule drop_rule;
-    struct map dropped_names; /* by string: whether the rule applies */
     bool some_untimed, some_without_cpu;
 
     VECTOR(struct frame) frames;
@@ -51,13 +39,12 @@ struct reader {
 static void reader_deinit(struct reader *reader)
 {
     vector_deinit(&reader->strings);
-    vector_deinit(&reader->types);
+    vector_deinit(&reader->types.list);
     vector_deinit(&reader->mappings);
     map_deinit(&reader->mapping_ids);
     map_deinit(&reader->functions);
     map_deinit(&reader->locations);
     drop_rule_deinit(&reader->drop_rule);
-    map_deinit(&reader->dropped_names);
     vector_deinit(&reader->frames);
     vector_deinit(&reader->labels);
     vector_deinit(&reader->path);
@@ -89,47 +76,15 @@ static struct error *read_string(struct reader *reader, struct cursor message)
     return NULL;
 }
 
-/* Strips the "/1000" that wick gives the unit of fractional weights, and gives its exponent. */
-static unsigned take_scale(char *unit)
-{
-    char *divisor = strrchr(unit, '/');
-    if (!divisor || divisor[1] != '1')
-        return 0;
-    size_t zeros = strspn(divisor + 2, "0");
-    if (divisor[2 + zeros] || !zeros || zeros > DECIMAL_MAX_SCALE)
-        return 0;
-    *divisor = '\0';
-    return (unsigned)zeros;
-}
-
 static struct error *read_sample_type(struct reader *reader, struct cursor message)
 {
-    struct profile *profile = reader->profile;
     uint64_t fields[PPROF_TYPE_FIELDS];
     uint32_t name_id = 0, unit_id = 0;
     if (!protobuf_read_numbers(message, fields, ARRAY_SIZE(fields)))
         return damaged(&message, "a sample type is malformed");
     TRY(find_string(reader, &message, fields[PPROF_TYPE_NAME], &name_id));
     TRY(find_string(reader, &message, fields[PPROF_TYPE_UNIT], &unit_id));
-    const char *name = name_id ? profile_string(profile, name_id) : UNIT_SAMPLES;
-    char text[EVENT_TEXT_SIZE];
-    snprintf(text, sizeof(text), "%s", unit_id ? profile_string(profile, unit_id) : "count");
-    unsigned scale = take_scale(text);
-    uint64_t factor = nanoseconds_in(text);
-    const char *unit = factor ? UNIT_NANOSECONDS : text;
-    if (string_equal(name, UNIT_SAMPLES) && string_equal(unit, "count"))
-        unit = UNIT_SAMPLES;
-    struct sample_type type = {profile_intern_string(profile, name), 0, MAX(factor, 1)};
-    bool is_pair = reader->types.count < LIMIT_EVENTS && reader->has_negatives[reader->types.count];
-    static const char *const suffixes[] = {EVENT_BEFORE_SUFFIX, EVENT_AFTER_SUFFIX};
-    for (size_t side = 0; side <= is_pair; side++) {
-        char event[EVENT_TEXT_SIZE];
-        snprintf(event, sizeof(event), "%.240s%s", name, suffixes[side]);
-        TRY(profile_add_event(profile, is_pair ? event : name, unit, &type.event));
-        profile->events.items[type.event].scale = scale;
-    }
-    TRY_ALLOC(vector_push(&reader->types, type));
-    return NULL;
+    return sample_types_add(&reader->types, name_id, unit_id);
 }
 
 static struct error *find_negatives(struct reader *reader, struct cursor message)
@@ -138,17 +93,7 @@ static struct error *find_negatives(struct reader *reader, struct cursor message
     for (struct protobuf_field field; protobuf_next(&message, &field);)
         if (field.number == PPROF_SAMPLE_VALUES)
             TRY(protobuf_read_repeated(&field, LIMIT_EVENTS, "a list of values", &reader->values));
-    for (size_t i = 0; i < reader->values.count; i++)
-        reader->has_negatives[i] |= reader->values.items[i] > INT64_MAX;
-    return NULL;
-}
-
-/* NULL if there is none of that name. */
-static const struct sample_type *find_type(const struct reader *reader, uint32_t name)
-{
-    vector_for_each (type, &reader->types)
-        if (type->name == name)
-            return type;
+    sample_types_note_negatives(&reader->types, &reader->values);
     return NULL;
 }
 
@@ -200,11 +145,7 @@ static struct error *read_function(struct reader *reader, struct cursor message)
     } else if (!name) {
         name = symbol_id;
     }
-    if (reader->drop_rule.drop && !map_find(&reader->dropped_names, name)) {
-        bool dropped;
-        TRY(drop_rule_applies(&reader->drop_rule, profile_string(reader->profile, name), &dropped));
-        TRY_ALLOC(map_set(&reader->dropped_names, name, dropped));
-    }
+    TRY(drop_rule_judge(&reader->drop_rule, reader->profile, name));
     TRY_ALLOC(map_set(&reader->functions, fields[PPROF_FUNCTION_ID], pack_pair(name, file)));
     return NULL;
 }
@@ -241,20 +182,6 @@ static struct error *read_lines(struct reader *reader, struct cursor message, en
     if (reader->frames.count)
         frames[0].flags = 0;
     return NULL;
-}
-
-static enum dropped drop_inlined_frames(struct reader *reader)
-{
-    for (size_t i = 0; i < reader->frames.count; i++) {
-        const uint64_t *dropped = map_find(&reader->dropped_names, reader->frames.items[i].name);
-        if (!dropped || !*dropped)
-            continue;
-        if (!i)
-            return DROPPED_ALL;
-        reader->frames.count = i;
-        return DROPPED_INLINED;
-    }
-    return DROPPED_NOTHING;
 }
 
 static bool is_address_name(const char *name, const char *module)
@@ -298,7 +225,8 @@ static struct error *read_location(struct reader *reader, struct cursor message)
     uint64_t address = fields[PPROF_LOCATION_ADDRESS];
     if (address >= mapping.start)
         address = address - mapping.start + mapping.offset;
-    enum dropped dropped = drop_inlined_frames(reader);
+    enum dropped dropped =
+        drop_rule_cut(&reader->drop_rule, reader->frames.items, &reader->frames.count);
     uint32_t location = intern_location(reader, mapping.module, address);
     TRY_ALLOC(map_set(&reader->locations, fields[PPROF_LOCATION_ID], pack_pair(dropped, location)));
     return NULL;
@@ -387,23 +315,6 @@ static void apply_labels(struct reader *reader, const struct known_labels *label
     reader->some_without_cpu |= !labels->present[CPU];
 }
 
-static struct error *add_values(struct reader *reader, struct sample sample, uint64_t only_event)
-{
-    for (size_t i = 0; i < reader->values.count; i++) {
-        const struct sample_type *type = &reader->types.items[i];
-        uint64_t value = reader->values.items[i];
-        bool negative = value > INT64_MAX;
-        if (__builtin_mul_overflow(negative ? -value : value, type->factor, &sample.weight))
-            return error_create(ERROR_INPUT,
-                                "a value of sample type %s is too large for 64 bits "
-                                "of nanoseconds; check its unit",
-                                profile_string(reader->profile, type->name));
-        if (value || !only_event || only_event == i + 1)
-            profile_add_sample(reader->profile, type->event - negative, &sample);
-    }
-    return NULL;
-}
-
 /* As in pprof, nothing is dropped until a location has been kept, so that no stack is left empty.
  */
 static struct error *intern_path(struct reader *reader, const struct cursor *message,
@@ -436,13 +347,13 @@ static struct error *read_sample(struct reader *reader, struct cursor message)
         else if (field.number == PPROF_SAMPLE_LABEL)
             TRY(read_label(reader, field.bytes, &labels));
     }
-    if (message.failed || reader->values.count != reader->types.count)
+    if (message.failed || reader->values.count != reader->types.list.count)
         return damaged(&message, "a sample lacks one value for each sample type");
     struct sample sample = {0};
     TRY(intern_path(reader, &message, &sample.stack));
     apply_labels(reader, &labels, &sample);
     reporter_progress(reader->reporter, "reading samples", message.origin, reader->document.size);
-    return add_values(reader, sample, labels.numbers[EVENT]);
+    return sample_types_add_values(&reader->types, sample, &reader->values, labels.numbers[EVENT]);
 }
 
 static struct error *read_table(struct reader *reader, enum pprof_profile_field table,
@@ -466,12 +377,8 @@ static struct error *read_period_type(struct reader *reader, struct cursor messa
         !protobuf_read_numbers(reader->document, fields, ARRAY_SIZE(fields)))
         return damaged(&message, "the period's type is malformed");
     TRY(find_string(reader, &message, type[PPROF_TYPE_NAME], &name));
-    const struct sample_type *found = find_type(reader, name);
-    if (!found || fields[PPROF_PERIOD] > UINT32_MAX)
-        return NULL;
-    for (size_t i = 0; i <= reader->has_negatives[found - reader->types.items]; i++)
-        reader->profile->events.items[found->event - i].period =
-            fields[PPROF_PERIOD] * found->factor;
+    if (fields[PPROF_PERIOD] <= UINT32_MAX)
+        sample_types_set_period(&reader->types, name, fields[PPROF_PERIOD]);
     return NULL;
 }
 
@@ -487,29 +394,9 @@ static struct error *read_preferences(struct reader *reader)
     TRY(find_string(reader, document, fields[PPROF_DROP_FRAMES], &drop));
     TRY(find_string(reader, document, fields[PPROF_KEEP_FRAMES], &keep));
     TRY(find_string(reader, document, fields[PPROF_DEFAULT_SAMPLE_TYPE], &name));
-    const struct sample_type *named = find_type(reader, name);
-    if (profile->events.count > 1)
-        profile->events.items[named ? named->event : profile->events.count - 1].flags |=
-            EVENT_PREFERRED;
+    sample_types_prefer(&reader->types, name);
     return drop_rule_init(&reader->drop_rule, profile, profile_string(profile, drop),
                           profile_string(profile, keep));
-}
-
-static void explain_negatives(struct reader *reader)
-{
-    struct buffer *text = &reader->text;
-    for (size_t i = 0; i < reader->types.count; i++)
-        if (reader->has_negatives[i])
-            buffer_printf(text, "%s%.240s", text->length ? ", " : "the negative values of ",
-                          profile_string(reader->profile, reader->types.items[i].name));
-    if (!text->length)
-        return;
-    buffer_append_string(text,
-                         " are shown as the \"before\" of a difference, and the positive ones "
-                         "as its \"after\"; only the change between the two may be real");
-    profile_set_problem(reader->profile, "pprof-negative", buffer_string(text),
-                        "for true totals and shares, compare the two profiles: wick diff OLD NEW");
-    buffer_clear(text);
 }
 
 static void describe_recording(struct reader *reader)
@@ -545,11 +432,12 @@ static struct error *read_pprof(struct import *import)
         .profile = import->profile,
         .reporter = import->reporter,
         .document = cursor_over(bytes, size),
+        .types.profile = import->profile,
     };
     TRY(read_table(&reader, PPROF_STRING, read_string));
     TRY(read_table(&reader, PPROF_SAMPLE, find_negatives));
     TRY(read_table(&reader, PPROF_SAMPLE_TYPE, read_sample_type));
-    if (!reader.types.count)
+    if (!reader.types.list.count)
         return damaged(&reader.document, "it has no sample type");
     TRY(read_preferences(&reader));
     TRY(read_table(&reader, PPROF_MAPPING, read_mapping));
@@ -561,7 +449,7 @@ static struct error *read_pprof(struct import *import)
         if (field.number == PPROF_PERIOD_TYPE)
             period_type = field.bytes;
     TRY(read_period_type(&reader, period_type));
-    explain_negatives(&reader);
+    TRY(sample_types_explain_negatives(&reader.types));
     describe_recording(&reader);
     return buffer_check(&reader.text);
 }
