@@ -172,8 +172,8 @@ if get_option('tests')
     include_directories: 'tests', dependencies: [internals, cmocka])
   foreach kind : ['unit', 'bench']
     foreach source : run_command(list_files, 'tests/@0@/*.c'.format(kind), check: true).stdout().split()
-      executable('@0@-@1@'.format(kind, fs.stem(source)), source, include_directories: 'tests',
-        link_with: support, dependencies: [internals, cmocka])
+      executable('@0@-@1@'.format(kind, fs.stem(source)), source, generated,
+        include_directories: 'tests', link_with: support, dependencies: [internals, cmocka])
     endforeach
   endforeach
 endif

@@ -27,11 +27,6 @@ uint64_t capture_now(const struct capture *capture)
     return recording_now(&capture->recording);
 }
 
-struct backend *capture_backend(const struct capture *capture)
-{
-    return capture->backend;
-}
-
 static void choose_frequency(struct recording *recording)
 {
     uint32_t wanted = recording->options->frequency;

@@ -61,8 +61,6 @@ must_check struct error *capture_create(const struct capture_options *options,
 /* Starts sampling, and the command: ERROR_NOT_FOUND or ERROR_NOT_EXECUTABLE if it can't run. */
 must_check struct error *capture_start(struct capture *capture);
 
-/* The back end that was chosen; see backend.h. */
-struct backend *capture_backend(const struct capture *capture);
 /* The time on the clock that the kernel stamps records with. */
 uint64_t capture_now(const struct capture *capture);
 

@@ -301,11 +301,6 @@ bool ingest_process_runs(const struct ingest *ingest, uint32_t pid)
     return process && process->running_count;
 }
 
-size_t ingest_queued_bytes(const struct ingest *ingest)
-{
-    return ingest->queue.bytes;
-}
-
 static struct error *take_record(void *ingest, const struct record *record)
 {
     return ingest_handle(ingest, record);

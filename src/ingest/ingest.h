@@ -88,7 +88,6 @@ must_check struct error *ingest_add_own_file(struct ingest *ingest, uint64_t ino
 bool ingest_awaits_jit(const struct ingest *ingest, uint64_t time);
 /* Whether a thread of the process has yet to exit, by the records that have been handled. */
 bool ingest_process_runs(const struct ingest *ingest, uint32_t pid);
-size_t ingest_queued_bytes(const struct ingest *ingest);
 
 /* Learns a running process's threads, names, parent, command line and mappings from /proc. */
 must_check struct error *ingest_add_running_process(struct ingest *ingest, uint32_t pid,

@@ -68,7 +68,6 @@ static struct queued_record *copy_record(const struct record *record)
     if (!item)
         return NULL;
     item->file = NULL;
-    item->size = packer.size;
     packer = (struct packer){(char *)item, sizeof(*item)};
     pack_record(&packer, record, &item->record);
     return item;
@@ -81,7 +80,6 @@ struct queued_record *record_queue_push(struct record_queue *queue, const struct
     struct queued_record *item = copy_record(record);
     if (!item)
         return NULL;
-    queue->bytes += item->size;
 
     struct queue_entry *heap = queue->heap.items, entry = {record->time, queue->pushed++, item};
     size_t hole = queue->heap.count++;
@@ -105,7 +103,6 @@ struct queued_record *record_queue_pop(struct record_queue *queue, uint64_t time
         heap[hole] = heap[child];
     }
     heap[hole] = heap[count];
-    queue->bytes -= item->size;
     return item;
 }
 

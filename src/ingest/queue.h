@@ -9,7 +9,6 @@ struct mapped_file;
 struct queued_record {
     struct record record;     /* points into this same allocation */
     struct mapped_file *file; /* for the queue's user */
-    size_t size;
 };
 
 struct queue_entry {
@@ -21,7 +20,6 @@ struct record_queue {
     /* A binary heap, earliest first. */
     VECTOR(struct queue_entry) heap;
     uint64_t pushed;
-    size_t bytes;
 };
 
 /* NULL when memory runs out. */

@@ -160,9 +160,8 @@ TEST(records_are_handled_in_order_of_time_then_of_arrival)
     const struct event *event = rig.profile->events.items;
     assert_ok(ingest_advance(rig.ingest, 20));
     assert_int_equal(event->times[event->count - 1], 20);
-    assert_true(ingest_queued_bytes(rig.ingest) > 0);
+    assert_true(event->count < 500);
     assert_ok(ingest_advance(rig.ingest, 50));
-    assert_int_equal(ingest_queued_bytes(rig.ingest), 0);
     assert_int_equal(event->count, 500);
     for (size_t i = 1; i < event->count; i++)
         assert_true(event->times[i - 1] * 1000 + event->weights[i - 1] <

@@ -7,9 +7,16 @@
 #include "capture/target/system.h"
 #include "support/unit.h"
 
+#include <bpf/bpf.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
+#include <sys/mman.h>
+
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wsign-conversion"
+#include "recorder.skel.h"
+#pragma GCC diagnostic pop
 
 enum { ARRIVALS = 1, DEPARTURES = 2 };
 
@@ -61,6 +68,21 @@ static void play(struct trial *trial)
     }
 }
 
+/* Of the programs that this process has loaded, found among its descriptors. */
+static struct recorder_bpf__bss *map_variables(void)
+{
+    void *variables = MAP_FAILED;
+    for (int fd = 0; variables == MAP_FAILED && fd < getdtablesize(); fd++) {
+        struct bpf_map_info map = {0};
+        if (!bpf_obj_get_info_by_fd(fd, &map, &(__u32){sizeof(map)}) &&
+            map.type == BPF_MAP_TYPE_ARRAY && !strncmp(map.name, "recorder.bss", sizeof(map.name)))
+            variables = mmap(NULL, sizeof(struct recorder_bpf__bss), PROT_READ | PROT_WRITE,
+                             MAP_SHARED, fd, 0);
+    }
+    require(variables != MAP_FAILED);
+    return variables;
+}
+
 static uint64_t weight_of_thread(const struct profile *profile, size_t index, uint32_t tid)
 {
     const struct event *event = &profile->events.items[index];
@@ -85,13 +107,15 @@ static void check_events(struct trial trial, size_t event_count)
     cleanup(capture_destroy_pointer) struct capture *capture = NULL;
     assert_ok(profile_create(&profile));
     assert_ok(capture_create(&options, profile, &capture));
-    trial.controls = programs_controls(programs_of(capture_backend(capture)));
+    struct recorder_bpf__bss *variables = map_variables();
+    trial.controls = &variables->controls;
     assert_ok(capture_start(capture));
     play(&trial);
     assert_ok(capture_finish(capture));
     trial.ended = true;
     sem_post(&trial.go);
     pthread_join(worker, NULL);
+    munmap(variables, sizeof(*variables));
 
     uint64_t worked = trial.rounds * trial.work;
     uint64_t slept = trial.rounds * trial.sleep, elapsed = profile->end_time - profile->start_time;
