@@ -114,6 +114,21 @@ def elf_names(scratch):
             (scratch / "mini.so").read_bytes()]
 
 
+def split_dwarf(scratch):
+    source = PROGRAMS / "names/inlined.c"
+    for compiler, version, packer in (("gcc", 5, None), ("gcc", 4, "dwp"), ("clang", 5, "llvm-dwp")):
+        run(compiler, "-O2", "-fPIC", f"-gdwarf-{version}", "-gsplit-dwarf", "-c", source,
+            f"-fdebug-prefix-map={scratch}=.", "-o", "seed.o", cwd=scratch)
+        run("gcc", *SMALL, "seed.o", "-o", "seed", cwd=scratch)
+        program = (scratch / "seed").read_bytes()
+        halves = ["seed.dwo"]
+        if packer and shutil.which(packer):
+            run(packer, "seed.dwo", "-o", "seed.dwp", cwd=scratch)
+            halves.append("seed.dwp")
+        for half in halves:
+            yield struct.pack("<I", len(program)) + program + (scratch / half).read_bytes()
+
+
 def unwind(scratch):
     frames = ["-s", "-Wl,-e,main", "-fno-inline"]
     return [library(*frames), library(*frames, "-O0", "-mstackrealign"), for_aarch64(*frames),
@@ -216,6 +231,7 @@ SEEDS = {
     "python": python_images.images,
     "runtime_file": lambda _: python_images.files(SMALL),
     "settings": settings,
+    "split_dwarf": split_dwarf,
     "symbol_lists": symbol_lists,
     "system_text": system_text,
     "terminal": terminal,

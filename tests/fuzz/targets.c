@@ -27,6 +27,7 @@ fuzz_target *fuzz_target_named(const char *name)
         {"python", fuzz_python},
         {"runtime_file", fuzz_runtime_file},
         {"settings", fuzz_settings},
+        {"split_dwarf", fuzz_split_dwarf},
         {"symbol_lists", fuzz_symbol_lists},
         {"system_text", fuzz_system_text},
         {"terminal", fuzz_terminal},

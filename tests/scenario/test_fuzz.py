@@ -14,7 +14,7 @@ ACCEPTED = {"any_format": {"folded"}, "ctf": {"ctf"}, "json_profiles": {"speedsc
             "perf_data": {"perf-data"}, "perf_script": {"perf-script"}, "pprof": {"pprof"},
             "printed_stacks": {"bcc", "bpftrace", "dtrace", "stacks"},
             "backtraces": {"backtraces"}, "wick_file": {"wick"}, "jfr": {"jfr"},
-            "trace": {"trace"}, "firefox": {"firefox"},
+            "trace": {"trace"}, "firefox": {"firefox"}, "split_dwarf": {"seed.dwo", "seed.dwp"},
             "runtime_file": {"CPython 3.9", "CPython 3.11.1", "CPython 3.14.1 free-threaded",
                              "CPython 3.99.1 free-threaded, unread"},
             "v8": {f"{name} (a.js) in {kind}, line {line}"
