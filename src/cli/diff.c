@@ -113,9 +113,9 @@ static struct error *show(const struct invocation *invocation, int *signal)
     }
     cleanup_buffer struct buffer text = {0};
     if (json)
-        append_diff_json(diff, limit, &text);
+        append_diff_json(diff, flags.export.view.group, limit, &text);
     else
-        append_diff_text(diff, limit, flags.ascii, &text);
+        append_diff_text(diff, flags.export.view.group, limit, flags.ascii, &text);
     return print_result(&text);
 }
 

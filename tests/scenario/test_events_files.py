@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import socket
 import subprocess
 import sys
@@ -50,6 +51,16 @@ class Names(Recording, Scenario):
 
     def test_mounts_and_a_root_of_its_own(self):
         self.check_known("mounts")
+
+    def test_a_32_bit_program(self):
+        if platform.machine() != "x86_64":
+            self.skipTest("the program is for x86")
+        program = compile_program("transfers_32_bit.c", "-m32", "-nostdlib", "-static", "-fno-pie",
+                                  "-fno-stack-protector", "-estart")
+        self.wick("record", "-e", "io", program)
+        self.assertEqual(sorted((name[:13], operation, size)
+                                for (name, operation), size in by_file(self.grouped()).items()),
+                         [("unix socket:[", "read", 41), ("unix socket:[", "write", 200)])
 
     def test_a_script_that_opened_its_files_before_wick_came(self):
         script = self.write("saver.py", """if True:
@@ -123,6 +134,15 @@ class Uses(Recording, ViewerScenario):
         rows = [line.rsplit(" ", 2) for line in lines if line.startswith(("tcp", "unix s"))]
         self.assertGreaterEqual(len(rows), 5)
         self.assertEqual([row for row in rows if row[1] != row[2]], [])
+
+    def test_diff_lists_the_files_that_changed(self):
+        for name, calls in (("a.wick", 400), ("b.wick", 800)):
+            self.record_known("storm", calls, output=name)
+        diff = ("diff", "a.wick", "b.wick", "--group", "file", "--event", "io")
+        self.assertEqual(json.loads(self.wick(*diff, "--json").stdout)["files"][0],
+                         {"name": f"{self.here}/d", "old_total": 6400, "new_total": 12800,
+                          "significant": True})
+        self.assertRegex(self.wick(*diff).stdout, f"400 B +800 B +[+]400 B +[+]100% +{self.here}/b")
 
     def test_the_viewer_goes_to_files_with_one_key(self):
         self.record_known("storm", 400)
