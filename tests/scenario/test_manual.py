@@ -146,6 +146,9 @@ class Manual(BenchScenario):
         printed = self.follow("Find what filled the heap")
         self.assertRegex(printed, r"heap: 4.00 MiB at the peak, at .*\n\n.*\n.* remember ")
 
+    def test_a_slow_file(self):
+        self.assertRegex(self.follow("Find a slow file"), r"total +read.* file\n(.*\n)*.*/libc.so")
+
     def test_a_leak(self):
         self.follow("Find a leak")
         leaks = self.folded(self.project / "leaks.wick")
