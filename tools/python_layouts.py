@@ -90,6 +90,7 @@ def expressions(minor: int, free_threaded: bool) -> dict[str, str]:
         "frame_previous": (frame, since(11, "previous", "f_back")),
         "frame_code": (frame, since(13, "f_executable", "f_code")),
         "frame_position": (frame, since(13, "instr_ptr", since(11, "prev_instr", "f_lasti"))),
+        "frame_running": (frame, until(9, "f_executing")),
         "frame_mark": (frame, since(12, "owner", since(11, "is_entry"))),
         "frame_copy": (frame, "tlbc_index" if has_copies else ""),
         "code_size": ("PyCodeObject", since(11, "co_code_adaptive", "co_zombieframe")),

@@ -5,9 +5,9 @@
 const struct python_version python_versions[] = {
     {{.minor = 9, .runtime_interpreters = 32, .interpreter_threads = 8, .thread_next = 8,
       .thread_id = 176, .thread_frame = 24, .frame_size = 108, .frame_previous = 24,
-      .frame_code = 32, .frame_position = 104, .code_size = 128, .code_name = 112,
-      .code_file = 104, .code_first_line = 40, .code_lines = 120, .ascii_size = 48,
-      .compact_size = 72, .text_kind_shift = 2}},
+      .frame_code = 32, .frame_position = 104, .frame_running = 116, .code_size = 128,
+      .code_name = 112, .code_file = 104, .code_first_line = 40, .code_lines = 120,
+      .ascii_size = 48, .compact_size = 72, .text_kind_shift = 2}},
     {{.minor = 10, .runtime_interpreters = 32, .interpreter_threads = 8, .thread_next = 8,
       .thread_id = 176, .thread_frame = 24, .thread_cframe = 48, .cframe_previous = 8,
       .frame_size = 100, .frame_previous = 24, .frame_code = 32, .frame_position = 96,

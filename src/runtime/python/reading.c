@@ -2,7 +2,13 @@
 
 #include "runtime/python/walk.h"
 
-enum { ATTEMPTS = 3, LARGEST_THREAD_STACK = 1 << 30 };
+/* Where calls are short, most attempts find that a frame has returned, and fail early. */
+enum {
+    ATTEMPTS = 8,
+    MOST_FRAMES_TRIED = 1024,
+    FETCHED_AHEAD = 32,
+    LARGEST_THREAD_STACK = 1 << 30
+};
 
 struct reader {
     struct python_walk walk;
@@ -65,6 +71,29 @@ static uint64_t guess_thread_pointer(struct python_walk *walk, uint64_t sp)
     return nearest - sp < LARGEST_THREAD_STACK ? nearest : oldest;
 }
 
+/* Frames change within microseconds and their code does not, so all their blocks come first. */
+static void fetch_frames(struct python_walk *walk)
+{
+    uint64_t first = walk->frame;
+    for (size_t i = 0; i < FETCHED_AHEAD && walk->frame; i++)
+        python_next_frame(walk);
+    walk->frame = first;
+    walk->last_frame = 0;
+}
+
+/*
+ * Before 3.11 a frame that has returned has no caller, and so looks like the outermost. In 3.10 and
+ * 3.11 the anchors are a list of their own, which must end where the frames do.
+ */
+static bool ends_at_root(struct python_walk *walk)
+{
+    const struct python_layout *layout = &walk->target.layout;
+    if (layout->frame_running)
+        return (uint8_t)read_word(walk, walk->last_frame + layout->frame_running);
+    return !layout->thread_cframe || layout->minor >= 12 ||
+           (walk->cframe && !read_word(walk, walk->cframe + layout->cframe_previous));
+}
+
 /* Clears *WHOLE if the frames changed while they were read, or are damaged. */
 static struct error *copy_frames(struct reader *reader, struct python_codes *codes, uint64_t time,
                                  struct buffer *snapshot, bool *whole)
@@ -73,6 +102,7 @@ static struct error *copy_frames(struct reader *reader, struct python_codes *cod
     python_begin(walk, 0);
     for (size_t i = 0; i < PYTHON_MOST_THREADS && !python_find_thread(walk); i++)
         continue;
+    fetch_frames(walk);
     struct python_frame frame = {.flags = PYTHON_ENTRY};
     *whole = true;
     for (size_t i = 0; i < PYTHON_MOST_FRAMES && walk->frame && *whole; i++) {
@@ -87,7 +117,7 @@ static struct error *copy_frames(struct reader *reader, struct python_codes *cod
         if (*whole && frame.flags != PYTHON_GAP)
             buffer_append(snapshot, &frame, sizeof(frame));
     }
-    *whole &= frame.flags == PYTHON_ENTRY;
+    *whole &= frame.flags == PYTHON_ENTRY && (!walk->last_frame || ends_at_root(walk));
     if (!*whole || walk->frame)
         buffer_append(snapshot, &(struct python_frame){.flags = PYTHON_GAP}, sizeof(frame));
     return NULL;
@@ -100,11 +130,13 @@ struct error *python_poll(struct python_codes *codes, const struct runtime_proce
     struct reader reader = {{python_target_of(process, 0)}, process, memory};
     reader.walk.thread_pointer = guess_thread_pointer(&reader.walk, sp);
     bool whole = false;
-    for (size_t attempt = 0; attempt < ATTEMPTS && !whole; attempt++) {
+    for (size_t attempt = 0, tried = 0; attempt < ATTEMPTS && tried < MOST_FRAMES_TRIED && !whole;
+         attempt++) {
         if (attempt)
             memory_forget(memory);
         buffer_clear(snapshot);
         TRY(copy_frames(&reader, codes, time, snapshot, &whole));
+        tried += snapshot->length / sizeof(struct python_frame);
     }
     return NULL;
 }
