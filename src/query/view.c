@@ -150,6 +150,13 @@ static uint32_t descend(struct builder *builder, uint32_t node, uint32_t functio
     return add_node(builder, node, function, inlined);
 }
 
+/* In a table of a script's lines, a wait is the own time of the line that waits. */
+static bool goes_to_its_line(const struct builder *builder, size_t frame)
+{
+    return builder->rows == ROWS_LINE && builder->options->frames == FRAMES_SCRIPT &&
+           builder->selection.in_script && builder->profile->frames.items[frame].kind == FRAME_WAIT;
+}
+
 static uint32_t add_location(void *context, uint32_t node, uint32_t id)
 {
     struct builder *builder = context;
@@ -159,7 +166,7 @@ static uint32_t add_location(void *context, uint32_t node, uint32_t id)
     if (!location->frame_count)
         begin_merging(builder);
     for (size_t i = location->first_frame; i < location->first_frame + location->frame_count; i++)
-        if (selection_shows(&builder->selection, i))
+        if (selection_shows(&builder->selection, i) && !goes_to_its_line(builder, i))
             node = descend(builder, node, function_of_frame(builder, location, i),
                            builder->profile->frames.items[i].flags & FRAME_INLINED);
         else

@@ -1,5 +1,5 @@
 /* Which modules lack names where it matters, and which JIT names are ambiguous. */
-#include "runtime/runtime.h"
+#include "runtime/needless_names.h"
 #include "symbol/state.h"
 
 enum { PROBLEMS_MAX = 3, SAMPLES_MIN = 5 };
@@ -26,9 +26,7 @@ struct affected {
 struct tally {
     uint64_t samples, frames;
     VECTOR(struct unnamed_count) modules;
-    /* Among a runtime's functions, its own dispatch frames are hidden, and so need no names. */
-    bool *has_script;  /* by stack */
-    bool *is_dispatch; /* by location, of those without a name */
+    struct needless_names needless;
 };
 
 /* Which locations or stacks are meant: in stacks without a runtime's functions, and with them. */
@@ -39,23 +37,6 @@ static uint32_t unnamed_module(const struct profile *profile, uint32_t location)
 {
     const struct location *row = &profile->locations.items[location];
     return row->has_address && !location_has_name(profile, location) ? row->module : 0;
-}
-
-static struct error *find_hidden(const struct profile *profile, struct tally *tally)
-{
-    TRY_ALLOC(tally->has_script = calloc(profile->stacks.count, sizeof(bool)));
-    TRY_ALLOC(tally->is_dispatch = calloc(profile->locations.count, sizeof(bool)));
-    if (!runtime_mark_script_stacks(profile, tally->has_script))
-        return NULL;
-    for (uint32_t id = 1; id < profile->locations.count; id++) {
-        const struct location *row = &profile->locations.items[id];
-        if (!row->frame_count || !unnamed_module(profile, id))
-            continue;
-        const struct frame *frame = &profile->frames.items[row->first_frame];
-        tally->is_dispatch[id] = runtime_is_dispatch(profile_module_name(profile, row->module),
-                                                     profile_string(profile, frame->name), frame);
-    }
-    return NULL;
 }
 
 static int compare_severity(const void *first, const void *second)
@@ -75,17 +56,18 @@ static struct error *count_unnamed(const struct profile *profile, struct tally *
         const struct event *event = &profile->events.items[i];
         tally->samples += event->count;
         for (size_t sample = 0; sample < event->count; sample++)
-            counts[event->stacks[sample]][tally->has_script[event->stacks[sample]]]++;
+            counts[event->stacks[sample]][tally->needless.by_stack[event->stacks[sample]]]++;
     }
     for (size_t stack = 1; stack < profile->stacks.count; stack++) {
         uint32_t location = stacks[stack].location;
         modules[unnamed_module(profile, location)].leaves +=
-            counts[stack][false] + (tally->is_dispatch[location] ? 0 : counts[stack][true]);
+            counts[stack][false] +
+            (tally->needless.by_location[location] ? 0 : counts[stack][true]);
     }
     for (size_t stack = profile->stacks.count; stack-- > 1;) {
         uint32_t location = stacks[stack].location;
-        uint64_t shown =
-            counts[stack][false] + (tally->is_dispatch[location] ? 0 : counts[stack][true]);
+        uint64_t shown = counts[stack][false] +
+                         (tally->needless.by_location[location] ? 0 : counts[stack][true]);
         modules[unnamed_module(profile, location)].frames += shown;
         tally->frames += shown;
         counts[stacks[stack].parent][false] += counts[stack][false];
@@ -127,7 +109,7 @@ static struct error *count_affected(const struct profile *profile, const struct 
         const struct event *event = &profile->events.items[i];
         for (size_t sample = 0; sample < event->count; sample++)
             if (has_mark[event->stacks[sample]] &
-                (tally->has_script[event->stacks[sample]] ? IN_SCRIPT : IN_NATIVE))
+                (tally->needless.by_stack[event->stacks[sample]] ? IN_SCRIPT : IN_NATIVE))
                 *affected = (struct affected){affected->samples + 1, event->threads[sample]};
     }
     return NULL;
@@ -150,7 +132,7 @@ static struct error *describe_unnamed(struct symbolizer *symbolizer, uint32_t mo
     TRY_ALLOC(marked);
     for (uint32_t id = 1; id < profile->locations.count; id++)
         if (unnamed_module(profile, id) == module)
-            marked[id] = tally->is_dispatch[id] ? IN_NATIVE : IN_NATIVE | IN_SCRIPT;
+            marked[id] = tally->needless.by_location[id] ? IN_NATIVE : IN_NATIVE | IN_SCRIPT;
     struct affected affected = {0};
     TRY(count_affected(profile, tally, marked, &affected));
     struct module_names *names = map_get_pointer(&symbolizer->module_by_id, module);
@@ -233,14 +215,13 @@ static struct error *renew_ambiguity(struct symbolizer *symbolizer, const struct
 static void tally_deinit(struct tally *tally)
 {
     vector_deinit(&tally->modules);
-    free(tally->has_script);
-    free(tally->is_dispatch);
+    needless_names_deinit(&tally->needless);
 }
 
 struct error *renew_name_problems(struct symbolizer *symbolizer)
 {
     cleanup(tally_deinit) struct tally tally = {0};
-    TRY(find_hidden(symbolizer->profile, &tally));
+    TRY(needless_names_init(&tally.needless, symbolizer->profile));
     TRY(count_unnamed(symbolizer->profile, &tally));
     keep_worst(&tally);
     TRY(renew_unnamed(symbolizer, &tally));

@@ -121,6 +121,8 @@ class Recording(PythonScenario):
         self.assertRegex(self.wick("info", "profile.wick").stdout, r"CPython 3\.\d+")
         # Only its start and its end show the interpreter's nameless frames.
         self.assertNotRegex(self.problems(), r"[3-9]\d\.\d% of samples [\w ]+ names in python")
+        event, = self.info("profile.wick")["events"]
+        self.assertGreater(event["named_frames"], 0.97 * event["frames"])
 
     def test_code_that_is_freed_leaves_no_name_behind(self):
         self.check_reused_code(PYTHON)
@@ -193,7 +195,7 @@ make(0)([last, *[*map(make, range(200))] * 7])""")
             self.record("--backend", backend, "-e", "wall", "-d", "0.4", "-p", process.pid)
             rows = json.loads(self.wick("report", "--by", "line", "--json", "--frames", "script",
                                         "profile.wick").stdout)
-            totals = {row["name"]: row["total"] / rows["total"] for row in rows["rows"]}
+            totals = {row["name"]: row["self"] / rows["total"] for row in rows["rows"]}
             for line in (3, 10) if backend == "perf" else (3, 6, 10):
                 self.assertAlmostEqual(totals.get(f"{path}:{line}", 0), 1 / 3, delta=0.05,
                                        msg=totals)
@@ -272,6 +274,16 @@ class OtherVersions(PythonScenario):
             raise unittest.SkipTest(f"needs conda-python{version}")
         self.check_known_paths(Path(python).resolve(), 999)
         self.check_reused_code(Path(python).resolve())
+        self.check_polled_roots(Path(python).resolve())
+
+    def check_polled_roots(self, python):
+        """Frames return while they are read, and what is left must not pass for a whole stack."""
+        stacks = self.record("--backend", "perf", "--", python, "-c", SETTLE + """
+def fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)
+while time.thread_time() < 0.3: fib(15)""")
+        rootless = weight_of(stacks, lambda stack: functions(stack)[:1] == ["fib"]
+                             and "[unknown Python frames]" not in stack)
+        self.assertLess(rootless, 0.01 * weight_of(stacks) + 2, stacks)
 
 
 for each in OTHER_VERSIONS:

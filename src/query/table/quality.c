@@ -1,5 +1,7 @@
 #include "query/table/quality.h"
 
+#include "runtime/needless_names.h"
+
 /* What the outermost frames of a chain that perf followed say of it, since nothing marks a cut. */
 enum start {
     START_AT_ROOT,
@@ -8,7 +10,7 @@ enum start {
 };
 
 struct stack_facts {
-    uint32_t frames, named_frames;
+    uint32_t frames, named_frames, needless_names;
     bool truncated, lost, derived;
     uint8_t start; /* enum start */
 };
@@ -102,6 +104,8 @@ struct error *measure_quality_of(const struct profile *profile, const struct eve
 {
     cleanup_free struct stack_facts *facts = calloc(profile->stacks.count, sizeof(*facts));
     TRY_ALLOC(facts);
+    cleanup(needless_names_deinit) struct needless_names needless = {0};
+    TRY(needless_names_init(&needless, profile));
     bool judge_roots =
         (event->flags & EVENT_TIMED) && !(event->flags & (EVENT_CHECKS_ROOT | EVENT_AGGREGATED));
     for (size_t id = 1; id < profile->stacks.count; id++) {
@@ -111,6 +115,7 @@ struct error *measure_quality_of(const struct profile *profile, const struct eve
         if (judge_roots && facts[id].frames <= 1)
             judge_start(profile, location, &facts[id]);
         add_location(profile, location, &facts[id]);
+        facts[id].needless_names += needless.by_location[stack->location];
     }
     for (size_t i = 0; i < count; i++) {
         const struct stack_facts *own = &facts[event->stacks[i]];
@@ -121,7 +126,7 @@ struct error *measure_quality_of(const struct profile *profile, const struct eve
         quality->complete += !own->truncated && own->start == START_AT_ROOT;
         quality->surely_cut += !own->truncated && own->start == START_CUT;
         quality->derived += own->derived;
-        quality->frames += own->frames;
+        quality->frames += own->frames - needless.by_stack[event->stacks[i]] * own->needless_names;
         quality->named_frames += own->named_frames;
     }
     return NULL;
