@@ -18,6 +18,10 @@ def tasks_in(stacks):
 class Targets(guest.GuestScenario):
     @classmethod
     def files(cls):
+        return cls.programs()
+
+    @classmethod
+    def programs(cls):
         spinners = [guest.guest_program(cls.architecture, "named_spinner.c", f"-DNAME={name}",
                                         name=name)
                     for name in SPINNERS]
@@ -38,6 +42,30 @@ class Targets(guest.GuestScenario):
 @guest.in_guests()
 class WholeSystem(Targets):
     cpus = guest.STEADY
+
+    @classmethod
+    def files(cls):
+        """Debian's Python is only in /container, with just what it needs to start."""
+        root = guest.CACHE / f"python-{cls.architecture}"
+        python = {f"/container/{path.relative_to(root)}": path for pattern in (
+            "usr/bin/python3.11", "usr/lib/python3.11/os.py", 
+            "usr/lib/python3.11/encodings/[_au]*.py", "lib/*/lib[cm].so.6",
+            "lib/*/lib[ez]*.so.1", "lib/*/ld-*") for path in root.glob(pattern)}
+        loader, = root.glob("lib/*/ld-*")
+        python.update({f"/container/{folder}/{loader.name}": loader for folder in ("lib", "lib64")})
+        return {**{f"/bin/{path.name}": path for path in cls.programs()}, **python}
+
+    def test_python_in_a_container(self):
+        def python(function, seconds):
+            return ("chroot /container /usr/bin/python3.11 -S -c 'import time\n"
+                    f"def {function}():\n end = time.thread_time() + {seconds}\n"
+                    f" while time.thread_time() < end: sum(range(999))\n{function}()'")
+        self.start(python("early", 600))
+        self.sh("sleep 3")
+        stacks = self.stacks_of(f"-a -- unshare -p -m -f {python('late', 1)}")
+        for function in ("early", "late"):
+            self.assertGreater(weight_of(stacks, lambda stack: stack[1] == "_start" and ";".join(
+                stack).count(f"<module> (<string>);{function} (<string>)")), 50, stacks)
 
     def test_processes_that_ran_before_and_that_start_meanwhile(self):
         self.start("left 600000")
