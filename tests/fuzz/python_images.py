@@ -37,8 +37,8 @@ def image(layout):
     link(*((THREAD, "thread_frame") if "thread_frame" in layout
            else (ON_STACK + 0x80, "cframe_frame")), FRAME)
     link(FRAME, "frame_code", CODE)
-    if "frame_running" in layout:
-        put(FRAME, "frame_running", 1, "B")
+    if "frame_state" in layout:
+        put(FRAME, "frame_state", layout.get("running_state", 0), "B")
     if minor >= 11:
         link(FRAME, "frame_position", CODE + layout["code_size"])
         put(ON_STACK if minor >= 12 else FRAME, "frame_mark", layout["entry_mark"], "B")

@@ -11,7 +11,8 @@ struct python_layout {
     /* From 3.10 to 3.12, each call of the interpreter keeps a `cframe` on the C stack. */
     __u16 thread_cframe, cframe_previous, cframe_frame;
     __u16 frame_size, frame_previous, frame_code, frame_position;
-    __u16 frame_running; /* in 3.9, a byte that is 0 once it has returned */
+    __u16 frame_state,
+        running_state; /* before 3.11: a byte, and its value until the frame returns */
     /* A call of the interpreter began with a frame if its byte here is at least `entry_mark`. */
     __u16 frame_mark, entry_mark;
     __u16 code_size, code_name, code_file, code_first_line, code_lines, code_version;

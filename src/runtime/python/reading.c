@@ -3,12 +3,7 @@
 #include "runtime/python/walk.h"
 
 /* Where calls are short, most attempts find that a frame has returned, and fail early. */
-enum {
-    ATTEMPTS = 8,
-    MOST_FRAMES_TRIED = 1024,
-    FETCHED_AHEAD = 32,
-    LARGEST_THREAD_STACK = 1 << 30
-};
+enum { ATTEMPTS = 8, MOST_FRAMES_TRIED = 1024, FETCHED_AHEAD = 32, LARGEST_THREAD_STACK = 1 << 30 };
 
 struct reader {
     struct python_walk walk;
@@ -82,16 +77,17 @@ static void fetch_frames(struct python_walk *walk)
 }
 
 /*
- * Before 3.11 a frame that has returned has no caller, and so looks like the outermost. In 3.10 and
- * 3.11 the anchors are a list of their own, which must end where the frames do.
+ * Before 3.11 a frame that has returned has no caller, and so looks like the outermost. In 3.11 the
+ * anchors are a list of their own, which must run out of frames at the same point.
  */
 static bool ends_at_root(struct python_walk *walk)
 {
     const struct python_layout *layout = &walk->target.layout;
-    if (layout->frame_running)
-        return (uint8_t)read_word(walk, walk->last_frame + layout->frame_running);
-    return !layout->thread_cframe || layout->minor >= 12 ||
-           (walk->cframe && !read_word(walk, walk->cframe + layout->cframe_previous));
+    if (layout->frame_state)
+        return (uint8_t)read_word(walk, walk->last_frame + layout->frame_state) ==
+               layout->running_state;
+    return layout->minor >= 12 ||
+           (walk->cframe && !read_word(walk, walk->cframe + layout->cframe_frame));
 }
 
 /* Clears *WHOLE if the frames changed while they were read, or are damaged. */
