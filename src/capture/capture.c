@@ -251,13 +251,18 @@ struct error *capture_start(struct capture *capture)
 {
     struct recording *recording = &capture->recording;
     struct profile *profile = recording->profile;
+    /* Or the first samples would be taken before their language runtime is known. */
+    if (target_is_tasks(&recording->target) && recording->target.kind != TARGET_COMMAND) {
+        recording->time = capture_now(capture);
+        TRY(dispatch_running_processes(&capture->dispatch));
+    }
     char started[32];
     snprintf(started, sizeof(started), "%llu", (unsigned long long)clock_read(CLOCK_REALTIME));
     profile_set_attribute(profile, ATTRIBUTE_STARTED, started);
     recording->time = profile->start_time = profile->end_time = capture_now(capture);
     capture->accounts.interval_start.time = capture->start_time = recording->time;
     /* The first waits may last to the end, so their runtimes must be known before they are seen. */
-    if (follows_waits(&capture->plan.settings) && recording->target.kind != TARGET_COMMAND)
+    if (follows_waits(&capture->plan.settings) && !target_is_tasks(&recording->target))
         TRY(dispatch_running_processes(&capture->dispatch));
     TRY(capture->backend->type->start(capture->backend));
     /* Records of new mappings are already flowing, so nothing falls between them and this. */
