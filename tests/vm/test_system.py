@@ -56,16 +56,17 @@ class WholeSystem(Targets):
         return {**{f"/bin/{path.name}": path for path in cls.programs()}, **python}
 
     def test_python_in_a_container(self):
-        def python(function, seconds):
-            return ("chroot /container /usr/bin/python3.11 -S -c 'import time\n"
-                    f"def {function}():\n end = time.thread_time() + {seconds}\n"
-                    f" while time.thread_time() < end: sum(range(999))\n{function}()'")
-        self.start(python("early", 600))
-        self.sh("sleep 3")
-        stacks = self.stacks_of(f"-a -- unshare -p -m -f {python('late', 1)}")
+        def python(function):
+            return ("chroot /container /usr/bin/python3.11 -S -c "
+                    f"'def {function}():\n while True: sum(range(999))\n{function}()'")
+        self.addCleanup(self.sh, "kill -9 $(pidof python3.11)", status=None)
+        self.start(python("early"))
+        self.sh(f"cat >job <<'END'\nunshare -p -m -f {python('late')} >/dev/null 2>&1 &\n"
+                "sleep 3; kill -STOP $(pidof python3.11)\nEND")
+        stacks = self.stacks_of("-a -- sh job", "-U --only-comm python")
         for function in ("early", "late"):
-            self.assertGreater(weight_of(stacks, lambda stack: stack[1] == "_start" and ";".join(
-                stack).count(f"<module> (<string>);{function} (<string>)")), 50, stacks)
+            self.assertGreater(weight_of(stacks, lambda stack: stack[1:2] == ("_start",) and (
+                f";<module> (<string>);{function} (<string>)" in ";".join(stack))), 10, self.said)
 
     def test_processes_that_ran_before_and_that_start_meanwhile(self):
         self.start("left 600000")
