@@ -1,6 +1,5 @@
 """Python as people use it, and its functions in each of wick's views."""
 
-import json
 import re
 import unittest
 

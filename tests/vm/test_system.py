@@ -48,7 +48,7 @@ class WholeSystem(Targets):
         """Debian's Python is only in /container, with just what it needs to start."""
         root = guest.CACHE / f"python-{cls.architecture}"
         python = {f"/container/{path.relative_to(root)}": path for pattern in (
-            "usr/bin/python3.11", "usr/lib/python3.11/os.py", 
+            "usr/bin/python3.11", "usr/lib/python3.11/os.py",
             "usr/lib/python3.11/encodings/[_au]*.py", "lib/*/lib[cm].so.6",
             "lib/*/lib[ez]*.so.1", "lib/*/ld-*") for path in root.glob(pattern)}
         loader, = root.glob("lib/*/ld-*")

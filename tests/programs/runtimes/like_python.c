@@ -1,4 +1,8 @@
 /* As much of CPython 3.MINOR as wick needs to recognise it. STATED is the start of _PyRuntime. */
+#ifndef STATED
+#define STATED 1
+#endif
+
 unsigned long _PyRuntime[] = {STATED};
 
 #if MINOR >= 11
