@@ -3,6 +3,7 @@
 #include "capture/doctor/refusal.h"
 #include "capture/event/registry.h"
 #include "capture/probe/tracefs.h"
+#include "capture/target/exit_hold.h"
 
 #include <linux/capability.h>
 #include <sys/utsname.h>
@@ -19,6 +20,7 @@ struct capture {
     struct accounts accounts;
     struct symbol_options symbols;
     struct kernel_namer kernel_namer;
+    struct exit_holds exit_holds;
     uint64_t start_time; /* 0 until it starts */
 };
 
@@ -61,6 +63,16 @@ static void learn_runtime(void *context, const struct runtime_notice *notice)
     backend->type->watch_runtime(backend, notice);
 }
 
+/* Only what wick started is held: the others' exits are not its to delay. */
+static void hold_exit(void *context, uint32_t pid, const char *const *idle_threads)
+{
+    struct capture *capture = context;
+    const struct recording *recording = &capture->recording;
+    if (recording->target.kind == TARGET_COMMAND && !recording->options->kernel_only &&
+        !recording->finished)
+        exit_holds_add(&capture->exit_holds, pid, idle_threads, capture_now(capture));
+}
+
 static struct error *create_ingest(struct capture *capture)
 {
     struct recording *recording = &capture->recording;
@@ -74,9 +86,10 @@ static struct error *create_ingest(struct capture *capture)
         .user_only = options->user_only,
         .kernel_only = options->kernel_only,
         .keep_command_lines = options->keep_command_lines,
+        .clock_offset = recording->clock_offset,
         .symbols = &capture->symbols,
         .reporter = options->reporter,
-        .listener = {learn_stack_top, learn_large_frames, learn_runtime, capture},
+        .listener = {learn_stack_top, learn_large_frames, learn_runtime, capture, hold_exit},
     };
     return ingest_create(recording->profile, &ingest, &recording->ingest);
 }
@@ -297,10 +310,12 @@ struct error *capture_poll(struct capture *capture, struct capture_state *state)
     struct recording *recording = &capture->recording;
     if (!recording->finished)
         TRY(collect(capture));
+    bool holds_exit =
+        exit_holds_update(&capture->exit_holds, capture_now(capture), recording->time);
     /* After the wake-up has been cleared, or an end in between would go unnoticed. */
     *state = (struct capture_state){.target_ended = target_has_ended(&recording->target),
                                     .triggered = recording->trigger_time != 0,
-                                    .urgent = capture->dispatch.trigger_is_queued ||
+                                    .urgent = capture->dispatch.trigger_is_queued || holds_exit ||
                                               ingest_awaits_jit(recording->ingest, recording->time),
                                     .time = recording->time};
     return NULL;
@@ -350,6 +365,7 @@ struct error *capture_finish(struct capture *capture)
     recording->finished = true;
     capture->backend->type->stop(capture->backend);
     struct error *error = collect(capture);
+    exit_holds_deinit(&capture->exit_holds);
     error = error_first(error, update_events(capture, true));
     return error_first(error, ingest_finish(recording->ingest));
 }
@@ -380,6 +396,7 @@ void capture_destroy(struct capture *capture)
     if (!capture)
         return;
     struct recording *recording = &capture->recording;
+    exit_holds_deinit(&capture->exit_holds);
     target_deinit(&recording->target);
     backend_destroy(capture->backend);
     for_each_collector (collector, &capture->collectors)

@@ -10,6 +10,7 @@
 /* How often /proc is asked for lost mappings: of one process, and of any. */
 #define PROCESS_LOOK_INTERVAL SECOND
 #define LOOK_INTERVAL (10 * MILLISECOND)
+#define PROMPT_TIME (500 * MILLISECOND)
 
 enum { MAX_ANCESTORS = 256 };
 
@@ -266,7 +267,8 @@ struct error *ingest_add_own_file(struct ingest *ingest, uint64_t inode, const v
 
 bool ingest_awaits_jit(const struct ingest *ingest, uint64_t time)
 {
-    return ingest->last_jit_map_time > time;
+    uint64_t last_read = ingest->stacks.runtimes.last_late_read;
+    return ingest->last_jit_map_time > time || (last_read && last_read + PROMPT_TIME > time);
 }
 
 struct error *ingest_next(struct ingest *ingest, uint64_t time, struct resolved_record *result)

@@ -27,6 +27,8 @@ struct ingest_listener {
     void (*large_frames)(void *context, uint32_t tid, const struct large_frames *frames);
     void (*runtime)(void *context, const struct runtime_notice *notice);
     void *context;
+    /* The process has loaded a runtime that has these; see `idle_threads` in runtime/runtime.h. */
+    void (*idle_threads)(void *context, uint32_t pid, const char *const *names);
 };
 
 struct ingest_options {
@@ -34,6 +36,7 @@ struct ingest_options {
     unsigned machine; /* EM_X86_64 or EM_AARCH64; others can't be unwound, but call chains work */
     bool user_only, kernel_only;
     bool keep_command_lines;
+    uint64_t clock_offset; /* if live: clock_now(), less the records' clock */
     const struct symbol_options *symbols;
     const struct reporter *reporter;
     struct ingest_listener listener; /* members may be NULL */
@@ -84,7 +87,10 @@ bool ingest_maps_polled_runtime(const struct ingest *ingest);
 /* A file that wick has made in memory. Other processes may map it, but no path leads to it. */
 must_check struct error *ingest_add_own_file(struct ingest *ingest, uint64_t inode,
                                              const void *bytes, size_t size);
-/* Whether JIT code was mapped after TIME. Its process must be looked at before it has gone. */
+/*
+ * Whether JIT code was mapped after TIME, or shortly before it ran in a runtime that is read after
+ * its samples. Such a process must be looked at before it has gone.
+ */
 bool ingest_awaits_jit(const struct ingest *ingest, uint64_t time);
 /* Whether a thread of the process has yet to exit, by the records that have been handled. */
 bool ingest_process_runs(const struct ingest *ingest, uint32_t pid);

@@ -62,9 +62,11 @@ struct error *runtimes_announce(const struct ingest_listener *listener, const st
                                 struct mapped_file *file)
 {
     struct runtime_process process = {file ? file->runtime : NULL, record->pid};
-    return find_bias(&record->map, file, &process.bias)
-               ? announce(listener, &process, record->time, true)
-               : NULL;
+    if (!find_bias(&record->map, file, &process.bias))
+        return NULL;
+    if (listener->idle_threads && process.file->supported && process.file->type->idle_threads)
+        listener->idle_threads(listener->context, record->pid, process.file->type->idle_threads);
+    return announce(listener, &process, record->time, true);
 }
 
 struct error *runtimes_map(struct task_set *tasks, struct process *process,
@@ -108,7 +110,8 @@ static struct error *count(struct runtimes *runtimes, const struct runtime_file 
     if (!tally && runtimes->tallies.count == MOST_VERSIONS)
         return NULL;
     if (!tally) {
-        TRY_ALLOC(vector_push(&runtimes->tallies, (struct runtime_tally){"", file->supported}));
+        TRY_ALLOC(vector_push(&runtimes->tallies,
+                              (struct runtime_tally){"", file->supported, file->type->gap_remedy}));
         tally = vector_last(&runtimes->tallies);
         memcpy(tally->version, file->version, sizeof(tally->version));
     }
@@ -132,6 +135,8 @@ struct error *runtimes_find_frames(struct runtimes *runtimes, const struct proce
     const struct runtime_sample sample = {record->time, native, record->sample.snapshot,
                                           record->tid, request};
     TRY(file->type->find_frames(process->runtime, &sample, stack));
+    if (stack->in_runtime && file->supported && file->type->idle_threads)
+        runtimes->last_late_read = record->time;
     return stack->in_runtime ? count(runtimes, file, file->type->poll && sample.snapshot.is_late)
                              : NULL;
 }
@@ -159,6 +164,8 @@ static const char *explain(const struct runtime_tally *tally, struct buffer *wha
                       tally->version);
     if (counts->polled)
         return remedy_for(CAUSE_NO_BPF);
+    if (what->length && tally->gap_remedy)
+        return tally->gap_remedy;
     return what->length ? "a process's first moments, and memory that is swapped out, can't be "
                           "read: record longer runs, on a less busy machine"
                         : NULL;

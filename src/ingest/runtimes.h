@@ -7,6 +7,7 @@
 struct runtime_tally {
     char version[sizeof(((struct runtime_file *)0)->version)];
     bool supported;
+    const char *gap_remedy;
     struct runtime_counts {
         uint64_t samples, gaps, polled;
     } now, earlier; /* in this interval, and in those before */
@@ -17,7 +18,8 @@ struct runtimes {
     VECTOR(struct runtime_tally) tallies;
     struct script_stack stack; /* of the sample at hand */
     struct memory *memory;
-    struct buffer snapshot; /* that was last polled */
+    struct buffer snapshot;  /* that was last polled */
+    uint64_t last_late_read; /* the latest sample's time, of a runtime that has `idle_threads` */
 };
 
 void runtimes_deinit(struct runtimes *runtimes);

@@ -43,8 +43,8 @@ static void drop_runtime(struct process *process)
 struct error *process_set_runtime(struct task_set *set, struct process *process,
                                   struct mapped_file *file, uint64_t bias)
 {
-    struct runtime_process *runtime = runtime_process_create(
-        (struct runtime_process){file->runtime, process->pid, bias, set->profile});
+    struct runtime_process *runtime = runtime_process_create((struct runtime_process){
+        file->runtime, process->pid, bias, set->profile, set->options->clock_offset});
     TRY_ALLOC(runtime);
     mapped_file_retain(file);
     drop_runtime(process);

@@ -1,20 +1,43 @@
 #include "runtime/memory.h"
 
 #include "base/hash.h"
+#include "base/os/proc.h"
 
+#include <errno.h>
 #include <sys/uio.h>
 
+static bool copy_from_task(uint32_t tid, uint64_t address, void *bytes, size_t size)
+{
+    struct iovec local = {bytes, size}, remote = {map_value_pointer(address), size};
+    errno = 0;
+    return process_vm_readv((pid_t)tid, &local, 1, &remote, 1, 0) == (ssize_t)size;
+}
+
+/* A task that has exited has no memory, though others of its process still have. */
 static bool fetch_from_process(const struct memory *memory, uint64_t address, void *bytes,
                                size_t size)
 {
-    struct iovec local = {bytes, size}, remote = {map_value_pointer(address), size};
-    return process_vm_readv((pid_t)memory->pid, &local, 1, &remote, 1, 0) == (ssize_t)size;
+    if (copy_from_task(memory->stand_in ?: memory->pid, address, bytes, size))
+        return true;
+    if (errno != ESRCH)
+        return false;
+    cleanup_vector u32_vector threads = {0};
+    error_destroy(list_threads(memory->pid, &threads));
+    vector_for_each (tid, &threads) {
+        bool copied = copy_from_task(*tid, address, bytes, size);
+        if (errno != ESRCH) {
+            ((struct memory *)memory)->stand_in = *tid;
+            return copied;
+        }
+    }
+    return false;
 }
 
 void memory_open(struct memory *memory, uint32_t pid)
 {
     memory->fetch = fetch_from_process;
     memory->pid = pid;
+    memory->stand_in = 0;
     memory_forget(memory);
 }
 

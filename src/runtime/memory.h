@@ -12,6 +12,7 @@ struct memory {
     /* Copies all SIZE bytes, or gives false. A test's gives bytes of an image. */
     bool (*fetch)(const struct memory *memory, uint64_t address, void *bytes, size_t size);
     uint32_t pid;
+    uint32_t stand_in; /* another thread of the process, once that task has exited; or 0 */
     uint64_t held[MEMORY_BLOCKS]; /* 1 + the number of the block in each slot, or 0 */
     uint64_t used; /* a bit for each slot that has been read since the last renewal */
     uint8_t blocks[MEMORY_BLOCKS][MEMORY_BLOCK_SIZE];

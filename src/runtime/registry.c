@@ -1,9 +1,11 @@
+#include "runtime/hotspot/hotspot.h"
 #include "runtime/python/python.h"
 #include "runtime/v8/v8.h"
 
 static const struct runtime_type *const runtimes[] = {
     &python_runtime,
     &v8_runtime,
+    &hotspot_runtime,
     NULL,
 };
 

@@ -27,6 +27,7 @@ struct runtime_process {
     uint32_t pid;                    /* by wick's numbering */
     uint64_t bias;           /* the file's addresses in the process, less its ELF addresses */
     struct profile *profile; /* its `epoch` changes when ids are renumbered */
+    uint64_t clock_offset;   /* clock_now(), less the samples' clock */
 };
 
 struct runtime_sample {
@@ -69,6 +70,9 @@ struct runtime_type {
     bool forks_only_to_exec; /* so a child is not described until a sample needs that */
 
     /* The rest may be NULL, and are used only if the file is supported. */
+
+    /* Why some stacks have gaps, and what helps. */
+    const char *gap_remedy;
 
     /* Unwinds a frame of the process's generated code, as in unwind/walk.h. */
     enum step_outcome (*step)(struct runtime_process *process, uint64_t time, struct walk *walk);

@@ -24,8 +24,8 @@ const char *jit_remedy(const struct symbolizer *symbolizer, const char *program)
         {"node", "run node with --perf-basic-prof"},
         {"deno", "run deno with --v8-flags=--perf-basic-prof"},
         {"chrom", "run it with --no-sandbox --js-flags=--perf-basic-prof"},
-        {"java", "run java with -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
-                 "-XX:+DumpPerfMapAtExit, or run `jcmd PID Compiler.perfmap` while recording"},
+        {"java", "wick itself records JDK 11, 17, 21 and 25 with their names, if it may read the "
+                 "process; for another, run `jcmd PID Compiler.perfmap` while recording"},
         {"dotnet", "run it with DOTNET_PerfMapEnabled=1"},
         {"ruby", "run ruby with --yjit-perf"},
         {"beam", "run erl with +JPperf true"},

@@ -108,29 +108,18 @@ static bool holds_saved_copy(struct walk *walk, uint64_t address, const struct f
 }
 
 /*
- * A function that was interrupted may not have made its frame yet, or may have left it. Its return
- * address is then on top of the stack, or just above the saved frame pointer.
- */
-static bool may_lack_frame(struct walk *walk, const struct frame_record *record)
-{
-    uint64_t sp = walk->registers.values[walk->architecture->stack_pointer];
-    return walk->point.interrupted && !walk->architecture->has_link_register &&
-           sp < record->address &&
-           (holds_return_address(walk, sp) || holds_saved_copy(walk, sp, record));
-}
-
-/*
  * If the record is an ancestor's, the frame's own return address lies below it. So it is the
  * frame's own if nothing there could be one. A word that some earlier call left behind looks the
- * same, and cuts the stack, unless the runtime is known to keep the frame pointer.
+ * same, and cuts the stack, unless the runtime is known to keep the frame pointer. Even then, a
+ * function that was interrupted may not have made its frame yet, or may have left it.
  */
 static bool generated_code_owns(struct walk *walk, const struct frame_record *record)
 {
     enum jit_frames jit = walk->request->jit;
     uint64_t sp = walk->registers.values[walk->architecture->stack_pointer];
     unsigned link = walk->architecture->return_register;
-    if (jit == JIT_KEEPS_FP)
-        return !may_lack_frame(walk, record);
+    if (jit == JIT_KEEPS_FP && !walk->point.interrupted)
+        return true;
     if (walk->point.interrupted && walk->architecture->has_link_register &&
         register_known(&walk->registers, link) &&
         !register_equals(&walk->registers, link, record->return_address))

@@ -12,7 +12,7 @@
 typedef void fuzz_target(const uint8_t *data, size_t size);
 
 fuzz_target fuzz_any_format, fuzz_backtraces, fuzz_command_line, fuzz_ctf, fuzz_demangle,
-    fuzz_elf_names, fuzz_firefox, fuzz_heap_channel, fuzz_jfr, fuzz_json_profiles,
+    fuzz_elf_names, fuzz_firefox, fuzz_heap_channel, fuzz_hotspot, fuzz_jfr, fuzz_json_profiles,
     fuzz_machine_code, fuzz_perf_data, fuzz_perf_script, fuzz_pprof, fuzz_printed_stacks,
     fuzz_python, fuzz_runtime_file, fuzz_settings, fuzz_split_dwarf, fuzz_symbol_lists,
     fuzz_system_text, fuzz_terminal, fuzz_trace, fuzz_unwind, fuzz_v8, fuzz_wick_file;

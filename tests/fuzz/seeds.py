@@ -11,6 +11,7 @@ import struct
 from pathlib import Path
 
 import perf_file as pf
+import hotspot_images
 import python_images
 import v8_images
 from harness import FIXTURES, PROGRAMS, WICK, cached_build, run
@@ -228,6 +229,7 @@ SEEDS = {
     "perf_script": lambda _: fixtures("text/cases/*.in", "fuzz/viewed.txt"),
     "pprof": lambda _: fixtures("pprof/*") + list(map(gzip.decompress, exported("pprof"))),
     "printed_stacks": lambda _: fixtures("text/*.txt", "text/cases/b*.in", "text/cases/s[ty]*.in"),
+    "hotspot": hotspot_images.images,
     "python": python_images.images,
     "runtime_file": lambda _: python_images.files(SMALL),
     "settings": settings,

@@ -17,6 +17,7 @@ fuzz_target *fuzz_target_named(const char *name)
         {"elf_names", fuzz_elf_names},
         {"firefox", fuzz_firefox},
         {"heap_channel", fuzz_heap_channel},
+        {"hotspot", fuzz_hotspot},
         {"jfr", fuzz_jfr},
         {"json_profiles", fuzz_json_profiles},
         {"machine_code", fuzz_machine_code},

@@ -19,6 +19,8 @@ ACCEPTED = {"any_format": {"folded"}, "ctf": {"ctf"}, "json_profiles": {"speedsc
                              "CPython 3.99.1 free-threaded, unread"},
             "v8": {f"{name} (a.js) in {kind}, line {line}"
                    for line, name in enumerate("abcd", 1) for kind in ("old", "new")},
+            "hotspot": {f"p.A.run:7 p.A.outer:7 p.A.inner:8 in {release} on {machine}"
+                        for release in (11, 17, 21, 25) for machine in (62, 183)},
             "python": {f"f (a.py) in 3.{version}, line 8"
                        for version in (9, 10, 11, 12, 13, "13t", 14, "14t")}}
 

@@ -7,46 +7,39 @@ import unittest
 from collections import Counter
 from pathlib import Path
 
-from harness import PROGRAMS, Scenario, build_with, need, optimised_only, share_of, slow
-
-PRESERVE = "-XX:+PreserveFramePointer"
-
-
-@optimised_only
-class JavaCallers(Scenario):
-    def callers_of_c(self, *flags, arguments=(), **run_options):
-        """The stacks that end in Chain.c, which must each be right or cut."""
-        need("java", "javac")
-        classes = build_with("runtimes/Chain.java", "javac", "-d", "{}")
-        done = self.wick("record", "--", "java", *flags, "-XX:-Inline",
-                         "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "-cp", classes,
-                         "Chain", *arguments, **run_options)
-        self.addCleanup(os.unlink, f"/tmp/perf-{int(done.stdout)}.map")
-        stacks = {stack: weight for stack, weight in self.folded("profile.wick").items()
-                  if "Chain.c" in stack[-1]}
-        self.assertGreater(sum(stacks.values()), 50)
-        for stack in stacks:
-            # The interpreter has one name for all the methods that it runs.
-            methods = [frame for frame in stack if "Chain." in frame or frame == "Interpreter"]
-            expected = ["Chain.main", "Chain.a", "Chain.b", "Chain.c"]
-            if stack[1] != "[truncated]":
-                self.assertEqual(len(methods), len(expected), stack)
-            for found, name in zip(reversed(methods), reversed(expected)):
-                self.assertTrue(name in found or found == "Interpreter", stack)
-        return stacks
-
-    def test_no_caller_is_missing_without_frame_pointers(self):
-        # After the main class, the flag is not the JVM's.
-        self.callers_of_c(arguments=[PRESERVE])
-
-    @slow
-    def test_the_flag_in_the_environment_keeps_stacks_whole(self):
-        stacks = self.callers_of_c(env={"JAVA_TOOL_OPTIONS": PRESERVE})
-        self.assertLess(share_of(stacks, lambda stack: stack[1] == "[truncated]"), 0.02)
+from harness import PROGRAMS, Scenario, compile_program, need, optimised_only, share_of, slow
 
 
 def is_cut(stack):
     return stack[1] == "[truncated]"
+
+
+@unittest.skipUnless(platform.machine() == "x86_64", "the code is x86-64's")
+class Prologues(Scenario):
+    """A runtime that keeps the frame pointer, but sets it late, and not at all in a stub."""
+
+    def paths(self, profile):
+        self.addCleanup(os.unlink, f"/tmp/perf-{int(self.recorded.stdout)}.map")
+        paths = Counter()
+        for stack, weight in self.folded(profile).items():
+            if stack[-1].startswith("jit_"):
+                names = "".join(frame[4:] for frame in stack if frame.startswith("jit_"))
+                paths["cut" if is_cut(stack) else names] += weight
+        self.assertLessEqual(set(paths), {"cut", "a", "ab", "abc", "abcd"}, paths)
+        self.assertGreater(sum(paths.values()), 100)
+        return paths
+
+    def test_no_caller_is_left_out(self):
+        self.recorded = self.wick("record", "--", compile_program("late_frames.c", "-rdynamic"))
+        paths = self.paths("profile.wick")
+        self.assertGreater(paths["abcd"], 10, paths)
+
+    def test_nor_where_the_code_cannot_be_read(self):
+        need("perf")
+        self.recorded = self.command("perf", "record", "-N", "-o", "perf.data", "-e", "cpu-clock:u",
+                                     "-F", 999, "--call-graph", "dwarf", "--",
+                                     compile_program("late_frames.c", "-rdynamic"))
+        self.assertGreater(self.paths("perf.data")["cut"], 10)
 
 
 @optimised_only

@@ -295,13 +295,3 @@ class Runtimes(NamesScenario):
                 stacks = self.record_with_map("node", flag, "-e", script)
                 self.assertGreater(share_of(stacks, having("churn")), 0.6)
                 self.assertLess(share_of(stacks, having(r"^\[jit\]\+")), 0.03)
-
-    def test_java(self):
-        need("java", "javac")
-        source = PROGRAMS / "names/Spin.java"
-        classes = cached_build("classes", source.read_bytes(), lambda made: subprocess.run(
-            ["javac", "-d", made, source], check=True))
-        stacks = self.record_with_map(
-            "sh", "-c", 'echo $$; exec "$@"', "sh", "java", "-XX:+PreserveFramePointer",
-            "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "-cp", classes, "Spin")
-        self.assertGreater(share_of(stacks, having(r"Spin\.(churn|main)$")), 0.5)

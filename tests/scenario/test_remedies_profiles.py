@@ -5,10 +5,9 @@ import platform
 import re
 import shlex
 import subprocess
-from pathlib import Path
 
 from events import under
-from harness import (NOBODY, PROGRAMS, WICK, Scenario, build_with, compile_program, need, need_root,
+from harness import (NOBODY, PROGRAMS, WICK, Scenario, compile_program, need, need_root,
                      optimised_only, share_of, slow, spinner, wait_until)
 
 # Runs its arguments while the wick that started it reads nothing.
@@ -140,26 +139,6 @@ class Compilers(Following):
         self.assertIn("install the package libc6-dbg,", self.fixes("without names in libc")[0])
         self.command(*command, env=alone)
         self.assertEqual(self.fixes("without names in libc"), [])
-
-
-@slow
-@optimised_only
-class Jits(Following):
-    def follow(self, runtime, *arguments):
-        """Gives the stacks of RUNTIME with the flags that wick names for it."""
-        self.wick("record", runtime, *arguments)
-        fix, = [fix for fix in self.fixes("without names") if fix.startswith(f"run {runtime} with")]
-        flags = fix.split(",")[0].split()[3:]
-        stacks = self.record("sh", "-c", 'echo $$; exec "$@"', "sh", runtime, *flags, *arguments)
-        self.addCleanup(Path(f"/tmp/perf-{self.recorded.stdout.split()[0]}.map").unlink, True)
-        self.assertNotIn(fix, self.fixes("without names"))
-        return stacks
-
-    def test_java(self):
-        need("java", "javac")
-        classes = build_with("names/Spin.java", "javac", "-d", "{}")
-        self.assertGreater(share_of(self.follow("java", "-cp", classes, "Spin"), having("Spin.")),
-                           0.5)
 
 
 @slow

@@ -184,18 +184,11 @@ class Runtimes(Stacks):
         self.assertGreater(share_of(stacks, lambda stack: any("fibonacci" in f for f in stack)),
                            0.02)
 
-    def java(self, *flags):
+    def test_java(self):
         need("java", "javac")
         classes = build_with("runtimes/Mixed.java", "javac", "-d", "{}")
-        return self.stacks_of("java", *flags, "-cp", classes, "Mixed", rate=999, annotate=True)
-
-    def test_java(self):
-        stacks = self.java("-XX:+PreserveFramePointer")
+        stacks = self.stacks_of("java", "-cp", classes, "Mixed", rate=999, annotate=True)
         check_roots(self, stacks, 0.97, entry_frame(shutil.which("java")).__eq__)
-
-    def test_java_without_frame_pointers_is_told_its_flag(self):
-        self.java()
-        self.assertIn("-XX:+PreserveFramePointer", self.stack_problems()[0]["fix"])
 
     def test_rust(self):
         need("rustc")

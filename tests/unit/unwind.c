@@ -311,7 +311,10 @@ TEST(generated_code_is_followed_only_by_a_frame_pointer_that_is_shown_to_be_its_
     expect(&world, UNWIND_GENERATED, CALLEE);
     set(&world, RSP, STACK + 24);
     expect(&world, UNWIND_GENERATED, CALLEE);
+    /* And it may make room on the stack before it sets the frame pointer. */
     set(&world, RSP, STACK + 8);
+    expect(&world, UNWIND_GENERATED, CALLEE);
+    set(&world, RSP, STACK + 40);
     expect(&world, UNWIND_ROOT, CALLEE, ROOT + 12);
 }
 

@@ -6,5 +6,5 @@
 
 #include "ingest/space.h"
 
-/* SPACE, which may be NULL, remembers the answer. LIVE_PID is 0 if /proc must not be asked. */
-enum jit_frames jit_frames_of(struct address_space *space, uint32_t live_pid);
+/* SPACE, which may be NULL, remembers the answer. */
+enum jit_frames jit_frames_of(struct address_space *space);

@@ -78,13 +78,20 @@ static const char *remedy_for_depth(const struct profile *profile, bool live)
            "with -fno-omit-frame-pointer";
 }
 
-static const char *remedy_for_generated_code(const char *process)
+static const char *remedy_for_generated_code(const char *process, bool live)
 {
     if (string_equal(process, "java"))
-        return "run java with -XX:+PreserveFramePointer";
+        return live ? "run a version that docs/runtimes.md lists"
+                    : "record with wick itself, which reads the JVM's own tables";
     if (starts_with(process, "python"))
         return "use a Python built with -fno-omit-frame-pointer, or leave out `-X perf`";
-    return "make its JIT compiler keep the frame pointer; for a JVM, add -XX:+PreserveFramePointer";
+    return "make its JIT compiler keep the frame pointer";
+}
+
+static const char *remedy_for_unread_code(void)
+{
+    return geteuid() ? remedy_for(CAUSE_NOT_ROOT)
+                     : "let it run for longer: wick reads the code while the process lives";
 }
 
 /* Appends the rest of the sentence to WHAT, and gives the remedy. */
@@ -123,14 +130,15 @@ static const char *explain(const struct shortfall *shortfall, const struct profi
         return geteuid() ? remedy_for(CAUSE_NOT_ROOT) : "keep the file in place while it runs";
     case UNWIND_GENERATED:
         buffer_printf(what, "in JIT code of %s, which may not keep the frame pointer", name);
-        return remedy_for_generated_code(name);
+        return remedy_for_generated_code(name, live);
+    case CUT_IN_RUNTIME:
+        buffer_printf(what, "in JIT code of %s, which had been freed or could not be read", name);
+        return remedy_for_unread_code();
     case CUT_IN_JIT_PROLOGUE:
         buffer_printf(what, "in JIT code of %s, where a function may not have made its frame yet",
                       name);
-        if (!live)
-            return "record with wick itself, which reads the code in the running process";
-        return geteuid() ? remedy_for(CAUSE_NOT_ROOT)
-                         : "let it run for longer: wick reads the code while the process lives";
+        return live ? remedy_for_unread_code()
+                    : "record with wick itself, which reads the code in the running process";
     case UNWIND_UNMAPPED:
         buffer_printf(what, "in %s, at code whose mapping was not recorded", name);
         if (!live)

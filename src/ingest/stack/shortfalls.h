@@ -11,6 +11,7 @@ enum {
     CUT_FEW_REGISTERS,
     CUT_BY_BACKLOG,
     CUT_IN_JIT_PROLOGUE, /* of a runtime that keeps the frame pointer */
+    CUT_IN_RUNTIME,      /* in generated code that its runtime's own step could not follow */
 };
 
 struct shortfall {

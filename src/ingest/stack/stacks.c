@@ -274,6 +274,7 @@ static bool count_cut(struct stack_builder *builder, const struct sample_record 
     const struct mapping *mapping =
         address_space_find(builder->process->space, builder->unwound.frames[0].pc);
     const struct mapped_file *file = mapping ? mapping->file : NULL;
+    const struct runtime_process *runtime = builder->process->runtime;
     unsigned cause = builder->unwound.end;
     if (runs_other_machine(builder, file, sample))
         cause = CUT_OTHER_MACHINE;
@@ -281,6 +282,9 @@ static bool count_cut(struct stack_builder *builder, const struct sample_record 
         cause = CUT_STACK_UNREADABLE;
     else if (cause == UNWIND_PAST_COPY && sample->cut_by_backlog)
         cause = CUT_BY_BACKLOG;
+    else if (cause == UNWIND_GENERATED && runtime && runtime->file->supported &&
+             runtime->file->type->step && builder->process->space->jit != JIT_KEEPS_FP)
+        cause = CUT_IN_RUNTIME;
     else if (cause == UNWIND_GENERATED && builder->unwound.count == 1 &&
              builder->process->space->jit == JIT_KEEPS_FP)
         cause = CUT_IN_JIT_PROLOGUE;
@@ -318,9 +322,7 @@ static struct unwind_request request_for(struct stack_builder *builder,
         .max_depth = max_depth,
         .find_code = find_code,
         .context = builder,
-        .jit = runtime && runtime->file->type->own_code_step
-                   ? JIT_KEEPS_FP
-                   : jit_frames_of(space, builder->options->live ? builder->process->pid : 0),
+        .jit = runtime && runtime->file->type->own_code_step ? JIT_KEEPS_FP : jit_frames_of(space),
         .code_version = space ? space->revision : 0,
     };
 }

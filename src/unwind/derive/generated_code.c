@@ -2,8 +2,10 @@
 
 #include "base/clock.h"
 #include "unwind/derive/return_path.h"
+#include "unwind/frame_pointer.h"
 
 enum { PAGE_BYTES = 4096, MAX_PAGES = 256, MAX_ANSWERS = 1 << 16 };
+enum { LARGE_FRAME = 4096, LONGEST_WAY_TO_CALL = 256 };
 
 #define PAGE_LIFETIME (SECOND / 200)
 #define ANSWER_LIFETIME SECOND
@@ -153,20 +155,53 @@ static bool follows_call(struct generated_code *code, uint64_t address)
     return follows;
 }
 
+static bool holds_return_address(struct walk *walk, uint64_t address)
+{
+    uint64_t word, target;
+    struct program_point point;
+    return stack_read(&walk->stack, address, 8, &word) && walk_locate(walk, word, false, &point) &&
+           walk_is_return_site(&point, &target);
+}
+
 /*
  * In a runtime that is known, the frame pointer serves but for code that has not set it yet, or has
- * taken it back. Its return address is then in one of the top two words, or in the link register.
+ * taken it back. Its return address is then below the frame pointer, or in the link register.
  */
 static bool may_lack_frame(struct walk *walk)
 {
-    uint64_t sp = walk->registers.values[walk->architecture->stack_pointer], word, target;
-    struct program_point point;
-    if (!walk->point.interrupted || walk->architecture->has_link_register)
+    uint64_t sp = walk->registers.values[walk->architecture->stack_pointer];
+    uint64_t size = walk->registers.values[walk->architecture->frame_pointer] - sp;
+    if (!walk->point.interrupted || walk->architecture->has_link_register || size > LARGE_FRAME)
         return walk->point.interrupted;
-    for (uint64_t address = sp; address - sp < 16; address += 8)
-        if (stack_read(&walk->stack, address, 8, &word) && walk_locate(walk, word, false, &point) &&
-            walk_is_return_site(&point, &target))
+    for (uint64_t offset = 0; offset < MAX(size, 16); offset += 8)
+        if (holds_return_address(walk, sp + offset))
             return true;
+    return false;
+}
+
+/* In such a runtime, code that comes to a call and sets no frame pointer on the way has its frame.
+ */
+static bool calls_within_frame(struct generated_code *code, struct walk *walk)
+{
+    const struct architecture *architecture = walk->architecture;
+    struct instruction next;
+    uint64_t pc = walk->point.pc;
+    /* V8's baseline code calls a helper to make its frame. */
+    if (!architecture->has_link_register &&
+        holds_return_address(walk, walk->registers.values[architecture->stack_pointer]))
+        return false;
+    code_reader_deinit(&code->reader);
+    for (size_t i = 0; i < LONGEST_WAY_TO_CALL && code_decode(&code->reader, pc, &next); i++) {
+        for (unsigned j = 0; j < next.effect_count; j++)
+            if (next.effects[j].subject == architecture->frame_pointer &&
+                (next.effects[j].kind == EFFECT_SET || next.effects[j].kind == EFFECT_LOAD))
+                return false;
+        if (next.flow == FLOW_CALL)
+            return true;
+        if (!instruction_goes_on(&next) && !instruction_jumps_directly(&next))
+            return false;
+        pc = next.flow == FLOW_JUMP ? next.target : pc + next.length;
+    }
     return false;
 }
 
@@ -198,6 +233,11 @@ enum step_outcome step_by_generated_bytes(struct generated_code *code, uint64_t 
         walk->derived = true;
         walk->is_unconfirmed = !is_known;
         walk_enter(walk, &caller);
+    }
+    if (outcome == STEP_DECLINED && walk_keeps_frame_pointer(walk) &&
+        calls_within_frame(code, walk)) {
+        walk->point.interrupted = false; /* it is as it will be in that call */
+        return step_by_frame_pointer(walk, UNWIND_GENERATED) ? STEP_MOVED : STEP_ENDED;
     }
     return outcome;
 }

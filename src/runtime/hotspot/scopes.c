@@ -1,0 +1,89 @@
+#include "runtime/hotspot/scopes.h"
+
+#include "runtime/hotspot/numbers.h"
+
+enum { DEEPEST_INLINING = 256 };
+
+struct listed_pc {
+    uint64_t pc;
+    uint32_t scope; /* where it starts among the scopes; 0 for none */
+};
+
+static struct listed_pc listed_at(const struct blob *blob, const struct jvm *jvm, size_t index)
+{
+    const uint8_t *entry = blob->pcs.bytes + index * jvm->layout.sizeof_pc;
+    int32_t offset;
+    uint32_t scope;
+    memcpy(&offset, entry + jvm->layout.pc_offset, sizeof(offset));
+    memcpy(&scope, entry + jvm->layout.pc_scope, sizeof(scope));
+    return (struct listed_pc){blob->code_start + (uint64_t)(int64_t)offset, scope};
+}
+
+/* All 0 if there is none. */
+static struct listed_pc first_listed_from(const struct blob *blob, const struct jvm *jvm,
+                                          uint64_t pc)
+{
+    size_t count = blob->pcs.size / jvm->layout.sizeof_pc, low = 0, high = count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (listed_at(blob, jvm, middle).pc < pc)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < count ? listed_at(blob, jvm, low) : (struct listed_pc){0};
+}
+
+bool blob_lists(const struct blob *blob, const struct jvm *jvm, uint64_t pc)
+{
+    return first_listed_from(blob, jvm, pc).pc == pc;
+}
+
+static uint32_t scope_at(const struct blob *blob, const struct jvm *jvm, uint64_t pc,
+                         bool interrupted)
+{
+    return pc < blob->frame_complete ? 0 : first_listed_from(blob, jvm, pc + interrupted).scope;
+}
+
+/* Methods are numbered from 1. */
+static uint64_t method_numbered(const struct blob *blob, uint32_t number)
+{
+    struct cursor table = cursor_over(blob->methods.bytes, blob->methods.size);
+    cursor_seek(&table, ((uint64_t)number - 1) * 8);
+    return cursor_unsigned(&table, 8);
+}
+
+uint32_t blob_locate(const struct blob *blob, struct java_methods *methods, struct jvm *jvm,
+                     uint64_t pc, bool interrupted, const struct java_method **innermost)
+{
+    struct {
+        uint64_t method;
+        uint32_t index;
+    } scopes[DEEPEST_INLINING];
+    size_t count = 0;
+    struct cursor cursor = cursor_over(blob->scopes.bytes, blob->scopes.size);
+    for (uint32_t next = scope_at(blob, jvm, pc, interrupted); next; count++) {
+        if (count == ARRAY_SIZE(scopes))
+            return 0;
+        cursor_seek(&cursor, next);
+        next = cursor_hotspot_number(&cursor, jvm->file->release);
+        scopes[count].method =
+            method_numbered(blob, cursor_hotspot_number(&cursor, jvm->file->release));
+        /* 0 stands for the method's entry, before its first bytecode. */
+        uint32_t index = cursor_hotspot_number(&cursor, jvm->file->release);
+        scopes[count].index = index ? index - 1 : 0;
+    }
+    if (!count) {
+        scopes[0].method = blob->method;
+        scopes[count++].index = pc < blob->frame_complete ? 0 : NO_BYTECODE;
+    }
+    struct frame frames[DEEPEST_INLINING];
+    for (size_t i = 0; i < count; i++) {
+        *innermost = java_method_at(methods, jvm, scopes[count - 1 - i].method, 0);
+        if (!*innermost || cursor.failed)
+            return 0;
+        frames[i] = java_method_frame(*innermost, jvm, scopes[count - 1 - i].index);
+        frames[i].flags |= i ? FRAME_INLINED : 0;
+    }
+    return jvm_intern(jvm, JAVA_MODULE, frames, count);
+}
