@@ -32,7 +32,7 @@ def run(scratch):
     for title, command, target in (
             ("clang++", ["clang++", "-std=c++17", "-c", "templates.cc", "-o", "/dev/null"], TARGET),
             ("python3", ["/usr/bin/python3", "rows.py"], TARGET),
-            ("a bare loop", [compile_program("known_allocations.cc"), 20000000], None)):
+            ("a bare loop", [compile_program("known_allocations.cc"), 10000000], None)):
         tools = {f"-e {event}": [WICK, "record", "-e", event, "--"]
                  for event in ("cpu", "leaks", "heap")}
         if heaptrack and target:

@@ -119,6 +119,12 @@ static void start_by(int way)
     expect((!pid || waitpid(pid, &status, 0) == pid) && !status);
 }
 
+FRAME static void as_child(const char *way)
+{
+    keep((size_t)KEPT + (1 << strtol(way, NULL, 10)));
+    expect(!getenv("WICK_HEAP") && !strstr(getenv("LD_PRELOAD") ?: "", "/proc"));
+}
+
 static void *start_all(void *unused)
 {
     errno = 0;
@@ -133,7 +139,7 @@ static void run_threads(void *(*run)(void *), size_t count, size_t stack)
     pthread_t threads[THREADS];
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, stack);
+    pthread_attr_setstacksize(&attributes, stack); /* refused where the least is more */
     for (size_t i = 0; i < count; i++)
         expect(!pthread_create(&threads[i], &attributes, run, NULL));
     for (size_t i = 0; i < count; i++)
@@ -142,7 +148,7 @@ static void run_threads(void *(*run)(void *), size_t count, size_t stack)
 
 FRAME static void *in_thread(void *unused)
 {
-    churn(100, 50000);
+    churn(100, 2000);
     keep(KEPT);
     STAY();
     return unused;
@@ -248,9 +254,13 @@ int main(int count, char **words, char **environment)
     const char *mode = count > 1 ? words[1] : "";
     if (!strcmp(mode, "describe"))
         describe(environment);
-    if (!strcmp(mode, "child")) {
-        keep((size_t)KEPT + (1 << strtol(words[2], NULL, 10)));
-        expect(!getenv("WICK_HEAP") && !strstr(getenv("LD_PRELOAD") ?: "", "/proc"));
+    if (!strcmp(mode, "child"))
+        as_child(words[2]);
+    if (!strcmp(mode, "guest")) {
+        under_large_frame();
+        run_threads(in_thread, 2, 256 << 10);
+        start_by(9);
+        start_by(10);
     }
     if (!strcmp(mode, "start"))
         run_threads(start_all, 1, (size_t)2 * SMALL_STACK);

@@ -1,9 +1,13 @@
 """The static binary needs nothing of the machine that it runs on."""
 
 import re
+from pathlib import Path
 
 import guest
-from harness import ROOT, Scenario
+from events import under
+from harness import ROOT, Scenario, compile_program, run
+
+LOADERS = {"x86_64": "/lib64/ld-linux-x86-64.so.2", "aarch64": "/lib/ld-linux-aarch64.so.1"}
 
 
 class StaticFile(Scenario):
@@ -24,8 +28,22 @@ class BareMachine(guest.GuestScenario):
 
     @classmethod
     def files(cls):
-        return [guest.guest_program(cls.architecture, "named_spinner.c", "-DNAME=spin",
-                                    name="spinner")]
+        compiler = f"{cls.architecture}-linux-gnu-gcc"
+        loader = LOADERS[cls.architecture]
+        found = {path: run(compiler, f"-print-file-name={Path(path).name}").decode().strip()
+                 for path in (loader, "/lib/libc.so.6")}
+        return {**found, "/bin/preloaded": compile_program("preloaded.c", compiler=compiler),
+                "/bin/spinner": guest.guest_program(cls.architecture, "named_spinner.c",
+                                                    "-DNAME=spin", name="spinner")}
+
+    def test_its_library_is_preloaded_without_root(self):
+        self.sh("sysctl -w kernel.perf_event_paranoid=2")
+        self.sh("wick record -e leaks -o /tmp/heap.wick sh -c true", user="user", status=125)
+        self.sh("wick record -e leaks -o /tmp/heap.wick /bin/preloaded guest", user="user")
+        stacks = self.guest_folded("/tmp/heap.wick")
+        self.assertEqual([under(stacks, *frames, "keep", "malloc") for frames in (
+            ["_start", "main", "under_large_frame"], ["in_thread"], ["_start", "as_child"])],
+            [2**20, 2 * 2**20, 2 * 2**20 + 2**9 + 2**10])
 
     def test_every_ebpf_program_loads(self):
         sources = "".join(path.read_text() for path in (ROOT / "src/capture/bpf/kernel").iterdir())

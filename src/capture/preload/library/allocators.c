@@ -169,8 +169,7 @@ __attribute__((used)) static uintptr_t examine_call(uintptr_t a, uintptr_t b, ui
         return result;
     *choice.address = address;
     send_block(&(struct sampled_call){address, (uintptr_t)next[function], size,
-                                      ARGUMENT(signature->alignment), choice.every,
-                                      choice.stratum_id, registers});
+                                      ARGUMENT(signature->alignment), choice, registers});
     return result;
 }
 
@@ -185,7 +184,8 @@ uintptr_t enter_with_registers(uintptr_t a, uintptr_t b, uintptr_t c, enum funct
 #define ENTRY_CODE                                                                                 \
     SAVE("r15")                                                                                    \
     SAVE("r14")                                                                                    \
-    SAVE("r13") SAVE("r12") SAVE("rbp") SAVE("rbx") "mov %rsp, %r8\n" SAVE(                        \
+    SAVE("r13")                                                                                    \
+    SAVE("r12") SAVE("rbp") SAVE("rbx") "mov %rsp, %r8\n" SAVE(                                    \
         "rax") "call examine_call; add $56, %rsp; .cfi_adjust_cfa_offset -56; ret\n"
 #else
 #define ENTRY_CODE                                                                                 \

@@ -18,6 +18,8 @@ enum {
     LONGEST_WINDOW = 1 << 30,
 };
 enum { PART_OF_HEAP = 100, ALWAYS_LIGHT = 64 << 10, PROVEN_STREAK = 32, HEAVIER_IF_BRIEF = 16 };
+/* Blocks that are freed at once say nothing about the heap, so they get fewer of the samples. */
+enum { DEARER_IF_BRIEF = 4 };
 enum { SITE_BITS = 11, SAMPLES_PER_DOUBLING = 16 };
 
 #define SCRAMBLER UINT64_C(0x9e3779b97f4a7c15)
@@ -40,13 +42,20 @@ static void repay(struct channel *channel, uint64_t time)
     }
 }
 
-void sampler_charge(struct channel *channel, size_t size, uint64_t cost, uint64_t time)
+void sampler_charge(struct channel *channel, const struct choice *choice, size_t size,
+                    uint64_t cost, uint64_t time)
 {
     repay(channel, time);
     if (channel->spent < FREE_OF_DEBT)
         channel->spent += cost;
     else if (channel->debts[size_class(size)] < (uint64_t)MOST_DOUBLINGS * DEBT_PER_DOUBLING)
-        channel->debts[size_class(size)] += cost;
+        channel->debts[size_class(size)] +=
+            choice->is_brief && channel->wants_frees ? DEARER_IF_BRIEF * cost : cost;
+}
+
+static bool is_brief(const struct stratum *stratum)
+{
+    return stratum->streak >= PROVEN_STREAK;
 }
 
 static uint32_t window_length(const struct channel *channel, const struct stratum *stratum,
@@ -60,7 +69,7 @@ static uint32_t window_length(const struct channel *channel, const struct stratu
     uint64_t every = channel->adapts && class < SIZE_CLASSES - 1 ? UINT64_C(1) << doublings : 1;
     if (channel->wants_frees) {
         uint64_t heaviest = MAX(channel->held / PART_OF_HEAP, ALWAYS_LIGHT);
-        heaviest *= stratum->streak >= PROVEN_STREAK ? HEAVIER_IF_BRIEF : 1;
+        heaviest *= is_brief(stratum) ? HEAVIER_IF_BRIEF : 1;
         every = MIN(every, heaviest / size);
     }
     uint64_t wanted = (channel->interval + size / 2) / size;
@@ -129,7 +138,8 @@ static struct choice choose_at_site(const struct channel *channel, size_t size, 
     review_window(channel, &copy.stratum, size);
     uint32_t every = count_call(channel, &copy.stratum, size);
     *slot = copy;
-    return (struct choice){every, (uint32_t)(key >> 32), &slot->stratum.last};
+    return (struct choice){every, (uint32_t)(key >> 32), is_brief(&copy.stratum),
+                           &slot->stratum.last};
 }
 
 struct choice sampler_choose(size_t size, uint64_t site)
@@ -146,5 +156,6 @@ struct choice sampler_choose(size_t size, uint64_t site)
     }
     if (size_class(size) >= SMALL_CLASSES)
         return choose_at_site(channel, size, site);
-    return (struct choice){count_call(channel, stratum, size), size_class(size), &stratum->last};
+    uint32_t every = count_call(channel, stratum, size);
+    return (struct choice){every, size_class(size), is_brief(stratum), &stratum->last};
 }

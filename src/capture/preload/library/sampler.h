@@ -45,10 +45,12 @@ static inline bool sampler_skips(size_t size)
 struct choice {
     uint32_t every; /* for how many calls this one stands; 0 if it is not to be reported */
     uint32_t stratum_id;
+    bool is_brief;      /* its kind is freed at once */
     uintptr_t *address; /* where to note the block that it gets */
 };
 
 /* SITE tells the callers apart, and the paths that lead to them. */
 struct choice sampler_choose(size_t size, uint64_t site);
 /* A block of SIZE has been reported at TIME, for about COST nanoseconds. */
-void sampler_charge(struct channel *channel, size_t size, uint64_t cost, uint64_t time);
+void sampler_charge(struct channel *channel, const struct choice *choice, size_t size,
+                    uint64_t cost, uint64_t time);

@@ -1,7 +1,6 @@
 #include "capture/preload/library/send.h"
 
 #include "capture/preload/library/blocks.h"
-#include "capture/preload/library/sampler.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -19,7 +18,7 @@ enum { COST_OF_SENDING = 3500, BYTES_PER_NANOSECOND = 4, COST_OF_STANDING = 5000
 
 #define PATIENCE_IF_STOPPED SECOND
 #define PATIENCE_IF_BUSY (10 * SECOND)
-#define SPINNING_TIME (150 * MICROSECOND)
+#define SPINNING_TIME (60 * MICROSECOND)
 
 /* The thread's own stack can be read from `readable` up, and does not reach down to `floor`. */
 static PER_THREAD struct {
@@ -138,10 +137,13 @@ static bool reserve(struct channel *channel, uint32_t length, uint32_t spare, st
 static void stand_still(struct channel *channel, struct lane *lane, uint32_t token)
 {
     ring_bell(channel);
-    /* The answer often comes sooner than a sleeping CPU wakes. wick may need this one, though. */
+    /*
+     * The answer often comes sooner than a sleeping CPU wakes. Yielding would give the CPU away for
+     * a whole time slice on a busy machine.
+     */
     for (uint64_t start = process_time();
          lane->standing == token && process_time() - start < SPINNING_TIME;)
-        bare_call(SYS_sched_yield);
+        continue;
     struct patience patience = {0};
     while (lane->standing == token &&
            wait_for_wick(channel, &patience, &lane->standing, token, 50 * MILLISECOND))
@@ -187,13 +189,13 @@ void send_block(const struct sampled_call *call)
     struct slot slot;
     bool has_room = reserve(channel, length, KEPT_FOR_FREES, &slot);
     uint64_t time = process_time();
-    sampler_charge(channel, call->size,
+    sampler_charge(channel, &call->choice, call->size,
                    (flags & ENTRY_STANDS ? COST_OF_STANDING : COST_OF_SENDING) +
                        stack_size / BYTES_PER_NANOSECOND,
                    time);
     if (!has_room) {
         channel->lost_blocks++;
-        channel->lost_bytes += call->size * call->every;
+        channel->lost_bytes += call->size * call->choice.every;
         return;
     }
     bool followed = channel->wants_frees && block_remember(call->address);
@@ -203,8 +205,8 @@ void send_block(const struct sampled_call *call)
                                  *process.pid, process_tid(), time,  followed ? call->address : 0};
     entry->size = call->size;
     entry->alignment = (uint32_t)call->alignment;
-    entry->stratum_id = call->stratum_id;
-    entry->every = call->every;
+    entry->stratum_id = call->choice.stratum_id;
+    entry->every = call->choice.every;
     entry->stack_size = stack_size;
     entry->pc = call->function;
     entry->sp = sp;

@@ -1,12 +1,12 @@
 /* Writes entries to the channel. Nothing here takes a lock, or waits for wick without a limit. */
 #pragma once
 
-#include "capture/preload/library/process.h"
+#include "capture/preload/library/sampler.h"
 
 struct sampled_call {
     uintptr_t address, function;
     size_t size, alignment;
-    uint32_t every, stratum_id;
+    struct choice choice;
     /* As the thread entered the function. Its stack pointer then was just above these. */
     const uint64_t *registers;
 };
