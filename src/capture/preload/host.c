@@ -152,6 +152,23 @@ bool host_is_library(const struct host *host, const struct map_record *map)
            starts_with(map->path, "/memfd:" LIBRARY_NAME);
 }
 
+/* Since Linux 6.12, a thread with a short time slice runs at once when it wakes on a busy CPU. */
+static void ask_for_short_slices(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice, deadline, period;
+    } attributes = {0};
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof(attributes), 0) != 0 ||
+        attributes.policy != SCHED_OTHER)
+        return;
+    attributes.slice = 100 * MICROSECOND;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 static void *listen_to_bell(void *argument)
 {
     struct host *host = argument;
@@ -174,6 +191,7 @@ struct error *host_listen(struct host *host, int ready)
     host->ready = fcntl(ready, F_DUPFD_CLOEXEC, 0);
     if (host->ready < 0)
         return error_from_errno(errno, "cannot wait for samples");
+    ask_for_short_slices(); /* the listener inherits that */
     TRY(thread_start("wick-heap", listen_to_bell, host, &host->listener));
     host->listens = true;
     return NULL;
