@@ -41,5 +41,5 @@ def run(scratch):
                                     cwd=scratch)
         for name, cost in zip(list(tools)[1:], costs):
             report(f"{title}: {name}", cost.wall / base.wall, "x",
-                   f"{cost.wall:.2f} s, over {base.wall:.2f} s; CPU time {cost.cpu / base.cpu:.2f}x",
+                   f"{cost.wall:.2f} s, over {base.wall:.2f} s; CPU {cost.cpu / base.cpu:.2f}x",
                    at_most=target if name != "heaptrack" else None)

@@ -113,9 +113,9 @@ static void start_by(int way)
     if (way == 11)
         expect(!posix_spawnp(&pid, strrchr(self, '/') + 1, NULL, NULL, words, environ));
     if (way == 12)
-        status = system(command);
+        status = system(command); // NOLINT(cert-env33-c)
     if (way == 13)
-        status = pclose(popen(command, "w"));
+        status = pclose(popen(command, "w")); // NOLINT(cert-env33-c)
     expect((!pid || waitpid(pid, &status, 0) == pid) && !status);
 }
 
@@ -228,7 +228,7 @@ FRAME static void serve(void)
     for (char byte; !fflush(stdout) && read(0, &byte, 1) == 1;) {
         large[0] = byte;
         churn(KEPT + large[0], 1000);
-        expect(!system("true"));
+        expect(!system("true")); // NOLINT(cert-env33-c)
         puts("done");
     }
 }
@@ -244,7 +244,7 @@ static void overwrite_channel(void)
     expect(start != NULL);
     /* The first page has the settings, with which it would only switch itself off. */
     for (char *byte = start + 4096; byte < start + (2 << 20); byte++)
-        *byte = (char)(byte - start) % 7 ? 0 : (char)random();
+        *byte = (char)((byte - start) % 7 ? 0 : random());
     churn(KEPT, 100);
 }
 

@@ -111,7 +111,8 @@ class Answers(Preloading):
         self.assert_near(under(stacks, "run_rounds"), 7_400_000, 0.1)
 
     def test_python_frames_are_exact(self):
-        self.write("sizes.py", "def one(): return bytes(2000000)\ndef two(): return bytes(3000000)\n"
+        self.write("sizes.py", "def one(): return bytes(2000000)\n"
+                   "def two(): return bytes(3000000)\n"
                    "import os\nif os.fork(): os.wait()\nfor _ in range(300): one(), two()\n")
         stacks = self.by_library("-e", "alloc-count", "/usr/bin/python3", "sizes.py")
         self.assertEqual([under(stacks, f"{name} (sizes.py)") for name in ("one", "two")],
@@ -162,8 +163,8 @@ class Following(Preloading):
     @slow
     def test_as_the_user_behind_sudo(self):
         need_root()
-        stacks = self.record("-e", "leaks", "sh", "-c", 'id -u; grep -c wick-heap.so /proc/$$/maps; '
-                             '"$0" child 0', self.share(preloaded()),
+        script = 'id -u; grep -c wick-heap.so /proc/$$/maps; "$0" child 0'
+        stacks = self.record("-e", "leaks", "sh", "-c", script, self.share(preloaded()),
                              env={"SUDO_UID": "65534", "SUDO_GID": "65534", "SUDO_USER": "nobody"})
         self.assertRegex(self.recorded.stdout, r"^65534\n[1-9]\n")
         self.assertEqual(under(stacks, "main", "keep"), KEPT + 1)
@@ -256,7 +257,8 @@ class Choice(Preloading):
     def test_without_root_an_allocator_that_is_missed_is_named(self):
         self.by_library("-e", "alloc", self.share(compile_program("looping_entries.c")))
         self.assertIn("looping_entries has an allocator of its own", self.problems())
-        self.by_library("-e", "alloc", self.share(compile_program("mimalloc_calls.c", "-lmimalloc")))
+        program = compile_program("mimalloc_calls.c", "-lmimalloc")
+        self.by_library("-e", "alloc", self.share(program))
         self.assertIn("mimalloc_calls calls its allocator by names other", self.problems())
 
 

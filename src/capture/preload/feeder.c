@@ -147,10 +147,11 @@ static struct error *report_shortfalls(struct preload *self)
     struct recording *recording = self->collector->recording;
     const struct channel *channel = self->host.channel;
     const char *name = self->collector->name;
+    uint64_t lost_bytes = channel->lost_bytes;
     struct shortfalls before = self->reported;
     struct shortfalls now = self->reported = (struct shortfalls){
         channel->lost_blocks + channel->lost_frees,
-        CLAMP(channel->lost_bytes, before.lost_bytes, UINT64_C(1) << 56),
+        CLAMP(lost_bytes, before.lost_bytes, UINT64_C(1) << 56),
         self->relay.strangers + self->relay.reader.damaged, channel->confined_processes};
     if (now.lost_bytes > before.lost_bytes)
         collector_add_row(self->collector, 0,

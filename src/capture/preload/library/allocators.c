@@ -181,12 +181,10 @@ uintptr_t enter_with_registers(uintptr_t a, uintptr_t b, uintptr_t c, enum funct
     __attribute__((visibility("hidden")));
 #ifdef __x86_64__
 #define SAVE(name) "push %" name "; .cfi_adjust_cfa_offset 8\n"
+#define SAVE_ALL SAVE("r15") SAVE("r14") SAVE("r13") SAVE("r12") SAVE("rbp") SAVE("rbx")
 #define ENTRY_CODE                                                                                 \
-    SAVE("r15")                                                                                    \
-    SAVE("r14")                                                                                    \
-    SAVE("r13")                                                                                    \
-    SAVE("r12") SAVE("rbp") SAVE("rbx") "mov %rsp, %r8\n" SAVE(                                    \
-        "rax") "call examine_call; add $56, %rsp; .cfi_adjust_cfa_offset -56; ret\n"
+    SAVE_ALL "mov %rsp, %r8; sub $8, %rsp; .cfi_adjust_cfa_offset 8\n"                             \
+             "call examine_call; add $56, %rsp; .cfi_adjust_cfa_offset -56; ret\n"
 #else
 #define ENTRY_CODE                                                                                 \
     "stp x19, x20, [sp, -96]!; .cfi_adjust_cfa_offset 96\n"                                        \

@@ -63,12 +63,13 @@ static uint32_t window_length(const struct channel *channel, const struct stratu
 {
     size = MAX(size, 1);
     unsigned class = size_class(size);
-    uint64_t doublings = MIN(channel->debts[class] / DEBT_PER_DOUBLING, MOST_DOUBLINGS);
+    uint64_t debt = channel->debts[class], held = channel->held;
+    uint64_t doublings = MIN(debt / DEBT_PER_DOUBLING, MOST_DOUBLINGS);
     if (class >= SMALL_CLASSES)
         doublings = MIN(doublings, stratum->taken / SAMPLES_PER_DOUBLING);
     uint64_t every = channel->adapts && class < SIZE_CLASSES - 1 ? UINT64_C(1) << doublings : 1;
     if (channel->wants_frees) {
-        uint64_t heaviest = MAX(channel->held / PART_OF_HEAP, ALWAYS_LIGHT);
+        uint64_t heaviest = MAX(held / PART_OF_HEAP, ALWAYS_LIGHT);
         heaviest *= is_brief(stratum) ? HEAVIER_IF_BRIEF : 1;
         every = MIN(every, heaviest / size);
     }

@@ -92,6 +92,8 @@ static int search_object(struct dl_phdr_info *object, size_t size, void *context
     if (!dynamic || (search->where == IN_OURS && dynamic != _DYNAMIC))
         return 0;
     struct tables tables = tables_of(dynamic, object->dlpi_addr);
+    if (!tables.symbols || !tables.names)
+        return 0;
     uint32_t index = tables.gnu_hash ? find_by_gnu_hash(&tables, search->name)
                                      : find_among_all(&tables, search->name);
     search->symbol = index ? &tables.symbols[index] : NULL;
