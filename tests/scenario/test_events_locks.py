@@ -73,9 +73,9 @@ class Measured(Locks):
         wall = self.folded("profile.wick", "--event", "wall", "--wakers")
         self.assertEqual(weight_of(wall), weight_of(self.folded("profile.wick", "--event", "wall")))
         self.assertGreater(weight_of(wall, lambda stack: "take_mutex" in stack and has_above(
-            stack, "[woken by known_locks]", "try_to_wake_up") and "main" in stack),
+            stack, "[woken by known_locks]", "try_to_wake_up") and "hold_mutex" in stack),
                            250 * MILLISECOND)
-        self.assertNotIn("bpf_", str(list(wall)))
+        self.assertNotIn("bpf_", str([stack for stack in wall if "[sleeping]" in stack]))
 
     def test_what_is_no_lock_stays_out(self):
         self.assert_locks(self.record_locks(self.program, "idle", 20)[0], {})

@@ -3,7 +3,7 @@
 #include "symbol/code_file.h"
 #include "unwind/table.h"
 
-enum { NEAREST_FRAMES = 6 };
+enum { NEAREST_FRAMES = 6, MOST_KERNEL_FRAMES = 128 };
 
 void tail_calls_deinit(struct tail_calls *calls)
 {
@@ -48,13 +48,18 @@ struct error *restore_tail_calls(struct tail_calls *calls, uint32_t *stack)
         *stack = (uint32_t)*known;
         return NULL;
     }
-    uint32_t locations[NEAREST_FRAMES], count = 0, result = *stack;
-    for (; result && count < NEAREST_FRAMES; result = profile->stacks.items[result].parent)
-        locations[count++] = profile->stacks.items[result].location;
+    uint32_t locations[MOST_KERNEL_FRAMES + NEAREST_FRAMES], count = 0, in_kernel = 0,
+                                                             result = *stack;
+    for (; result && count < MIN(in_kernel, MOST_KERNEL_FRAMES) + NEAREST_FRAMES;
+         result = profile->stacks.items[result].parent) {
+        uint32_t location = locations[count++] = profile->stacks.items[result].location;
+        in_kernel +=
+            profile->modules.items[profile->locations.items[location].module].kind == FRAME_KERNEL;
+    }
     while (count--) {
         uint32_t missing = 0;
         result = profile_intern_stack(profile, result, locations[count]);
-        if (count)
+        if (count > in_kernel)
             TRY(find_missing(calls, profile->locations.items[locations[count]],
                              profile->locations.items[locations[count - 1]], &missing));
         if (missing)

@@ -16,5 +16,5 @@ struct tail_calls {
 
 void tail_calls_deinit(struct tail_calls *calls);
 
-/* Adds to *STACK the functions near its leaf that were called directly, and have jumped on. */
+/* Adds to *STACK the functions near its user leaf that were called directly, and have jumped on. */
 must_check struct error *restore_tail_calls(struct tail_calls *calls, uint32_t *stack);

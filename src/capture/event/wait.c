@@ -5,6 +5,7 @@
  */
 #include "capture/backend.h"
 #include "capture/event/registry.h"
+#include "capture/event/tail_calls.h"
 #include "capture/event/wait_rows.h"
 #include "capture/kernel_frames.h"
 #include "model/provisional.h"
@@ -36,6 +37,7 @@ struct waits {
     struct handles *handles;
     struct map waiters;              /* by tid */
     unsigned tick_gaps, switch_gaps; /* how many rings are losing those at the moment */
+    struct tail_calls tail_calls;
 };
 
 #define for_each_waiter(waiter, waits)                                                             \
@@ -61,7 +63,8 @@ static struct error *create_waits(struct collector *collector)
     };
     struct waits *waits = collector->state = calloc(1, sizeof(*waits));
     TRY_ALLOC(waits);
-    *waits = (struct waits){collector, collector->recording->profile, &collector->handles};
+    *waits = (struct waits){collector, collector->recording->profile, &collector->handles,
+                            .tail_calls = {collector->recording}};
     collector->plan->settings.wait_collector = collector->index + 1U;
     for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
         TRY(collector_use_program(collector, programs[i]));
@@ -356,7 +359,9 @@ static struct error *take_waker(struct waits *waits, const struct occurrence *oc
     if (!woken)
         return NULL;
     woken->woken_at = occurrence->time;
-    return handles_set(waits->handles, &woken->waker, occurrence->stack, 0);
+    uint32_t stack = occurrence->stack;
+    TRY(restore_tail_calls(&waits->tail_calls, &stack));
+    return handles_set(waits->handles, &woken->waker, stack, 0);
 }
 
 static void take_gap(struct waits *waits, const struct occurrence *occurrence)
@@ -471,6 +476,7 @@ static void destroy(struct collector *collector)
     for_each_waiter (waiter, waits)
         free(waiter);
     map_deinit(&waits->waiters);
+    tail_calls_deinit(&waits->tail_calls);
     free(waits);
 }
 
