@@ -247,7 +247,8 @@ struct error *ingest_push(struct ingest *ingest, const struct record *record)
         return NULL;
     TRY(open_mapped_file(ingest, record, &item->file));
     const struct runtime_file *runtime = item->file ? item->file->runtime : NULL;
-    ingest->maps_polled_runtime = runtime && runtime->supported && runtime->type->poll;
+    ingest->maps_polled_runtime =
+        runtime && runtime->supported && (runtime->type->poll || runtime->type->read_ahead);
     if (!item->file || item->file->runtime)
         ingest->last_jit_map_time = MAX(ingest->last_jit_map_time, record->time);
     return NULL;

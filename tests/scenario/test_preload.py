@@ -121,6 +121,24 @@ class Answers(Preloading):
         self.assertNotIn("polling", self.problems())
 
     @slow
+    @optimised_only
+    def test_javascript_and_java_frames(self):
+        need("node", "java")
+        self.write("sizes.js", """function one() { return Buffer.allocUnsafeSlow(2000000); }
+            function two() { return Buffer.allocUnsafeSlow(3000000); }
+            for (let i = 0; i < 300; i++) { one(); two(); }""")
+        self.assert_amounts(self.record("-e", "alloc", "node", "sizes.js"),
+                            {"one (sizes.js)": 600_000_000, "two (sizes.js)": 900_000_000}, 0.05)
+        self.write("Sizes.java", """class Sizes {
+            static Object one() { return java.nio.ByteBuffer.allocateDirect(1100000); }
+            static Object two() { return java.nio.ByteBuffer.allocateDirect(1500000); }
+            public static void main(String[] words) {
+                for (int i = 0; i < 40; i++) { one(); two(); } } }""")
+        self.command("javac", "Sizes.java")
+        self.assert_amounts(self.record("-e", "alloc", "java", "-cp", ".", "Sizes"),
+                            {"Sizes.one": 44_000_000, "Sizes.two": 60_000_000}, 0.05)
+
+    @slow
     def test_memory_that_no_allocator_gave_is_reported_without_root(self):
         self.by_library("-e", "heap", "/usr/bin/python3", "-c", "import mmap, time\n"
                         "time.sleep(1); held = mmap.mmap(-1, 1 << 27, mmap.MAP_PRIVATE)\n"
