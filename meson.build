@@ -99,6 +99,7 @@ engine = static_library('wick-engine', engine_sources, generated, pic: not stati
   include_directories: includes, dependencies: libraries)
 
 front_sources = run_command(list_files, 'src/annotate/*.c', 'src/annotate/*/*.c',
+  'src/agent/*.c', 'src/agent/*/*.c',
   'src/term/*.c', 'src/tui/*.c', 'src/tui/*/*.c',
   'src/bench/*.c', 'src/bench/*/*.c', 'src/compat/*.c', check: true).stdout().split()
 # Always as an archive: the shared library takes 2 ms to relocate. libwick does without it.

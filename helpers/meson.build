@@ -10,5 +10,9 @@ configure_file(input: 'cmake/wick-config-version.cmake.in', output: 'wick-config
   configuration: {'VERSION': meson.project_version()}, format: 'cmake@',
   install_dir: helpers / 'cmake', install_tag: 'helpers')
 
+# The agent's service, which nothing enables. systemd looks here below /usr and /usr/local.
+install_data('systemd/wick-agent.service', install_dir: 'lib/systemd/system', install_tag: 'helpers')
+install_data('systemd/agent.conf', install_dir: helpers / 'systemd', install_tag: 'helpers')
+
 # Make searches the system's include folders, so that `include wick.mk` needs no path.
 install_data('make/wick.mk', install_dir: get_option('includedir'), install_tag: 'helpers')

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Iterator
 
 FOLDERS = ["base", "machine", "model", "object", "unwind", "runtime", "symbol", "ingest", "capture",
-           "query", "format", "render", "engine", "annotate", "term", "tui", "bench", "compat",
-           "cli"]
+           "query", "format", "render", "engine", "agent", "annotate", "term", "tui", "bench",
+           "compat", "cli"]
 INCLUDE = re.compile(r'\s*#\s*include\s*"([^"/]+)/')
 PRINTS = re.compile(r"(?<![\w.>])(exit|printf|puts|perror)\(|[(,] ?std(err|out)[,)]")
 

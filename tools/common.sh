@@ -123,5 +123,10 @@ configure_fuzzer() {
         -Db_sanitize=address,undefined
 }
 
+# go_in_peers COMMAND ARGUMENT...: for the agent's peers, whose own speed does not matter.
+go_in_peers() {
+    CGO_ENABLED=0 go -C tests/peers "$1" -trimpath -gcflags=all='-N -l -dwarf=false' "${@:2}"
+}
+
 # Heavy extras that ./dev installs outside the system's packages.
 PATH=$PWD/build/extras/bin:$PATH:/usr/sbin:/sbin

@@ -111,7 +111,7 @@ must_check struct error *option_ids(const struct invocation *invocation, const c
                                     bool ranges, u32_vector *ids);
 
 extern const struct command main_command, view_command, top_command, record_command, report_command,
-    annotate_command, export_command, info_command, diff_command, bench_run_command,
+    agent_command, annotate_command, export_command, info_command, diff_command, bench_run_command,
     bench_compare_command, bench_history_command, bench_check_command, bench_hook_command,
     doctor_command, collapse_command, flamegraph_command, difffolded_command, bcc_profile_command,
     completions_command, help_command;

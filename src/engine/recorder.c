@@ -55,6 +55,8 @@ struct error *recorder_start(struct recorder *recorder, const struct record_opti
     recorder->next_rotation = options->rotate ? now + options->rotate : UINT64_MAX;
     recorder->next_flush = now + FLUSH_INTERVAL;
     TRY(record_files_add_sinks(&recorder->files, &recorder->delivery));
+    if (options->sink.take)
+        TRY(delivery_add_sink(&recorder->delivery, &options->sink));
     delivery_begin_interval(&recorder->delivery, profile, profile_start_date(profile),
                             options->rotate);
     return delivery_send_piece(&recorder->delivery, profile, INTERVAL_PIECE);

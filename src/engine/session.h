@@ -7,6 +7,7 @@
 #include "capture/capture.h"
 #include "engine/export.h"
 #include "engine/load.h"
+#include "engine/sink/sink.h"
 #include "query/table/quality.h"
 
 struct record_output {
@@ -22,6 +23,7 @@ struct record_options {
     uint64_t rotate;                /* start new files this often; 0: never */
     const struct record_output *outputs;
     size_t output_count;
+    struct sink_options sink;     /* one more, if it has a `take` */
     size_t queue_limit;           /* the bytes that may wait for a slow output; 0 for the default */
     struct export_options export; /* for outputs other than .wick */
     bool live;                    /* publish snapshots, and keep memory bounded for ever */

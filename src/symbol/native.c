@@ -184,6 +184,8 @@ struct error *native_keep_hot_code(struct symbolizer *symbolizer)
 {
     cleanup_vector u32_vector hot = {0};
     struct profile *profile = symbolizer->profile;
+    if (symbolizer->options.for_server)
+        return NULL;
     TRY(code_keeper_find_hot(&symbolizer->keeper, profile, &hot));
     vector_for_each (id, &hot) {
         const struct location *location = &profile->locations.items[*id];

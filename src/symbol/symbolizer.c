@@ -372,6 +372,17 @@ void symbolizer_expire_problems(struct symbolizer *symbolizer)
     symbolizer->next_problems_time = 0;
 }
 
+/* A server can't be told better names later, so an interval's end waits a moment for them. */
+static struct error *await_workers(struct symbolizer *symbolizer)
+{
+    uint64_t deadline = clock_now() + 250 * MILLISECOND;
+    while (symbolizer->workers.outstanding && clock_now() < deadline) {
+        poll(NULL, 0, 5);
+        TRY(advance(symbolizer));
+    }
+    return NULL;
+}
+
 struct error *symbolizer_update(struct symbolizer *symbolizer)
 {
     uint64_t now = clock_now();
@@ -385,6 +396,9 @@ struct error *symbolizer_update(struct symbolizer *symbolizer)
         symbolizer->has_work = true;
     }
     TRY(advance(symbolizer));
+    bool ends_interval = !symbolizer->next_problems_time;
+    if (symbolizer->options.for_server && ends_interval)
+        TRY(await_workers(symbolizer));
     if (symbolizer->live)
         TRY(native_keep_hot_code(symbolizer));
     if (symbolizer->live && now >= symbolizer->next_problems_time) {

@@ -25,6 +25,8 @@ struct symbol_options {
     const char *perf_map;
     bool no_inline;      /* nobody will see inline frames, files or lines: skip DWARF */
     bool bounded_memory; /* for a live view: very large DWARF waits for symbolizer_finish */
+    /* No code is kept for annotating, and DWARF that is too large for the budget is never read. */
+    bool for_server;
     kernel_asker *ask_kernel;
     void *asker_context;
 };

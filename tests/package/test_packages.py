@@ -17,7 +17,8 @@ DIST = ROOT / "build/dist"
 CACHE = ROOT / "build/cache"
 HIDE_CHECKOUT = f"mount -t tmpfs none {shlex.quote(str(ROOT))}"
 PAGES = ["share/bash-completion/completions/wick.bash", "share/fish/vendor_completions.d/wick.fish",
-         "share/doc/wick/manual.md", "share/wick/cmake/wick-config.cmake", "include/wick.mk"]
+         "share/doc/wick/manual.md", "share/wick/cmake/wick-config.cmake", "include/wick.mk",
+         "lib/systemd/system/wick-agent.service", "share/wick/systemd/agent.conf"]
 
 
 def only(pattern):
@@ -66,6 +67,8 @@ class Deb(Installed):
         prefix = self.dir / "deb/usr"
         self.check_files(prefix, "share/man/man1/wick.1.gz", "share/zsh/vendor-completions/_wick",
                          "share/doc/wick/copyright")
+        self.assertEqual([path.name for path in (self.dir / "deb/etc").rglob("*")],
+                         ["wick", "agent.conf"])
         self.check_it_records_and_draws(prefix / "bin/wick", self.dir)
         self.check_library(prefix, prefix / f"lib/{platform.machine()}-linux-gnu")
         self.command("grep", "-rlF", ROOT, "deb", status=1)

@@ -32,8 +32,11 @@ make_deb() {
     chmod 644 "$root/usr/$libdir/libwick.so.$version" "$root/usr/$libdir/libwick.a"
     gzip -9n "$root/usr/share/man/man1/wick.1"
     deb_copyright >"$root/usr/share/doc/wick/copyright"
+    install -D -m 644 "$root/usr/share/wick/systemd/agent.conf" "$root/etc/wick/agent.conf"
 
     mkdir "$root/DEBIAN"
+    echo /etc/wick/agent.conf >"$root/DEBIAN/conffiles"
+    install -m 755 tools/packaging/{postinst,prerm} "$root/DEBIAN"
     depends=$(shared_dependencies "$root/usr/bin/wick" "$root/usr/$libdir/libwick.so.$version")
     fill control.in ARCHITECTURE "$architecture" DEPENDS "$depends" \
         SIZE "$(du -sk --apparent-size "$root/usr" | cut -f1)" >"$root/DEBIAN/control"

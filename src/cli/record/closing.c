@@ -43,7 +43,7 @@ static void append_destination(const struct ending *ending, struct buffer *line)
     const struct record_options *options = ending->options;
     const struct record_summary *summary = ending->summary;
     size_t written = summary->files.count;
-    if (ending->failed && !written)
+    if ((ending->failed && !written) || !options->output_count)
         return;
     if (options->rotate) {
         buffer_printf(line, "; wrote %zu numbered file%s beside %s", written,
@@ -82,14 +82,10 @@ static void append_events(const struct ending *ending, struct buffer *line)
     }
 }
 
-void say_closing_lines(const struct ending *ending)
+void say_closing_summary(const struct ending *ending)
 {
     const struct profile *profile = ending->profile;
     cleanup_buffer struct buffer line = {0}, printable = {0};
-    say_problems(profile);
-    say_if_idle(ending);
-    if (!ending->failed)
-        say_if_outputs_are_empty(ending);
     append_cause(ending, &line);
     append_events(ending, &line);
     const char *backend = backend_title(profile_attribute(profile, ATTRIBUTE_BACKEND));
@@ -98,4 +94,13 @@ void say_closing_lines(const struct ending *ending)
     append_destination(ending, &line);
     text_append_printable(&printable, buffer_string(&line));
     say("%s", buffer_string(&printable));
+}
+
+void say_closing_lines(const struct ending *ending)
+{
+    say_problems(ending->profile);
+    say_if_idle(ending);
+    if (!ending->failed)
+        say_if_outputs_are_empty(ending);
+    say_closing_summary(ending);
 }

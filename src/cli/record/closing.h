@@ -10,5 +10,7 @@ struct ending {
     bool triggered, failed;
 };
 
-/* The profile's problems, then one line: samples, how far to trust them, and where they went. */
+/* One line: samples, how far to trust them, and where they went. */
+void say_closing_summary(const struct ending *ending);
+/* The profile's problems, then that line. */
 void say_closing_lines(const struct ending *ending);

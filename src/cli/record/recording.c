@@ -139,6 +139,20 @@ static struct error *record(struct recording *recording)
     return show_profile(recording->profile, &recording->view, &signal);
 }
 
+int recording_status(const struct invocation *invocation, struct error *error,
+                     const struct record_summary *summary)
+{
+    if (!error)
+        return summary->command_stopped ? EXIT_DONE : summary->command_status;
+    enum error_code code = error->code;
+    int status = exit_status_of(error);
+    if (!invocation->operands.count || code == ERROR_USAGE)
+        return status;
+    return code == ERROR_NOT_FOUND        ? EXIT_NOT_FOUND
+           : code == ERROR_NOT_EXECUTABLE ? EXIT_NOT_EXECUTABLE
+                                          : EXIT_WICK_FAILED;
+}
+
 int run_recording(const struct invocation *invocation, const struct recording_plan *plan)
 {
     cleanup(recording_deinit) struct recording recording = {
@@ -147,13 +161,5 @@ int run_recording(const struct invocation *invocation, const struct recording_pl
     struct error *error = prepare(&recording, invocation, plan);
     if (!error)
         error = record(&recording);
-    if (!error)
-        return recording.summary->command_stopped ? EXIT_DONE : recording.summary->command_status;
-    enum error_code code = error->code;
-    int status = exit_status_of(error);
-    if (!invocation->operands.count || code == ERROR_USAGE)
-        return status;
-    return code == ERROR_NOT_FOUND        ? EXIT_NOT_FOUND
-           : code == ERROR_NOT_EXECUTABLE ? EXIT_NOT_EXECUTABLE
-                                          : EXIT_WICK_FAILED;
+    return recording_status(invocation, error, recording.summary);
 }

@@ -60,6 +60,12 @@ void protobuf_append_number(struct buffer *message, unsigned number, uint64_t va
     buffer_append_varint(message, value);
 }
 
+void protobuf_append_fixed64(struct buffer *message, unsigned number, uint64_t value)
+{
+    buffer_append_varint(message, number << 3 | WIRE_FIXED64);
+    buffer_append_little_endian(message, value, sizeof(value));
+}
+
 void protobuf_append_bytes(struct buffer *message, unsigned number, const void *bytes, size_t size)
 {
     buffer_append_varint(message, number << 3 | WIRE_DELIMITED);

@@ -1,4 +1,4 @@
-/* The wire format of Protocol Buffers, as far as pprof uses it. */
+/* The wire format of Protocol Buffers, as far as pprof and the agent use it. */
 #pragma once
 
 #include "base/buffer.h"
@@ -27,6 +27,7 @@ must_check struct error *protobuf_read_repeated(struct protobuf_field *field, si
 
 /* Leaves a zero out, since that is what an absent field means. */
 void protobuf_append_number(struct buffer *message, unsigned number, uint64_t value);
+void protobuf_append_fixed64(struct buffer *message, unsigned number, uint64_t value);
 void protobuf_append_bytes(struct buffer *message, unsigned number, const void *bytes, size_t size);
 /* Moves the contents of INNER, and any failure, into a field of MESSAGE. */
 void protobuf_append_message(struct buffer *message, unsigned number, struct buffer *inner);

@@ -74,7 +74,8 @@ struct error *dwarf_jobs_advance(struct symbolizer *symbolizer, struct module_na
         if (!names->dwarf_size)
             names->dwarf_size =
                 dwarf_image_size(names->file.debug) + dwarf_image_size(names->file.supplement);
-        if (!symbolizer->finishing && names->dwarf_size > dwarf_budget(symbolizer))
+        if ((!symbolizer->finishing || symbolizer->options.for_server) &&
+            names->dwarf_size > dwarf_budget(symbolizer))
             return NULL;
         if (may_submit(symbolizer, names))
             return submit_job(symbolizer, names);
@@ -128,7 +129,7 @@ static struct error *merge_job(struct symbolizer *symbolizer, struct dwarf_job *
         if (location)
             location_set_frames(symbolizer, location, &job->found, query->first_frame,
                                 query->frame_count, NAMING_SETTLED);
-        if (symbolizer->live)
+        if (symbolizer->live && !symbolizer->options.for_server)
             TRY(code_keeper_hash_sources(&symbolizer->keeper, symbolizer->profile, &names->file,
                                          location));
     }

@@ -1,5 +1,6 @@
 #include "symbol/fetch/download.h"
 
+#include "base/os/helper.h"
 #include "object/object.h"
 
 #include <errno.h>
@@ -15,20 +16,6 @@ bool downloads_are_wanted(void)
 {
     const char *servers = secure_getenv("DEBUGINFOD_URLS");
     return servers && servers[strspn(servers, " ")];
-}
-
-/* Never from a relative folder, where a profiled project could have put one. */
-static bool find_program(char path[PATH_MAX])
-{
-    const char *folders = secure_getenv("PATH");
-    for (folders = folders ? folders : "/usr/bin:/bin"; *folders;) {
-        size_t length = strcspn(folders, ":");
-        snprintf(path, PATH_MAX, "%.*s/" PROGRAM, (int)length, folders);
-        if (folders[0] == '/' && access(path, X_OK) == 0)
-            return true;
-        folders += length + (folders[length] == ':');
-    }
-    return false;
 }
 
 /* Runs between fork and exec, where only system calls are safe. */
@@ -48,7 +35,7 @@ static _Noreturn void become_program(const char *path, const char *build_id, int
 struct error *download_start(const uint8_t *build_id, size_t size, struct download *download)
 {
     char path[PATH_MAX];
-    if (!find_program(path))
+    if (!find_helper(PROGRAM, path))
         return error_create(ERROR_NOT_FOUND, "DEBUGINFOD_URLS is set, but " PROGRAM
                                              " is missing; install the package debuginfod");
     struct build_id_text id = format_build_id(build_id, size);
