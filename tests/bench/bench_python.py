@@ -47,12 +47,13 @@ def report_costs(scratch, spy):
     prefixes = {"alone": [], "wick": RECORD}
     if perf := peer("perf"):
         prefixes["perf"] = [perf, "record", "-F", 999, "-g", "-B", "--no-bpf-event", "--"]
-    if spy:
-        prefixes["py-spy"] = spy_prefix(spy, 999)
     rounds = {name: [] for name in prefixes}
     for _ in range(ROUNDS):
         for name, prefix in prefixes.items():
             rounds[name].append(measure(scratch, prefix, 1))
+    if spy:  # Once only: on a busy machine it falls behind, and then hardly lets the program run.
+        prefixes["py-spy"] = spy_prefix(spy, 999)
+        rounds["py-spy"] = [measure(scratch, prefixes["py-spy"], 1)]
     # File by file, since other work on the machine comes in bursts that are shorter than a run.
     wall = {name: sum(map(statistics.median, zip(*(each["files"] for each in runs))))
             for name, runs in rounds.items()}
