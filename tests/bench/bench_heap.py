@@ -4,10 +4,10 @@ import re
 import subprocess
 from collections import Counter
 
-from harness import WICK, need_root
+from harness import WICK
 from measure import peer, report
 
-TOP = 5
+TOP, RUNS = 5, 3
 # The allocator, and functions that do nothing but pass a request on to it.
 ALLOCATORS = re.compile(r"(m|c|re)alloc$|.*operator new|Perl_safesys|_?Py(Mem|Object)_\w*[a-z]lloc")
 
@@ -59,28 +59,39 @@ def by_function(stacks, names):
     return held
 
 
-def compare(scratch, heaptrack, title, command):
+def peak_by_heaptrack(scratch, heaptrack, title, command):
     output_of(scratch, heaptrack, "-o", title, *command)
     output_of(scratch, f"{heaptrack}_print", "-f", *scratch.glob(f"{title}.*"), "-p0", "-a0", "-T0",
               "--flamegraph-cost-type", "peak", "-F", "peak.txt")
-    theirs = list(stacks_of((scratch / "peak.txt").read_text()))
-    output_of(scratch, WICK, "record", "-e", "heap", "-o", "heap.wick", "--", *command)
-    ours = list(stacks_of(output_of(scratch, WICK, "export", "heap.wick", "--frames", "native")))
+    return list(stacks_of((scratch / "peak.txt").read_text()))
+
+
+def peak_by_wick(scratch, *arguments):
+    output_of(scratch, WICK, "record", "-e", "heap", "-o", "heap.wick", *arguments)
+    return list(stacks_of(output_of(scratch, WICK, "export", "heap.wick", "--frames", "native")))
+
+
+def compare(title, theirs, runs):
+    """Sampling is by chance, so each row has the worst of the runs."""
     # Code without symbols has only an address, so it counts for its nearest named caller.
     names = {name for frames, _ in theirs for name in frames
              if not name.startswith("0x") and not ALLOCATORS.match(name)}
-    expected, found = by_function(theirs, names), by_function(ours, names)
-    report(f"{title}: the peak", abs(100 * found.total() / expected.total() - 100), "%",
-           f"{found.total() / 2**20:.1f} MiB, heaptrack {expected.total() / 2**20:.1f}", at_most=5)
-    errors = {name: 100 * found[name] / held - 100 for name, held in expected.most_common(TOP)}
-    report(f"{title}: the worst of the top five functions", max(map(abs, errors.values())), "%",
+    expected, runs = by_function(theirs, names), [by_function(ours, names) for ours in runs]
+    report(f"{title}: the peak",
+           max(abs(100 * found.total() / expected.total() - 100) for found in runs), "%",
+           f"of {expected.total() / 2**20:.1f} MiB", at_most=5)
+    errors = {name: max((100 * found[name] / held - 100 for found in runs), key=abs)
+              for name, held in expected.most_common(TOP)}
+    report(f"{title}: the top five", max(map(abs, errors.values())), "%",
            ", ".join(f"{name} {error:+.1f}" for name, error in errors.items()), at_most=5)
 
 
 def run(scratch):
-    need_root()
     heaptrack = peer("heaptrack")
     (scratch / "templates.cc").write_text(TEMPLATES)
     (scratch / "rows.py").write_text(JSON)
     for title, command in PROGRAMS.items() if heaptrack else ():
-        compare(scratch, heaptrack, title, command)
+        theirs = peak_by_heaptrack(scratch, heaptrack, title, command)
+        for options in [[], *([["--alloc-interval", "1"]] if title == "python3" else [])]:
+            compare(" ".join([title, *options]), theirs,
+                    [peak_by_wick(scratch, *options, "--", *command) for _ in range(RUNS)])
