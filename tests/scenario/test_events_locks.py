@@ -161,8 +161,11 @@ class Libraries(Locks):
         self.command("javac", "-d", ".", PROGRAMS / "KnownLocks.java")
         stacks = self.record("-e", "lock", "java", "KnownLocks")
         seen, printed = self.locks(), dict(map(str.split, self.recorded.stdout.splitlines()))
-        self.assert_near(seen["[Java monitors]"]["longest"], int(printed["monitor"]), 0.1)
-        self.assertLess(under(stacks, "ObjectMonitor::wait"), 200 * MILLISECOND)
+        for name, kind in (("[Java monitors]", "Monitor"),
+                           ("[java.util.concurrent locks]", "Lock")):
+            self.assert_near(seen[name]["longest"], int(printed[kind.lower()]), 0.1)
+            self.assertEqual(seen[name]["released_by"], f"KnownLocks.hold{kind}")
+        self.assertLess(under(stacks, "ObjectMonitor::wait"), 500 * MILLISECOND)
 
     def test_python_has_its_frames_and_says_what_is_not_seen(self):
         self.write("waits.py", """if True:

@@ -1,6 +1,7 @@
 #include "query/table/locks.h"
 
 #include "model/labels.h"
+#include "runtime/runtime.h"
 
 /* A thread's last row. */
 struct last_wait {
@@ -90,10 +91,12 @@ static uint32_t find_releaser(const struct profile *profile, uint32_t leaf)
         if (location->frame_count && frames[0].kind != FRAME_JIT &&
             strstr(profile_string(profile, frames[0].name), "pthread_"))
             continue;
-        for (size_t i = location->frame_count; i--;)
-            if (frame_kind_is_code(frames[i].kind) &&
-                !implements_locks(module, profile_string(profile, frames[i].name)))
+        for (size_t i = location->frame_count; i--;) {
+            const char *name = profile_string(profile, frames[i].name);
+            if (frame_kind_is_code(frames[i].kind) && !implements_locks(module, name) &&
+                !runtime_is_dispatch(module, name, &frames[i]))
                 return frames[i].name;
+        }
     }
     return 0;
 }
