@@ -67,8 +67,10 @@ class Events(EventChecks, FileChecks, guest.GuestScenario):
         printed = printed_locks(self.recorded.stdout)
         self.assertEqual(seen["queue_lock"]["released_by"], "hold_mutex")
         self.assertEqual(seen["table_lock"]["released_by"], "hold_to_write")
-        expected = {name if name.endswith("_lock") else lock.address for name, lock in printed.items()}
-        self.assertEqual({name for name, lock in seen.items() if lock["total"] > SECOND / 50}, expected)
+        expected = {name if name.endswith("_lock") else lock.address
+                    for name, lock in printed.items()}
+        self.assertEqual({name for name, lock in seen.items() if lock["total"] > SECOND / 50},
+                         expected)
 
     def test_storm_of_switches(self):
         wall = self.record("-e wall -F 99 known_waits storm 15000")
