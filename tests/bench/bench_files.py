@@ -1,4 +1,4 @@
-"""What naming its file adds to a call of io, and the memory that a million files take"""
+"""What io costs a call whose file it names, and the memory that a million files take"""
 
 import os
 import statistics

@@ -117,7 +117,8 @@ def elf_names(scratch):
 
 def split_dwarf(scratch):
     source = PROGRAMS / "names/inlined.c"
-    for compiler, version, packer in (("gcc", 5, None), ("gcc", 4, "dwp"), ("clang", 5, "llvm-dwp")):
+    ways = ("gcc", 5, None), ("gcc", 4, "dwp"), ("clang", 5, "llvm-dwp")
+    for compiler, version, packer in ways:
         run(compiler, "-O2", "-fPIC", f"-gdwarf-{version}", "-gsplit-dwarf", "-c", source,
             f"-fdebug-prefix-map={scratch}=.", "-o", "seed.o", cwd=scratch)
         run("gcc", *SMALL, "seed.o", "-o", "seed", cwd=scratch)

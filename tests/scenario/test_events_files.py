@@ -176,7 +176,7 @@ class Amounts(Recording, Scenario):
         # If wick falls behind, the split is sampled.
         problems = " ".join(problem["what"] for problem in self.info("profile.wick")["problems"])
         for key, size in expected.items():
-            self.assertAlmostEqual(moved[key], size, delta=total / 20 if "too fast" in problems else 0)
+            self.assertAlmostEqual(moved[key], size, delta=total / 20 * ("too fast" in problems))
 
     @slow
     @optimised_only

@@ -46,8 +46,8 @@ class Events(EventChecks, FileChecks, guest.GuestScenario):
         return self.guest_folded(f"--group file --weight value --event {event} profile.wick")
 
     def test_files_and_sockets(self):
-        self.record("-e io -- sh -c 'ip link set lo up; cd $(mktemp -d); "
-                    "for part in files sockets ipv6 lists mounts; do known_files $part || exit; done'")
+        self.record("-e io -- sh -c 'ip link set lo up; cd $(mktemp -d); for part in "
+                    "files sockets ipv6 lists mounts; do known_files $part || exit; done'")
         self.assert_files(self.recorded.stdout, self.files_of("io"), self.files_of("io-time"))
 
     def test_files_of_a_container(self):
