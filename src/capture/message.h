@@ -57,8 +57,10 @@ struct hit_message {
 struct transfer_message {
     __u64 bytes, nanoseconds;
     __u64 files[2]; /* keys (files/file_description.h), or 0; the second is where a copy goes */
-    __u32 kind;     /* enum transfer */
-    __u32 parts;    /* how many have been sent for it; they stand in for `files` and `kind` */
+    __u16 kind;     /* enum transfer */
+    /* Thinning has left it with mostly the weight of other calls. */
+    __u8 bytes_are_sampled, time_is_sampled;
+    __u32 parts; /* how many have been sent for it; they stand in for `files` and `kind` */
 };
 
 struct wait_begins_message {

@@ -121,6 +121,7 @@ static int waiting_fd, waiting_tid;
 
 static void *wait_in_read(void *unused)
 {
+    (void)unused;
     __atomic_store_n(&waiting_tid, gettid(), __ATOMIC_RELEASE);
     return (void *)read(waiting_fd, data, 401);
 }
@@ -238,7 +239,7 @@ static void message_lists(void)
     struct mmsghdr messages[4];
     for (int i = 0; i < 4; i++) {
         messages[i].msg_hdr = (struct msghdr){&peers[i]->any, peers[i]->size, &pieces[i], 1};
-        expect(pieces[i].iov_len, "write", peers[i]->name);
+        expect((long)pieces[i].iov_len, "write", peers[i]->name);
     }
     CHECK(sendmmsg(ends[0].fd, messages, 4, 0));
     expect(sendto(ends[2].fd, data, 77, 0, &ends[1].any, ends[1].size), "write", ends[1].name);
@@ -293,7 +294,7 @@ static void storm(long calls)
 {
     int fds[4];
     for (int i = 0; i < 4; i++) {
-        fds[i] = create((char[]){'a' + i, 0});
+        fds[i] = create((char[]){"abcd"[i], 0});
         expect(calls / 4 * (1 << 2 * i), "write", "%s/%c", here, 'a' + i);
     }
     for (long i = 0; i < calls / 4 * 4; i++)

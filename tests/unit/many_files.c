@@ -10,7 +10,7 @@ static bool is_named(struct heavy_files *files, uint64_t time, uint64_t file, ui
                      uint64_t nanoseconds)
 {
     bool named;
-    double score = heavy_files_count(files, time, bytes, nanoseconds);
+    double score = heavy_files_count(files, time, &(struct transfer_message){bytes, nanoseconds});
     assert_ok(heavy_files_choose(files, hash_integer(file), score, &named));
     return named;
 }
@@ -31,6 +31,11 @@ TEST(heavy_files_are_named_however_late_they_come)
     assert_true(missed_bytes < 100ULL * MILLION / 1000);
     assert_false(is_named(files, MILLION * MILLISECOND - 1, SLOW + 1, 100, 1000));
     assert_true(is_named(files, MILLION * MILLISECOND - 1, SLOW, 0, 10 * MILLISECOND));
+    struct transfer_message sampled = {100ULL * MILLION, .bytes_are_sampled = true};
+    bool by_one_sample;
+    double score = heavy_files_count(files, MILLION * MILLISECOND - 1, &sampled);
+    assert_ok(heavy_files_choose(files, SLOW + 2, score, &by_one_sample));
+    assert_false(by_one_sample);
     heavy_files_deinit(files);
 }
 

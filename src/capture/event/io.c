@@ -158,6 +158,8 @@ static struct error *add_parts(struct collector *collector, const struct occurre
         uint64_t share = bytes ? part.bytes : 1;
         part.bytes = take_share(&call.bytes, share, whole);
         part.nanoseconds = take_share(&call.nanoseconds, share, whole);
+        part.bytes_are_sampled = call.bytes_are_sampled;
+        part.time_is_sampled = call.time_is_sampled;
         whole -= share;
         TRY(add_rows(collector, occurrence, &part));
     }

@@ -83,7 +83,7 @@ struct error *file_labels_of(struct file_labels *labels, const struct transfer_m
         map_deinit(&labels->sets);
     labels->epoch = profile->epoch;
     file_table_advance(&labels->files, time);
-    double score = heavy_files_count(&labels->heavy, time, call->bytes, call->nanoseconds);
+    double score = heavy_files_count(&labels->heavy, time, call);
     uint32_t thread_labels = profile->threads.items[thread].labels;
     uint64_t key =
         hash_pair(hash_pair(call->files[0], call->files[1]), pack_pair(call->kind, thread_labels));

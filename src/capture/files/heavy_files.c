@@ -25,19 +25,22 @@ static void pass_time(struct heavy_files *files, uint64_t time)
     files->recent_nanoseconds *= left;
 }
 
-static double add_and_share(double *sum, uint64_t amount)
+/* One sample of many calls may fall on any file, so it takes several to earn a name. */
+static double add_and_share(double *sum, uint64_t amount, bool is_sampled)
 {
+    enum { FEWEST_SAMPLES = 8 };
     *sum += (double)amount;
-    return amount ? (double)amount / *sum : 0;
+    double share = amount ? (double)amount / *sum : 0;
+    return is_sampled ? MIN(share, SCORE_TO_BE_NAMED / FEWEST_SAMPLES) : share;
 }
 
-double heavy_files_count(struct heavy_files *files, uint64_t time, uint64_t bytes,
-                         uint64_t nanoseconds)
+double heavy_files_count(struct heavy_files *files, uint64_t time,
+                         const struct transfer_message *call)
 {
     if (time >= files->next_second)
         pass_time(files, time);
-    return add_and_share(&files->recent_bytes, bytes) +
-           add_and_share(&files->recent_nanoseconds, nanoseconds);
+    return add_and_share(&files->recent_bytes, call->bytes, call->bytes_are_sampled) +
+           add_and_share(&files->recent_nanoseconds, call->nanoseconds, call->time_is_sampled);
 }
 
 /* Files that share a slot wear each other's scores down, so the heaviest keeps it. */

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "capture/message.h"
 
 enum { FREELY_NAMED_FILES = 10000, CANDIDATE_FILES = 1 << 14 };
 
@@ -27,8 +28,8 @@ struct heavy_files {
 void heavy_files_deinit(struct heavy_files *files);
 
 /* Counts a call at TIME, whatever its file, and gives its score. */
-double heavy_files_count(struct heavy_files *files, uint64_t time, uint64_t bytes,
-                         uint64_t nanoseconds);
+double heavy_files_count(struct heavy_files *files, uint64_t time,
+                         const struct transfer_message *call);
 /* Whether a call of FILE with this SCORE is to bear the file's name. */
 must_check struct error *heavy_files_choose(struct heavy_files *files, uint64_t file, double score,
                                             bool *is_named);

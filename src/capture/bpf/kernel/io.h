@@ -172,6 +172,8 @@ __noinline int measure_call(__s64 result)
     __u64 bytes = end_call(call->kind, call->table, result);
     call->transfer.bytes = bytes ? thin(collector, 0, bytes, 0) : 0;
     call->transfer.nanoseconds = thin(collector, 1, now - call->started, 0);
+    call->transfer.bytes_are_sampled = call->transfer.bytes > 2 * bytes;
+    call->transfer.time_is_sampled = call->transfer.nanoseconds > 2 * (now - call->started);
     call->started = 0;
     count_trap(collector);
     if (call->transfer.bytes || call->transfer.nanoseconds) {
