@@ -1,6 +1,6 @@
 #include "cli/diff_text.h"
 
-#include "base/ranking.h"
+#include "base/search/ranking.h"
 #include "base/text.h"
 #include "bench/report/report.h"
 #include "bench/report/words.h"

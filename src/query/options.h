@@ -26,7 +26,7 @@ struct string_list {
     size_t count;
 };
 
-/* Everything is borrowed. Patterns are as in base/pattern.h. */
+/* Everything is borrowed. Patterns are as in base/search/pattern.h. */
 struct view_options {
     const char *event; /* NULL: see view_default_event */
     uint64_t from, to; /* nanoseconds after the first sample; a `to` of 0 is the end */

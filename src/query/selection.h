@@ -1,7 +1,7 @@
 /* What view options keep of a profile: which samples, which frames, and at what weight. */
 #pragma once
 
-#include "base/pattern.h"
+#include "base/search/pattern.h"
 #include "model/profile.h"
 #include "query/options.h"
 

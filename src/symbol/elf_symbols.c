@@ -1,6 +1,6 @@
 #include "symbol/elf_symbols.h"
 
-#include "base/sorted.h"
+#include "base/search/sorted.h"
 
 enum {
     SIZE_MAXIMUM = 0x7fffffff,

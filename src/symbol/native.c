@@ -1,6 +1,6 @@
 /* Finds the files of programs and libraries, and names their locations from symbols. */
 #include "base/clock.h"
-#include "base/sorted.h"
+#include "base/search/sorted.h"
 #include "object/search.h"
 #include "symbol/state.h"
 

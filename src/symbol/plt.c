@@ -1,6 +1,6 @@
 #include "symbol/plt.h"
 
-#include "base/sorted.h"
+#include "base/search/sorted.h"
 #include "machine/instruction.h"
 
 struct plt_slot {

@@ -1,6 +1,6 @@
 /* The input is a command's words, each ended by a NUL. Nothing is run. */
 #include "base/number.h"
-#include "base/pattern.h"
+#include "base/search/pattern.h"
 #include "bench/config.h"
 #include "cli/help/help.h"
 #include "cli/parse.h"

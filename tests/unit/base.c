@@ -2,7 +2,7 @@
 #include "base/hash.h"
 #include "base/number.h"
 #include "base/os/proc_text.h"
-#include "base/ranking.h"
+#include "base/search/ranking.h"
 #include "base/string_table.h"
 #include "base/text.h"
 #include "support/unit.h"

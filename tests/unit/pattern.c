@@ -1,5 +1,5 @@
 /* Patterns mean what POSIX says, and are answered or refused in bounded work. */
-#include "base/pattern.h"
+#include "base/search/pattern.h"
 #include "base/buffer.h"
 #include "support/unit.h"
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/pattern.h"
+#include "base/search/pattern.h"
 #include "model/profile.h"
 
 /* A zeroed rule drops nothing. */

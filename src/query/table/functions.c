@@ -1,6 +1,6 @@
 #include "query/table/functions.h"
 
-#include "base/ranking.h"
+#include "base/search/ranking.h"
 
 struct error *tree_find_callings(const struct tree *tree, u32_vector *callings)
 {

@@ -1,6 +1,6 @@
 /* When each module's DWARF is read, within a budget of memory, and how the answers come back. */
 #include "base/clock.h"
-#include "base/sorted.h"
+#include "base/search/sorted.h"
 #include "symbol/dwarf/dwarf_image.h"
 #include "symbol/state.h"
 

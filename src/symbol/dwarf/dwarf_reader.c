@@ -1,6 +1,6 @@
 #include "symbol/dwarf/dwarf_reader.h"
 
-#include "base/sorted.h"
+#include "base/search/sorted.h"
 #include "base/string_table.h"
 #include "symbol/dwarf/dwarf_name.h"
 #include "symbol/dwarf/split_ranges.h"

@@ -1,7 +1,7 @@
 #include "symbol/kernel/kallsyms.h"
 
 #include "base/os/file.h"
-#include "base/sorted.h"
+#include "base/search/sorted.h"
 
 enum {
     FILE_MAX = 256 << 20,

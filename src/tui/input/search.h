@@ -1,7 +1,7 @@
 /* Finding functions by name. Each distinct name is matched once. */
 #pragma once
 
-#include "base/pattern.h"
+#include "base/search/pattern.h"
 #include "query/tree.h"
 
 /* A zeroed search is empty, and matches nothing. */

@@ -1,5 +1,5 @@
 /* The table of functions, or of modules, tasks or lines. A search narrows it. */
-#include "base/ranking.h"
+#include "base/search/ranking.h"
 #include "tui/view/function_table.h"
 #include "tui/view/list.h"
 

@@ -1,6 +1,6 @@
 #include "unwind/derive/code_map.h"
 
-#include "base/sorted.h"
+#include "base/search/sorted.h"
 #include "object/elf.h"
 
 enum {

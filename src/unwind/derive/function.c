@@ -5,7 +5,7 @@
  */
 #include "unwind/derive/function.h"
 
-#include "base/sorted.h"
+#include "base/search/sorted.h"
 #include "unwind/derive/piece.h"
 #include "unwind/derive/value_rows.h"
 

@@ -1,6 +1,6 @@
-#include "base/pattern.h"
+#include "base/search/pattern.h"
 
-#include "base/pattern_syntax.h"
+#include "base/search/pattern_syntax.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>

@@ -1,4 +1,4 @@
-#include "base/ranking.h"
+#include "base/search/ranking.h"
 
 enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS };
 

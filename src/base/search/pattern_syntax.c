@@ -1,4 +1,4 @@
-#include "base/pattern_syntax.h"
+#include "base/search/pattern_syntax.h"
 
 #include <ctype.h>
 
