@@ -74,7 +74,8 @@ class Image:
     def compiled(self, block):
         """Gives the address of its code: a prologue, a body from 12, and an epilogue from 16."""
         code = bytes.fromhex("ff8300d1 fd7b01a9 1f2003d5 1f2003d5 fd7b41a9 ff830091 c0035fd6"
-                             if self.is_arm else "55 4883ec10 90909090909090 90909090 4883c410 5d c3")
+                             if self.is_arm else
+                             "55 4883ec10 90909090909090 90909090 4883c410 5d c3")
         outer, inner = self.method("outer")[0], self.method("inner")[0]
         start, code_start = self.blob(block, "nmethod", code, blob_frame_words=4,
                                       blob_frame_complete=8, compiled_method=outer,
@@ -112,7 +113,8 @@ def image_of(release, is_arm):
     code = image.compiled(heap)
     codelet = words(64, image.text("return entry points")) + b"\x90" * 48
     interpreter = image.blob(heap + SEGMENT, "Interpreter", codelet)[1]
-    stub = image.blob(heap + 2 * SEGMENT, "I2C/C2I adapters", bytes.fromhex("ffe0 58 4c8bec ffe1"))[1]
+    adapters = bytes.fromhex("ffe0 58 4c8bec ffe1")
+    stub = image.blob(heap + 2 * SEGMENT, "I2C/C2I adapters", adapters)[1]
     row = image.add(words(heap, heap + 3 * SEGMENT, image.add(bytes(3)), 0, 10))
     image.tables({"code_heaps": image.add(words(1, image.add(words(row)))),
                   "interpreter_queue": image.new(queue_buffer=interpreter, queue_end=64),

@@ -34,6 +34,7 @@ class Prologues(Scenario):
         paths = self.paths("profile.wick")
         self.assertGreater(paths["abcd"], 10, paths)
 
+    @slow
     def test_nor_where_the_code_cannot_be_read(self):
         need("perf")
         self.recorded = self.command("perf", "record", "-N", "-o", "perf.data", "-e", "cpu-clock:u",

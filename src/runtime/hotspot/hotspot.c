@@ -243,10 +243,9 @@ const struct runtime_type hotspot_runtime = {
     .deinit_process = deinit_process,
     .find_frames = find_frames,
     .is_dispatch = is_dispatch,
-    .gap_remedy =
-        "a virtual thread that has been resumed keeps its outer frames in the heap, where "
-        "they are not read; other gaps are of code that was freed, or of a JVM that "
-        "has ended or may not be read: start it with wick, on a less busy machine",
+    .gap_remedy = "start java with wick, on a less busy machine, since code that has been freed "
+                  "or whose JVM has ended can't be read; nor can the outer frames of a virtual "
+                  "thread that has been resumed",
     .step = step,
     .idle_threads = idle_threads,
 };

@@ -1,6 +1,7 @@
 #include "runtime/hotspot/jvm.h"
 
 #include "base/clock.h"
+#include "base/os/proc.h"
 
 #define RETRY_INTERVAL (20 * MILLISECOND)
 /* Up to JDK 17 a thread of its own frees code, after two passes over all stacks. */
@@ -8,19 +9,41 @@
 /* Shenandoah does not count its concurrent collections. */
 #define COLLECTED_SPAN SECOND
 #define SPAN_AFTER_EXIT (2 * SECOND)
+#define YOUTH (2 * SECOND)
 #define REUSE_MEMORY (10 * SECOND)
 
 enum { REUSE_MARGIN = 4 };
 
+static uint64_t now_of(const struct jvm *jvm)
+{
+    return clock_now() - jvm->common.clock_offset;
+}
+
+/* Whether it began so shortly before the sample that its collections are likely to be later. */
+static bool is_young(const struct jvm *jvm)
+{
+    uint64_t ticks, since_sample = jvm->read_time - jvm->time;
+    return read_task_stat(jvm->common.pid, STAT_START_TICKS, &ticks) &&
+           clock_read(CLOCK_BOOTTIME) - ticks * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK)) <
+               since_sample + YOUTH;
+}
+
+/* The count of full collections, which unload classes at once, follows that of all. */
 static void count_collections(struct jvm *jvm)
 {
-    uint64_t heap;
-    jvm->is_gone = !memory_read(jvm->memory, jvm->layout.java_heap, &heap, sizeof(heap));
-    uint64_t count = heap ? read_unsigned(jvm->memory, heap + jvm->layout.collections, 4) : 0;
-    if (count && count != jvm->collections) {
-        jvm->collections = count;
-        jvm->collection_time = clock_now() - jvm->common.clock_offset;
-    }
+    uint32_t counts[2];
+    bool is_first = !jvm->java_heap;
+    if (is_first && !(jvm->java_heap = read_word(jvm->memory, jvm->layout.java_heap)))
+        return;
+    jvm->is_gone = !jvm->memory->fetch(jvm->memory, jvm->java_heap + jvm->layout.collections,
+                                       counts, sizeof(counts));
+    if (jvm->is_gone || (counts[0] == jvm->collections && counts[1] == jvm->full_collections))
+        return;
+    jvm->collection_time = now_of(jvm);
+    if (counts[1] != jvm->full_collections && (!is_first || is_young(jvm)))
+        jvm->unsettled_until = jvm->collection_time;
+    jvm->collections = counts[0];
+    jvm->full_collections = counts[1];
 }
 
 bool jvm_begin(struct jvm *jvm, uint64_t time)
@@ -33,7 +56,7 @@ bool jvm_begin(struct jvm *jvm, uint64_t time)
     if (!jvm->memory || time < jvm->next_try)
         return false;
     jvm->file = (const struct hotspot_file *)jvm->common.file;
-    jvm->read_time = MAX(clock_now() - jvm->common.clock_offset, time);
+    jvm->read_time = MAX(now_of(jvm), time);
     memory_forget(jvm->memory);
     if (!jvm->has_layout)
         jvm->has_layout =
@@ -56,7 +79,7 @@ void jvm_note_reuse(struct jvm *jvm, uint64_t used)
 {
     uint64_t interval = jvm->read_time - MIN(used, jvm->read_time);
     if (interval < SECOND)
-        jvm->unsettled_until = jvm->read_time;
+        jvm->unsettled_until = MAX(jvm->unsettled_until, jvm->read_time);
     if (interval / REUSE_MARGIN / 2 <= safe_span(jvm)) {
         jvm->quickest_reuse =
             safe_span(jvm) == UINT64_MAX ? interval : MIN(interval, jvm->quickest_reuse);
@@ -64,8 +87,9 @@ void jvm_note_reuse(struct jvm *jvm, uint64_t used)
     }
 }
 
-struct lifetime lifetime_start(const struct jvm *jvm, bool outlasts_collections)
+struct lifetime lifetime_start(struct jvm *jvm, bool outlasts_collections)
 {
+    count_collections(jvm);
     uint64_t since = jvm->read_time - MIN(safe_span(jvm), jvm->read_time);
     since = MAX(since, jvm->unsettled_until);
     if (outlasts_collections)

@@ -18,11 +18,14 @@ struct jvm {
     uint64_t time;      /* of the sample at hand */
     uint64_t read_time; /* what `memory` gives is no older; never before `time` */
     uint64_t next_try;  /* to read the layout */
-    uint64_t collections, collection_time; /* and when that count was last seen to change */
+    uint64_t java_heap;
+    uint32_t collections, full_collections;
+    uint64_t collection_time; /* when those counts were last seen to change */
     /* The least time from a thing's use to finding another in its place, and when that was. */
     uint64_t quickest_reuse, reuse_time;
-    uint64_t unsettled_until; /* when something was last found gone that had just been in use */
-    size_t bytes;             /* that are kept of it */
+    /* When a full collection was last noticed, or the loss of something that had just been used. */
+    uint64_t unsettled_until;
+    size_t bytes; /* that are kept of it */
 };
 
 enum { MOST_JVM_BYTES = 48 << 20 };
@@ -40,7 +43,7 @@ struct lifetime {
 bool jvm_begin(struct jvm *jvm, uint64_t time);
 
 /* For what has just been read for the first time. */
-struct lifetime lifetime_start(const struct jvm *jvm, bool outlasts_collections);
+struct lifetime lifetime_start(struct jvm *jvm, bool outlasts_collections);
 /* Whether the sample at hand can use the thing without comparing it with the process. */
 bool lifetime_covers(const struct jvm *jvm, struct lifetime *lifetime);
 /* It has been compared, and is the same. */

@@ -27,12 +27,14 @@ public class Reuse {
         }
     }
 
-    static void runOnce(String template, String name) throws Exception {
+    static void loadAndRun(String template, String name, int times) throws Exception {
         Object made = new Loader().define(template.replace("T000", name)).getConstructor()
                 .newInstance();
-        Thread thread = new Thread((Runnable) made, name);
-        thread.start();
-        thread.join();
+        for (int i = 0; i < times; i++) {
+            Thread thread = new Thread((Runnable) made, name);
+            thread.start();
+            thread.join();
+        }
     }
 
     public static void main(String[] arguments) throws Exception {
@@ -41,7 +43,8 @@ public class Reuse {
             template = new String(file.readAllBytes(), StandardCharsets.ISO_8859_1);
         }
         for (int i = 100; i < 100 + Integer.parseInt(arguments[0]); i++) {
-            runOnce(template, "T".concat(Integer.toString(i)));
+            // A few last long enough to be read, whatever the load.
+            loadAndRun(template, "T".concat(Integer.toString(i)), i % 15 == 7 ? 60 : 1);
             System.gc();
         }
     }
