@@ -70,6 +70,13 @@ static size_t move_to_memory(struct drain *drain, bool *tasks)
     return moved;
 }
 
+/* A process that ends well within one period is seldom sampled, and not worth the hurry. */
+static uint64_t shortest_pause(const struct drain *drain)
+{
+    uint32_t frequency = drain->options.frequency;
+    return CLAMP(frequency ? 480 / frequency : 0, SHORTEST_PAUSE, LONGEST_PAUSE);
+}
+
 static int pause_after(const struct drain *drain, uint64_t last_tasks)
 {
     uint64_t now = clock_now(), alarm = drain->alarm;
@@ -81,7 +88,7 @@ static int pause_after(const struct drain *drain, uint64_t last_tasks)
     /* An alarm that has gone off is about to be set anew. */
     if (alarm)
         longest = MIN(longest, alarm > now ? (alarm - now) / MILLISECOND + 1 : 2 * LONGEST_PAUSE);
-    return (int)MIN(MAX((now - last_tasks) / MILLISECOND / 4, SHORTEST_PAUSE), longest);
+    return (int)MIN(MAX((now - last_tasks) / MILLISECOND / 4, shortest_pause(drain)), longest);
 }
 
 static void *run_drain(void *argument)
@@ -101,7 +108,7 @@ static void *run_drain(void *argument)
             (alarm && clock_now() >= alarm))
             wakeup_send(drain->ready);
         if (woken && tasks && !hurried && moved < LIGHT_ROUND)
-            poll(&(struct pollfd){drain->stop, POLLIN, 0}, 1, SHORTEST_PAUSE);
+            poll(&(struct pollfd){drain->stop, POLLIN, 0}, 1, (int)shortest_pause(drain));
     }
     return NULL;
 }

@@ -23,8 +23,9 @@ struct drain_options {
      */
     bool lazy;
     struct ring_set *samples, *tasks;
-    size_t limit;  /* with this many bytes waiting, the rings are left to fill */
-    uint64_t tick; /* not 0: ask to be polled this often */
+    size_t limit;       /* with this many bytes waiting, the rings are left to fill */
+    uint32_t frequency; /* of the samples, if timers take them all; or 0 */
+    uint64_t tick;      /* not 0: ask to be polled this often */
 };
 
 struct drain;

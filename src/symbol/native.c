@@ -99,14 +99,15 @@ static struct error *name_location(struct symbolizer *symbolizer, struct module_
         location_set_unnamed(symbolizer, location, address, naming);
         return NULL;
     }
-    if (symbolizer->live)
+    bool keeps_code = symbolizer->live && !symbolizer->options.for_server;
+    if (keeps_code)
         TRY(code_keeper_offer(&symbolizer->keeper, symbolizer->profile, file, names->id,
                               key.address));
     struct source_frames *found = &symbolizer->found;
     source_frames_clear(found);
     if (file->go && go_table_find(file->go, address, found)) {
         location_set_frames(symbolizer, location, found, 0, found->frames.count, NAMING_SETTLED);
-        if (symbolizer->live)
+        if (keeps_code)
             TRY(code_keeper_hash_sources(&symbolizer->keeper, symbolizer->profile, file, location));
         return buffer_check(&found->text);
     }

@@ -148,7 +148,7 @@ static struct error *describe_unnamed(struct symbolizer *symbolizer, uint32_t mo
         buffer_append_string(fix, jit_remedy(symbolizer, program_of(profile, affected.thread)));
     } else {
         buffer_append_string(what, profile_module_name(profile, module));
-        append_native_remedy(names, what, fix);
+        append_native_remedy(symbolizer, names, what, fix);
     }
     return NULL;
 }

@@ -55,7 +55,8 @@ static bool is_installed_here(const struct module_names *names)
     return installed != NULL;
 }
 
-static char *work_out_symbols_remedy(const struct module_names *names)
+/* NAME_PACKAGE searches all of dpkg's lists, which is too much to do for every interval. */
+static char *work_out_symbols_remedy(const struct module_names *names, bool name_package)
 {
     const struct object *object = names->file.object;
     cleanup_buffer struct buffer package = {0};
@@ -63,7 +64,7 @@ static char *work_out_symbols_remedy(const struct module_names *names)
                             starts_with(names->path, "/bin/") || starts_with(names->path, "/sbin/");
     if (string_equal(names->path, "[vdso]"))
         return strdup("install this kernel's debug package, linux-image-$(uname -r)-dbg");
-    if (in_system_folder && is_installed_here(names) &&
+    if (name_package && in_system_folder && is_installed_here(names) &&
         append_debug_package(&package, DPKG_INFO, names->path))
         return string_printf("install the package %s, or set DEBUGINFOD_URLS",
                              buffer_string(&package));
@@ -76,7 +77,8 @@ static char *work_out_symbols_remedy(const struct module_names *names)
     return strdup(remedy_for(CAUSE_STRIPPED));
 }
 
-void append_native_remedy(struct module_names *names, struct buffer *what, struct buffer *fix)
+void append_native_remedy(const struct symbolizer *symbolizer, struct module_names *names,
+                          struct buffer *what, struct buffer *fix)
 {
     const struct module *module = &names->module;
     if (names->fetch_timed_out && module->build_id_size) {
@@ -89,7 +91,7 @@ void append_native_remedy(struct module_names *names, struct buffer *what, struc
         buffer_append_string(fix, remedy_for(CAUSE_MISSING_FILE));
     } else {
         if (!names->remedy)
-            names->remedy = work_out_symbols_remedy(names);
+            names->remedy = work_out_symbols_remedy(names, !symbolizer->options.for_server);
         buffer_append_string(fix, names->remedy ? names->remedy : "");
     }
 }

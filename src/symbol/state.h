@@ -148,4 +148,5 @@ must_check struct error *renew_name_problems(struct symbolizer *symbolizer);
 const char *kernel_remedy(const struct symbolizer *symbolizer);
 /* PROGRAM is the name of the process. */
 const char *jit_remedy(const struct symbolizer *symbolizer, const char *program);
-void append_native_remedy(struct module_names *names, struct buffer *what, struct buffer *fix);
+void append_native_remedy(const struct symbolizer *symbolizer, struct module_names *names,
+                          struct buffer *what, struct buffer *fix);

@@ -55,7 +55,7 @@ class Protocols(AgentScenario):
         return max(profiles, key=lambda profile: weight_of(profile.stacks))
 
     def test_pyroscopes_protocol_carries_the_same_stacks(self):
-        profile = self.check_known_shares()
+        profile = self.check_known_shares("--inline")
         self.assertEqual(profile.type, "cpu:nanoseconds:cpu:nanoseconds")
         self.assertTrue(profile.labels.pop("service_name"))
         self.assertEqual(profile.labels, {"__name__": "process_cpu", "__delta__": "false",
@@ -112,6 +112,13 @@ class Protocols(AgentScenario):
         self.assertLessEqual(len({tuple(profile.labels.items()) for profile in written}), 2)
         self.assertEqual(len({stack[0] for stack in total_stacks(written)
                               if stack[0].startswith(str(self.dir))}), 200)
+
+    def test_locks_are_no_series_either(self):
+        profile, = self.push("-e", "lock", "--group", "lock", "--label", "service_name=locks",
+                             command=[compile_program("known_locks.c"), "two"])
+        self.assertEqual((profile.labels["__name__"], profile.type),
+                         ("mutex", "delay:nanoseconds:contentions:count"))
+        self.assertEqual(profile.stacks, self.kept("--group", "lock"))
 
     def test_a_scripts_frames_arrive(self):
         script = self.write("busy.py", "import time\ndef work():\n"

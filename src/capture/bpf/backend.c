@@ -178,6 +178,7 @@ static struct error *open_drain(struct backend *backend)
     struct drain_options options = {.packet_fd = programs_ring(self->programs),
                                     .packet_ring_size = self->settings->ring_size,
                                     .lazy = self->only_timers};
+    options.frequency = self->only_timers ? self->session.recording->frequency : 0;
     TRY(perf_session_open_drain(&self->session, options));
     backend->fd = drain_fd(self->session.drain);
     return NULL;

@@ -25,6 +25,7 @@ static const struct option_group agent_option_group = {
         {"header-file", 0, "FILE", "HTTP headers, such as credentials, one to a line"},
         {"spool", 0, "DIR", "where unsent profiles wait (default: in ~/.local/state/wick)"},
         {"spool-size", 0, "SIZE", "past this, the oldest are dropped (default: 128M)"},
+        {"inline", 0, NULL, "read DWARF for inlined frames and lines, at some cost"},
         {0},
     },
 };
@@ -105,6 +106,9 @@ static struct error *prepare(struct run *run, const struct invocation *invocatio
     capture->all |= !capture->command && !names_target(invocation);
     if (!capture->frequency && !capture->period)
         capture->frequency = AGENT_FREQUENCY;
+    TRY(option_refuse_both(invocation, "inline", "no-inline"));
+    /* Reading it again and again, as programs come and go, would cost more than all the rest. */
+    capture->symbols.no_inline = !option_given(invocation, "inline");
     capture->symbols.bounded_memory = true;
     capture->symbols.for_server = !options->output_count;
     /* Intervals of ever new sizes would leave each thread's heap full of holes. */
