@@ -64,4 +64,5 @@ def run(scratch):
     report("last quarter over second quarter",
            statistics.median(sizes[-quarter:]) / statistics.median(sizes[quarter:2 * quarter]), "×",
            at_most=1.05)
-    report("profiles that arrived", arrived, "", re.search("wick: (sent .*)", journal.decode())[1])
+    totals = re.search("wick: (sent .*)", journal.decode())
+    report("profiles that arrived", arrived, "", totals[1] if totals else journal[-400:].decode())

@@ -155,7 +155,7 @@ class Outages(AgentScenario):
         self.assertEqual((len(got), self.spooled()), (len(set(got)), []))
 
     def test_a_lost_reply_is_sent_again(self):
-        server = self.server(lambda request: (0, {}, b"") if request is server.requests[0] else None)
+        server = self.server(lambda each: (0, {}, b"") if each is server.requests[0] else None)
         agent = self.start_agent(server.url)
         self.wait_for(lambda: server.accepted, "a success")
         self.stop_agent(agent)

@@ -115,7 +115,7 @@ class Protocols(AgentScenario):
 
     def test_locks_are_no_series_either(self):
         profile, = self.push("-e", "lock", "--group", "lock", "--label", "service_name=locks",
-                             command=[compile_program("known_locks.c"), "two"])
+                             command=[compile_program("known_locks.c"), "two", 5])
         self.assertEqual((profile.labels["__name__"], profile.type),
                          ("mutex", "delay:nanoseconds:contentions:count"))
         self.assertEqual(profile.stacks, self.kept("--group", "lock"))

@@ -96,7 +96,8 @@ def pprof_stacks(profile):
     for sample in profile.get("sample", []):
         assert "label" not in sample, "a server would make series of these"
         value, = sample["value"]
-        stacks[tuple(name for id in sample["locationId"] for name in frames[id])[::-1]] += int(value)
+        path = [name for id in sample["locationId"] for name in frames[id]]
+        stacks[tuple(path[::-1])] += int(value)
     return stacks
 
 

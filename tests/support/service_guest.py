@@ -1,4 +1,4 @@
-"""A guest that boots Debian's systemd, with curl, the agent's unit, and a server on its loopback."""
+"""A guest that boots Debian's systemd, with curl, the agent's unit, and a server on loopback."""
 
 import subprocess
 from pathlib import Path
