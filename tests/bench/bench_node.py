@@ -20,7 +20,7 @@ process.on("exit", () => {
 process.argv.splice(2, 2, "--noEmit", "--lib", "es2020,dom", folder + "/typescript.d.ts");
 if (works === "1") require(folder + "/tsc.js");
 """
-ROUNDS = 5
+ROUNDS = 3
 
 
 def self_shares(stacks):

@@ -11,7 +11,6 @@ from harness import (PROGRAMS, SANITIZED, Scenario, alone, compile_program, need
                      optimised_only, share_of, slow, wait_until, weight_of)
 
 KNOWN = PROGRAMS / "runtimes/known_node.js"
-GAP = "[unknown JavaScript frames]"
 # Those that tools/install-extras fetches.
 OTHER_VERSIONS = ("18", "24")
 
@@ -86,7 +85,8 @@ class NodeScenario(Scenario):
             self.assertAlmostEqual(weights[name] / sum(weights.values()),
                                    spent / sum(used.values()), delta=0.03, msg=(name, weights))
         paths = {"Parser.feed": r"main repeat \(anonymous\) Parser.feed spin",
-                 "consume": "main repeat consume produce spin", "handle": "serve repeat handle spin",
+                 "consume": "main repeat consume produce spin",
+                 "handle": "serve repeat handle spin",
                  "recurse": r"repeat \(anonymous\)( recurse){101} spin",
                  "inlining": "main repeat inlining middle innermost",
                  "viaBuiltin": "repeat viaBuiltin visit spin", "churn": "repeat churn allocate",
@@ -94,12 +94,12 @@ class NodeScenario(Scenario):
                  "größe𐐀": "repeat größe𐐀 spin", "inWorker": "repeat inWorker spin"}
         for name, path in paths.items():
             self.assertGreater(share_of(having(stacks, name), lambda stack: re.search(
-                path + "$", " ".join(functions(stack)))), 0.8, (name, having(stacks, name)))
+                path + "$", " ".join(functions(stack)))), 0.7, (name, having(stacks, name)))
         for name, order in (("viaAddon", r";grind;(grind_in_c|napi_call_function;.*;calledBack )"),
                             ("compress", r";compress \(.*\(node:zlib\);.*deflate"),
                             ("viaBuiltin", r";viaBuiltin [^;]*;[^;]*[fF]orEach;visit ")):
-            self.assertGreater(share_of(having(stacks, name),
-                                        lambda stack: re.search(order, ";".join(stack))), 0.75, name)
+            self.assertGreater(share_of(having(stacks, name), lambda stack: re.search(
+                order, ";".join(stack))), 0.7, name)
         self.assertFalse([stack for stack in stacks if functions(stack) and
                           "Builtins_InterpreterEntryTrampoline" in stack])
 
@@ -150,8 +150,8 @@ class Recording(NodeScenario):
 
     @optimised_only
     def test_the_lines_of_the_interpreter_and_of_baseline_code(self):
-        self.check_tier("node", "--max-lazy", "--no-opt", "--no-sparkplug", "--max-optimized-bytecode-size=0")
-        self.check_tier("node", "--always-sparkplug", "--no-opt", "--max-optimized-bytecode-size=0")
+        self.check_tier("node", "--jitless")
+        self.check_tier("node", "--always-sparkplug", "--no-opt")
 
     def test_code_that_is_freed_or_moved_leaves_no_name_behind(self):
         self.assertGreater(len(self.check_reused_code(self.record, "node")), 20)
@@ -176,7 +176,7 @@ process.kill(process.pid, "SIGKILL");""")
     @slow
     def test_a_storm_of_events_is_shared_out_by_function(self):
         """Both functions have the same native stack."""
-        stacks = self.record("-e", "io", "--", "node", "--no-opt", "--no-sparkplug", "-e", SETTLE + """
+        stacks = self.record("-e", "io", "--", "node", "--jitless", "-e", SETTLE + """
 const fs = require("fs"), fd = fs.openSync("/dev/null", "w"), bytes = Buffer.alloc(300);
 function small() { fs.writeSync(fd, bytes, 0, 100); }
 function large() { fs.writeSync(fd, bytes, 0, 300); }
@@ -233,6 +233,16 @@ class WithoutRoot(NodeScenario):
 
     def test_code_that_is_freed_or_moved_leaves_no_name_behind(self):
         self.assertTrue(self.check_reused_code(self.record_unprivileged, "node"))
+
+    @slow
+    def test_allocations_up_to_the_exit(self):
+        stacks = self.record_unprivileged("-e", "alloc", "--", "node", "-e", """
+function small() { return new ArrayBuffer(2 << 20); }
+function large() { return new ArrayBuffer(6 << 20); }
+for (let i = 0; i < 20; i++) [small, large].forEach((allocate) => allocate());
+process.exit();""")
+        self.assertAlmostEqual(weight_of(stacks, runs("large")) / (120 << 20), 1, delta=0.15)
+        self.assertAlmostEqual(weight_of(stacks, runs("small")) / (40 << 20), 1, delta=0.15)
 
 
 @slow

@@ -1,6 +1,5 @@
 """Whole and exact stacks from real processes."""
 
-import os
 import shutil
 
 from exact_paths import (check_hard_places, check_known_shares, check_other_stacks, check_roots,
@@ -175,10 +174,7 @@ class DistributionPrograms(Stacks):
 class Runtimes(Stacks):
     def test_node(self):
         need("node")
-        process = self.wick("record", "-F", 1999, "--", "sh", "-c",
-                            'echo $$; exec node --perf-basic-prof "$0"',
-                            PROGRAMS / "runtimes/mixed.js")
-        self.addCleanup(os.unlink, f"/tmp/perf-{int(process.stdout)}.map")
+        self.wick("record", "-F", 1999, "--", "node", PROGRAMS / "runtimes/mixed.js")
         stacks = self.folded("--no-inline", "--annotate", "profile.wick")
         check_roots(self, stacks, 0.97, entry_frame(shutil.which("node")).__eq__)
         self.assertGreater(share_of(stacks, lambda stack: any("fibonacci" in f for f in stack)),

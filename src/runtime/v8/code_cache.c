@@ -18,6 +18,7 @@ void v8_code_cache_deinit(struct v8_code_cache *cache)
         destroy_code(range->cached);
     vector_deinit(&cache->ranges);
     map_deinit(&cache->foreign);
+    map_deinit(&cache->builtins);
     v8_functions_deinit(&cache->functions);
     v8_lines_deinit(&cache->lines);
     cache->bytes = 0;
@@ -26,7 +27,7 @@ void v8_code_cache_deinit(struct v8_code_cache *cache)
 static bool is_full(const struct v8_code_cache *cache)
 {
     return cache->bytes + cache->functions.bytes + cache->lines.bytes > MOST_BYTES ||
-           cache->ranges.count + cache->foreign.count > MOST_RANGES;
+           cache->ranges.count + cache->foreign.count + cache->builtins.count > MOST_RANGES;
 }
 
 void v8_code_cache_begin(struct v8_code_cache *cache, uint64_t time)
@@ -102,6 +103,17 @@ const struct v8_function *v8_sighted_function(struct v8_code_cache *cache, struc
     return v8_functions_read(&cache->functions, heap, shared);
 }
 
+const struct v8_function *v8_function_in_builtin(struct v8_code_cache *cache, struct v8_heap *heap,
+                                                 const struct v8_sighting *sighting, uint64_t pc)
+{
+    uint64_t key = hash_pair(sighting->closure, pc);
+    const struct v8_function *function =
+        sighting->function ?: map_get_pointer(&cache->builtins, key);
+    if (function || !(function = v8_sighted_function(cache, heap, sighting)) || function->script)
+        return function;
+    return map_set_pointer(&cache->builtins, key, (void *)function) ? function : NULL;
+}
+
 /* Only optimised code points to its function. Bytecode's must be guessed, and then checked. */
 static const struct v8_function *find_owner(struct v8_code_cache *cache, struct v8_heap *heap,
                                             const struct v8_sighting *sighting,
@@ -126,6 +138,16 @@ static bool is_same_code(const struct v8_code *old, const struct v8_code *new)
            (!new->function || v8_same_function(old->function, new->function));
 }
 
+/* Where other code has been, a late look at the closure can't tell which of the two ran. */
+static void confirm(struct v8_code_cache *cache, struct v8_heap *heap,
+                    const struct v8_sighting *sighting, struct v8_cached_code *cached)
+{
+    const struct v8_function *function = cached->code.function;
+    if (sighting->time < cached->since && (sighting->function || !cached->is_replacement) &&
+        (!function || v8_same_function(v8_sighted_function(cache, heap, sighting), function)))
+        cached->since = sighting->time;
+}
+
 /* Notes that HEAD's code is there now. OLD is what was thought to be, or NULL. */
 static const struct v8_cached_code *update(struct v8_code_cache *cache, struct v8_heap *heap,
                                            const struct v8_sighting *sighting,
@@ -139,18 +161,15 @@ static const struct v8_cached_code *update(struct v8_code_cache *cache, struct v
     if (old && is_same_code(&old->code, &code)) {
         old->code.function = code.function;
         old->checked = cache->latest;
+        confirm(cache, heap, sighting, old);
         return old;
     }
-    /* Where other code was, a late look at the closure can't tell which of the two ran. */
-    bool was_there =
-        is_script ? (sighting->function || !old) &&
-                        v8_same_function(v8_sighted_function(cache, heap, sighting), code.function)
-                  : !old;
     struct v8_cached_code *cached = is_full(cache) ? NULL : malloc(sizeof(*cached));
     if (!cached)
         return NULL;
-    *cached = (struct v8_cached_code){
-        code, ++cache->serials, was_there ? sighting->time : cache->latest + 1, cache->latest};
+    *cached = (struct v8_cached_code){code, ++cache->serials, cache->latest + 1, cache->latest,
+                                      old != NULL};
+    confirm(cache, heap, sighting, cached);
     if ((!is_script || v8_read_tables(heap, &cache->functions, &cache->lines, &cached->code)) &&
         insert(cache, cached))
         return cached;

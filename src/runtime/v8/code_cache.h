@@ -9,9 +9,10 @@
 
 struct v8_cached_code {
     struct v8_code code;
-    uint64_t serial;  /* no other has it */
-    uint64_t since;   /* it was there for a sample of this time */
-    uint64_t checked; /* and still at this time */
+    uint64_t serial;     /* no other has it */
+    uint64_t since;      /* it was there for a sample of this time */
+    uint64_t checked;    /* and still at this time */
+    bool is_replacement; /* for other code that samples had met */
 };
 
 /* A zeroed one is empty. */
@@ -23,7 +24,8 @@ struct v8_code_cache {
         uint64_t end;
         struct v8_cached_code *cached;
     }) ranges;
-    struct map foreign; /* by stretch of memory, until when it is not searched again */
+    struct map foreign;  /* by stretch of memory, until when it is not searched again */
+    struct map builtins; /* functions, by a hash of a closure and the pc at which it was met */
     size_t bytes;
     uint64_t serials;
     uint64_t latest; /* the time of the newest sample; the present is no earlier */
@@ -51,3 +53,6 @@ const struct v8_cached_code *v8_find_bytecode(struct v8_code_cache *cache, struc
 /* The sighting's function if it has one, or else what its closure leads to now; or NULL. */
 const struct v8_function *v8_sighted_function(struct v8_code_cache *cache, struct v8_heap *heap,
                                               const struct v8_sighting *sighting);
+/* The same, for a frame at PC in built-in code. A built-in function is read only once. */
+const struct v8_function *v8_function_in_builtin(struct v8_code_cache *cache, struct v8_heap *heap,
+                                                 const struct v8_sighting *sighting, uint64_t pc);

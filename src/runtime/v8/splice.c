@@ -108,6 +108,15 @@ static bool add_skipped_caller(struct splicer *splicer, const struct v8_sighting
     return true;
 }
 
+/* Baseline code's frame holds its bytecode too, which shows that a closure was not stale. */
+static bool runs_own_bytecode(struct v8_process *process, const struct v8_sighting *sighting,
+                              const struct slots *slots, const struct v8_function *function)
+{
+    const struct v8_cached_code *cached =
+        v8_find_bytecode(&process->cache, process->heap, sighting, slots->bytecode);
+    return cached && v8_same_function(cached->code.function, function);
+}
+
 /* A frame whose pc is in V8's built-in code: the interpreter's, or a built-in function's. */
 static void add_builtin_frame(struct splicer *splicer, const struct v8_sighting *sighting,
                               const struct slots *slots, uint64_t sp)
@@ -129,7 +138,8 @@ static void add_builtin_frame(struct splicer *splicer, const struct v8_sighting 
             return;
         }
     }
-    function = v8_sighted_function(&process->cache, process->heap, sighting);
+    function = v8_function_in_builtin(&process->cache, process->heap, sighting,
+                                      splicer->sample->native->frames[splicer->output.index].pc);
     if (function && !function->script) {
         /* Else its native frame has a name. */
         if (process->heap->file->is_stripped)
@@ -137,9 +147,10 @@ static void add_builtin_frame(struct splicer *splicer, const struct v8_sighting 
         return;
     }
     splicer->output.stack->in_runtime = true;
-    if (sighting->function)
+    bool is_sure = sighting->function || runs_own_bytecode(process, sighting, slots, function);
+    if (is_sure)
         v8_add_function(&splicer->output, function, false);
-    if (!sighting->function || (caller && !looks_interpreted(slots)))
+    if (!is_sure || (caller && !looks_interpreted(slots)))
         v8_add_gap(&splicer->output);
 }
 
@@ -272,10 +283,13 @@ struct error *v8_read_ahead(struct v8_process *process, const struct runtime_sam
         read_slots(&request->stack, fp, sp, &slots);
         const struct v8_sighting sighting = {sample->time, slots.closure};
         const struct v8_cached_code *cached = NULL;
-        if (holds_function(&slots) && origin_of(request, pc) == GENERATED_CODE)
+        enum code_origin origin = holds_function(&slots) ? origin_of(request, pc) : NATIVE_CODE;
+        if (origin == GENERATED_CODE)
             v8_find_machine_code(&process->cache, process->heap, &sighting, pc, &cached);
         if (!cached && looks_interpreted(&slots))
             v8_find_bytecode(&process->cache, process->heap, &sighting, slots.bytecode);
+        else if (origin == BUILTIN_CODE)
+            v8_function_in_builtin(&process->cache, process->heap, &sighting, pc);
         memcpy(link, bytes, sizeof(link));
         sp = fp + sizeof(link);
         fp = link[0];

@@ -63,9 +63,8 @@ static bool read_rows(struct table_reader *reader, uint64_t table)
             return false;
         struct v8_row row = {offset == UINT64_MAX ? 0 : (uint32_t)offset,
                              unpack_position(reader, packed)};
-        const struct v8_row *last = code->rows.count ? vector_last(&code->rows) : NULL;
-        bool is_new = !last || last->position.line != row.position.line ||
-                      last->position.inlined != row.position.inlined;
+        bool is_new = !code->rows.count || memcmp(&vector_last(&code->rows)->position,
+                                                  &row.position, sizeof(row.position)) != 0;
         if (is_new && !vector_push(&code->rows, row))
             return false;
     }
