@@ -17,7 +17,7 @@ enum {
     MOST_DOUBLINGS = 20,
     LONGEST_WINDOW = 1 << 30,
 };
-enum { PART_OF_HEAP = 100, ALWAYS_LIGHT = 64 << 10, PROVEN_STREAK = 32, HEAVIER_IF_BRIEF = 16 };
+enum { PART_OF_HEAP = 500, ALWAYS_LIGHT = 64 << 10, PROVEN_STREAK = 128, HEAVIER_IF_BRIEF = 16 };
 /* Blocks that are freed at once say nothing about the heap, so they get fewer of the samples. */
 enum { DEARER_IF_BRIEF = 4 };
 enum { SITE_BITS = 11, SAMPLES_PER_DOUBLING = 16 };
