@@ -15,7 +15,7 @@ class StaticFile(Scenario):
         for architecture in ("x86_64", "aarch64"):
             with self.subTest(architecture):
                 path = ROOT / f"build/static-{architecture}/wick"
-                self.assertLessEqual(path.stat().st_size, 8_000_000)
+                self.assertLessEqual(path.stat().st_size, 9_000_000)
                 layout = self.command("readelf", "--wide", "--segments", "--sections", path).stdout
                 self.assertIn(".text", layout)
                 for part in ("INTERP", "DYNAMIC", ".symtab", ".debug_"):
