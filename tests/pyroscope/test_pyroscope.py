@@ -132,11 +132,12 @@ class Pyroscope(AgentScenario):
                           command=[compile_program("ever_new_stacks.c"), 700])
                 while self.spooled():
                     self.agent(self.url, command=["sleep", "2"])
-                total = self.info(*self.dir.glob("kept*.wick"))
+                report = self.wick("report", "--json", "--by", "module", "--weight", "value",
+                                   *self.dir.glob("kept*.wick")).stdout
                 series, = self.ask("SelectSeries", profileTypeID=CPU, step=3600,
                                    labelSelector=f'{{run="{run}"}}')["series"]
                 self.assertEqual(sum(point["value"] for point in series["points"]),
-                                 total["events"][0]["total"])
+                                 json.loads(report)["total"])
 
     def test_intervals_of_an_outage_arrive_with_their_own_time(self):
         self.stop_server()
