@@ -100,7 +100,8 @@ class PerfBackEnd(Access):
             self.assertNotIn("account for", self.said)
         self.assert_whole_spin(self.record_as([], program, 300))
         self.assertNotIn("set-user-ID", self.said)
-        self.record_as([], "--backend", "bpf", "-e", "alloc", "sh", "-c", '"$0" 1000; true', program)
+        self.record_as([], "--backend", "bpf", "-e", "alloc", "sh", "-c", '"$0" 1000; true',
+                       program)
         self.assertRegex(self.said, "spinner is set-user-ID.*probes.*-p")
 
     def test_it_attaches_to_the_users_own_process(self):

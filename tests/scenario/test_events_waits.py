@@ -171,7 +171,8 @@ class WithoutRoot(Waits):
         self.assert_problem(self.info("profile.wick"), "/proc does not give")
 
     def test_what_needs_root_says_so(self):
-        for event in ("io", "tracepoint:sched:sched_switch", "kprobe:vfs_read", "uprobe:libc:malloc"):
+        for event in ("io", "tracepoint:sched:sched_switch", "kprobe:vfs_read",
+                      "uprobe:libc:malloc"):
             with self.subTest(event):
                 refusal = self.wick_unprivileged("record", "-e", event, "true", status=125).stderr
                 self.assertRegex(refusal, f"no permission.*{event}.*sudo")

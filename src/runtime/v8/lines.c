@@ -29,7 +29,7 @@ static bool add_characters(struct script *script, const uint8_t *bytes, size_t c
     uint16_t last = script->last_character;
     for (size_t i = 0; i < count; i++) {
         uint16_t character =
-            width == 1 ? bytes[i] : (uint16_t)(bytes[2 * i] | bytes[2 * i + 1] << 8);
+            (uint16_t)(width == 1 ? bytes[i] : bytes[2 * i] | bytes[2 * i + 1] << 8);
         if (unlikely(character <= '\r' || character >= LINE_SEPARATOR)) {
             uint32_t next = script->length + (uint32_t)i + 1;
             if (character == '\n' && last == '\r')
