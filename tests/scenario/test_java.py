@@ -1,5 +1,6 @@
 """Java's own methods in recordings, judged by programs whose times and paths are known."""
 
+import contextlib
 import json
 import os
 import re
@@ -111,6 +112,15 @@ class KnownPaths(JavaScenario):
     def test_classes_that_are_unloaded_never_lend_their_names(self):
         self.check_reuse("java", 30)
 
+    def test_an_exception_is_passed_on_above_its_callers(self):
+        stacks = self.record("-F", 1999, "--", "java", "-Xbatch", "-XX:-TieredCompilation",
+                             "-XX:CompileCommand=dontinline,Throws::*", *program("Throws"))
+        handling = through(stacks, "ExceptionBlob")
+        self.assertGreater(weight_of(handling), 30, stacks)
+        self.assertGreater(share_of(handling, lambda stack: re.search(
+            r";Throws.main;Throws.catches(;Throws.passes)?;ExceptionBlob", ";".join(stack))), 0.7,
+            handling)
+
     @slow
     @alone
     def test_the_first_compiler_with_frame_pointers(self):
@@ -182,9 +192,16 @@ class ShortLives(JavaScenario):
         pid = int((self.dir / "pid").read_text())
         self.addCleanup(lambda: wick.poll() is None and os.kill(pid, signal.SIGKILL))
 
+        def of_threads(pattern):
+            found = set()
+            for path in Path(f"/proc/{pid}/task").iterdir():
+                with contextlib.suppress(OSError):  # a compiler's thread may end at any time
+                    found.add(re.search(pattern, (path / "status").read_text())[1].upper())
+            return found
+
         def states():
-            return {path.read_text().rsplit(") ", 1)[1][0].upper()
-                    for path in Path(f"/proc/{pid}/task").glob("*/stat")}
+            return of_threads(r"State:\t(.)")
+        wait_until(lambda: of_threads(r"TracerPid:\t(\d+)") != {"0"}, "a thread to be traced")
         os.kill(pid, signal.SIGSTOP)
         wait_until(lambda: states() == {"T"}, "all threads to stop")
         os.kill(pid, signal.SIGCONT)

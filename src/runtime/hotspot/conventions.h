@@ -23,6 +23,8 @@ static inline struct conventions conventions_of(const struct architecture *archi
 
 /* On x86-64, where code that moves the stack keeps the return address meanwhile. */
 enum { RETURN_IN_RAX = 0 };
+/* And where a handler is told the address at which its exception was thrown. */
+enum { THROWER_IN_RDX = 1 };
 
 /* The CFA is OFFSET above the register BASE, and what has been saved lies right below it. */
 static inline struct unwind_row frame_row(const struct architecture *architecture, unsigned base,

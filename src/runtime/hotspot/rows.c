@@ -14,6 +14,8 @@ struct run {
     int64_t risen, highest; /* the stack pointer */
     int64_t fp_set_at;      /* with `sets_fp` */
     bool saves_fp, saves_return, loads_fp, loads_return, sets_fp, calls;
+    /* A stub passes an exception on by popping its return address and jumping to a handler. */
+    bool throws;
 };
 
 struct position {
@@ -50,6 +52,9 @@ static void run_instruction(const struct architecture *architecture,
                effect_on(instruction, EFFECT_SUBTRACT, sp)) {
         run->base = FROM_UNKNOWN;
     }
+    if (move)
+        run->throws = !architecture->has_link_register &&
+                      moves_through_stack(architecture, instruction, EFFECT_LOAD, THROWER_IN_RDX);
     if (record && record->base == sp && run->base == FROM_SP) {
         run->sets_fp = true;
         run->fp_set_at = run->risen + record->amount;
@@ -93,6 +98,8 @@ static struct run run_ahead(const struct position *at, uint64_t until)
     }
     if (run.base == FROM_UNKNOWN || (run.base == FROM_FP && run.end == RUN_ARRIVED))
         run.end = RUN_FAILED;
+    run.throws &= run.end == RUN_LEFT && blob->kind == BLOB_STUBS;
+    run.risen -= run.throws ? 8 : 0;
     return run;
 }
 
@@ -101,7 +108,7 @@ static bool has_no_frame_left(const struct position *at, const struct run *run)
 {
     bool pops = run->loads_fp || (at->architecture->has_link_register && at->interrupted &&
                                   !run->calls && run->risen > 16);
-    return run->end == RUN_RETURNED ||
+    return run->end == RUN_RETURNED || run->throws ||
            (run->end == RUN_LEFT && pops && run->risen >= 0 && (run->risen || run->sets_fp));
 }
 
