@@ -41,6 +41,15 @@ for (let i = 10; i < 40; i++) {
   gc();
 }
 """
+# The workers are alike, so each gets the addresses and the script's id of an earlier one.
+WORKERS = """function start(n) {
+  require("fs").writeFileSync(`w${n}.js`, `
+function work${n}(x) { for (let i = 0; i < 200000; i++) x = (x * 31 + i) % 1000003; return x; }
+(function run${n}() { for (let i = 0; i < 30; i++) work${n}(i); })();`);
+  new (require("worker_threads").Worker)(`./w${n}.js`).on("exit", () => n < 6 && start(n + 1));
+}
+start(1);
+"""
 
 
 def functions(stack):
@@ -137,6 +146,13 @@ for (const end = used() + 150; used() < end; ) for (let i = 0; i < 100; i++) sin
         self.assertEqual([pair for pair in pairs if len(set(pair)) > 1], [])
         return pairs
 
+    def check_workers_in_turn(self, record):
+        stacks = record("--", "node", self.write("workers.js", WORKERS))
+        pairs = {found.groups() for stack in stacks
+                 if (found := re.search(r";run(\d) [^;]*;work(\d) ", ";".join(stack)))}
+        self.assertTrue(pairs, stacks)
+        self.assertEqual([pair for pair in pairs if len(set(pair)) > 1], [])
+
 
 class Recording(NodeScenario):
     def setUp(self):
@@ -155,6 +171,10 @@ class Recording(NodeScenario):
 
     def test_code_that_is_freed_or_moved_leaves_no_name_behind(self):
         self.assertGreater(len(self.check_reused_code(self.record, "node")), 20)
+
+    @optimised_only
+    def test_a_worker_that_has_ended_leaves_no_name_behind(self):
+        self.check_workers_in_turn(self.record)
 
     @optimised_only
     def test_the_last_moment_of_a_short_process_keeps_its_names(self):
@@ -233,6 +253,10 @@ class WithoutRoot(NodeScenario):
 
     def test_code_that_is_freed_or_moved_leaves_no_name_behind(self):
         self.assertTrue(self.check_reused_code(self.record_unprivileged, "node"))
+
+    @slow
+    def test_a_worker_that_has_ended_leaves_no_name_behind(self):
+        self.check_workers_in_turn(self.record_unprivileged)
 
     @slow
     def test_allocations_up_to_the_exit(self):

@@ -51,12 +51,15 @@ static size_t find_range(const struct v8_code_cache *cache, uint64_t address)
     return low;
 }
 
-static struct v8_cached_code *find_cached(const struct v8_code_cache *cache, uint64_t address)
+/* Of the thread at hand: a new worker's code comes to lie just where an ended one's was. */
+static struct v8_cached_code *find_cached(const struct v8_code_cache *cache,
+                                          const struct v8_heap *heap, uint64_t address)
 {
     size_t index = find_range(cache, address);
-    return index < cache->ranges.count && cache->ranges.items[index].start <= address
-               ? cache->ranges.items[index].cached
-               : NULL;
+    if (index == cache->ranges.count || cache->ranges.items[index].start > address)
+        return NULL;
+    struct v8_cached_code *cached = cache->ranges.items[index].cached;
+    return cached->tid == heap->walk.tid ? cached : NULL;
 }
 
 /* In the place of all that it overlaps. */
@@ -122,8 +125,8 @@ static const struct v8_function *find_owner(struct v8_code_cache *cache, struct 
     if (head->kind == V8_OPTIMISED)
         return head->shared ? v8_functions_read(&cache->functions, heap, head->shared)
                             : v8_sighted_function(cache, heap, sighting);
-    const struct v8_cached_code *guesses[] = {find_cached(cache, head->start),
-                                              find_cached(cache, head->bytecode)};
+    const struct v8_cached_code *guesses[] = {find_cached(cache, heap, head->start),
+                                              find_cached(cache, heap, head->bytecode)};
     for (size_t i = 0; i < ARRAY_SIZE(guesses); i++)
         if (guesses[i] && v8_has_bytecode(heap, guesses[i]->code.function, head->bytecode))
             return guesses[i]->code.function;
@@ -167,8 +170,8 @@ static const struct v8_cached_code *update(struct v8_code_cache *cache, struct v
     struct v8_cached_code *cached = is_full(cache) ? NULL : malloc(sizeof(*cached));
     if (!cached)
         return NULL;
-    *cached = (struct v8_cached_code){code, ++cache->serials, cache->latest + 1, cache->latest,
-                                      old != NULL};
+    *cached = (struct v8_cached_code){code,          ++cache->serials, cache->latest + 1,
+                                      cache->latest, heap->walk.tid,   old != NULL};
     confirm(cache, heap, sighting, cached);
     if ((!is_script || v8_read_tables(heap, &cache->functions, &cache->lines, &cached->code)) &&
         insert(cache, cached))
@@ -181,7 +184,7 @@ enum v8_search v8_find_machine_code(struct v8_code_cache *cache, struct v8_heap 
                                     const struct v8_sighting *sighting, uint64_t pc,
                                     const struct v8_cached_code **result)
 {
-    struct v8_cached_code *old = find_cached(cache, pc);
+    struct v8_cached_code *old = find_cached(cache, heap, pc);
     *result = old;
     if (old && is_trusted(old, sighting))
         return V8_CODE_FOUND;
@@ -205,7 +208,7 @@ enum v8_search v8_find_machine_code(struct v8_code_cache *cache, struct v8_heap 
 const struct v8_cached_code *v8_find_bytecode(struct v8_code_cache *cache, struct v8_heap *heap,
                                               const struct v8_sighting *sighting, uint64_t bytecode)
 {
-    struct v8_cached_code *old = find_cached(cache, bytecode);
+    struct v8_cached_code *old = find_cached(cache, heap, bytecode);
     if (old && (old->code.head.kind != V8_BYTECODE || old->code.head.start != bytecode))
         old = NULL;
     /* One function's bytecode is always the same. */

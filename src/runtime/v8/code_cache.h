@@ -12,6 +12,7 @@ struct v8_cached_code {
     uint64_t serial;     /* no other has it */
     uint64_t since;      /* it was there for a sample of this time */
     uint64_t checked;    /* and still at this time */
+    uint64_t tid;        /* of the thread that runs it */
     bool is_replacement; /* for other code that samples had met */
 };
 

@@ -28,11 +28,14 @@ const struct v8_function *v8_functions_read(struct v8_functions *functions, stru
 const struct v8_function *v8_functions_find(struct v8_functions *functions, struct v8_heap *heap,
                                             const struct v8_frame *frame);
 
-/* Of one thread's. One that was moved is known twice. Either may be NULL, which is like no other.
+/*
+ * One that was moved is known twice. Each worker numbers its scripts anew, so the numbers alone do
+ * not settle it. Either may be NULL, which is like no other.
  */
 static inline bool v8_same_function(const struct v8_function *one, const struct v8_function *other)
 {
     return one && other &&
            (one == other || (one->script && other->script && one->script_id == other->script_id &&
-                             one->number == other->number));
+                             one->number == other->number && string_equal(one->name, other->name) &&
+                             string_equal(one->path, other->path)));
 }
