@@ -99,6 +99,9 @@ const struct runtime_type v8_runtime = {
     .own_code_step = &v8_builtin_step,
     .maps_itself_again = true,
     .forks_only_to_exec = true,
+    .gap_remedy =
+        "record on a less busy machine, since code that has been moved or freed, or whose "
+        "process or worker has ended, can't be read",
     .step = step,
     .map_name = "v8_targets",
     .describe = describe,
