@@ -140,7 +140,7 @@ for (const end = used() + 150; used() < end; ) for (let i = 0; i < 100; i++) sin
 
     def check_reused_code(self, record, node):
         stacks = record("--", node, "--expose-gc", "--stress-compaction", "--no-compilation-cache",
-                        self.write("reused.js", REUSED + SETTLE))
+                        self.write("reused.js", SETTLE + REUSED + SETTLE))
         pairs = {found.groups() for stack in stacks if (found := re.search(
             r";f(\d+) \(m(\d+).js\);g(\d+) ", ";".join(stack)))}
         self.assertEqual([pair for pair in pairs if len(set(pair)) > 1], [])
@@ -207,7 +207,7 @@ for (let i = 0; i < 40000; i++) for (const write of [small, large]) write();
 
     @slow
     def test_a_module_in_new_namespaces_with_a_perf_map_as_well(self):
-        self.write("pkg/index.mjs", SPIN + "spin(200);" + SETTLE)
+        self.write("pkg/index.mjs", SPIN + SETTLE + "spin(200);" + SETTLE)
         stacks = self.record("--", "unshare", "--pid", "--mount", "--fork", "sh", "-c", """
             mount -t tmpfs none /mnt; cp -r pkg /mnt; cd /mnt; mount -t tmpfs none /tmp
             node --perf-basic-prof pkg/index.mjs""")
