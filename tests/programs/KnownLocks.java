@@ -16,7 +16,7 @@ public class KnownLocks {
         waiter.start();
         while (waiter.getState() == Thread.State.RUNNABLE)
             Thread.sleep(1);
-        Thread.sleep(1000);
+        Thread.sleep(700);
         return waiter;
     }
 
@@ -44,6 +44,12 @@ public class KnownLocks {
         lock.unlock();
     }
 
+    /** So that the lock's methods are compiled, and inlined into their caller. */
+    static void warmUp() {
+        for (int i = 0; i < 20000; i++)
+            takeLock();
+    }
+
     public static void main(String[] arguments) throws Exception {
         Executors.newFixedThreadPool(1).submit(() -> {}).get();
         Thread idler = new Thread(() -> {
@@ -59,7 +65,10 @@ public class KnownLocks {
         holdMonitor().join();
         System.out.println("monitor " + waited);
         holdLock().join();
-        System.out.println("lock " + waited);
+        long interpreted = waited;
+        warmUp();
+        holdLock().join();
+        System.out.println("lock " + (interpreted + waited));
         System.exit(0);
     }
 }

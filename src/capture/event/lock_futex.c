@@ -4,7 +4,8 @@
 
 #include <linux/futex.h>
 
-enum { NEAREST_FRAMES = 16, FRAMES_IN_A_LOCK = 3, COMMAND_LOCK_PI2 = 13 };
+/* A Java method takes two frames: its own, and that of the code which runs it. */
+enum { NEAREST_FRAMES = 24, FRAMES_IN_A_LOCK = 3, COMMAND_LOCK_PI2 = 13 };
 
 /* Whose code holds the instruction that calls the kernel. */
 enum library { BY_OTHER, BY_GLIBC, BY_MUSL, BY_SYSCALL_FUNCTION };
@@ -18,6 +19,7 @@ enum named_lock {
     NAMED_RUST_WRITER,
     NAMED_PARKED,  /* its waiters sleep on something else, so which lock it is can't be told */
     NAMED_MONITOR, /* likewise */
+    NAMED_IN_JAVA, /* likewise, if the thread is parked: it may also stop there for the JVM */
 };
 
 /* By a part of a function's name. The one nearest the leaf counts. */
@@ -47,8 +49,8 @@ static const struct lock_function {
     {"ObjectMonitor::EnterI", NAMED_MONITOR, "[Java monitors]"},
     {"ObjectMonitor::ReenterI", NAMED_MONITOR, "[Java monitors]"},
     {"ObjectMonitor::reenter", NAMED_MONITOR, "[Java monitors]"},
-    {"concurrent.locks.ReentrantLock", NAMED_PARKED, "[java.util.concurrent locks]"},
-    {"concurrent.locks.ReentrantReadWriteLock", NAMED_PARKED, "[java.util.concurrent locks]"},
+    {"concurrent.locks.ReentrantLock", NAMED_IN_JAVA, "[java.util.concurrent locks]"},
+    {"concurrent.locks.ReentrantReadWriteLock", NAMED_IN_JAVA, "[java.util.concurrent locks]"},
 };
 
 /* What a stack says. */
@@ -56,6 +58,7 @@ struct caller {
     uint8_t library;  /* enum library */
     uint8_t function; /* a row of lock_functions */
     bool spins;       /* what called syscall() has no name, and spins before it sleeps */
+    bool is_parked;   /* by Java's LockSupport */
     bool is_java, is_unknown;
 };
 
@@ -107,13 +110,15 @@ static bool is_small_and_spins(struct code_file *file, uint64_t address)
            memmem(code, end - start, hint, sizeof(hint));
 }
 
-static uint8_t find_lock_function(const char *name, size_t depth)
+static void study_name(const char *name, size_t depth, struct caller *caller)
 {
-    for (size_t i = 1; i < ARRAY_SIZE(lock_functions); i++)
-        if ((lock_functions[i].family || depth <= FRAMES_IN_A_LOCK) &&
-            strstr(name, lock_functions[i].part))
-            return (uint8_t)i;
-    return 0;
+    caller->is_parked |= strstr(name, "concurrent.locks.LockSupport.park") != NULL;
+    for (size_t i = 1; i < ARRAY_SIZE(lock_functions) && !caller->function; i++) {
+        const struct lock_function *row = &lock_functions[i];
+        if ((row->family || depth <= FRAMES_IN_A_LOCK) &&
+            (row->lock != NAMED_IN_JAVA || caller->is_parked) && strstr(name, row->part))
+            caller->function = (uint8_t)i;
+    }
 }
 
 /* Takes in the frame at DEPTH from the leaf. It is named here, since the profile's names come
@@ -129,13 +134,13 @@ static struct error *study_frame(struct futex_callers *callers, struct location 
     buffer_clear(&callers->name);
     if (file)
         code_file_append_name(file, address, &callers->name);
-    else if (location.frame_count)
-        buffer_append_string(
-            &callers->name,
-            profile_string(profile, profile->frames.items[location.first_frame].name));
     const char *name = buffer_string(&callers->name);
     const char *module = profile_module_name(profile, location.module);
-    caller->function = caller->function ?: find_lock_function(name, depth);
+    study_name(name, depth, caller);
+    /* A runtime names its frames at once. A lock's methods are soon inlined into their caller. */
+    for (size_t i = file ? 0 : location.frame_count; i--;)
+        study_name(profile_string(profile, profile->frames.items[location.first_frame + i].name),
+                   depth, caller);
     caller->is_java |= string_equal(module, "libjvm.so");
     if (!file && depth == 0) {
         caller->is_unknown = true;

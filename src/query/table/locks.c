@@ -43,9 +43,8 @@ static bool starts_with_any(const char *text, const char *const *prefixes)
 /* Whether a function is part of how locks work, rather than one that uses them. */
 static bool implements_locks(const char *module, const char *name)
 {
-    static const char *const modules[] = {"libc.so",   "libc-2.",   "libpthread",
-                                          "ld-musl",   "libstdc++", "libc++",
-                                          "libjvm.so", "libstd-",   NULL};
+    static const char *const modules[] = {"libc.so",   "libc-2.", "libpthread", "ld-musl",
+                                          "libstdc++", "libc++",  "libstd-",    NULL};
     static const char *const names[] = {"pthread_",
                                         "lll_",
                                         "futex",
@@ -75,8 +74,15 @@ static bool implements_locks(const char *module, const char *name)
     return starts_with_any(module, modules) || starts_with_any(name + strspn(name, "_<&"), names);
 }
 
+/* The JVM implements Java's locks, and is itself the user of its own mutexes. */
+static bool implements_jvm_lock(const char *module, const char *name, bool is_of_java)
+{
+    return string_equal(module, "libjvm.so") &&
+           (is_of_java || strstr(name, "Mutex") || strstr(name, "Monitor"));
+}
+
 /* The name of the function nearest the leaf that uses the lock, or 0. */
-static uint32_t find_releaser(const struct profile *profile, uint32_t leaf)
+static uint32_t find_releaser(const struct profile *profile, uint32_t leaf, bool is_of_java)
 {
     for (uint32_t stack = leaf; stack; stack = profile->stacks.items[stack].parent) {
         const struct location *location =
@@ -94,6 +100,7 @@ static uint32_t find_releaser(const struct profile *profile, uint32_t leaf)
         for (size_t i = location->frame_count; i--;) {
             const char *name = profile_string(profile, frames[i].name);
             if (frame_kind_is_code(frames[i].kind) && !implements_locks(module, name) &&
+                !implements_jvm_lock(module, name, is_of_java) &&
                 !runtime_is_dispatch(module, name, &frames[i]))
                 return frames[i].name;
         }
@@ -104,14 +111,15 @@ static uint32_t find_releaser(const struct profile *profile, uint32_t leaf)
 static struct error *add_release(struct tally *tally, size_t index, const struct sample *sample)
 {
     const struct profile *profile = tally->view->profile;
-    uint64_t *name = map_insert(&tally->releasers, sample->waker);
+    struct lock_row *row = &tally->rows->items[index];
+    bool is_of_java = strncasecmp(row->name, "[java", strlen("[java")) == 0;
+    uint64_t *name = map_insert(&tally->releasers, pack_pair(is_of_java, sample->waker));
     TRY_ALLOC(name);
-    *name = *name ?: find_releaser(profile, sample->waker);
+    *name = *name ?: find_releaser(profile, sample->waker, is_of_java);
     if (!*name)
         return NULL;
     uint64_t *released = map_insert(&tally->released, pack_pair((uint32_t)index, (uint32_t)*name));
     TRY_ALLOC(released);
-    struct lock_row *row = &tally->rows->items[index];
     *released += sample->weight;
     if (*released > row->released) {
         row->released = *released;
