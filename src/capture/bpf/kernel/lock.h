@@ -15,7 +15,7 @@ enum { CALL_FUTEX = 202, CALL_RESTART = 219, SAVED_FIFTH_ARGUMENT = 9 };
 enum { CALL_FUTEX = 98, CALL_RESTART = 128, SAVED_FIFTH_ARGUMENT = 4 };
 #endif
 
-enum { RESULT_RESTART_BLOCK = -516, COMMAND_LOCK_PI2 = 13 };
+enum { RESULT_RESTART_BLOCK = -516, COMMAND_LOCK_PI2 = 13, PF_EXITING = 4 };
 
 static __always_inline __u64 futex_argument(struct task_struct *task, int index)
 {
@@ -126,7 +126,10 @@ int on_futex_return(__u64 *arguments)
     return 0;
 }
 
-/* This runs in the waker. Of one that is not recorded, only the name is taken. */
+/*
+ * This runs in the waker. Of one that is not recorded, only the name is taken. A lock is released
+ * by a call of futex, or by its holder's exit: any other task was merely interrupted by a timer.
+ */
 SEC("tp_btf/sched_waking")
 int on_futex_waking(__u64 *arguments)
 {
@@ -135,8 +138,10 @@ int on_futex_waking(__u64 *arguments)
     if (!state || !state->futex.began)
         return 0;
     struct task_struct *waker = bpf_get_current_task_btf();
-    bpf_get_current_comm(state->futex.waker, COMM_SIZE);
-    if (!is_in_futex_call(waker) || !recorded_state(waker) || !on_chosen_cpu())
+    bool releases = is_in_futex_call(waker);
+    if (releases || waker->flags & PF_EXITING)
+        bpf_get_current_comm(state->futex.waker, COMM_SIZE);
+    if (!releases || !recorded_state(waker) || !on_chosen_cpu())
         return 0;
     struct request request = {
         .packet.message = {MESSAGE_WAKES, settings.lock_collector - 1, .wakes = {tid_of(task)}}};
