@@ -9,8 +9,8 @@ import sys
 import unittest
 
 from files import FileChecks, by_file, printed_by_file
-from harness import (FIXTURES, WICK, Scenario, compile_program, need_root, optimised_only, slow,
-                     wait_until, weight_of)
+from harness import (FIXTURES, WICK, Scenario, compile_program, need, need_root, optimised_only,
+                     slow, wait_until, weight_of)
 from viewing import ViewerScenario
 
 
@@ -90,6 +90,21 @@ class Names(Recording, Scenario):
         wait_until(is_seen, "the script's write")
         saver.stdin.close()
         self.assertEqual(recorder.wait(), 0)
+
+    @slow
+    @optimised_only
+    def test_javascript_has_its_frames(self):
+        need("node")
+        script = self.write("saver.js", """
+            const fs = require('fs'), fd = fs.openSync('saved', 'w');
+            function save() { fs.writeSync(fd, Buffer.alloc(1000)); }
+            let left = 50;
+            (function again() { save(); if (--left) setTimeout(again, 20); })();""")
+        self.wick("record", "-e", "io", "node", script)
+        stacks = self.grouped()
+        self.assertEqual(by_file(stacks)[f"{self.here}/saved", "write"], 50000)
+        self.assertGreater(weight_of(stacks, lambda stack: stack[0] == f"{self.here}/saved"
+                                     and "save (saver.js)" in stack), 10000)
 
     def test_odd_and_long_names_stay_text(self):
         odd = b"a;b\n\x1b]0;x\x07<script>\xff"

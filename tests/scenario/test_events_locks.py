@@ -1,7 +1,9 @@
 """lock, its list in the report, and wakers, on programs that time their own waits."""
 
 import json
+import signal
 import subprocess
+import time
 
 from events import EventChecks, LockChecks, printed_locks, under
 from harness import (PROGRAMS, WICK, Scenario, build_with, compile_program, need, need_root,
@@ -159,11 +161,13 @@ class Libraries(Locks):
     def test_java(self):
         need("java", "javac")
         self.command("javac", "-d", ".", PROGRAMS / "KnownLocks.java")
-        stacks = self.record("-e", "lock", "java", "KnownLocks")
+        self.record("-e", "lock", "java", "-Xbatch", "KnownLocks")
+        stacks = self.folded("profile.wick", "--group", "lock")
         seen, printed = self.locks(), dict(map(str.split, self.recorded.stdout.splitlines()))
         for name, kind in (("[Java monitors]", "Monitor"),
                            ("[java.util.concurrent locks]", "Lock")):
-            self.assert_near(seen[name]["longest"], int(printed[kind.lower()]), 0.1)
+            self.assert_near(under(stacks, name, f"KnownLocks.take{kind}"),
+                             int(printed[kind.lower()]), 0.2)
             self.assertEqual(seen[name]["released_by"], f"KnownLocks.hold{kind}")
         self.assertLess(under(stacks, "ObjectMonitor::wait"), 500 * MILLISECOND)
 
@@ -197,6 +201,33 @@ class LongRuns(Locks):
         self.assertLessEqual(seen["queue_lock"]["longest"], printed["queue_lock"].longest)
         self.assertTrue(0.5 < seen["queue_lock"]["total"] / printed["queue_lock"].total <= 1)
         self.assertEqual(seen["queue_lock"]["released_by"], "crowd_lock")
+
+    def test_a_wait_whose_end_is_lost_does_not_go_on(self):
+        holder, waiter = self.start("shared", 1)
+        shell = self.spawn("sh", "-c", 'read _; "$0" storm 45000; read _', self.program,
+                           stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+        began = time.monotonic_ns()
+        recorder = self.spawn(WICK, "record", "-e", "lock", "-p", f"{waiter},{shell.pid}", "-o",
+                              "profile.wick", stderr=subprocess.DEVNULL)
+        wait_until(lambda: "lock wait" in self.wick("export", "profile.wick", status=None).stdout,
+                   "the wait to be in the file")
+        recorder.send_signal(signal.SIGSTOP)
+        try:
+            shell.stdin.write(b"\n")
+            shell.stdout.readline()
+            holder.stdin.close()
+            holder.wait()
+            longest = time.monotonic_ns() - began
+            time.sleep(1)  # which a wait without an end would take in
+        finally:
+            recorder.send_signal(signal.SIGCONT)
+        shell.stdin.close()
+        self.assertEqual(recorder.wait(), 0)
+        self.assertTrue(0 < under(self.folded("profile.wick"), "shared") < longest)
+        info = self.info("profile.wick")
+        if not info["events"][0]["lost"]:
+            self.skipTest("this machine's ring held the whole storm")
+        self.assert_problem(info, "samples of lock were lost")
 
     def test_rotated_files_and_windows_keep_their_wakers(self):
         done = self.wick("record", "-e", "lock", "--rotate", "1s", "-o", "part.wick", self.program,

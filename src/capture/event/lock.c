@@ -41,6 +41,8 @@ struct waiter {
     uint64_t counted_until;   /* the wait's time before this has its rows */
     uint64_t returned_at;     /* the part up to here is over, and is held back in `part` */
     uint64_t signalled_at;    /* when its last time as DORMANT ended */
+    uint64_t seen_until;      /* it is known to have waited until then, if not longer */
+    uint64_t vanished_at;     /* it had left its call by then */
     /* Handles. `wait` has its stack, thread and lock; `waker` is of the call that is going on. */
     uint32_t wait, waker, part, part_waker;
 };
@@ -54,7 +56,8 @@ struct locks {
     struct futex_callers callers;
     struct lock_names names;
     struct tail_calls tail_calls;
-    uint64_t lost; /* messages, at the last update */
+    uint64_t lost;       /* messages, at the last update */
+    uint64_t lost_until; /* when the last of those was noticed; 0 once all before then is handled */
 };
 
 static bool matches(const char *name)
@@ -365,8 +368,11 @@ static struct error *update_waiter(struct locks *locks, struct waiter *waiter, b
 {
     uint64_t now = locks->collector->recording->time;
     TRY(add_part(locks, waiter, false));
+    if (waiter->state == VANISHED)
+        add_slices(locks, waiter, row_until(locks, waiter, waiter->seen_until));
     if (waiter->state != WAITING)
         return NULL;
+    waiter->seen_until = now;
     struct sample row = row_until(locks, waiter, now);
     if (present || row.weight > LONGEST_HOLD)
         add_slices(locks, waiter, row);
@@ -391,20 +397,27 @@ static struct error *update(struct collector *collector, bool present)
     struct locks *locks = collector->state;
     uint64_t now = collector->recording->time;
     uint64_t lost = collector->backend->type->count(collector->backend, collector, 0).lost;
+    /* Messages are handled some time after they are sent, and losses are counted at once. */
+    if (lost > locks->lost)
+        locks->lost_until = recording_now(collector->recording);
     cleanup_vector u32_vector over = {0};
     provisional_clear(locks->profile, collector->accounts[0].event);
     size_t position = 0;
     for (const struct map_slot *slot; (slot = map_next(&locks->waiters, &position));) {
         struct waiter *waiter = map_value_pointer(slot->value);
-        if (waiter->state == VANISHED ||
+        if ((waiter->state == VANISHED && waiter->vanished_at < now) ||
             (waiter->state == DONE && waiter->returned_at + LONGEST_RETRY < now))
             TRY_ALLOC(vector_push(&over, waiter->tid));
-        /* Its return may merely be on its way, and has until the next update to come. */
-        if (waiter->state == WAITING && lost > locks->lost && !still_waits(waiter))
+        /* Its return may merely be on its way. */
+        if (waiter->state == WAITING && locks->lost_until && !still_waits(waiter)) {
             waiter->state = VANISHED;
+            waiter->vanished_at = recording_now(collector->recording);
+        }
         TRY(update_waiter(locks, waiter, present));
     }
     locks->lost = lost;
+    if (locks->lost_until < now)
+        locks->lost_until = 0;
     vector_for_each (tid, &over)
         remove_waiter(locks, *tid);
     return NULL;
