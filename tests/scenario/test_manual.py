@@ -142,6 +142,9 @@ class Manual(BenchScenario):
     def test_waiting(self):
         self.assertIn("on_timeout", self.follow("Find why it waits"))
 
+    def test_a_lock(self):
+        self.assertIn("queue_lock, released by hold_mutex", self.follow("Find a contended lock"))
+
     def test_a_peak(self):
         printed = self.follow("Find what filled the heap")
         self.assertRegex(printed, r"heap: 4.00 MiB at the peak, at .*\n\n.*\n.* remember ")
