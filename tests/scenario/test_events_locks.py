@@ -161,7 +161,8 @@ class Libraries(Locks):
     def test_java(self):
         need("java", "javac")
         self.command("javac", "-d", ".", PROGRAMS / "KnownLocks.java")
-        self.record("-e", "lock", "java", "-Xbatch", "KnownLocks")
+        # Code from the second compiler would go back to the interpreter at its first wait.
+        self.record("-e", "lock", "java", "-Xbatch", "-XX:TieredStopAtLevel=1", "KnownLocks")
         stacks = self.folded("profile.wick", "--group", "lock")
         seen, printed = self.locks(), dict(map(str.split, self.recorded.stdout.splitlines()))
         for name, kind in (("[Java monitors]", "Monitor"),
