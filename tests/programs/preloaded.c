@@ -192,6 +192,29 @@ static void ignore(int signal)
     (void)signal;
 }
 
+#ifdef __GLIBC__
+enum { PIECE_OF_STACK = 64 << 10 };
+
+static void run_fibre(char *stack)
+{
+    ucontext_t fibre, back;
+    getcontext(&fibre);
+    fibre.uc_stack = (stack_t){.ss_sp = stack, .ss_size = PIECE_OF_STACK};
+    fibre.uc_link = &back;
+    makecontext(&fibre, on_fibre, 0);
+    swapcontext(&back, &fibre);
+}
+
+/* PIECES are a fibre's stack, other memory, and this thread's stack. */
+static void *unmap_between_stacks(void *pieces)
+{
+    run_fibre(pieces);
+    munmap((char *)pieces + PIECE_OF_STACK, PIECE_OF_STACK);
+    run_fibre(pieces);
+    return NULL;
+}
+#endif
+
 static void use_odd_stacks(void)
 {
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = ignore}, NULL);
@@ -201,13 +224,15 @@ static void use_odd_stacks(void)
 #ifdef __GLIBC__
     /* Memory that can't be read follows its stack. */
     char *stack = mmap(NULL, 256 << 10, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    mprotect(stack, 64 << 10, PROT_READ | PROT_WRITE);
-    ucontext_t fibre, back;
-    getcontext(&fibre);
-    fibre.uc_stack = (stack_t){.ss_sp = stack, .ss_size = 64 << 10};
-    fibre.uc_link = &back;
-    makecontext(&fibre, on_fibre, 0);
-    swapcontext(&back, &fibre);
+    mprotect(stack, PIECE_OF_STACK, PROT_READ | PROT_WRITE);
+    run_fibre(stack);
+    mprotect(stack, 256 << 10, PROT_READ | PROT_WRITE);
+    pthread_t thread;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, stack + (128 << 10), 128 << 10);
+    expect(!pthread_create(&thread, &attributes, unmap_between_stacks, stack));
+    pthread_join(thread, NULL);
 #endif
 }
 
@@ -268,6 +293,12 @@ int main(int count, char **words, char **environment)
         use_odd_stacks();
     if (!strcmp(mode, "confine"))
         confine();
+    if (!strcmp(mode, "lock")) {
+        keep(1000);
+        printf("%d\n", mlockall(MCL_CURRENT));
+        free(block);
+        churn(5000, 1000);
+    }
     if (!strcmp(mode, "serve"))
         serve();
     if (!strcmp(mode, "overwrite"))

@@ -176,7 +176,7 @@ class Following(Preloading):
         stacks = self.by_library("-e", "leaks", self.share(preloaded()), "stacks")
         self.assertEqual([under(stacks, *frames, "keep") for frames in (
             ["in_thread"], ["main", "under_large_frame"], ["on_fibre"])],
-            [THREADS * KEPT, KEPT, KEPT])
+            [THREADS * KEPT, KEPT, 3 * KEPT])
 
     @slow
     def test_as_the_user_behind_sudo(self):
@@ -245,6 +245,13 @@ class Harmless(Preloading):
     def test_a_process_that_confines_itself_survives(self):
         self.by_library("-e", "heap", self.share(preloaded()), "confine")
         self.assertIn("entered a seccomp filter", self.problems())
+
+    def test_a_process_that_could_lock_its_memory_still_can(self):
+        program = self.share(preloaded())
+        if self.command(*(NOBODY if os.geteuid() == 0 else ()), program, "lock").stdout != "0\n":
+            self.skipTest("`ulimit -l` is too low")
+        self.by_library("-e", "heap", program, "lock")
+        self.assertEqual(self.recorded.stdout, "0\n")
 
     @slow
     def test_wick_survives_a_program_that_overwrites_the_channel(self):

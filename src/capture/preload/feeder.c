@@ -169,7 +169,8 @@ static struct error *report_shortfalls(struct preload *self)
                          name, format_count(now.unreadable).text));
     if (now.confined != before.confined)
         TRY(add_incident(recording, "confined", remedy_for(CAUSE_NO_BPF),
-                         "%s of the processes entered a seccomp filter or a pid namespace, and %s "
+                         "%s of the processes entered a seccomp filter or a pid namespace, or "
+                         "locked all their memory, and %s "
                          "lacks what they allocated and freed from then on",
                          format_count(now.confined).text, name));
     return NULL;

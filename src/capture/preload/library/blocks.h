@@ -37,3 +37,7 @@ static inline bool block_is_sampled(uintptr_t address)
 bool block_remember(uintptr_t address);
 /* For one that is sampled. */
 void block_forget(uintptr_t address);
+
+/* Both are only for a process with one thread. */
+size_t blocks_mapped_size(void);
+void blocks_unmap(void);

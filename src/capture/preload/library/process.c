@@ -1,8 +1,10 @@
 #include "capture/preload/library/process.h"
 
+#include "capture/preload/library/blocks.h"
 #include "capture/preload/library/symbols.h"
 
 #include <elf.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #pragma weak environ
@@ -15,6 +17,7 @@
 
 static _Atomic uint32_t zero;
 struct process process = {&zero, &zero};
+PER_THREAD bool is_first_thread;
 
 /* The C library's may have been replaced, as libfaketime does. */
 static int (*read_clock)(clockid_t, struct timespec *);
@@ -79,6 +82,44 @@ void process_leave(void)
     struct channel *channel = TAKE(process.channel);
     if (channel)
         channel->confined_processes++;
+}
+
+/* In bytes. /proc has it in KiB, after lines whose length varies but little. */
+static uint64_t address_space(void)
+{
+    char text[1024];
+    long fd = bare_call(SYS_openat, AT_FDCWD, "/proc/self/status", O_RDONLY | O_CLOEXEC);
+    long length = bare_call(SYS_read, fd, text, sizeof(text) - 1);
+    bare_call(SYS_close, fd);
+    text[MAX(length, 0)] = '\0';
+    const char *rest = NULL;
+    for (const char *at = text; *at && !rest; at++)
+        rest = bare_after(at, "\nVmSize:");
+    uint64_t size = 0;
+    for (; rest && *rest && *rest != 'k'; rest++)
+        size = *rest >= '0' ? size * 10 + (uint64_t)(*rest - '0') : size;
+    return size << 10;
+}
+
+void process_make_room_to_lock(void)
+{
+    enum { LINKS_WITH_ONE_THREAD = 3 };
+    struct channel *channel = process.channel;
+    if (!channel)
+        return;
+    struct rlimit limit = {0};
+    struct stat tasks;
+    tasks.st_nlink = 0;
+    bare_call(SYS_prlimit64, 0, RLIMIT_MEMLOCK, 0, &limit);
+    bare_call(SYS_newfstatat, AT_FDCWD, "/proc/self/task", &tasks);
+    /* Another thread could be using what is unmapped. */
+    if (tasks.st_nlink != LINKS_WITH_ONE_THREAD ||
+        address_space() - sizeof(*channel) - blocks_mapped_size() > limit.rlim_cur)
+        return;
+    process_leave();
+    process.tick = &zero;
+    bare_unmap(channel, sizeof(*channel));
+    blocks_unmap();
 }
 
 struct channel *process_channel(void)
@@ -153,6 +194,7 @@ static void restore_environment(char **environment)
 /* glibc passes the environment, and has not yet set `environ`. musl has, and passes nothing. */
 void process_start(char **environment)
 {
+    is_first_thread = true;
     if (!&environ)
         return;
     environment = environ ?: environment;

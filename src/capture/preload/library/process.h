@@ -26,6 +26,7 @@ struct process {
 };
 
 extern struct process process __attribute__((visibility("hidden")));
+extern PER_THREAD bool is_first_thread __attribute__((visibility("hidden")));
 
 /* It differs after a fork, and at each of wick's ticks. */
 static inline uint64_t process_stamp(void)
@@ -43,6 +44,8 @@ uint64_t process_time(void);
 void process_start(char **environment);
 /* Stops for good, in this process and its descendants, and has wick say so. */
 void process_leave(void);
+/* Leaves and unmaps the library's memory, if that alone keeps the process from locking its own. */
+void process_make_room_to_lock(void);
 
 /* The first of the variables that starts with PREFIX, or NULL. */
 char **find_variable(char *const *environment, const char *prefix);

@@ -1,12 +1,13 @@
 /*
- * Stands in for the C library's ways to start a program, and to enter a sandbox. That library calls
- * its own execve directly, so each way needs a function here. The library's constructor is here
- * too.
+ * Stands in for the C library's ways to start a program, to enter a sandbox, and to lock all
+ * memory. That library calls its own execve directly, so each way needs a function here. The
+ * library's constructor is here too.
  */
 #include "capture/preload/library/allocators.h"
 #include "capture/preload/library/launch.h"
 #include "capture/preload/library/symbols.h"
 
+#include <errno.h>
 #include <linux/seccomp.h>
 #include <stdarg.h>
 #include <sys/prctl.h>
@@ -29,11 +30,12 @@ enum function {
     POPEN,
     PRCTL,
     SYSCALL,
+    MLOCKALL,
     FUNCTION_COUNT
 };
 static const char names[FUNCTION_COUNT][16] = {"execve",      "execvpe",      "execveat", "fexecve",
                                                "posix_spawn", "posix_spawnp", "system",   "popen",
-                                               "prctl",       "syscall"};
+                                               "prctl",       "syscall",      "mlockall"};
 
 /* The constructor finds them all, since the child of a fork must not take the loader's lock. */
 static void *next(enum function function)
@@ -202,6 +204,14 @@ STAND_IN(long, syscall, long number, long a, long b, long c, long d, long e, lon
                                             ((int)a == SECCOMP_SET_MODE_FILTER && c)))
         process_leave();
     return ((raw_function *)next(SYSCALL))(number, a, b, c, d, e, f);
+}
+
+/* The library's memory alone is more than the usual `ulimit -l`. */
+STAND_IN(int, mlockall, int flags)
+{
+    if (bare_call(SYS_mlockall, flags) == -ENOMEM)
+        process_make_room_to_lock();
+    return ((int (*)(int))next(MLOCKALL))(flags);
 }
 
 /* It is linked to run before all others, which then see the environment that the user gave. */

@@ -34,20 +34,27 @@ static bool is_readable(uintptr_t address)
 /* 0 if SP is on another stack, such as a fibre's, whose memory may end anywhere. */
 static uintptr_t stack_top(uintptr_t sp)
 {
-    /* C libraries put a thread's variables just above its stack. */
+    /* C libraries put a thread's variables just above its stack, except for the first thread's. */
     uintptr_t top = process.main_stack_top;
-    if (top - sp > DEEPEST_STACK)
+    if (top - sp > DEEPEST_STACK && !is_first_thread)
         top = (uintptr_t)&own_stack;
     if (top - sp > DEEPEST_STACK || sp < own_stack.floor)
         return 0;
-    uintptr_t known = top - own_stack.readable <= DEEPEST_STACK ? own_stack.readable : top;
+    /*
+     * Below a stack that has no guard page may lie a fibre's, and memory between them that has been
+     * unmapped since. So what this thread would copy itself is checked every time.
+     */
+    bool is_safe = top == process.main_stack_top || top - sp > LONGEST_COPY;
+    uintptr_t known =
+        is_safe && top - own_stack.readable <= DEEPEST_STACK ? own_stack.readable : top;
     for (uintptr_t page = (sp | (PAGE - 1)) + 1; page < known; page += PAGE) {
         if (!is_readable(page)) {
             own_stack.floor = page;
             return 0;
         }
     }
-    own_stack.readable = MIN(known, sp & -(uintptr_t)PAGE);
+    if (is_safe)
+        own_stack.readable = MIN(known, sp & -(uintptr_t)PAGE);
     return top;
 }
 
