@@ -41,7 +41,7 @@ static const char *const words[CAUSE_COUNT] = {
     [CAUSE_NO_SIDE] = "choose one of -U and -K",
     [CAUSE_RATE_AND_PERIOD] = "choose one of -F and -c",
     [CAUSE_SHORT_PERIOD] = "raise -c, or set a rate with -F",
-    [CAUSE_LONG_ALLOC_INTERVAL] = "lower --alloc-interval",
+    [CAUSE_LONG_ALLOC_INTERVAL] = "lower --alloc-interval, which at 1 takes every call",
 
     [CAUSE_NO_KALLSYMS] = "copy /proc/kallsyms as root on that machine, in the same boot, and give "
                           "it with --kallsyms FILE",

@@ -110,6 +110,16 @@ class Answers(Preloading):
         stacks = self.by_library("-e", "heap", self.share(preloaded()), "rounds")
         self.assert_near(under(stacks, "run_rounds"), 7_400_000, 0.1)
 
+    def test_an_estimate_comes_with_its_margin(self):
+        """61 samples of 1 MiB each have a standard error of 7.8 MiB."""
+        program = self.share(compile_program("known_heap.c"))
+        self.by_library("-e", "heap", "-e", "leaks", "--alloc-interval", "1MiB", program, "counts",
+                        1000000)
+        for event in ("heap", "leaks"):
+            self.assertRegex(self.problems(), rf"{event} is estimated [^.]* 1[56]\.\d MiB")
+        self.by_library("-e", "heap", "-e", "leaks", program, "phases")
+        self.assertNotIn("estimated", self.problems())
+
     def test_python_frames_are_exact(self):
         self.write("sizes.py", "def one(): return bytes(2000000)\n"
                    "def two(): return bytes(3000000)\n"

@@ -272,6 +272,20 @@ static void set_count_periods(struct allocations *self)
             (uint64_t)ceil(MAX(of_heap, 1));
 }
 
+/* Two standard errors of the total, and so at least as many of any part of it. */
+static void report_margin(struct collector *collector, size_t which, double variance,
+                          uint64_t total)
+{
+    enum { SMALLEST_MARGIN = 64 << 10, NOTABLE_PART = 100 };
+    double margin = 2 * sqrt(MAX(variance, 0));
+    bool is_notable = margin >= SMALLEST_MARGIN && margin * NOTABLE_PART > (double)total;
+    set_problem(collector->recording, "sampling error", events[which].name,
+                is_notable ? remedy_for(CAUSE_LONG_ALLOC_INTERVAL) : NULL,
+                "%s is estimated from a sample of the calls, so what a function holds in small "
+                "blocks may be off by up to about %s",
+                events[which].name, format_bytes(margin).text);
+}
+
 static struct error *update_holdings(struct allocations *self)
 {
     struct collector *collector = self->collector;
@@ -294,6 +308,12 @@ static struct error *update_holdings(struct allocations *self)
     }
     holdings->leaks.changed = false;
     set_count_periods(self);
+    if (holdings->keeps_leaks)
+        report_margin(collector, LEAKED, holdings->leak_variance,
+                      collector_event(collector, LEAKED)->total);
+    if (holdings->keeps_curves)
+        report_margin(collector, HELD, holdings->most_heap_variance,
+                      holdings->curves[MEASURE_BYTES].highest_written);
     return NULL;
 }
 

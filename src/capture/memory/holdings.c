@@ -80,6 +80,13 @@ static bool is_inherited(const struct process_heap *process, const struct block 
     return block->time < process->forked_at;
 }
 
+/* A block that stands for itself alone has none. */
+static double variance_of(const struct block *block)
+{
+    double bytes = (double)block->amounts[MEASURE_BYTES];
+    return bytes * (bytes - bytes / (double)MAX(block->amounts[MEASURE_BLOCKS], 1));
+}
+
 static struct error *change_curves(const struct visit *visit, const struct block *block, int sign)
 {
     struct holdings *holdings = visit->holdings;
@@ -91,6 +98,8 @@ static struct error *change_curves(const struct visit *visit, const struct block
     if (inherited)
         TRY(origins_take(origins, origins->handles.stacks.items[origin],
                          origins->handles.threads.items[visit->process->heir], &origin));
+    holdings->heap_variance += block->counts_alone ? 0 : sign * variance_of(block);
+    holdings->most_heap_variance = MAX(holdings->most_heap_variance, holdings->heap_variance);
     uint64_t share = block->counts_alone ? block->amounts[MEASURE_BLOCKS] : 1;
     for (size_t measure = 0; measure < MEASURE_COUNT; measure++)
         TRY(curve_writer_change(&holdings->curves[measure], origin,
@@ -107,6 +116,7 @@ static struct error *count_block(const struct visit *visit, const struct block *
     if (is_inherited(visit->process, block))
         return NULL;
     visit->process->bytes += block->amounts[MEASURE_BYTES] * (uint64_t)sign;
+    visit->holdings->leak_variance += sign * variance_of(block);
     return visit->holdings->keeps_leaks
                ? leaks_change(&visit->holdings->leaks, block->origin, block->amounts, sign)
                : NULL;

@@ -31,6 +31,8 @@ struct holdings {
     bool keeps_leaks, keeps_curves; /* the owner sets these, and each curve's `event` */
     struct leaks leaks;
     struct curve_writer curves[MEASURE_COUNT];
+    /* What sampling has left in the bytes: of the leaks, of the heap now, and of it at worst. */
+    double leak_variance, heap_variance, most_heap_variance;
 };
 
 must_check struct error *holdings_init(struct holdings *holdings, struct profile *profile);
