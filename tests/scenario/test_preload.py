@@ -139,14 +139,21 @@ class Answers(Preloading):
             for (let i = 0; i < 300; i++) { one(); two(); }""")
         self.assert_amounts(self.record("-e", "alloc", "node", "sizes.js"),
                             {"one (sizes.js)": 600_000_000, "two (sizes.js)": 900_000_000}, 0.05)
+        self.write("kept.js", """function lasting() { return Buffer.allocUnsafeSlow(2000000); }
+            globalThis.kept = Array.from({length: 20}, lasting);""")
+        self.assert_amounts(self.record("-e", "heap", "node", "kept.js"),
+                            {"lasting (kept.js)": 40_000_000}, 0.05)
         self.write("Sizes.java", """class Sizes {
+            static Object[] kept = new Object[80];
             static Object one() { return java.nio.ByteBuffer.allocateDirect(1100000); }
             static Object two() { return java.nio.ByteBuffer.allocateDirect(1500000); }
             public static void main(String[] words) {
-                for (int i = 0; i < 40; i++) { one(); two(); } } }""")
+                for (int i = 0; i < 80; i += 2) { kept[i] = one(); kept[i + 1] = two(); } } }""")
         self.command("javac", "Sizes.java")
-        self.assert_amounts(self.record("-e", "alloc", "java", "-cp", ".", "Sizes"),
-                            {"Sizes.one": 44_000_000, "Sizes.two": 60_000_000}, 0.05)
+        self.record("-e", "alloc", "-e", "heap", "-e", "leaks", "java", "-cp", ".", "Sizes")
+        for event in ("alloc", "heap", "leaks"):
+            self.assert_amounts(self.event(event),
+                                {"Sizes.one": 44_000_000, "Sizes.two": 60_000_000}, 0.05)
 
     @slow
     def test_memory_that_no_allocator_gave_is_reported_without_root(self):

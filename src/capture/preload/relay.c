@@ -81,7 +81,7 @@ static bool must_wait(struct round *round, const struct entry *head,
 }
 
 static struct error *relay_entry(struct round *round, size_t lane, const struct read_entry *entry,
-                                 const struct followed_process *process, bool has_exited)
+                                 const struct followed_process *process, bool may_stand)
 {
     const struct recording *recording = round->relay->collector->recording;
     const struct block_entry *block = &entry->block;
@@ -99,7 +99,7 @@ static struct error *relay_entry(struct round *round, size_t lane, const struct 
                                            .stack = entry->stack,
                                            .stack_size = entry->stack ? block->stack_size : 0,
                                            .stack_address = block->sp};
-    if (head->flags & ENTRY_STANDS && !has_exited) {
+    if (head->flags & ENTRY_STANDS && may_stand) {
         /* Its call is still going on, and ingest may have passed the time when that began. */
         if (round->relay->reader.channel->lanes[lane].standing == entry->end + 1)
             record.time = MAX(record.time, recording->time + 1);
@@ -122,7 +122,9 @@ static struct error *relay_lane(struct round *round, size_t lane)
         if (must_wait(round, &entry.block.head, process))
             break;
         if (process) {
-            TRY(relay_entry(round, lane, &entry, process, has_exited));
+            /* A thread that stands holds its lane, so nothing can follow its entry. */
+            bool may_stand = !has_exited && entry.end == entry_length(head);
+            TRY(relay_entry(round, lane, &entry, process, may_stand));
         } else {
             relay->strangers++;
             channel_release(&relay->reader, lane, &entry);
