@@ -54,6 +54,12 @@ struct error *code_file_load(struct code_file *file)
     return NULL;
 }
 
+static void forget_names(struct code_file *file)
+{
+    buffer_deinit(&file->names);
+    map_deinit(&file->name_by_symbol);
+}
+
 void code_file_unload(struct code_file *file)
 {
     for (size_t i = 0; i < ARRAY_SIZE(file->tables); i++)
@@ -63,8 +69,7 @@ void code_file_unload(struct code_file *file)
     go_table_destroy(TAKE(file->go));
     unwind_table_destroy(TAKE(file->unwind));
     buffer_deinit(&file->symbol);
-    buffer_deinit(&file->last_name);
-    file->last_symbol = NULL;
+    forget_names(file);
     file->loaded = file->dynamic_loaded = file->variables_loaded = false;
 }
 
@@ -231,19 +236,26 @@ static bool read_vdso_entry(struct code_file *file, uint64_t address)
 /* Reading and demangling a name cost far more than finding its symbol. */
 static bool append_symbol_name(struct code_file *file, uint64_t address, struct buffer *name)
 {
+    enum { MOST_NAME_BYTES = 1 << 20 };
     struct elf_symbols *table;
     const struct elf_symbol *symbol = find_symbol(file, address, &table);
-    if (symbol && symbol != file->last_symbol) {
+    if (!symbol)
+        return false;
+    if (file->names.length > MOST_NAME_BYTES)
+        forget_names(file);
+    uint64_t *known = map_insert(&file->name_by_symbol, (uintptr_t)symbol);
+    if (known && !*known) {
+        size_t start = file->names.length;
         if (!elf_symbols_append_name(table, symbol, &file->symbol))
             return false;
-        buffer_clear(&file->last_name);
-        demangle_append(&file->last_name, file->symbol.data, file->symbol.length);
-        file->last_symbol = symbol;
+        demangle_append(&file->names, file->symbol.data, file->symbol.length);
+        *known = pack_pair((uint32_t)start, (uint32_t)(file->names.length - start));
     }
-    if (symbol)
-        buffer_append(name, file->last_name.data, file->last_name.length);
-    name->failed |= file->last_name.failed;
-    return symbol != NULL;
+    if (known && !file->names.failed)
+        buffer_append(name, file->names.data + (*known >> 32), (uint32_t)*known);
+    else
+        name->failed = true;
+    return true;
 }
 
 bool code_file_append_name(struct code_file *file, uint64_t address, struct buffer *name)

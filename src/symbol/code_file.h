@@ -1,6 +1,7 @@
 /* A program or library with its debug files, and the names that they give without DWARF. */
 #pragma once
 
+#include "base/hash.h"
 #include "symbol/elf_symbols.h"
 #include "symbol/go_table.h"
 #include "symbol/plt.h"
@@ -20,8 +21,8 @@ struct code_file {
     struct go_table *go;
     struct unwind_table *unwind;
     struct buffer symbol;
-    const struct elf_symbol *last_symbol; /* so lookups are quickest in order of address */
-    struct buffer last_name;
+    struct buffer names;       /* that have been demangled */
+    struct map name_by_symbol; /* where each starts in `names`, and its length */
 };
 
 void code_file_deinit(struct code_file *file);

@@ -117,6 +117,31 @@ static struct error *read_candidates(const struct object *object, const struct e
     return NULL;
 }
 
+/* A radix sort: with the 100,000 symbols of a large program, qsort takes most of the loading. */
+static struct error *sort_by_address(candidate_vector *all)
+{
+    enum { BITS = 9, DIGITS = 1 << BITS };
+    cleanup_vector candidate_vector sorted = {0};
+    uint64_t differing = 0;
+    vector_for_each (symbol, all)
+        differing |= symbol->address ^ all->items[0].address;
+    TRY_ALLOC(vector_reserve(&sorted, all->count));
+    sorted.count = all->count;
+    for (unsigned shift = 0; shift < 64 && differing >> shift; shift += BITS) {
+        size_t next[DIGITS + 1] = {0};
+        vector_for_each (symbol, all)
+            next[(symbol->address >> shift) % DIGITS + 1]++;
+        for (size_t digit = 1; digit < DIGITS; digit++)
+            next[digit] += next[digit - 1];
+        vector_for_each (symbol, all)
+            sorted.items[next[(symbol->address >> shift) % DIGITS]++] = *symbol;
+        candidate_vector unsorted = *all;
+        *all = sorted;
+        sorted = unsorted;
+    }
+    return NULL;
+}
+
 static struct error *read_table(struct object *object, const char *section, enum wanted wanted,
                                 struct elf_symbols *table)
 {
@@ -127,7 +152,7 @@ static struct error *read_table(struct object *object, const char *section, enum
     TRY(read_candidates(object, symbols, wanted, &names, &all));
     if (!names)
         return NULL;
-    vector_sort(&all, compare_addresses);
+    TRY(sort_by_address(&all));
     table->object = object_retain(object);
     table->names_offset = object->sections.items[symbols->link].offset;
     table->complete = symbols->type == SHT_SYMTAB;

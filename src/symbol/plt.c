@@ -137,9 +137,14 @@ static uint64_t slot_of_stub(struct plt *plt, const struct object *object, uint6
     if (!section || !object->wide || object->big_endian)
         return 0;
     uint64_t position = address - section->address;
-    return object->machine == EM_X86_64    ? x86_slot(object, section, position)
-           : object->machine == EM_AARCH64 ? arm_slot(object, section, position)
-                                           : 0;
+    uint64_t *known = map_insert(&plt->slot_by_stub, address), slot = known ? *known : 0;
+    if (!slot && object->machine == EM_X86_64)
+        slot = x86_slot(object, section, position);
+    if (!slot && object->machine == EM_AARCH64)
+        slot = arm_slot(object, section, position);
+    if (known)
+        *known = slot;
+    return slot;
 }
 
 bool plt_stub_range(struct plt *plt, const struct object *object, uint64_t address, uint64_t *start,
@@ -185,5 +190,6 @@ bool plt_find_slot(struct plt *plt, const struct object *object, uint64_t addres
 void plt_deinit(struct plt *plt)
 {
     vector_deinit(&plt->slots);
+    map_deinit(&plt->slot_by_stub);
     *plt = (struct plt){0};
 }

@@ -1,6 +1,7 @@
 /* Which function a PLT stub leads to: its code names a GOT slot, and a relocation fills that. */
 #pragma once
 
+#include "base/hash.h"
 #include "object/elf.h"
 
 enum { PLT_SECTIONS = 4 };
@@ -8,6 +9,7 @@ enum { PLT_SECTIONS = 4 };
 /* A zeroed one has read nothing yet. */
 struct plt {
     VECTOR(struct plt_slot) slots;
+    struct map slot_by_stub; /* for the addresses that have been decoded */
     size_t sections_read;
     bool searched;
     const struct elf_section *stubs[PLT_SECTIONS]; /* the object's, each of which may be NULL */

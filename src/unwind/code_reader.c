@@ -31,14 +31,46 @@ void code_reader_deinit(struct code_reader *reader)
     free(TAKE(reader->lines));
 }
 
+static struct code_line *line_of(const struct code_reader *reader, uint64_t address)
+{
+    return &reader->lines[address / LINE_SIZE % LINE_COUNT];
+}
+
+static bool is_held(const struct code_reader *reader, uint64_t address)
+{
+    const struct code_line *line = line_of(reader, address);
+    return line->is_read && line->address == address - address % LINE_SIZE;
+}
+
+static bool has_lines(struct code_reader *reader)
+{
+    return reader->lines || (reader->lines = calloc(LINE_COUNT, sizeof(*reader->lines)));
+}
+
+void code_read_ahead(struct code_reader *reader, uint64_t address)
+{
+    uint8_t bytes[LINE_COUNT * LINE_SIZE + OVERLAP];
+    if (!has_lines(reader) || is_held(reader, address))
+        return;
+    address -= address % LINE_SIZE;
+    size_t size = reader->source(reader->context, address, bytes, sizeof(bytes));
+    for (size_t at = 0; at + LINE_SIZE + OVERLAP <= size; at += LINE_SIZE) {
+        struct code_line *line = line_of(reader, address + at);
+        line->address = address + at;
+        line->is_read = true;
+        line->size = sizeof(line->bytes);
+        memcpy(line->bytes, bytes + at, line->size);
+    }
+}
+
 /* The bytes from ADDRESS on that its line holds, or NULL: a segment may start within a line. */
 static const uint8_t *in_line(struct code_reader *reader, uint64_t address, size_t *size)
 {
-    if (!reader->lines && !(reader->lines = calloc(LINE_COUNT, sizeof(*reader->lines))))
+    if (!has_lines(reader))
         return NULL;
-    struct code_line *line = &reader->lines[address / LINE_SIZE % LINE_COUNT];
+    struct code_line *line = line_of(reader, address);
     size_t offset = address % LINE_SIZE;
-    if (!line->is_read || line->address != address - offset) {
+    if (!is_held(reader, address)) {
         line->address = address - offset;
         line->size =
             reader->source(reader->context, line->address, line->bytes, sizeof(line->bytes));

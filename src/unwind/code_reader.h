@@ -19,6 +19,8 @@ struct code_reader code_reader_of_object(struct object *object);
 /* Forgets what it has read. It may be used again. */
 void code_reader_deinit(struct code_reader *reader);
 
+/* For a pass over much code: unless ADDRESS has been read, reads far on from it at once. */
+void code_read_ahead(struct code_reader *reader, uint64_t address);
 /* False unless all SIZE bytes are there. */
 bool code_read(struct code_reader *reader, uint64_t address, void *bytes, size_t size);
 /* False unless an instruction is there. */

@@ -10,6 +10,7 @@ enum {
     MAX_SYMBOL_BYTES = 256 << 20,
     MAX_JUMPS = 4 << 20,
     MAX_PADDING = 4096,
+    FAR_AHEAD = 32 << 10,
 };
 
 void code_map_deinit(struct code_map *map)
@@ -185,6 +186,8 @@ static bool sweep(struct code_map *map, struct code_reader *reader, struct addre
     bool ended = true, called = false;
     while (address < range.end) {
         struct instruction instruction;
+        if (map->marked.end - address > FAR_AHEAD)
+            code_read_ahead(reader, address);
         bool decoded = code_decode(reader, address, &instruction);
         ended |= called && decoded && instruction.is_padding;
         if (called)
