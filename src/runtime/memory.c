@@ -89,21 +89,59 @@ bool memory_read(struct memory *memory, uint64_t address, void *bytes, size_t si
     return true;
 }
 
-void memory_renew(struct memory *memory, uint32_t pid)
+/* The blocks that COUNT SLOTS are said to hold, in one system call. Those that fail are emptied. */
+static void fill_slots(struct memory *memory, const size_t *slots, size_t count)
 {
     struct iovec local[MEMORY_BLOCKS], remote[MEMORY_BLOCKS];
-    size_t slots[MEMORY_BLOCKS], count = 0;
-    for (size_t slot = 0; memory->pid == pid && slot < MEMORY_BLOCKS; slot++) {
-        if (!(memory->used >> slot & 1) || !memory->held[slot])
-            continue;
-        uint64_t address = (memory->held[slot] - 1) * MEMORY_BLOCK_SIZE;
-        local[count] = (struct iovec){memory->blocks[slot], MEMORY_BLOCK_SIZE};
-        remote[count] = (struct iovec){map_value_pointer(address), MEMORY_BLOCK_SIZE};
-        slots[count++] = slot;
+    if (!count)
+        return;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t address = (memory->held[slots[i]] - 1) * MEMORY_BLOCK_SIZE;
+        local[i] = (struct iovec){memory->blocks[slots[i]], MEMORY_BLOCK_SIZE};
+        remote[i] = (struct iovec){map_value_pointer(address), MEMORY_BLOCK_SIZE};
     }
-    memory_open(memory, pid);
+    ssize_t fetched =
+        process_vm_readv((pid_t)(memory->stand_in ?: memory->pid), local, count, remote, count, 0);
+    for (size_t i = (size_t)MAX(fetched, 0) / MEMORY_BLOCK_SIZE; i < count; i++)
+        memory->held[slots[i]] = 0;
+}
+
+void memory_renew(struct memory *memory, uint32_t pid)
+{
+    size_t slots[MEMORY_BLOCKS], count = 0;
+    if (memory->pid != pid || memory->fetch != fetch_from_process)
+        memory_open(memory, pid);
+    for (size_t slot = 0; slot < MEMORY_BLOCKS; slot++) {
+        if (memory->used >> slot & 1 && memory->held[slot])
+            slots[count++] = slot;
+        else
+            memory->held[slot] = 0;
+    }
+    memory->stand_in = 0;
     memory->used = 0;
-    ssize_t fetched = count ? process_vm_readv((pid_t)pid, local, count, remote, count, 0) : 0;
-    for (size_t i = 0; i < count && (ssize_t)i < fetched / MEMORY_BLOCK_SIZE; i++)
-        memory->held[slots[i]] = (uintptr_t)remote[i].iov_base / MEMORY_BLOCK_SIZE + 1;
+    fill_slots(memory, slots, count);
+}
+
+void memory_begin_trail(struct memory *memory, const struct memory_trail *trail)
+{
+    size_t slots[ARRAY_SIZE(trail->blocks)], count = 0;
+    memory->used = 0;
+    if (!trail || memory->fetch != fetch_from_process)
+        return;
+    for (size_t i = 0; i < ARRAY_SIZE(trail->blocks) && trail->blocks[i]; i++) {
+        size_t slot = slot_for(memory, trail->blocks[i] - 1);
+        if (memory->held[slot] != trail->blocks[i])
+            slots[count++] = slot;
+        memory->held[slot] = trail->blocks[i];
+    }
+    fill_slots(memory, slots, count);
+}
+
+void memory_end_trail(const struct memory *memory, struct memory_trail *trail)
+{
+    size_t count = 0;
+    *trail = (struct memory_trail){0};
+    for (uint64_t left = memory->used; left && count < ARRAY_SIZE(trail->blocks); left &= left - 1)
+        if ((trail->blocks[count] = memory->held[__builtin_ctzll(left)]))
+            count++;
 }

@@ -253,6 +253,7 @@ static struct blob *add_blob(struct code_cache *cache, struct jvm *jvm, uint64_t
     memmove(slot + 1, slot, (cache->blobs.count++ - index) * sizeof(*slot));
     blob->lifetime = lifetime_start(jvm, blob->kind != BLOB_COMPILED ||
                                              jvm->file->release >= FREED_BY_COLLECTOR);
+    blob->first_read = jvm->read_time;
     blob->next = cache->all;
     return cache->all = *slot = blob;
 }
@@ -263,10 +264,12 @@ bool blob_is_current(struct code_cache *cache, struct jvm *jvm, struct blob *blo
         return !blob->is_freed;
     if (jvm->is_gone)
         return false;
+    memory_begin_trail(jvm->memory, &blob->trail);
     if (is_still_there(cache, jvm, blob))
         lifetime_extend(jvm, &blob->lifetime);
     else
         drop_blobs(cache, jvm, blob->start, blob->end);
+    memory_end_trail(jvm->memory, &blob->trail);
     return !blob->is_freed;
 }
 

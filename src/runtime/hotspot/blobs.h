@@ -25,6 +25,7 @@ struct blob {
         BLOB_STUBS,
     } kind;
     struct lifetime lifetime;
+    struct memory_trail trail; /* of the last comparison with the process */
     bool is_freed;
     char name[48];
     struct blob_identity {
@@ -37,6 +38,7 @@ struct blob {
 
     /* Of a compiled method. */
     uint64_t method;
+    uint64_t first_read;  /* its methods have lived from then on, for as long as it has */
     uint64_t stubs_start; /* its handlers, and stubs that it calls, follow its code */
     /* A frame that is to be deoptimised returns to one of these, and keeps its own pc at sp plus:
      */

@@ -147,10 +147,12 @@ static bool is_same(const struct java_method *a, const struct java_method *b)
 static struct java_method *renew(struct java_methods *methods, struct jvm *jvm, uint64_t address,
                                  struct java_method *known)
 {
+    memory_begin_trail(jvm->memory, known ? &known->trail : NULL);
     cleanup_free struct java_method *method =
         jvm->bytes < (size_t)2 * MOST_JVM_BYTES ? read_method(methods, jvm, address) : NULL;
     if (!method)
         return NULL;
+    memory_end_trail(jvm->memory, &method->trail);
     if (known && is_same(known, method)) {
         lifetime_extend(jvm, &known->lifetime);
         return known;
@@ -175,6 +177,16 @@ const struct java_method *java_method_at(struct java_methods *methods, struct jv
          method->lifetime.read < jvm->time))
         method = renew(methods, jvm, address, method);
     return method && jvm->time >= method->lifetime.since ? method : NULL;
+}
+
+const struct java_method *java_method_held_at(struct java_methods *methods, struct jvm *jvm,
+                                              uint64_t address, uint64_t alive_from)
+{
+    struct java_method *method = map_get_pointer(&methods->by_address, address);
+    if (!method || method->lifetime.read <= alive_from || jvm->time < method->lifetime.since)
+        return java_method_at(methods, jvm, address, 0);
+    method->lifetime.used = jvm->time;
+    return method;
 }
 
 /* The pairs are in no order. The one that starts last before INDEX counts. */

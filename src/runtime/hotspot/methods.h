@@ -6,6 +6,7 @@
 
 struct java_method {
     struct lifetime lifetime;
+    struct memory_trail trail;
     uint64_t bytecodes; /* their address */
     uint32_t bytecode_size, lines_size;
     uint32_t serial; /* no other method of the process has had it */
@@ -30,6 +31,10 @@ void java_methods_deinit(struct java_methods *methods);
  */
 const struct java_method *java_method_at(struct java_methods *methods, struct jvm *jvm,
                                          uint64_t address, uint64_t bytecode);
+
+/* The same, for a method that can't have been freed since ALIVE_FROM. */
+const struct java_method *java_method_held_at(struct java_methods *methods, struct jvm *jvm,
+                                              uint64_t address, uint64_t alive_from);
 
 static inline bool java_method_holds(const struct java_method *method, uint64_t bytecode)
 {

@@ -79,7 +79,8 @@ uint32_t blob_locate(const struct blob *blob, struct java_methods *methods, stru
     }
     struct frame frames[DEEPEST_INLINING];
     for (size_t i = 0; i < count; i++) {
-        *innermost = java_method_at(methods, jvm, scopes[count - 1 - i].method, 0);
+        *innermost =
+            java_method_held_at(methods, jvm, scopes[count - 1 - i].method, blob->first_read);
         if (!*innermost || cursor.failed)
             return 0;
         frames[i] = java_method_frame(*innermost, jvm, scopes[count - 1 - i].index);

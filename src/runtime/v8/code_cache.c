@@ -94,7 +94,7 @@ static bool is_trusted(const struct v8_cached_code *cached, const struct v8_sigh
 {
     uint64_t age = cached->checked - MIN(cached->since, cached->checked);
     return fits(cached, sighting) &&
-           sighting->time <= cached->checked + MIN(age / 4, LONGEST_TRUST);
+           sighting->time <= MAX(cached->read, cached->checked + MIN(age / 4, LONGEST_TRUST));
 }
 
 const struct v8_function *v8_sighted_function(struct v8_code_cache *cache, struct v8_heap *heap,
@@ -164,14 +164,18 @@ static const struct v8_cached_code *update(struct v8_code_cache *cache, struct v
     if (old && is_same_code(&old->code, &code)) {
         old->code.function = code.function;
         old->checked = cache->latest;
+        old->read = cache->now;
+        memory_end_trail(&heap->memory, &old->trail);
         confirm(cache, heap, sighting, old);
         return old;
     }
     struct v8_cached_code *cached = is_full(cache) ? NULL : malloc(sizeof(*cached));
     if (!cached)
         return NULL;
-    *cached = (struct v8_cached_code){code,          ++cache->serials, cache->latest + 1,
-                                      cache->latest, heap->walk.tid,   old != NULL};
+    *cached =
+        (struct v8_cached_code){code,           ++cache->serials, cache->latest + 1, cache->latest,
+                                heap->walk.tid, old != NULL,      cache->now};
+    memory_end_trail(&heap->memory, &cached->trail);
     confirm(cache, heap, sighting, cached);
     if ((!is_script || v8_read_tables(heap, &cache->functions, &cache->lines, &cached->code)) &&
         insert(cache, cached))
@@ -192,6 +196,7 @@ enum v8_search v8_find_machine_code(struct v8_code_cache *cache, struct v8_heap 
     if (until && sighting->time < *until)
         return V8_CODE_FOREIGN;
     struct v8_code_head head;
+    memory_begin_trail(&heap->memory, old ? &old->trail : NULL);
     enum v8_search search = v8_read_code_head(heap, pc, old ? old->code.head.start : 0, &head);
     if (search == V8_CODE_FOREIGN && !old)
         return map_set(&cache->foreign, pc >> STRETCH_BITS, sighting->time + SECOND) ? search
@@ -215,6 +220,7 @@ const struct v8_cached_code *v8_find_bytecode(struct v8_code_cache *cache, struc
     if (old && (sighting->function ? fits(old, sighting) : is_trusted(old, sighting)))
         return old;
     struct v8_code_head head;
+    memory_begin_trail(&heap->memory, old ? &old->trail : NULL);
     const struct v8_cached_code *found = v8_read_bytecode_head(heap, bytecode, &head)
                                              ? update(cache, heap, sighting, &head, old)
                                              : NULL;

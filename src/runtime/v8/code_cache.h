@@ -14,6 +14,8 @@ struct v8_cached_code {
     uint64_t checked;    /* and still at this time */
     uint64_t tid;        /* of the thread that runs it */
     bool is_replacement; /* for other code that samples had met */
+    uint64_t read;       /* when it was last found in the process, by the samples' clock */
+    struct memory_trail trail;
 };
 
 /* A zeroed one is empty. */
@@ -30,6 +32,7 @@ struct v8_code_cache {
     size_t bytes;
     uint64_t serials;
     uint64_t latest; /* the time of the newest sample; the present is no earlier */
+    uint64_t now;    /* what is read for the sample at hand is no older */
 };
 
 /* What a sample says of one frame. */

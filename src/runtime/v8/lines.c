@@ -23,11 +23,22 @@ void v8_lines_deinit(struct v8_lines *lines)
     lines->bytes = 0;
 }
 
+/* Whether none of 8 one-byte characters can end a line: none is below 14. */
+static bool is_within_line(const uint8_t *bytes)
+{
+    const uint64_t ones = UINT64_MAX / 0xff;
+    uint64_t word;
+    memcpy(&word, bytes, sizeof(word));
+    return !((word - ones * ('\r' + 1)) & ~word & ones * 0x80);
+}
+
 static bool add_characters(struct script *script, const uint8_t *bytes, size_t count, size_t width)
 {
     enum { LINE_SEPARATOR = 0x2028, PARAGRAPH_SEPARATOR = 0x2029 };
     uint16_t last = script->last_character;
     for (size_t i = 0; i < count; i++) {
+        for (; width == 1 && i % 8 == 0 && i + 8 < count && is_within_line(bytes + i); i += 8)
+            last = 0;
         uint16_t character =
             (uint16_t)(width == 1 ? bytes[i] : bytes[2 * i] | bytes[2 * i + 1] << 8);
         if (unlikely(character <= '\r' || character >= LINE_SEPARATOR)) {

@@ -1,5 +1,7 @@
 #include "runtime/v8/process.h"
 
+#include "base/clock.h"
+
 enum { MOST_LOCATIONS = 1 << 17 };
 
 void v8_process_deinit(struct v8_process *process)
@@ -27,6 +29,7 @@ struct error *v8_begin_sample(struct v8_process *process, const struct runtime_s
 {
     TRY_ALLOC(v8_begin_reading(process, sample->tid));
     v8_code_cache_begin(&process->cache, sample->time);
+    process->cache.now = clock_now() - process->common.clock_offset;
     uint64_t epoch = process->common.profile->epoch;
     if (process->epoch != epoch || process->locations.count > MOST_LOCATIONS)
         map_deinit(&process->locations);
