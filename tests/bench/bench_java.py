@@ -9,7 +9,7 @@ from harness import PROGRAMS, WICK, need, need_root, parse_folded, weight_of
 from harness import run as output_of
 from measure import cost_of, peer, report
 
-# Runs javac so many times, and says how much CPU time its own thread took for that.
+# Runs javac so many times, and says how much CPU time its own thread took, and the whole JVM.
 WORKLOAD = """import java.nio.file.*;
 public class Workload {
     public static void main(String[] words) throws Exception {
@@ -19,12 +19,15 @@ public class Workload {
             javax.tools.ToolProvider.getSystemJavaCompiler().run(null, null, null, "-d", "out",
                                                                  words[1]);
         Files.writeString(Path.of("took"), "" + (clock.getCurrentThreadCpuTime() - start));
+        Files.writeString(Path.of("whole"), "" +
+            ProcessHandle.current().info().totalCpuDuration().get().toNanos());
     }
 }
 """
 POM = """<project><modelVersion>4.0.0</modelVersion><groupId>a</groupId><artifactId>b</artifactId>
 <version>1</version></project>"""
-ROUNDS, TIMES = 3, 40
+SOURCE = PROGRAMS / "runtimes/java/Known.java"
+ROUNDS, TIMES, WARM_TIMES = 3, 40, 400
 
 
 def exported(scratch, frames):
@@ -64,6 +67,15 @@ def report_agreement(scratch, label):
            f"{name}: {ours.get(name, 0):.1%} and {theirs.get(name, 0):.1%}")
 
 
+def report_warm_cost(scratch, wick, idle):
+    folder = scratch / "warm"
+    folder.mkdir()
+    own = cost_of([*wick, "java", "-cp", scratch, "Workload", WARM_TIMES, SOURCE], alone=True,
+                  cwd=folder).cpu
+    report("the same, for a warm run of ten times the work",
+           100 * (own - idle) / (int((folder / "whole").read_text()) / 1e9), "%", at_most=2)
+
+
 def run(scratch):
     need_root()
     need("java", "javac")
@@ -74,7 +86,7 @@ def run(scratch):
     if library := peer("libasyncProfiler.so"):
         agent = f"-agentpath:{library}=start,event=cpu,interval=1001000,collapsed,file=peer.folded"
         commands["peer"] = ["java", agent]
-    work = ["Workload", TIMES, PROGRAMS / "runtimes/java/Known.java"]
+    work = ["Workload", TIMES, SOURCE]
     took, own = {name: [] for name in commands}, []
     for _ in range(ROUNDS):
         idle = cost_of([*wick, "true"], alone=True, cwd=scratch).cpu
@@ -87,8 +99,9 @@ def run(scratch):
                 own.append(100 * (cost.cpu - idle) / jvm)
     slowed = {name: 100 * (statistics.median(took[name]) / statistics.median(took["alone"]) - 1)
               for name in took}
-    report("wick's CPU time past its start, as a share of the JVM's", statistics.median(own), "%",
-           "async-profiler's is part of its slow-down", at_most=2)
+    report("wick's CPU time past its start, over the JVM's: a cold run", statistics.median(own),
+           "%", "async-profiler's is part of its slow-down", at_most=2)
+    report_warm_cost(scratch, wick, idle)
     report("javac's slow-down", slowed["wick"], "%",
            f"async-profiler: {slowed['peer']:.1f}%" if library else "", at_most=2)
     report_whole(scratch, "javac")

@@ -19,8 +19,14 @@ process.on("exit", () => {
 });
 process.argv.splice(2, 2, "--noEmit", "--lib", "es2020,dom", folder + "/typescript.d.ts");
 if (works === "1") require(folder + "/tsc.js");
+// More often than once, as an editor or a watcher would: the compiler's code is loaded only once.
+for (let i = 0; works > 1 && i < works; i++) {
+  const ts = require(folder + "/typescript.js");
+  ts.getPreEmitDiagnostics(ts.createProgram([folder + "/typescript.d.ts"],
+                                            {lib: ["lib.es2020.d.ts", "lib.dom.d.ts"]}));
+}
 """
-ROUNDS = 3
+ROUNDS, WARM_TIMES = 3, 15
 
 
 def self_shares(stacks):
@@ -41,6 +47,13 @@ def peer_shares(path):
     return {name: weight / sum(weights.values()) for name, weight in weights.items()}
 
 
+def report_warm_cost(scratch, command, folder):
+    idle, busy = (cost_of([*command, "workload.js", folder, works], alone=True, cwd=scratch).cpu
+                  for works in (0, WARM_TIMES))
+    report(f"the same, for a warm run of {WARM_TIMES} checks",
+           100 * (busy - idle) / json.loads((scratch / "took").read_text())[1], "%", at_most=2)
+
+
 def run(scratch):
     need_root()
     need("node", "tsc")
@@ -57,8 +70,9 @@ def run(scratch):
             rounds[name].append((wall, cpu, 100 * (busy.cpu - idle.cpu) / cpu))
     wall, cpu, own = ({name: statistics.median(each[column] for each in costs)
                        for name, costs in rounds.items()} for column in range(3))
-    report("wick's CPU time past its start, as a share of node's", own["wick"], "%",
+    report("wick's CPU time past its start, over node's: a cold run", own["wick"], "%",
            f"--cpu-prof adds {100 * (cpu['peer'] / cpu['alone'] - 1):.1f}%", at_most=2)
+    report_warm_cost(scratch, commands["wick"], folder)
     report("node's slow-down", 100 * (wall["wick"] / wall["alone"] - 1), "%",
            f"--cpu-prof: {100 * (wall['peer'] / wall['alone'] - 1):.1f}%", at_most=2)
 
