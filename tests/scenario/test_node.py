@@ -182,7 +182,8 @@ class Recording(NodeScenario):
 last();
 process.kill(process.pid, "SIGKILL");""")
         stacks = self.record("--", "sh", "-c", "for i in 1 2 3 4; do node short.js; done; true")
-        self.assertGreater(weight_of(stacks, runs("last")), 25, stacks)
+        # Optimised code that can no longer be read keeps its name, but is cut from its callers.
+        self.assertGreater(weight_of(stacks, runs("spin")), 25, stacks)
 
     def test_the_line_that_waits_in_a_running_process(self):
         path = self.write("server.js", SLEEPERS)
