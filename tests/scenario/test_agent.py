@@ -41,6 +41,9 @@ class Start(AgentScenario):
             (url, ["--every", "0"], "--every"),
             (url, ["--spool-size", "1"], "--spool-size"),
             (url, ["--rotate", "1"], "--every"),
+            (url, ["--group", "file"], "needs -e io"),
+            (url, ["-e", "io", "--group", "lock"], "needs -e lock"),
+            (url, ["--wakers"], "-e off-cpu"),
         ]:
             with self.subTest(push=push, options=options):
                 said = self.agent(push, *options, command=["touch", "ran"], status=2).stderr
@@ -185,6 +188,16 @@ class Refusals(AgentScenario):
         self.assertLess(len(self.log()), 4000)
         self.assertEqual([request.body for request in server.requests].count(order[0]), 1)
         self.assertEqual([path.read_bytes() for path in self.spooled()], [order[1]])
+
+    def test_a_long_row_of_failures_holds_up_no_new_interval(self):
+        self.spool.mkdir(0o700)
+        for number in range(70):
+            self.write(f"spool/{number + 1:020}-000000.pyroscope", "faulty")
+        server = self.server(lambda each: (500, {}, b"") if each.body == b"faulty" else None)
+        agent = self.start_agent(server.url)
+        self.wait_for(lambda: server.accepted, "a new interval")
+        agent.kill()
+        self.assertLessEqual(70, len(self.spooled()))
 
     def test_a_collectors_own_words(self):
         for status, reply in ((400, b"\x08\x03\x12\x07no room"),

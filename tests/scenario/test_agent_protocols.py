@@ -1,5 +1,6 @@
 """What `wick agent` sends, as the protocols' own code and a real collector read it."""
 
+import gzip
 import socket
 import subprocess
 import sys
@@ -112,6 +113,17 @@ class Protocols(AgentScenario):
         self.assertLessEqual(len({tuple(profile.labels.items()) for profile in written}), 2)
         self.assertEqual(len({stack[0] for stack in total_stacks(written)
                               if stack[0].startswith(str(self.dir))}), 200)
+
+    def test_no_files_name_is_sent_unless_it_is_asked_for(self):
+        self.write("customers-list", "data")
+        server = self.server()
+        self.push("--protocol", "otlp", "-e", "io", command=["cat", "customers-list"],
+                  server=server)
+        sent = b"".join(gzip.decompress(request.body) for request in server.accepted)
+        self.assertTrue(any(stack[0].endswith("/customers-list")
+                            for stack in self.kept("--group", "file")))
+        self.assertIn(b"io_time", sent)
+        self.assertNotIn(b"customers-list", sent)
 
     def test_locks_are_no_series_either(self):
         profile, = self.push("-e", "lock", "--group", "lock", "--label", "service_name=locks",

@@ -47,6 +47,7 @@ struct sender {
     uint64_t resume_time; /* when that ends */
     uint64_t asked_time;  /* the same for Retry-After */
     bool failing;         /* nothing of the last batch got through */
+    bool maybe_own_fault; /* the last failure may lie with its request, and not with the server */
 };
 
 /* With the lock held. */
@@ -119,6 +120,21 @@ static struct spooled *next_request(struct spool *spool)
     return best;
 }
 
+/*
+ * Each failure costs a pause, so a long row of faulty requests would hold up all that follow. After
+ * one that may be such, the newest is tried.
+ */
+static struct spooled *request_to_try(struct sender *sender)
+{
+    struct spool *spool = &sender->spool;
+    struct spooled *best = next_request(spool);
+    if (best && sender->failing && sender->maybe_own_fault)
+        vector_for_each (request, &spool->requests)
+            if (request->strikes / STRIKES_PER_TURN == best->strikes / STRIKES_PER_TURN)
+                best = request;
+    return best;
+}
+
 static void fill_batch(struct sender *sender, struct batch *batch)
 {
     struct spool *spool = &sender->spool;
@@ -126,7 +142,7 @@ static void fill_batch(struct sender *sender, struct batch *batch)
     uint64_t bytes = 0;
     pthread_mutex_lock(&sender->lock);
     for (struct spooled *request;
-         batch->count < most && bytes < BATCH_BYTES && (request = next_request(spool));) {
+         batch->count < most && bytes < BATCH_BYTES && (request = request_to_try(sender));) {
         int body = spool_open(spool, request);
         if (body < 0 && (errno == EMFILE || errno == ENFILE || errno == ENOMEM))
             break;
@@ -176,7 +192,8 @@ static bool settle(struct sender *sender, struct spooled *request, const struct 
             atomic_store(&sender->too_large,
                          MIN(atomic_load(&sender->too_large), (size_t)status.st_size));
     } else {
-        request->strikes += reply->verdict == VERDICT_UNCLEAR ? STRIKES_PER_TURN : 1;
+        sender->maybe_own_fault = reply->verdict == VERDICT_UNCLEAR;
+        request->strikes += sender->maybe_own_fault ? STRIKES_PER_TURN : 1;
         if (reply->retry_after)
             sender->asked_time = MAX(sender->asked_time, clock_now() + reply->retry_after);
         return false;
