@@ -79,8 +79,9 @@ struct runtime_type {
 
     /*
      * For one that reads names from the process after each sample: how some threads are named that
-     * do little and last until the exit, ending with NULL. Its samples are then handled promptly,
-     * and in a command, one such thread keeps the memory there until the last of them has been.
+     * do little and last until the exit, ending with NULL; "" for those that keep the process's
+     * name. Its samples are then handled promptly, and in a command, the first such thread keeps
+     * the memory there until the last of them has been.
      */
     const char *const *idle_threads;
 

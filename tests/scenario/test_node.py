@@ -182,8 +182,9 @@ class Recording(NodeScenario):
 last();
 process.kill(process.pid, "SIGKILL");""")
         stacks = self.record("--", "sh", "-c", "for i in 1 2 3 4; do node short.js; done; true")
-        # Optimised code that can no longer be read keeps its name, but is cut from its callers.
-        self.assertGreater(weight_of(stacks, runs("spin")), 25, stacks)
+        self.assertGreater(weight_of(stacks, runs("last")), 15, stacks)
+        self.assertGreater(weight_of(stacks, runs("last")), 0.8 * weight_of(stacks, runs("spin")),
+                           stacks)
 
     def test_the_line_that_waits_in_a_running_process(self):
         path = self.write("server.js", SLEEPERS)

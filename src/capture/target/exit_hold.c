@@ -33,15 +33,22 @@ void exit_holds_add(struct exit_holds *holds, uint32_t pid, const char *const *n
         return;
 }
 
-static bool has_one_of(uint32_t tid, const char *const *names)
+static bool read_name(uint32_t tid, struct buffer *name)
 {
-    cleanup_buffer struct buffer name = {0};
-    error_destroy(read_file(task_path(tid, "comm").text, LONGEST_NAME, &name));
-    if (!name.length)
+    error_destroy(read_file(task_path(tid, "comm").text, LONGEST_NAME, name));
+    if (!name->length)
         return false;
-    name.length--;
-    for (; *names; names++)
-        if (string_equal(buffer_string(&name), *names))
+    name->length--;
+    return true;
+}
+
+static bool is_idle_thread(const struct exit_hold *hold, uint32_t tid)
+{
+    cleanup_buffer struct buffer name = {0}, inherited = {0};
+    if (tid == hold->pid || !read_name(tid, &name) || !read_name(hold->pid, &inherited))
+        return false;
+    for (const char *const *wanted = hold->names; *wanted; wanted++)
+        if (string_equal(buffer_string(&name), **wanted ? *wanted : buffer_string(&inherited)))
             return true;
     return false;
 }
@@ -55,7 +62,7 @@ static bool search(struct exit_hold *hold, uint64_t now)
     hold->next_search = now + (now - hold->added) / 64;
     error_destroy(list_threads(hold->pid, &threads));
     vector_for_each (tid, &threads) {
-        if (*tid != hold->pid && has_one_of(*tid, hold->names)) {
+        if (is_idle_thread(hold, *tid)) {
             hold->thread = (pid_t)*tid;
             return ptrace(PTRACE_SEIZE, hold->thread, NULL,
                           map_value_pointer(PTRACE_O_TRACEEXIT)) == 0;

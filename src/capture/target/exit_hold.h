@@ -16,7 +16,9 @@ struct exit_holds {
     VECTOR(struct exit_hold) processes;
 };
 
-/* One of PID's threads is to be traced, once there is one with any of NAMES, which end with NULL.
+/*
+ * One of PID's threads is to be traced, once there is one with any of NAMES, which end with NULL.
+ * An empty one stands for the process's own name.
  */
 void exit_holds_add(struct exit_holds *holds, uint32_t pid, const char *const *names, uint64_t now);
 /* All samples until HANDLED have been. Gives whether it needs to be called again soon. */

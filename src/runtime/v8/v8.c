@@ -89,6 +89,9 @@ static struct error *read_ahead(struct runtime_process *process,
     return v8_read_ahead(self_of(process), sample);
 }
 
+/* node's first thread only schedules delayed tasks. Older versions give it no name. */
+static const char *const idle_threads[] = {"DelayedTaskSche", "", NULL};
+
 const struct runtime_type v8_runtime = {
     .recognize = v8_recognize,
     .destroy_file = destroy_file,
@@ -103,6 +106,7 @@ const struct runtime_type v8_runtime = {
         "record on a less busy machine, since code that has been moved or freed, or whose "
         "process or worker has ended, can't be read",
     .step = step,
+    .idle_threads = idle_threads,
     .map_name = "v8_targets",
     .describe = describe,
     .learn = learn,
