@@ -43,6 +43,7 @@ class Start(AgentScenario):
             (url, ["--rotate", "1"], "--every"),
             (url, ["--group", "file"], "needs -e io"),
             (url, ["-e", "io", "--group", "lock"], "needs -e lock"),
+            (url, ["-e", "heap", "--group", "cpu"], "belong to no CPU"),
             (url, ["--wakers"], "-e off-cpu"),
         ]:
             with self.subTest(push=push, options=options):

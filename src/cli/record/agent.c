@@ -86,6 +86,8 @@ static struct error *refuse_empty_views(const struct capture_options *capture,
         return error_create(ERROR_USAGE, "--group file needs -e io");
     if (view->group == GROUP_LOCK && !locks)
         return error_create(ERROR_USAGE, "--group lock needs -e lock");
+    if (view->group == GROUP_CPU && (records(capture, "heap") || records(capture, "leaks")))
+        return error_create(ERROR_USAGE, "held blocks belong to no CPU; choose another --group");
     if (view->wakers && !locks && !records(capture, "off-cpu") && !records(capture, "wall"))
         return error_create(ERROR_USAGE, "--wakers needs -e lock, -e off-cpu or -e wall");
     return NULL;
