@@ -89,7 +89,9 @@ class Compare(BenchScenario):
         result, = self.results("compare", *QUICK)
         self.assertEqual((result["verdict"], result["confidence"]), ("unsure", None))
 
+    @optimised_only
     def test_peak_memory_can_be_the_metric(self):
+        """A process's peak includes what it had before its exec: much, under a sanitizer."""
         self.repository.commit("Start", {"wick.json": config(metric="memory"), "work": FAST})
         self.repository.write({"work": "dd if=/dev/zero of=/dev/null bs=20M count=1"})
         memory = self.results("compare", "--no-profile")[0]["metrics"]["memory_bytes"]
