@@ -30,8 +30,8 @@ SOURCE = PROGRAMS / "runtimes/java/Known.java"
 ROUNDS, TIMES, WARM_TIMES = 3, 40, 400
 
 
-def exported(scratch, frames):
-    return parse_folded(output_of(WICK, "export", "--frames", frames, "profile.wick",
+def exported(scratch, frames, *options):
+    return parse_folded(output_of(WICK, "export", "--frames", frames, *options, "profile.wick",
                                   cwd=scratch).decode())
 
 
@@ -51,8 +51,11 @@ def self_shares(stacks):
 def report_whole(scratch, program):
     native = exported(scratch, "native")
     in_java = weight_of(native, lambda stack: "call_stub" in stack or "[truncated]" in stack)
-    whole = weight_of(exported(scratch, "mixed"), lambda stack: any(map(is_method, stack)) and not
-                      {"[truncated]", "[unknown Java frames]"} & set(stack))
+
+    def is_named_and_whole(stack):
+        return (any(frame.endswith("_[j]") and is_method(frame[:-4]) for frame in stack) and not
+                any(frame.startswith(("[truncated]", "[unknown Java frames]")) for frame in stack))
+    whole = weight_of(exported(scratch, "mixed", "--annotate"), is_named_and_whole)
     report(f"{program}: samples in Java that are named and whole", 100 * whole / in_java, "%",
            at_least=99)
 
