@@ -27,7 +27,8 @@ TIMED = ["bash", "-c",
          'TIMEFORMAT="%R %U %S"; { time "$@"; } 2> times; echo $EPOCHREALTIME >> times', "bash"]
 COMPILE = ["g++", "-O2", "-c", "regex.cc"]
 PERF_OPTIONS = ["-q", "--no-buildid-cache", "-e", "cpu-clock"]
-PAIRS = int(os.environ.get("WICK_PAIRS", 41))
+# Fewer than six give no 95% interval.
+PAIRS = max(6, int(os.environ.get("WICK_PAIRS", 41)))
 
 
 class Times(NamedTuple):
