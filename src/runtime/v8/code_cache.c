@@ -1,6 +1,7 @@
 #include "runtime/v8/code_cache.h"
 
 #include "base/clock.h"
+#include "base/search/sorted.h"
 
 enum { MOST_BYTES = 64 << 20, MOST_RANGES = 1 << 16, STRETCH_BITS = 16 };
 
@@ -40,15 +41,9 @@ void v8_code_cache_begin(struct v8_code_cache *cache, uint64_t time)
 /* The index of the first range that ends past ADDRESS. */
 static size_t find_range(const struct v8_code_cache *cache, uint64_t address)
 {
-    size_t low = 0;
-    for (size_t high = cache->ranges.count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (cache->ranges.items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    const struct v8_code_range *ranges = cache->ranges.items;
+    size_t begun = count_at_or_below(ranges, cache->ranges.count, sizeof(*ranges), address);
+    return begun && ranges[begun - 1].end > address ? begun - 1 : begun;
 }
 
 /* Of the thread at hand: a new worker's code comes to lie just where an ended one's was. */
