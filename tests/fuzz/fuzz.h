@@ -32,6 +32,8 @@ fuzz_target *fuzz_target_named(const char *name);
 bool succeeded(struct error *error);
 /* A copy to free, with a NUL after it. */
 char *copy_as_text(const uint8_t *data, size_t size);
+/* Copies SIZE bytes from OFFSET of a memory image, or gives false if they are not all in it. */
+bool read_image(const uint8_t *image, size_t image_size, uint64_t offset, void *bytes, size_t size);
 /* A program with one segment, which holds BYTES at ADDRESS and starts there. */
 struct object *wrap_in_elf(uint16_t machine, uint64_t address, const uint8_t *bytes, size_t size);
 

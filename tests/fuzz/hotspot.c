@@ -20,10 +20,7 @@ static struct {
 static bool fetch(const struct memory *memory, uint64_t address, void *bytes, size_t size)
 {
     (void)memory;
-    if (address - BASE > image.size || size > image.size - (address - BASE))
-        return false;
-    memcpy(bytes, image.bytes + (address - BASE), size);
-    return true;
+    return read_image(image.bytes, image.size, address - BASE, bytes, size);
 }
 
 static enum step_outcome step(const struct unwind_step *self, struct walk *walk)

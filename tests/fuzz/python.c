@@ -19,10 +19,7 @@ struct image {
 static bool fetch(const struct memory *memory, uint64_t address, void *bytes, size_t size)
 {
     const struct image *image = (const struct image *)memory;
-    if (address - BASE > image->size || size > image->size - (address - BASE))
-        return false;
-    memcpy(bytes, image->bytes + (address - BASE), size);
-    return true;
+    return read_image(image->bytes, image->size, address - BASE, bytes, size);
 }
 
 static void splice(struct runtime_process *process, struct runtime_snapshot snapshot,

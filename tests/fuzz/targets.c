@@ -44,6 +44,14 @@ fuzz_target *fuzz_target_named(const char *name)
     exit(2);
 }
 
+bool read_image(const uint8_t *image, size_t image_size, uint64_t offset, void *bytes, size_t size)
+{
+    if (offset > image_size || size > image_size - offset)
+        return false;
+    memcpy(bytes, image + offset, size);
+    return true;
+}
+
 bool succeeded(struct error *error)
 {
     PROMISE(!error || error->message[0]);

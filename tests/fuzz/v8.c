@@ -24,10 +24,7 @@ static struct {
 static bool fetch(const struct memory *memory, uint64_t address, void *bytes, size_t size)
 {
     (void)memory;
-    if (address - BASE > image.size || size > image.size - (address - BASE))
-        return false;
-    memcpy(bytes, image.bytes + (address - BASE), size);
-    return true;
+    return read_image(image.bytes, image.size, address - BASE, bytes, size);
 }
 
 static const struct code *find_code(void *context, uint64_t address)
