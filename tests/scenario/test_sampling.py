@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from events import EventChecks, under
-from harness import (NOBODY, WICK, Scenario, compile_program, cpu_seconds, need_root,
+from harness import (NOBODY, WICK, Scenario, alone, compile_program, cpu_seconds, need_root,
                      optimised_only, share_of, slow, spinner, wait_until, weight_of)
 
 MILLISECOND = 10**6
@@ -39,6 +39,7 @@ class Sampling(EventChecks, Scenario):
         return recorder.communicate(timeout=60)[1]
 
 
+@alone
 @optimised_only
 class PeriodicPrograms(Sampling):
     def assert_even(self, backend, frequency, period, milliseconds):
@@ -48,7 +49,7 @@ class PeriodicPrograms(Sampling):
         first, second = under(stacks, "first_half"), under(stacks, "second_half")
         self.assertAlmostEqual(first / (first + second), 0.5, delta=0.12)
         self.assert_near(first + second, frequency * milliseconds / 1000, 0.15)
-        self.assert_near(self.event()["weight"], self.event()["cpu_time_ns"], 0.12)
+        self.assert_near(self.event()["weight"], milliseconds * MILLISECOND, 0.12)
 
     def test_a_loop_with_the_timers_own_period(self):
         for backend in BACKENDS:

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <linux/capability.h>
+#include <math.h>
 #include <sys/ioctl.h>
 
 /* Turns have random lengths, lest a program keep step with them. With many events they are longer.
@@ -33,12 +34,17 @@ static double draw(void)
     return (double)(hash_integer(clock_now()) >> 11) / (double)(UINT64_C(1) << 53);
 }
 
-/* The two rates lie so far from the mean that each gains or loses a few periods in its turn. */
+/*
+ * Against a loop with the mean period, each timer drifts through the loop several times in its
+ * turn. The last, unfinished pass is an error of about 0.1 / offset samples, and the offset keeps
+ * that below the error of as many random samples. It is no larger than that needs, since a turn
+ * also gets so much more or less than its share of the samples.
+ */
 static void choose_periods(struct perf_request *request)
 {
     double period = (double)request->attr.sample_period;
-    double least = CLAMP(period / (double)(SECOND / 4), 0.005, 0.05);
-    double offset = (least + draw() * MAX(least, 0.02)) * (draw() < 0.5 ? 1 : -1);
+    double least = CLAMP(sqrt(period / (double)(4 * SECOND)), 0.005, 0.065);
+    double offset = least * (1 + draw() / 2) * (draw() < 0.5 ? 1 : -1);
     request->periods[0] = (uint64_t)MAX(period / (1 + offset), SHORTEST_TIMER_PERIOD);
     request->periods[1] = (uint64_t)MAX(period / (1 - offset), SHORTEST_TIMER_PERIOD);
 }
