@@ -68,6 +68,9 @@ class JavaScenario(Scenario):
             self.assertGreater(share_of(own[name], lambda stack: re.fullmatch(
                 TIMED + PATHS[name], path_of(stack))), 0.7, own[name])
         self.assertGreater(share_of(stacks, lambda stack: stack[1] != "[truncated]"), 0.98)
+        # The end of an inlined loop, past its safepoint, is still that loop.
+        self.assertLess(share_of(own["Known.ownInlines"],
+                                 lambda stack: stack[-1] == "Known.ownInlines"), 0.08)
 
         # However a sample meets these short methods, no caller is missing and none is added.
         for stack in stacks:

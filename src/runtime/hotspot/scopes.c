@@ -3,6 +3,8 @@
 #include "runtime/hotspot/numbers.h"
 
 enum { DEEPEST_INLINING = 256 };
+/* In instructions. */
+enum { FARTHEST_AHEAD = 64, LONGEST_SLOW_PATH = 16 };
 
 struct listed_pc {
     uint64_t pc;
@@ -39,10 +41,59 @@ bool blob_lists(const struct blob *blob, const struct jvm *jvm, uint64_t pc)
     return first_listed_from(blob, jvm, pc).pc == pc;
 }
 
+/* The scope of the call that the code at PC makes before it can branch; else 0. */
+static uint32_t scope_of_first_call(const struct blob *blob, const struct jvm *jvm, uint64_t pc)
+{
+    struct instruction instruction;
+    for (int i = 0; i < LONGEST_SLOW_PATH && blob_decode(blob, jvm, pc, &instruction); i++) {
+        pc += instruction.length;
+        if (instruction.flow != FLOW_NEXT) {
+            struct listed_pc next = first_listed_from(blob, jvm, pc);
+            return instruction.flow == FLOW_CALL && next.pc == pc ? next.scope : 0;
+        }
+    }
+    return 0;
+}
+
+/*
+ * The next listed pc in order of address may be far from an interrupted one in the program: after
+ * a loop's poll, it lies outside the loop. So this goes where the code most likely goes, which is
+ * back at the end of a loop and straight on at other branches. A check that branches off to a call,
+ * as for a null pointer or an array's bounds, tells its own scope by that call's.
+ */
+static uint32_t scope_ahead(const struct blob *blob, const struct jvm *jvm, uint64_t start)
+{
+    const struct listed_pc nearest = first_listed_from(blob, jvm, start + 1);
+    struct listed_pc next = nearest;
+    struct instruction instruction;
+    uint64_t pc = start;
+    for (int i = 0; i < FARTHEST_AHEAD && blob_decode(blob, jvm, pc, &instruction); i++) {
+        bool jumps = instruction_jumps_directly(&instruction);
+        if (instruction.flow == FLOW_RETURN)
+            break;
+        pc += instruction.length;
+        if (pc >= next.pc && next.pc)
+            return next.scope;
+        if (jumps && (instruction.flow == FLOW_JUMP || instruction.target < pc)) {
+            pc = instruction.target;
+            next = first_listed_from(blob, jvm, pc + 1);
+        } else if (jumps) {
+            uint32_t scope = scope_of_first_call(blob, jvm, instruction.target);
+            if (scope)
+                return scope;
+        } else if (!instruction_goes_on(&instruction)) {
+            break;
+        }
+    }
+    return nearest.scope;
+}
+
 static uint32_t scope_at(const struct blob *blob, const struct jvm *jvm, uint64_t pc,
                          bool interrupted)
 {
-    return pc < blob->frame_complete ? 0 : first_listed_from(blob, jvm, pc + interrupted).scope;
+    if (pc < blob->frame_complete)
+        return 0;
+    return interrupted ? scope_ahead(blob, jvm, pc) : first_listed_from(blob, jvm, pc).scope;
 }
 
 /* Methods are numbered from 1. */

@@ -13,7 +13,7 @@ bool blob_lists(const struct blob *blob, const struct jvm *jvm, uint64_t pc);
 
 /*
  * The location of its methods at PC, with the inlined ones; or 0 if one can't be read. A pc that is
- * not listed counts as the next that is. *INNERMOST lasts as java_method_at says.
+ * not listed counts as one that the code soon comes to. *INNERMOST lasts as java_method_at says.
  */
 uint32_t blob_locate(const struct blob *blob, struct java_methods *methods, struct jvm *jvm,
                      uint64_t pc, bool interrupted, const struct java_method **innermost);
