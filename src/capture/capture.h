@@ -31,6 +31,7 @@ struct capture_options {
     uint64_t alloc_interval; /* mean bytes between sampled allocations; 0 for the default */
     bool user_only, kernel_only, idle;
     enum capture_backend backend;
+    bool needs_wakers; /* refuse to record waits with a back end that can't tell who ended them */
     bool keep_command_lines;
 
     /* The command's user, and its standard input, output and error; 0 leaves one as it is. */

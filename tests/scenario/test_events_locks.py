@@ -2,6 +2,7 @@
 
 import json
 import signal
+import socket
 import subprocess
 import time
 
@@ -119,6 +120,26 @@ class Measured(Locks):
         done = self.wick("export", "--wakers", stdin="main;f 1\n", status=None)
         self.assertRegex(done.stderr, "has no stacks of wakers; leave out --wakers")
         self.assertNotEqual(done.returncode, 0)
+
+    def test_a_view_that_would_be_empty_is_refused_before_the_command_runs(self):
+        server = socket.create_server(("127.0.0.1", 0))
+        self.addCleanup(server.close)
+        url = f"http://127.0.0.1:{server.getsockname()[1]}"
+        for way in (["record"], ["--live"], ["agent", "--push", url]):
+            for run, options, words, status in [
+                (self.wick, "-e wall --wakers --backend perf",
+                 "wall with wakers needs the eBPF back end; leave out --backend perf", 2),
+                (self.wick_unprivileged, "-e off-cpu --wakers",
+                 "no permission or support to record off-cpu with wakers.*sudo", 125),
+                (self.wick, "--wakers", "needs -e lock, -e off-cpu or -e wall", 2),
+                (self.wick, "--group file", "needs -e io", 2),
+                (self.wick, "--group lock", "needs -e lock", 2),
+            ]:
+                with self.subTest(way=way, options=options):
+                    spool = ["--spool", f"spool-{status}"] if "agent" in way else []
+                    done = run(*way, *spool, *options.split(), "--", "echo", "ran", status=status)
+                    self.assertRegex(done.stderr, words)
+                    self.assertEqual(done.stdout, "")
 
 
 @slow

@@ -66,6 +66,8 @@ static struct error *create_waits(struct collector *collector)
     *waits = (struct waits){collector, collector->recording->profile, &collector->handles,
                             .tail_calls = {collector->recording}};
     collector->plan->settings.wait_collector = collector->index + 1U;
+    if (collector->recording->options->needs_wakers)
+        collector->needs_bpf_for = " with wakers";
     for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
         TRY(collector_use_program(collector, programs[i]));
     return NULL;

@@ -69,30 +69,6 @@ static struct error *refuse_unfit_options(const struct invocation *invocation)
     return NULL;
 }
 
-static bool records(const struct capture_options *capture, const char *event)
-{
-    for (size_t i = 0; i < capture->event_count; i++)
-        if (string_equal(capture->events[i], event))
-            return true;
-    return false;
-}
-
-/* These would fail only at the end of the first interval that has a sample. */
-static struct error *refuse_empty_views(const struct capture_options *capture,
-                                        const struct view_options *view)
-{
-    bool locks = records(capture, "lock");
-    if (view->group == GROUP_FILE && !records(capture, "io") && !records(capture, "io-time"))
-        return error_create(ERROR_USAGE, "--group file needs -e io");
-    if (view->group == GROUP_LOCK && !locks)
-        return error_create(ERROR_USAGE, "--group lock needs -e lock");
-    if (view->group == GROUP_CPU && (records(capture, "heap") || records(capture, "leaks")))
-        return error_create(ERROR_USAGE, "held blocks belong to no CPU; choose another --group");
-    if (view->wakers && !locks && !records(capture, "off-cpu") && !records(capture, "wall"))
-        return error_create(ERROR_USAGE, "--wakers needs -e lock, -e off-cpu or -e wall");
-    return NULL;
-}
-
 static struct error *read_agent_options(struct run *run, const struct invocation *invocation)
 {
     struct agent_options *options = &run->options;
@@ -122,7 +98,9 @@ static struct error *prepare(struct run *run, const struct invocation *invocatio
     TRY(record_flags_init(&run->flags, invocation, &run->view, false));
     if (capture->command_output)
         return error_create(ERROR_USAGE, "each interval is a file of its own; give -o a name");
-    TRY(refuse_empty_views(capture, &run->view.export.view));
+    if (run->view.export.view.group == GROUP_CPU &&
+        (records_event(capture, "heap") || records_event(capture, "leaks")))
+        return error_create(ERROR_USAGE, "held blocks belong to no CPU; choose another --group");
     options->rotate = DEFAULT_INTERVAL;
     TRY(option_duration(invocation, "every", &options->rotate));
     if (options->rotate < SHORTEST_INTERVAL || options->rotate > LONGEST_INTERVAL)

@@ -144,6 +144,30 @@ static struct error *check_alloc_interval(const struct capture_options *capture)
                : NULL;
 }
 
+bool records_event(const struct capture_options *capture, const char *event)
+{
+    for (size_t i = 0; i < capture->event_count; i++)
+        if (string_equal(capture->events[i], event))
+            return true;
+    return false;
+}
+
+/* These would otherwise fail only once there are samples to show. */
+static struct error *check_view(const struct capture_options *capture,
+                                const struct view_options *view)
+{
+    bool locks = records_event(capture, "lock");
+    bool files = records_event(capture, "io") || records_event(capture, "io-time");
+    bool waits = records_event(capture, "off-cpu") || records_event(capture, "wall");
+    if (view->group == GROUP_FILE && !files)
+        return error_create(ERROR_USAGE, "--group file needs -e io");
+    if (view->group == GROUP_LOCK && !locks)
+        return error_create(ERROR_USAGE, "--group lock needs -e lock");
+    if (view->wakers && !locks && !waits)
+        return error_create(ERROR_USAGE, "--wakers needs -e lock, -e off-cpu or -e wall");
+    return NULL;
+}
+
 struct error *record_flags_init(struct record_flags *flags, const struct invocation *invocation,
                                 const struct view_flags *view, bool save)
 {
@@ -158,6 +182,8 @@ struct error *record_flags_init(struct record_flags *flags, const struct invocat
     TRY(read_time(invocation, "rotate", 100 * MILLISECOND, &options->rotate));
     TRY(read_capture_options(flags, invocation));
     TRY(check_alloc_interval(&options->capture));
+    TRY(check_view(&options->capture, &view->export.view));
+    options->capture.needs_wakers = view->export.view.wakers;
     TRY(read_outputs(flags, invocation, save));
     /* --no-inline shapes pictures; a .wick file keeps everything. */
     bool native = false;

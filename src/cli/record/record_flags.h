@@ -27,3 +27,6 @@ must_check struct error *record_flags_init(struct record_flags *flags,
                                            const struct invocation *invocation,
                                            const struct view_flags *view, bool save);
 void record_flags_deinit(struct record_flags *flags);
+
+/* Whether -e named EVENT. */
+bool records_event(const struct capture_options *capture, const char *event);
