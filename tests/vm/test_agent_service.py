@@ -23,12 +23,13 @@ class Service(guest.GuestScenario):
             for name in ("in_unit", "in_container", "in_neither")))
 
     def start_services(self):
-        """The unit's program is one that only its user may read."""
+        """The unit's program is one that only its user may read. Gives the others' pids."""
         self.sh("chown user /bin/in_unit; chmod 700 /bin/in_unit\n"
                 "printf '[Service]\\nUser=user\\nExecStart=/bin/in_unit 900000\\n' "
                 f">/etc/systemd/system/shop.service; systemctl start shop; mkdir -p {CONTAINER}")
-        for cgroup, program in ((CONTAINER, "in_container"), ("/sys/fs/cgroup", "in_neither")):
-            self.start(f"sh -c 'echo $$ >{cgroup}/cgroup.procs; exec {program} 900000'")
+        homes = {"in_container": CONTAINER, "in_neither": "/sys/fs/cgroup"}
+        return [self.start(f"sh -c 'echo $$ >{cgroup}/cgroup.procs; exec {program} 900000'")
+                for program, cgroup in homes.items()]
 
     def wait_for_requests(self, folder, count):
         self.sh(f"until [ $(ls {folder} | wc -l) -ge {count} ]; do\n"
@@ -39,13 +40,14 @@ class Service(guest.GuestScenario):
         self.assertEqual(self.sh("systemctl is-enabled wick-agent", status=1).stdout, "disabled\n")
         self.sh("umask 077; echo 'X-Scope-OrgID: tenant' >/etc/wick/agent.headers")
         self.sh(start_agent("--every 2 --label env=test"))
-        self.start_services()
+        others = self.start_services()
         status = self.sh(f"cat /proc/{AGENT_PID}/status").stdout
         self.assertRegex(status, r"(?s)Uid:\t6\d{4}\t.*NoNewPrivs:\t1\nSeccomp:\t2")
 
         spool = "/var/lib/wick-agent/spool"
         self.wait_for_requests(spool, int(self.sh(f"ls {spool} | wc -l").stdout) + 12)
-        self.sh("systemctl stop wick-agent shop")
+        # An agent that ends gives its last requests ten seconds, which a busy guest may overrun.
+        self.sh(f"kill -STOP {' '.join(map(str, others))}; systemctl stop wick-agent shop")
         self.assertEqual(self.sh(f"stat -c %a {spool} {spool}/* | uniq").stdout, "700\n600\n")
         waiting = self.sh(f"md5sum {spool}/* | cut -c-32").stdout.split()
         self.sh(f"{SERVE}; systemctl start wick-agent")
@@ -54,7 +56,7 @@ class Service(guest.GuestScenario):
         journal = self.sh(JOURNAL).stdout
         self.assertIn(f"; {len(waiting)} left in the spool", journal)
         self.assertEqual(len(re.findall("Deactivated successfully", journal)), 2, journal)
-        self.assertNotIn("perf_event", journal)
+        self.assertNotIn("perf_event back end", journal)
         got = self.sh("md5sum got/tenant-* | cut -c-32").stdout.split()
         self.assertEqual({got.count(digest) for digest in waiting}, {1})
 

@@ -98,13 +98,14 @@ class Events(EventChecks, FileChecks, guest.GuestScenario):
 
     def test_a_process_that_has_exited_does_not_sleep(self):
         self.make_cgroup("mortal")
-        unreaped = "echo $$ >/sys/fs/cgroup/mortal/cgroup.procs; /bin/cat /dev/null & exec sleep 4"
+        # Without a nap, the child might end before any tick or switch has seen its new name.
+        unreaped = "echo $$ >/sys/fs/cgroup/mortal/cgroup.procs; /bin/usleep 50000 & exec sleep 4"
         for backend in ("bpf", "perf"):
             for target in ("--cgroup mortal", "-a"):
                 with self.subTest(backend=backend, target=target):
                     stacks = self.record(f"-e wall -F 99 {target} -- sh -c '{unreaped}'", backend)
-                    self.assertGreater(under(stacks, "cat"), 0)
-                    self.assertLess(under(stacks, "cat", "[sleeping]"), SECOND)
+                    self.assertGreater(under(stacks, "usleep"), 0)
+                    self.assertLess(under(stacks, "usleep", "[sleeping]"), SECOND)
                     self.assertGreater(under(stacks, "sleep", "[sleeping]"), 3.5 * SECOND)
 
     def test_a_set_user_id_program_sleeps_though_it_is_reported_to_exit(self):

@@ -70,7 +70,7 @@ class ManyCpus(Sampling):
 
     def test_only_the_target_is_recorded_though_whole_cpus_report_mappings(self):
         self.start("sh -c 'while :; do left 50; done & left 600000'")
-        stacks = self.stacks_of("--command-lines sh -c 'right 300; right 300; true'")
+        stacks = self.stacks_of("--command-lines sh -c 'right 1500; right 1500; true'")
         self.assertGreater(under(stacks, "_start", "main", "right"), 0.8 * under(stacks, "right"))
         self.assertGreater(under(stacks, "right"), 20)
         self.assertNotIn(b"/bin/left", self.fetch("profile.wick").read_bytes())
@@ -87,7 +87,9 @@ class ManyCpus(Sampling):
         def events_inherited(backend):
             # Each inherited event is one object of this cache, which is in use while its task is.
             script = ("count() { awk '$1 == \"perf_event\" { print $2 }' /proc/slabinfo; }; count; "
-                      "(sleep 4; count >during; echo) | hard_to_sample threads 100 0; cat during")
+                      "threads() { ls /proc/$(pidof hard_to_sample)/task | wc -l; }; "
+                      "(until [ $(threads) -gt 100 ]; do sleep 1; done; count >during; echo) | "
+                      "hard_to_sample threads 100 0; cat during")
             self.sh(f"cat >script <<'END'\n{script}\nEND")
             before, during = re.findall(r"\d+", self.sh(
                 f"wick record --backend {backend} sh script").stdout)
