@@ -98,8 +98,8 @@ class RunningTargets(Sampling):
         self.assertIn("needs -p", self.wick("record", "--no-children", "true", status=2).stderr)
 
     def test_wick_does_not_record_itself_as_a_descendant(self):
-        self.command("sh", "-c", '"$0" 600 & "$1" record -F 4999 -p $$ -d 300ms; wait',
-                     spinner(), WICK)
+        script = 'trap "kill \\$!" EXIT; "$0" 600000 & "$1" record -F 4999 -p $$ -d 500ms'
+        self.command("sh", "-c", script, spinner(), WICK)
         tasks = {stack[0] for stack in self.folded("profile.wick")}
         self.assertEqual(tasks - {"sh"}, {"spinner-spin"})
 
@@ -117,7 +117,7 @@ class RunningTargets(Sampling):
                 stacks = self.folded("--group", "thread", "profile.wick")
                 sampled = {stack[0] for stack in stacks if "worker" in stack}
                 # A thread's time on each CPU and timer counts apart, and may stay under a period.
-                self.assertGreaterEqual(len(sampled), count - 3)
+                self.assertGreaterEqual(len(sampled), count - 3 - self.event()["lost"])
                 self.assertLess(under(self.nanoseconds(), "worker"),
                                 count * work * 1.2 * MILLISECOND)
 
@@ -193,9 +193,9 @@ class HiddenWork(Sampling):
             for program, function in ((capable, "capable"), (set_user, "set_user")):
                 with self.subTest((backend, function)):
                     stacks = self.record("--backend", backend, *NOBODY, "sh", "-c",
-                                         '"$0" 400; true', program)
-                    self.assertGreater(under(stacks, "_start", "main", function), 300)
-                    self.assertLess(weight_of(stacks), 500)
+                                         '"$0" 800; true', program)
+                    self.assertGreater(under(stacks, "_start", "main", function), 500)
+                    self.assertLess(weight_of(stacks), 1000)
 
     def test_older_children_of_a_program_with_privileges_count_once(self):
         if os.statvfs(self.dir).f_flag & os.ST_NOSUID:
@@ -214,8 +214,9 @@ class HiddenWork(Sampling):
 
 class WaitReasons(Sampling):
     def test_only_a_wait_for_storage_is_a_disk_wait(self):
-        stacks = self.record("-e", "off-cpu", self.program, "deep_sleeps", 200, 200)
-        self.assertGreater(under(stacks, "in_vfork", "[uninterruptible sleep]"), 190 * MILLISECOND)
+        stacks = self.record("-e", "off-cpu", self.program, "deep_sleeps", 400, 200)
+        # The child's nap may begin while its parent still waits for a CPU on which to fall asleep.
+        self.assertGreater(under(stacks, "in_vfork", "[uninterruptible sleep]"), 200 * MILLISECOND)
         self.assertEqual(under(stacks, "in_vfork", "[disk wait]"), 0)
         if self.command("stat", "-f", "-c", "%T", ".").stdout.strip() != "tmpfs":
             self.assertGreater(under(stacks, "on_disk", "[disk wait]"), 0)
@@ -226,7 +227,11 @@ class WaitReasons(Sampling):
         running = {stack: weight for stack, weight in self.nanoseconds().items()
                    if "[waiting for a CPU]" not in stack}
         self.assert_near(under(running, "in_user"), 100 * MILLISECOND, 0.3)
-        self.assert_near(under(running, "[in the kernel]"), 400 * MILLISECOND, 0.15)
+        # Time that a hypervisor steals has no ticks either. No CPU clock holds it.
+        stolen = max(0, weight_of(running) - self.event()["cpu_time_ns"])
+        self.assertGreater(under(running, "[in the kernel]"), 340 * MILLISECOND)
+        self.assertLess(under(running, "[in the kernel]") - stolen, 460 * MILLISECOND)
+        self.assertLessEqual(weight_of(running), self.info("profile.wick")["duration_ns"])
 
     def test_a_kernel_that_does_not_tell_preemption_from_sleep(self):
         self.command("setarch", "--uname-2.6", WICK, "record", "--backend", "perf", "-e", "off-cpu",

@@ -9,6 +9,8 @@ from harness import (PROGRAMS, ROOT, WICK, Scenario, alone, build_with, compile_
 
 LLD = "-fuse-ld=lld"
 NO_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
+# Low enough that the ring holds the deep stacks of hard_places.c while wick waits for a CPU.
+ROOMY_RATE = 499
 
 
 def spinner(name, *flags):
@@ -29,7 +31,7 @@ class ExactPaths(Stacks):
     def hard_places(self, *flags, **build_options):
         need_root()
         program = compile_program("hard_places.c", *flags, **build_options)
-        stacks = self.stacks_of(program, 30, rate=997)
+        stacks = self.stacks_of(program, 40, rate=ROOMY_RATE)
         check_hard_places(self, stacks)
         return stacks
 
@@ -43,7 +45,7 @@ class ExactPaths(Stacks):
         plugins = [spinner("first_plugin", "-shared", "-fPIC"),
                    spinner("second_plugin", "-shared", "-fPIC", "-DFRAME_BYTES=120")]
         program = compile_program("hard_places.c", "-pie", "-fPIE", "-DLOADS_PLUGINS")
-        check_hard_places(self, self.stacks_of(program, 30, *plugins, rate=997),
+        check_hard_places(self, self.stacks_of(program, 40, *plugins, rate=ROOMY_RATE),
                           [plugin.name for plugin in plugins])
         self.assertEqual(self.stack_problems(), [])
 
@@ -64,7 +66,7 @@ class ExactPaths(Stacks):
 
     def test_without_root(self):
         program = self.share(compile_program("hard_places.c"))
-        self.wick_unprivileged("record", "-F", 1999, "--", program, 25)
+        self.wick_unprivileged("record", "-F", ROOMY_RATE, "--", program, 80)
         stacks = self.folded("--no-inline", "profile.wick")
         check_hard_places(self, stacks, privileged=False)
         cut = [stack for stack in stacks if "deep" in stack and "spin" in stack]
@@ -75,10 +77,13 @@ class ExactPaths(Stacks):
         need_root()
         programs = [spinner("first_owner", "-no-pie"),
                     spinner("second_owner", "-no-pie", "-DFRAME_BYTES=120")]
-        script = 'for program; do echo 499 > /proc/sys/kernel/ns_last_pid; "$program" 60; done'
+        # A new thread of wick's may take the pid first, and keep it.
+        script = """run() { echo $((pid - 1)) >/proc/sys/kernel/ns_last_pid
+                            "$1" 60 & wait; [ $! = $pid ]; }
+                    for pid in 500 600 700 800; do run "$1" && run "$2" && break; done"""
         done = self.command("unshare", "--pid", "--fork", "--mount-proc", WICK, "record", "--",
                             "sh", "-c", script, "sh", *programs)
-        self.assertEqual(done.stdout.split(), ["500", "500"])
+        self.assertEqual(*done.stdout.split()[-2:])
         stacks = self.folded("--no-inline", "profile.wick")
         for name in ("first_owner", "second_owner"):
             own = {stack: weight for stack, weight in stacks.items() if stack[0] == name}

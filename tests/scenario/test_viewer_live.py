@@ -26,6 +26,7 @@ class Streams(ViewerScenario):
         terminal = self.follow()
         terminal.expect("growing", "3.00 s in 300")
         terminal.keys("k", "k", "k", "Enter", "k")
+        self.selected(terminal, "lex")
         self.send(300, 900, "main;load")
         self.send(900, 1500, "main;parse;walk")
         self.selected(terminal, "lex", "15.0 s in 1,500", words("total 3.00 s 20.0%"))

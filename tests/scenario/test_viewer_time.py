@@ -38,8 +38,8 @@ class Timeline(ViewerScenario):
         terminal.click(*self.compare(terminal, "lanes").find("worker 101"))
         self.graph(terminal, "memcpy", "compress", "work", "worker", "all")
         terminal.keys("u")
+        terminal.expect("12.5 s in")
         for thread, total in ((100, "10.0 s"), (101, "2.00 s"), (200, "500 ms")):
-            terminal.expect(without="working...")
             terminal.keys("T")
             terminal.expect(f"thread {thread}", f"{total} in")
 
@@ -80,20 +80,20 @@ class Timeline(ViewerScenario):
 
     def test_a_range_in_the_middle_of_a_sleep_holds_that_much_of_it(self):
         need_root()
-        self.wick("record", "-e", "wall", "sleep", "0.6")
-        terminal = self.view("--from 200ms --to 400ms profile.wick")
+        self.wick("record", "-e", "wall", "sleep", "1")
+        terminal = self.view("--from 600ms --to 800ms profile.wick")
         terminal.expect("wall · 200 ms in", "mostly waiting", "% waiting", "■ waiting")
 
     def test_a_range_is_set_aside_for_an_event_without_times(self):
         need_root()
-        self.wick("record", "-e", "wall", "-e", "leaks", "sleep", "0.3")
-        terminal = self.view("--from 100ms --to 200ms profile.wick")
+        self.wick("record", "-e", "wall", "-e", "leaks", "sleep", "0.9")
+        terminal = self.view("--from 600ms --to 700ms profile.wick")
         terminal.keys("e")
-        terminal.expect("leaks (2 of 3)", "main", without=["0.200 s", "peak", "no samples"])
+        terminal.expect("leaks (2 of 3)", "main", without=["0.700 s", "peak", "no samples"])
         terminal.keys("e")
         terminal.expect("leaks-count (3 of 3)")
         terminal.keys("e")
-        terminal.expect("0.100–0.200 s", "100 ms in")
+        terminal.expect("0.600–0.700 s", "100 ms in")
 
 
 class Comparisons(ViewerScenario):

@@ -85,7 +85,8 @@ static bool stop_and_compare(struct comparer *comparer, pid_t pid)
     return waitpid(pid, NULL, WNOHANG) == 0;
 }
 
-static void compare_until_exit(pid_t pid)
+/* The process is killed once it has given ENOUGH samples. */
+static void compare_until_exit(pid_t pid, uint64_t enough)
 {
     cleanup_free struct comparer *comparer = calloc(1, sizeof(*comparer));
     const struct ingest_options options = {.live = true, .machine = own_machine()};
@@ -94,8 +95,11 @@ static void compare_until_exit(pid_t pid)
     assert_ok(profile_create(&comparer->profile));
     assert_ok(profile_add_event(comparer->profile, "cpu", UNIT_SAMPLES, &event));
     assert_ok(ingest_create(comparer->profile, &options, &comparer->ingest));
-    while (stop_and_compare(comparer, pid))
+    while (stop_and_compare(comparer, pid)) {
+        if (comparer->samples >= enough)
+            kill(pid, SIGKILL);
         usleep(200);
+    }
     print_message("%" PRIu64 " samples, %" PRIu64 " deep, %" PRIu64 " different\n",
                   comparer->samples, comparer->deep, comparer->different);
     ingest_destroy(comparer->ingest);
@@ -119,11 +123,11 @@ TEST(a_changing_recursion_unwinds_the_same_with_reused_frames)
 {
     pid_t pid = fork();
     if (!pid) {
-        for (uint64_t seed = 5; clock_read(CLOCK_PROCESS_CPUTIME_ID) < 100 * MILLISECOND;)
+        for (uint64_t seed = 5; clock_read(CLOCK_PROCESS_CPUTIME_ID) < 30 * SECOND;)
             branch(&seed, 150);
         _exit(0);
     }
-    compare_until_exit(pid);
+    compare_until_exit(pid, 300);
 }
 
 static void the_command_unwinds_the_same_with_reused_frames(void **state)
@@ -132,7 +136,7 @@ static void the_command_unwinds_the_same_with_reused_frames(void **state)
     pid_t pid = fork();
     if (!pid)
         _exit(execvp(command[0], command));
-    compare_until_exit(pid);
+    compare_until_exit(pid, UINT64_MAX);
 }
 
 int main(int argc, char **argv)
