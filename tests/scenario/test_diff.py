@@ -114,6 +114,11 @@ class Matching(DiffScenario):
                 ("m.sort__anon_123.run", "m.sort__anon_4567.run", "m.sort__anon_*.run"),
                 ("A$$Lambda$7/0x0000000800c01234.run", "A$$Lambda$9/0x0000000800c04321.run",
                  "A$$Lambda$*/0x*.run"),
+                ("A.lambda$run$0", "A.lambda$run$12", "A.lambda$run$*"),
+                ("void A.lambda$run$0(A$1)", "void A.lambda$run$1(A$1)",
+                 "void A.lambda$run$*(A$1)"),
+                ("f (v1/index.js)", "f (v2/index.js)", "f (index.js)"),
+                ("f (v1/__init__.py)", "f (v2/__init__.py)", "f (__init__.py)"),
                 ("JS:*f /one/a.js:1:15", "JS:*f /two/a.js:1:15", "JS:*f a.js:1:15"),
                 ("JS:*f /one/a.js:1:15", "JS:*f /one/a.js:3:15", "JS:*f a.js"),
                 ("py::f:/one/a.py", "py::f:/two/a.py", "py::f:a.py"),
@@ -134,6 +139,16 @@ class Matching(DiffScenario):
         self.assertEqual(self.columns("JS: /one/a.js:1:1 5\nJS: /one/a.js:9:1 7\n",
                                       "JS: /two/a.js:1:1 6\nJS: /two/a.js:20:1 8\n"),
                          ["JS: a.js 7 8", "JS: a.js:1:1 5 6"])
+
+    def test_a_new_lambda_does_not_shift_the_weights_of_the_others(self):
+        self.assertEqual(self.columns("A.lambda$f$0 5\nA.lambda$f$1 70\nA.lambda$g$2 9\n",
+                                      "A.lambda$f$1 5\nA.lambda$f$2 70\nA.lambda$g$3 9\n"),
+                         ["A.lambda$f$* 75 75", "A.lambda$g$* 9 9"])
+
+    def test_an_index_keeps_its_folder_unless_that_finds_it_a_partner(self):
+        self.assertEqual(self.columns("f (a/index.js) 5\nf (b/index.js) 7\ng (v1/index.js) 1\n",
+                                      "f (a/index.js) 6\ng (v2/index.js) 2\n"),
+                         ["f (a/index.js) 5 6", "f (b/index.js) 7 0", "g (index.js) 1 2"])
 
     def test_a_split_function_is_one_frame(self):
         self.assertEqual(self.columns("f;f.part.0;g 5\n", "f;g 5\n"), ["f;g 5 5"])

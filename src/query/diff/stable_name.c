@@ -18,11 +18,22 @@ static const char *skip(const char *at, const char *end, const char *set)
     return at;
 }
 
+/* The 3 of "lambda$main$3". javac counts through the class, so a new lambda renumbers the rest. */
+static struct span find_lambda_number(const char *at, const char *end)
+{
+    const char *method = at + strlen("lambda$"), *last = MIN(end, method + strcspn(method, "( "));
+    const char *dollar = method < last ? memrchr(method, '$', (size_t)(last - method)) : NULL;
+    return dollar ? (struct span){dollar + 1, skip(dollar + 1, last, "0123456789")}
+                  : (struct span){at, at};
+}
+
 /* The digits after a marker that stands at AT; or an empty span. */
 static struct span find_counter(const char *at, const char *end)
 {
     static const char *const markers[] = {"__anon_",  "__struct_", "__enum_",
                                           "__union_", "__opaque_", "$$Lambda$"};
+    if (*at == 'l' && starts_with(at, "lambda$"))
+        return find_lambda_number(at, end);
     for (size_t i = 0; (*at == '_' || *at == '$') && i < ARRAY_SIZE(markers); i++)
         if (starts_with(at, markers[i]) && at + strlen(markers[i]) < end)
             return (struct span){at + strlen(markers[i]),
@@ -51,6 +62,17 @@ static struct span find_folders(const char *name, const char *end)
     return (struct span){end, end};
 }
 
+/* The "v2/" of "start (v2/index.js)": such a file is named with its folder, which may be a copy's.
+ */
+static struct span find_own_folder(const char *name, const char *end)
+{
+    const char *slash = memrchr(name, '/', (size_t)(end - name));
+    const char *bracket = slash ? memrchr(name, '(', (size_t)(slash - name)) : NULL;
+    if (bracket && (starts_with(slash, "/index.") || starts_with(slash, "/__init__.py")))
+        return (struct span){bracket + 1, slash + 1};
+    return (struct span){end, end};
+}
+
 /* ":12" or ":12:5" after a file's ending, at the end of the name or of its last bracket. */
 static struct span find_lines(const char *name, const char *end)
 {
@@ -69,6 +91,8 @@ void append_stable_name(struct buffer *stable, const char *name, size_t length,
     const char *end = name + length;
     struct span none = {end, end};
     struct span folders = looseness >= WITHOUT_PLACES ? find_folders(name, end) : none;
+    if (looseness >= WITHOUT_LINES && folders.start == end)
+        folders = find_own_folder(name, end);
     struct span lines = looseness >= WITHOUT_LINES ? find_lines(name, end) : none;
     for (const char *at = name; at < end;) {
         if (at == folders.start || at == lines.start) {

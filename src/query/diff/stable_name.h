@@ -5,9 +5,9 @@
 
 /* Each level takes out what those before it do. */
 enum looseness {
-    WITHOUT_COUNTERS, /* Zig's f__anon_1234 and Java's $$Lambda$56 lose their numbers */
+    WITHOUT_COUNTERS, /* Zig's f__anon_12, Java's $$Lambda$5 and lambda$f$3 lose their numbers */
     WITHOUT_PLACES,   /* randomised addresses, and the folders of a script's absolute path */
-    WITHOUT_LINES,    /* the line and column after a script's name */
+    WITHOUT_LINES,    /* the line and column after a script's name; the folder of an index.js */
 };
 
 void append_stable_name(struct buffer *stable, const char *name, size_t length,
