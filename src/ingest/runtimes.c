@@ -166,8 +166,9 @@ static const char *explain(const struct runtime_tally *tally, struct buffer *wha
         return remedy_for(CAUSE_NO_BPF);
     if (what->length && tally->gap_remedy)
         return tally->gap_remedy;
-    return what->length ? "a process's first moments, and memory that is swapped out, can't be "
-                          "read: record longer runs, on a less busy machine"
+    return what->length ? "record longer runs, on a less busy machine, since a process's first "
+                          "moments and memory that is swapped out can't be read; nor can the "
+                          "outer frames of a recursion that is thousands deep"
                         : NULL;
 }
 
