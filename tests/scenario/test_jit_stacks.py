@@ -86,11 +86,16 @@ class OtherRuntimes(Scenario):
         self.addCleanup(Path(f"/tmp/perf-{int(done.stdout)}.map").unlink, True)
         stacks = {stack: weight for stack, weight in self.folded("perf.data").items()
                   if "chain.js" in stack[-1]}
+        chain, depths_of_top = ["top", "a", "b", "c"], {}
         for stack in stacks:
-            names = [frame.split()[0].lstrip("JS:*^~+") for frame in stack if "chain.js" in frame]
-            if not is_cut(stack) and names[-1] in ("a", "b", "c"):
-                self.assertIn(names[-1 - "_abc".index(names[-1]):],
-                              [["top", *"abc"[:depth]] for depth in (1, 2, 3)], stack)
+            # A caller that is not compiled yet has a frame of the interpreter, without its name.
+            names = ["chain.js" in frame and frame.split()[0].lstrip("JS:*^~+") for frame in stack]
+            if not is_cut(stack) and names[-1] in chain[1:]:
+                top = len(stack) - 1 - chain.index(names[-1])
+                depths_of_top[top] = stack
+                for name, expected in zip(names[top:], chain):
+                    self.assertIn(name, (expected, False), stack)
+        self.assertEqual(len(depths_of_top), 1, depths_of_top)
         return share_of(stacks, is_cut)
 
     @slow
