@@ -100,7 +100,7 @@ class Recordings(Scenario):
         self.wick("record", "-o", "short.wick", "--", program, 20)
         self.wick("record", "--window", "200ms", "-o", "window.wick", "--", program, 400)
         self.wick("record", "--rotate", "1s", "-o", "part.wick", "--", "sh", "-c",
-                  f"{program} 20; sleep 1.1; {program} 20")
+                  f"{program} 20; until test -e part.0002.wick; do sleep 0.1; done; {program} 20")
         files = list(self.dir.glob("*.wick"))
         self.assertGreaterEqual(len(files), 4)
         roots = {stack[0] for file in files for stack in self.folded(file, "--group", "container")}

@@ -102,7 +102,7 @@ class Library(Scenario):
         page = (ROOT / "docs/library.md").read_text()
         self.write("main.c", re.search(r"(?s)```c\n(.*?)```", page)[1])
         self.write("work.c", "#include <time.h>\n"
-                   "void work(void) { for (clock_t end = clock() + 50000; clock() < end;); }")
+                   "void work(void) { for (clock_t end = clock() + 200000; clock() < end;); }")
         for line in re.search(r"(?s)```sh\n(.*?)```", page)[1].splitlines():
             self.command("sh", "-c", line, env=self.env)
             self.assertEqual(self.command(*UNPRIVILEGED, "./a.out", env=self.env).stderr, "")

@@ -286,7 +286,8 @@ class Intervals(Outputs):
 
     def test_losses_are_in_the_file_of_their_time_and_add_up(self):
         need_root()
-        script = f"kill -STOP $PPID; {spinner()} 400; kill -CONT $PPID; sleep 0.7"
+        script = (f"kill -STOP $PPID; {spinner()} 400; kill -CONT $PPID; "
+                  "until test -e p.0004.wick; do sleep 0.1; done")
         said = self.wick("record", "--backend", "perf", "-F", 9999, "--rotate", "200ms", "-o",
                          "p.wick", "sh", "-c", script).stderr
         counts = []

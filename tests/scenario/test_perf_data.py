@@ -88,7 +88,8 @@ class RealPerfData(WithPerf):
         self.assertEqual(len(self.check_against_perf()["events"]), 2)
 
     def test_dwarf_stacks_are_unwound_to_the_root(self):
-        self.perf_record("--call-graph", "dwarf", "-e", "cpu-clock", build=("-fno-ipa-icf",))
+        # With so small a copy, perf's ring holds all the samples even if perf is held up.
+        self.perf_record("--call-graph", "dwarf,2048", "-e", "cpu-clock", build=("-fno-ipa-icf",))
         event = self.check_against_perf()["events"][0]
         stacks = self.folded("perf.data", "--no-inline")
         self.assertEqual({stack[1] for stack in stacks if "spin" in stack}, {"_start"})

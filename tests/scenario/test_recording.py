@@ -252,7 +252,7 @@ class WindowAndRotation(Running):
                     info["events"][0]["weight"])
             ElementTree.parse(part.with_suffix(".svg"))
         self.assertIn(f"wick: {total:,} samples", done.stderr)
-        self.assertGreater(under(self.folded(parts[1]), "spin"), 0)
+        self.assertGreater(under(self.folded(*parts[1:]), "spin"), 0)
 
 
 class Mishaps(Running):
@@ -332,6 +332,7 @@ class Mishaps(Running):
                              stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         wait_until((self.dir / "profile.wick").exists, "the recording to start")
         process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, process.pid, os.WSTOPPED)
         print(file=process.stdin, flush=True)
         process.stdout.readline()
         process.send_signal(signal.SIGCONT)
@@ -341,7 +342,11 @@ class Mishaps(Running):
         self.assertAlmostEqual(lost, 400 - (4 << 20) // 61000, delta=10)
 
     def test_a_full_disk_is_said_and_what_was_written_is_kept(self):
-        said = self.record_on_small_disk(f"-F 4999 -o disk/p.wick {spinner()} 600000")
+        # The disk fills only once some samples are in the file.
+        fill = (f"(while kill -0 $$ && ! {WICK} export disk/p.wick | grep -q ';spin '; "
+                "do sleep 0.1; done; cat /dev/zero > disk/filler) 2> /dev/null & :")
+        said = self.record_on_small_disk(f"-F 4999 -o disk/p.wick {spinner()} 600000",
+                                         f"mount -o remount,size=1m disk; {fill}")
         for words in ("cannot write disk/p.wick: No space left on device",
                       "what was written before is kept", "the command was stopped"):
             self.assertIn(words, said)
@@ -371,7 +376,8 @@ class Mishaps(Running):
         self.assertIn("spin", (self.dir / "kept/p.svg").read_text())
 
     def test_samples_stay_beside_a_picture_that_does_not_fit_if_no_other_place_takes_them(self):
-        said = self.record_on_small_disk(f"-o disk/p.svg {spinner()} 50",
+        # At a higher rate, the deep stacks of the program's start might fill the disk.
+        said = self.record_on_small_disk(f"-F 99 -o disk/p.svg {spinner()} 100",
                                          "rmdir rescued; mount -t tmpfs -o ro x /dev/shm")
         path, = self.dir.glob("kept/*")
         self.assertIn(f"the whole recording is saved in disk/{path.name}", said)

@@ -11,8 +11,10 @@ from harness import (FIXTURES, ROOT, WICK, Scenario, compile_program, need_root,
 USER = 300000 + os.getpid()
 AS_USER = ["setpriv", f"--reuid={USER}", f"--regid={USER}", "--clear-groups"]
 GETPPID = "tracepoint:syscalls:sys_enter_getppid"
-# Runs its arguments while the wick that started it reads nothing.
-STALLING = ["sh", "-c", 'kill -STOP $PPID; "$@"; kill -CONT $PPID', "sh"]
+# Runs its arguments while the wick that started it reads nothing. Threads stop a moment after kill.
+STALLING = ["sh", "-c", """kill -STOP $PPID
+    while grep -qs "^State:.[^T]" /proc/$PPID/task/*/status; do sleep 0.01; done
+    "$@"; kill -CONT $PPID""", "sh"]
 
 
 def remedies(info, words):
@@ -184,7 +186,7 @@ class Privileges(Scenario):
 
     def test_a_process_that_is_not_dumpable_is_called_so(self):
         sleeper = shutil.copy(compile_program("undumpable.c"), self.dir)
-        self.as_user("record", "-e", "off-cpu", sleeper, 300)
+        self.as_user("record", "-e", "off-cpu", sleeper, 1000)
         (problem,) = [problem for problem in self.own_info()["problems"]
                       if "approximate" in problem["what"]]
         self.assertIn("not dumpable", problem["what"])

@@ -159,11 +159,12 @@ int main(int count, char **arguments)
     FILE *dump = strcmp(how, "dump") == 0 || strcmp(how, "late") == 0 ? open_dump() : NULL;
     announce(how, dump, "first");
     run_first();
+    /* wick must get to see the process alive, and a perf map, which has no times, as it is now. */
+    usleep(500000);
     if (strcmp(how, "exit") == 0) {
         write_map("first", NULL);
         return 0;
     }
-    usleep(500000); /* a perf map has no times, so wick must get to see it in between */
     announce(how, dump, "second");
     run_second();
     if (strcmp(how, "both") == 0)

@@ -3,6 +3,7 @@ package main
 
 import (
 	"fmt"
+	"runtime"
 	"time"
 )
 
@@ -14,6 +15,7 @@ func (o *oven) wait() {
 }
 
 func main() {
+	runtime.GOMAXPROCS(1) // a dump has no stack for a goroutine that still runs on another thread
 	o := &oven{make(chan bool), make(chan bool)}
 	for i := 0; i < 5; i++ {
 		go o.wait()
