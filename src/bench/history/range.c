@@ -124,9 +124,9 @@ struct error *range_time(struct range *range, size_t index, u64_vector *commits,
     race.error_rate /= (double)MAX(range->commits->count - 1, 1);
     cleanup_vector u64_vector wanted = *commits;
     *commits = (u64_vector){0};
-    reporter_notice(bench->reporter, "timing %s in %zu of the commits %zu to %zu of %zu",
-                    finding->name, wanted.count, (size_t)wanted.items[0] + 1,
-                    (size_t)*vector_last(&wanted) + 1, range->commits->count);
+    reporter_notice(bench->reporter, "timing %s in %zu of the %zu commits, from number %zu to %zu",
+                    finding->name, wanted.count, range->commits->count, (size_t)wanted.items[0] + 1,
+                    (size_t)*vector_last(&wanted) + 1);
     vector_for_each (commit, &wanted)
         TRY(enter(range, *commit, &race, &finding->points[*commit], commits));
     TRY(run_without_failures(range, &race, commits));
