@@ -1,6 +1,7 @@
 /*
  * frameless_jit MILLISECONDS: generates code that calls `spin` and keeps no frame pointer, and then
- * puts other such code, with a larger frame, at the same address.
+ * puts other such code, with a larger frame, at the same address. After each it prints a dot, and
+ * keeps the code until it has read a byte.
  */
 #include "own_frames.h"
 
@@ -38,7 +39,9 @@ FRAME void enter(char *memory)
     void (*function)(void (*)(void));
     memcpy(&function, &memory, sizeof(function));
     function(spin);
-    usleep(300000); /* its samples are unwound before the code goes */
+    char byte = '.';
+    if (write(STDOUT_FILENO, &byte, 1) != 1 || read(STDIN_FILENO, &byte, 1) < 0)
+        abort();
 }
 
 int main(int argc, char **argv)

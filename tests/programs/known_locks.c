@@ -179,26 +179,31 @@ static atomic_int idler;
 
 static void *wait_for_no_lock(void *unused)
 {
-    idler = (int)syscall(SYS_gettid);
+    int tid = (int)syscall(SYS_gettid);
     for (int round = 0; round < 4; round++) {
         struct timespec limit = far_off();
         pthread_mutex_lock(&queue_lock);
+        idler = tid;
         if (round % 2)
             pthread_cond_wait(&condition, &queue_lock);
         else
             pthread_cond_timedwait(&condition, &queue_lock, &limit);
         pthread_mutex_unlock(&queue_lock);
+        idler = tid;
         sem_wait(&semaphore);
+        idler = tid;
         pthread_barrier_wait(&barrier);
     }
     usleep(count * 1000);
     return unused;
 }
 
+/* A thread that was woken seems asleep until its CPU takes it up, so it announces each wait. */
 static void let_idle(void)
 {
-    usleep(count * 1000);
     await_sleep(&idler);
+    idler = 0;
+    usleep(count * 1000);
 }
 
 static void idle(void)
@@ -240,7 +245,7 @@ static void retake(void)
         threads[i] = start(retake_mutex, &tids[i]);
         await_sleep(&tids[i]);
     }
-    usleep(4 * count * 1000);
+    usleep(count * 1000);
     pthread_mutex_lock(&queue_lock);
     retaking.began = now();
     pthread_cond_broadcast(&condition);

@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +16,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_barrier_t barrier;
 static int there[2], back[2], amount;
+static atomic_int waits_begun;
 
 static long long now(void)
 {
@@ -67,14 +69,22 @@ FRAME void computing(void)
         printf(#function " %lld\n", now() - started);                                              \
     } while (0)
 
+/* So that a wait lasts its time, however late the main thread comes to it. */
+static void let_wait(int number, int microseconds)
+{
+    while (waits_begun < number)
+        usleep(1000);
+    usleep(microseconds);
+}
+
 static void *hold_then_write(void *argument)
 {
     prctl(PR_SET_NAME, "holder");
     pthread_mutex_lock(&lock);
     pthread_barrier_wait(&barrier);
-    usleep(amount * 1500);
+    let_wait(1, amount * 1500);
     pthread_mutex_unlock(&lock);
-    usleep(amount * 1000);
+    let_wait(2, amount * 1000);
     prctl(PR_SET_NAME, "writer");
     pass(there[1], 1);
     return argument;
@@ -136,7 +146,9 @@ int main(int argc, char **argv)
         pthread_barrier_init(&barrier, NULL, 2);
         pthread_create(&other, NULL, hold_then_write, NULL);
         pthread_barrier_wait(&barrier);
+        waits_begun++;
         TIMED(on_lock);
+        waits_begun++;
         TIMED(on_pipe);
         TIMED(in_sleeps);
         TIMED(in_naps);

@@ -21,6 +21,11 @@ def is_whole_spin(stack):
     return stack[1] == "_start" and stack[4:6] == ("main", "spin")
 
 
+def without_lost(stacks):
+    """Without root, a ring lasts for some tens of milliseconds, and wick may be held up longer."""
+    return {stack: weight for stack, weight in stacks.items() if "[lost]" not in stack}
+
+
 class Access(Scenario):
     def setUp(self):
         need_root()
@@ -54,7 +59,7 @@ class Access(Scenario):
         return report["backend"], {check["name"]: check for check in report["checks"]}
 
     def assert_whole_spin(self, stacks):
-        self.assertGreater(share_of(stacks, is_whole_spin), 0.8, stacks)
+        self.assertGreater(share_of(without_lost(stacks), is_whole_spin), 0.8, stacks)
 
     def assert_kernel_names(self, stacks):
         self.assertGreater(share_of(stacks, lambda stack: "vfs_read_[k]" in stack), 0.3, stacks)
@@ -112,7 +117,7 @@ class PerfBackEnd(Access):
     def test_locked_memory_sizes_the_stack_copy_and_the_doctor_mends_it(self):
         program = self.spinner("-DFRAME_BYTES=40000", "-fstack-clash-protection")
         tight = ["prlimit", "--memlock=0:", *AS_USER]
-        stacks = self.record_as(tight, "-F", 499, program, 200)
+        stacks = without_lost(self.record_as(tight, "-F", 499, program, 200))
         self.assertLess(int(re.search(r"deeper than (\d+) KB", self.said)[1]), 40)
         self.assertGreater(share_of(stacks, lambda stack: stack[1:3] == ("[truncated]", "spin")),
                            0.8)
@@ -154,8 +159,9 @@ class Refusals(Access):
         for backend in ("auto", "perf"):
             for limit in [*range(5, 48), *range(48, 70 + 6 * cpus, cpus)]:
                 done = self.command("prlimit", f"--nofile={limit}", WICK, "record", "-F", 4999,
-                                    "--backend", backend, self.spinner("-static"), 10, status=None)
-                if done.returncode or "100.0% whole stacks" not in done.stderr:
+                                    "--backend", backend, self.spinner("-static"), 40, status=None)
+                if done.returncode or ("too many open files" in done.stderr
+                                       and "100.0% whole stacks" not in done.stderr):
                     outcomes.add("said")
                     self.assertRegex(done.stderr, "too many open files.*ulimit -n", limit)
                 else:

@@ -78,7 +78,7 @@ class Protocols(AgentScenario):
                          {"service.name": "shares", "host.name": "here", "env": "tést"})
 
     def test_the_default_rate_is_low(self):
-        profiles = self.push(command=[spinner(), 300])
+        profiles = self.push(command=[spinner(), 1000])
         self.assertEqual({round(1e9 / profile.period) for profile in profiles}, {19})
 
     def test_each_event_has_the_type_that_servers_expect(self):

@@ -228,7 +228,8 @@ class Viewer(ViewerScenario, Annotating):
     def test_hot_spots_and_following_calls(self):
         self.build_and_record()
         churn = self.annotate("profile.wick")
-        first, second = sorted(churn["instructions"], key=lambda row: -row["self"])[:2]
+        by_heat = sorted(churn["instructions"], key=lambda row: (-row["self"], -row["calls"]))
+        first, second = by_heat[:2]
         terminal = self.view("profile.wick")
 
         def expect_cursor(text):
@@ -250,10 +251,14 @@ class Viewer(ViewerScenario, Annotating):
 
         terminal = self.view("profile.wick --annotate")
         terminal.keys("2", "B", "B", "B", "B")
-        terminal.expect("hot.c:12", without="working...")
+        # Which of the loop's lines get the samples depends on the processor.
+        lines = "|".join(str(row["line"]) for row in churn["lines"] if row["self"])
+        place = re.compile(rf"hot\.c:({lines})\b")
+        line = int(place.search(terminal.expect(place, without="working...").text)[1])
         terminal.keys("A")
         terminal.expect("stir is inlined", "[inlined stir]")
-        expect_cursor(f" {first['address'][2:]} ")
+        hottest = next(row for row in by_heat if row["line"] == line)
+        expect_cursor(f" {hottest['address'][2:]} ")
         terminal.quit()
 
         terminal = self.view("profile.wick")

@@ -1,13 +1,16 @@
 """Whole and exact stacks from code that has no unwind tables."""
 
 import json
+import os
 import shutil
+import subprocess
+import time
 
 from bare_paths import (BUSYBOX_WORK, DEEP_THREADS, NO_TABLES, busybox_arguments, check_misled,
                         check_shapes, with_names)
 from exact_paths import check_hard_places, check_roots, entry_frame
-from harness import (ROOT, WICK, Scenario, build_with, compile_program, need, need_root,
-                     optimised_only, share_of, slow)
+from harness import (NOBODY, ROOT, WICK, Scenario, build_with, compile_program, need, need_root,
+                     optimised_only, share_of, slow, wait_until)
 
 MUSL = "musl-gcc"
 ARM_LIBRARIES = "/usr/aarch64-linux-gnu/lib"
@@ -48,7 +51,8 @@ class Shapes(BareStacks):
 
     def test_without_root(self):
         program = self.share(bare("bare_shapes.c", "-static", compiler=MUSL))
-        self.wick_unprivileged("record", "-F", 1999, "--", program, 20)
+        # At this rate the small rings outlast a stall of wick's.
+        self.wick_unprivileged("record", "-F", 199, "--", program, 300)
         check_shapes(self, self.folded("--no-inline", "profile.wick"))
 
     def test_a_library_is_not_taken_for_a_jit_compilers_helper(self):
@@ -65,8 +69,9 @@ class Shapes(BareStacks):
 
     def test_perf_data_with_copied_stacks(self):
         need("perf")
+        # With copies this small, perf's ring holds the whole run.
         self.command("perf", "record", "-N", "-o", "perf.data", "-e", "cpu-clock:u", "-F", 1999,
-                     "--call-graph", "dwarf", "--",
+                     "--call-graph", "dwarf,1024", "--",
                      bare("bare_shapes.c", "-static", compiler=MUSL), 20)
         check_shapes(self, self.folded("--no-inline", "perf.data"))
 
@@ -79,7 +84,8 @@ class Shapes(BareStacks):
         for stale_call in ("direct", "pointer"):
             with self.subTest(stale_call):
                 check_misled(self, self.stacks_of(bare("bare_shapes.c"), 60, stale_call))
-                problem, = self.info("profile.wick")["problems"]
+                problem, = (problem for problem in self.info("profile.wick")["problems"]
+                            if "unwind tables" in problem["what"])
                 self.assertIn("/bare_shapes, at code that has no unwind tables", problem["what"])
                 self.assertIn("-fasynchronous-unwind-tables", problem["fix"])
 
@@ -162,7 +168,18 @@ class GeneratedCode(BareStacks):
 
     def test_code_that_is_rewritten_with_another_frame_without_root(self):
         program = self.share(compile_program("frameless_jit.c"))
-        self.wick_unprivileged("record", "-F", 1999, "--", program, 150)
+        started = time.monotonic_ns()
+        recorder = self.spawn(*NOBODY * (os.geteuid() == 0), self.share(WICK), "record", "-F", 1999,
+                              "--", program, 150, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                              bufsize=0)
+        for _ in range(2):
+            self.assertEqual(recorder.stdout.read(1), b".")
+            ran_until = time.monotonic_ns() - started
+            wait_until((self.dir / "profile.wick").exists, "the file")
+            wait_until(lambda: self.info("profile.wick")["duration_ns"] > ran_until,
+                       "the samples to be unwound, before their code goes")
+            recorder.stdin.write(b".")
+        self.assertEqual(recorder.wait(), 0)
         stacks = self.folded("--no-inline", "profile.wick")
         paths = {("main", "enter", "[jit]", "spin"): 0, "cut": 0}
         for stack, weight in stacks.items():

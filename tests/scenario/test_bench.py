@@ -6,7 +6,8 @@ import signal
 import subprocess
 import xml.etree.ElementTree as ElementTree
 
-from harness import FIXTURES, WICK, has_ended, need_root, optimised_only, slow, wait_until
+from harness import (FIXTURES, SANITIZED, WICK, has_ended, need_root, optimised_only, slow,
+                     wait_until)
 from repositories import BenchScenario, Repository
 
 QUICK = ("--no-profile", "--budget", "1ms")
@@ -365,8 +366,10 @@ class History(BenchScenario):
     @slow
     def test_a_step_between_two_stretches_of_a_long_range_is_found(self):
         self.repository.commit("Start", {"wick.json": config(metric="memory"), "work": FAST})
+        # A run's peak is at least the size of the wick that forked it.
+        grown = f"dd if=/dev/zero of=/dev/null bs={200 if SANITIZED else 60}M count=1"
         for number in range(1, 26):
-            work = {23: "false", 24: "dd if=/dev/zero of=/dev/null bs=60M count=1"}.get(number)
+            work = {23: "false", 24: grown}.get(number)
             self.repository.commit(f"Change {number}", {"work": work} if work else {})
         text = self.bench("history", "HEAD", "--no-profile", "--tolerance", "50%").stdout
         self.assertRegex(text, r"fails +Change 23\n.* █+ +\+\d+%  Change 24\n")

@@ -149,7 +149,8 @@ class Libraries(Locks):
         seen, printed = self.record_locks(program, "kinds", 60)
         self.assert_locks(seen, printed, by_address=True, tolerance=0.2)
         self.assert_locks(self.record_locks(program, "idle", 20)[0], {})
-        self.assert_locks(*self.record_locks(program, "retake", 100), by_address=True,
+        # The program's clock runs from the broadcast, and glibc's wait from when a thread wakes.
+        self.assert_locks(*self.record_locks(program, "retake", 700), by_address=True,
                           tolerance=0.2)
 
     def test_glibc_without_symbols(self):

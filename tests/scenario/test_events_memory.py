@@ -143,7 +143,8 @@ class Memory(ByProbes, EventChecks, Scenario):
     def test_leaks_are_a_state_that_parts_do_not_add_up_to(self):
         for name in ("one", "two"):
             self.wick("record", "-e", "leaks", "-e", "alloc", "--rotate", "100ms", "-o",
-                      f"{name}.wick", "sh", "-c", "sleep 0.5; true")
+                      f"{name}.wick", "sh", "-c",
+                      f"sleep 0.5; until [ -e {name}.0004.wick ]; do sleep 0.1; done")
         one, two = (sorted(self.dir.glob(f"{name}.*.wick")) for name in ("one", "two"))
 
         def total(event, *parts):
@@ -193,11 +194,13 @@ class Memory(ByProbes, EventChecks, Scenario):
     @slow
     @optimised_only
     def test_an_allocator_that_is_met_late_is_probed_and_reported(self):
-        program = compile_program("known_calls.cc", "-static")
-        self.write("script", f"{program} family 1\n")
-        stacks = self.record("-e", "alloc", "sh", "script")
-        self.assertGreater(under(stacks, "known_calls", "malloc"), 0)
-        self.assert_problem(self.info("profile.wick"), "its first allocations are missing")
+        self.write("script", f"{compile_program('known_heap.c', '-static')} steps\n")
+        recorder = self.spawn(WICK, "record", "-e", "alloc", "sh", "script", stdin=subprocess.PIPE)
+        wait_until(lambda: "its first allocations are missing" in self.wick(
+            "info", "--json", "profile.wick", status=None).stdout, "the report")
+        recorder.communicate(b"spike\n")
+        self.assertEqual(recorder.returncode, 0)
+        self.assertEqual(under(self.folded("profile.wick"), "spike", "malloc"), 32 << 20)
 
     @optimised_only
     def test_a_stripped_static_program_is_reported(self):

@@ -112,7 +112,7 @@ class Counters(Probed):
         self.assertLess(self.info("profile.wick")["events"][0]["samples"], faults)
 
     def test_a_hardware_event_is_sampled_or_else_others_are_listed(self):
-        done = self.wick("record", "-e", "cycles", self.program, "calls", 10000, status=None)
+        done = self.wick("record", "-e", "cycles", self.program, "calls", 500000, status=None)
         if done.returncode:
             self.assertRegex(done.stderr, "can't sample cycles.* it has cpu, .*page-faults")
         else:
@@ -234,11 +234,13 @@ class Trigger(Probed):
     def test_keeps_the_window_before_it(self):
         for backend in ("bpf", "perf"):
             with self.subTest(backend):
-                stacks = self.record("--backend", backend, "-e", "wall", "--window", "200ms",
+                stacks = self.record("--backend", backend, "-e", "wall", "--window", "500ms",
                                      "--trigger", "uprobe:known_calls:mishap",
-                                     self.program, "mishap", 300)
+                                     self.program, "mishap", 900)
                 self.assertIn("fired", self.recorded.stderr)
-                self.assert_near(under(stacks, "just_before"), 200e6, 0.15)
+                self.assertEqual(self.info("profile.wick")["duration_ns"], 500e6)
+                # The first row may hold a stall that began before the window.
+                self.assertTrue(450e6 < under(stacks, "just_before") < 800e6, stacks)
                 self.assert_amounts(stacks, {"long_before": 0, "afterwards": 0}, 0)
                 cause = self.folded("profile.wick", "--event", "uprobe:known_calls:mishap")
                 self.assertEqual(under(cause, "main", "mishap"), 1)

@@ -31,9 +31,15 @@ class Waits(EventChecks, Scenario):
         self.assert_near(under(stacks, "main", "on_pipe", "[sleeping]"), duration, 0.1)
         self.assert_near(under(stacks, "asleep_already", "[sleeping]"), duration, 0.1)
 
+    def assert_sleep_lasted(self, stacks, milliseconds):
+        """A timer may be late by any amount, but the recording then lasts longer too."""
+        slept = under(stacks, "sleep", "[sleeping]")
+        self.assertGreater(slept, 0.9 * milliseconds * MILLISECOND)
+        self.assertLessEqual(slept, self.info("profile.wick")["duration_ns"])
+
     def assert_exec_ends_a_thread(self, program):
         stacks = self.record("-e", "wall", program, "replaced", 2)
-        self.assert_near(under(stacks, "sleep", "[sleeping]"), 2000 * MILLISECOND, 0.1)
+        self.assert_sleep_lasted(stacks, 2000)
         self.assertLess(under(stacks, "known_waits"), 1000 * MILLISECOND)
 
 
@@ -57,7 +63,8 @@ class WithEbpf(Waits):
         self.assertGreater(under(wall, "on_pipe", "[woken by writer]"), 0)
         self.assertEqual({stack[-1] for stack in off_cpu if "in_sleeps" in stack} - {
             "[waiting for a CPU]"}, {"[sleeping]"}, "a timer is no task")
-        self.assertFalse([stack for stack in off_cpu if "bpf_" in "".join(stack)])
+        # A thread may be preempted inside another tracer's program, but never sleeps there.
+        self.assertNotIn("bpf_", str([stack for stack in off_cpu if "[sleeping]" in stack]))
         self.assertRegex(self.wick("report", "profile.wick").stdout,
                          "mostly waiting.* of the waiting is ")
 
@@ -95,10 +102,9 @@ class WithEbpf(Waits):
                          2 * 500 * MILLISECOND, 0.1)
 
     def test_children_that_have_exited(self):
-        stacks = self.record("-e", "wall", "sh", "-c", "sleep 0.2; sleep 1.3; true")
-        sleeping = {stack: weight for stack, weight in stacks.items() if stack[0] == "sleep"}
-        self.assert_near(under(sleeping, "[sleeping]"), 1500 * MILLISECOND, 0.1)
-        self.assertGreater(under(stacks, "sh", "[woken by sleep]"), 1400 * MILLISECOND, "by both")
+        stacks = self.record("-e", "wall", "sh", "-c", "sleep 0.6; sleep 1.3; true")
+        self.assert_sleep_lasted(stacks, 1900)
+        self.assertGreater(under(stacks, "sh", "[woken by sleep]"), 1600 * MILLISECOND, "by both")
 
     def test_a_thread_that_calls_exec_is_not_counted_twice(self):
         self.assert_exec_ends_a_thread(self.program)
@@ -166,7 +172,7 @@ class WithoutRoot(Waits):
 
     def test_a_stack_that_needs_the_frame_pointer_is_cut_and_explained(self):
         program = compile_program("known_waits.c", "-O0", "-fno-omit-frame-pointer")
-        stacks = self.record("-e", "off-cpu", self.share(program), "mixed", 200)
+        stacks = self.record("-e", "off-cpu", self.share(program), "mixed", 400)
         self.assertGreater(under(stacks, "[truncated]", "on_lock", "[sleeping]"), 0)
         self.assert_problem(self.info("profile.wick"), "/proc does not give")
 

@@ -375,7 +375,9 @@ class Speedscope(Exchange):
             wait_until(lambda: "cpu-clock: first 1" in browser.text("body"), "the file to load")
             browser.keys("3")
             rows(["3.00ms (100%) 3.00ms (100%) work", "3.00ms (100%) 0.00ns (<0.01%) app+0x10"])
-            browser.keys("nn")
+            browser.keys("n")
+            wait_until(lambda: "(2/" in browser.text("body"), "the second profile")
+            browser.keys("n")
             rows(["7 (100%) 7 (100%) app+0x20"])
 
 

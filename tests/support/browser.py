@@ -108,7 +108,9 @@ class Browser:
 
     def go(self, direction):
         """Press "back" or "forward"."""
+        before = self.address()
         self.request("POST", f"/{direction}", {})
+        wait_until(lambda: self.address() != before, "another address")
         self.settle()
 
     def evaluate(self, script, *arguments):
