@@ -8,7 +8,7 @@ import time
 
 from bare_paths import (BUSYBOX_WORK, DEEP_THREADS, NO_TABLES, busybox_arguments, check_misled,
                         check_shapes, with_names)
-from exact_paths import check_hard_places, check_roots, entry_frame
+from exact_paths import ROOMY_RATE, check_hard_places, check_roots, entry_frame
 from harness import (NOBODY, ROOT, WICK, Scenario, build_with, compile_program, need, need_root,
                      optimised_only, share_of, slow, wait_until)
 
@@ -27,9 +27,9 @@ class BareStacks(Scenario):
         self.wick("record", "-F", rate, "--", *command)
         return self.folded("--no-inline", *["--annotate"] * annotate, "profile.wick")
 
-    def stripped_stacks_of(self, program, *arguments):
+    def stripped_stacks_of(self, program, *arguments, rate=1999):
         self.command("strip", "-o", "stripped", program)
-        return with_names(self.stacks_of("./stripped", *arguments), "stripped", program)
+        return with_names(self.stacks_of("./stripped", *arguments, rate=rate), "stripped", program)
 
     def check_whole(self, *command, rate=1999):
         root = entry_frame(shutil.which(command[0]))
@@ -109,17 +109,18 @@ class Musl(BareStacks):
     def test_static(self):
         need_root()
         program = bare("hard_places.c", DEEP_THREADS, "-static", compiler=MUSL)
-        check_hard_places(self, self.stacks_of(program, 20))
+        check_hard_places(self, self.stacks_of(program, 40, rate=ROOMY_RATE))
 
     @slow
     def test_static_and_stripped(self):
         need_root()
         program = bare("hard_places.c", DEEP_THREADS, "-static", compiler=MUSL)
-        check_hard_places(self, self.stripped_stacks_of(program, 20))
+        check_hard_places(self, self.stripped_stacks_of(program, 40, rate=ROOMY_RATE))
 
     def test_dynamic_and_stripped(self):
         need_root()
-        stacks = self.stripped_stacks_of(bare("hard_places.c", DEEP_THREADS, compiler=MUSL), 20)
+        program = bare("hard_places.c", DEEP_THREADS, compiler=MUSL)
+        stacks = self.stripped_stacks_of(program, 40, rate=ROOMY_RATE)
         # This C library is stripped, so the frame in which a thread starts has no name.
         root, = {stack[1] for stack in stacks if stack[3:4] == ("in_thread", )}
         named = {tuple("clone" if frame == root else frame for frame in stack): weight

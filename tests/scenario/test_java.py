@@ -78,7 +78,8 @@ class JavaScenario(Scenario):
                 self.assertRegex(path_of(stack), f"^{TIMED}{CALLS}$")
         self.assertGreater(share_of(own["Known.ownCompresses"], lambda stack: re.search(
             r"Deflater\.deflateBytesBytes;Java_java_util_zip_Deflater_", ";".join(stack))), 0.8)
-        self.assertGreater(share_of(own["Known$Initialized.<clinit>"], lambda stack: any(
+        initializing = through(own["Known$Initialized.<clinit>"], "Known.main")
+        self.assertGreater(share_of(initializing, lambda stack: any(
             not frame.startswith("Known") for frame in stack[stack.index("Known.main"):-2])), 0.9)
         lines = self.lines("self")
         longer, shorter = (lines[line_of("Known", mark)] for mark in ("// longer", "// shorter"))

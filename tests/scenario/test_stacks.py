@@ -2,15 +2,13 @@
 
 import shutil
 
-from exact_paths import (check_hard_places, check_known_shares, check_other_stacks, check_roots,
-                         entry_frame, own_paths)
+from exact_paths import (ROOMY_RATE, check_hard_places, check_known_shares, check_other_stacks,
+                         check_roots, entry_frame, own_paths)
 from harness import (PROGRAMS, ROOT, WICK, Scenario, alone, build_with, compile_program, need,
                      need_root, optimised_only, share_of, slow, weight_of)
 
 LLD = "-fuse-ld=lld"
 NO_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
-# Low enough that the ring holds the deep stacks of hard_places.c while wick waits for a CPU.
-ROOMY_RATE = 499
 
 
 def spinner(name, *flags):

@@ -21,6 +21,8 @@ KNOWN_SHARES = {
 
 DEEP = (*["deep"] * 1100, "spin")
 DEEP_PLACES = [("main", *DEEP), ("in_thread", *DEEP)]
+# At this rate the ring holds all deep stacks of `hard_places 40`, however late wick reads them.
+ROOMY_RATE = 499
 SHALLOW_PLACES = [
     ("main", "through_plt"),
     ("main", "in_vdso"),
