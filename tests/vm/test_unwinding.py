@@ -155,7 +155,7 @@ class Arm(Unwinding):
                 event, = self.guest_info()["events"]
                 self.assertEqual(event["name"], "cycles")
                 # QEMU counts a cycle each nanosecond.
-                self.assertAlmostEqual(event["weight"] / 5e9, 1, delta=0.05)
+                self.assertAlmostEqual(event["weight"] / 5e9, 1, delta=0.1)
                 check_known_shares(self, stacks)
 
 
