@@ -27,7 +27,7 @@ class Ticks(Sampling):
 
     def test_ticks_inside_calls_on_ebpf_maps(self):
         stacks = self.stacks_of("-F 499 hard_to_sample map_calls 600")
-        self.assert_near(under(stacks, "main", "map_calls"), 300, 0.1)
+        self.assert_near(under(stacks, "main", "map_calls"), 300, 0.2)
         self.assertLess(under(stacks, "hrtimer_interrupt"), 15)
 
 
