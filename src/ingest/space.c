@@ -1,5 +1,6 @@
 #include "ingest/space.h"
 
+#include "base/search/sorted.h"
 #include "object/elf.h"
 
 struct address_space *address_space_retain(struct address_space *space)
@@ -22,15 +23,7 @@ void address_space_release(struct address_space *space)
 /* The index of the first mapping that ends after ADDRESS. */
 static size_t search(const struct address_space *space, uint64_t address)
 {
-    size_t low = 0, high = space->mappings.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (space->mappings.items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return count_leading(space->mappings.count, i, space->mappings.items[i].end <= address);
 }
 
 const struct mapping *address_space_overlap(const struct address_space *space, uint64_t start,

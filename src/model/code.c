@@ -1,5 +1,7 @@
 #include "model/code.h"
 
+#include "base/search/sorted.h"
+
 struct function_code *function_code_create(size_t size)
 {
     struct function_code *code = malloc(sizeof(*code) + size);
@@ -69,16 +71,10 @@ void code_store_deinit(struct code_store *store)
 /* How many functions start at that place or before it. */
 static size_t count_up_to(const struct code_store *store, uint64_t build, uint64_t address)
 {
-    size_t low = 0, high = store->functions.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        const struct function_code *code = store->functions.items[middle];
-        if (code->build < build || (code->build == build && code->start <= address))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    struct function_code *const *codes = store->functions.items;
+    return count_leading(store->functions.count, i,
+                         codes[i]->build < build ||
+                             (codes[i]->build == build && codes[i]->start <= address));
 }
 
 struct function_code *code_store_find(const struct code_store *store, uint64_t build,

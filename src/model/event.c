@@ -1,5 +1,7 @@
 #include "model/event.h"
 
+#include "base/search/sorted.h"
+
 #include <math.h>
 
 bool is_memory_event(const char *name)
@@ -13,15 +15,7 @@ bool is_memory_event(const char *name)
 
 size_t event_search(const struct event *event, uint64_t time)
 {
-    size_t low = 0, high = event->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (event->times[middle] < time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return count_leading(event->count, i, event->times[i] < time);
 }
 
 void event_clear(struct event *event)

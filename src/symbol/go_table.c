@@ -1,5 +1,6 @@
 #include "symbol/go_table.h"
 
+#include "base/search/sorted.h"
 #include "object/go_layout.h"
 
 enum {
@@ -65,18 +66,15 @@ void go_table_destroy(struct go_table *table)
 static bool read_function(struct go_table *table, uint64_t address, struct function *function)
 {
     uint64_t wanted = address - table->layout.text;
-    uint32_t low = 0, high = table->layout.count;
-    if (wanted < table->index[0][0] || wanted >= table->index[high][0])
+    uint32_t count = table->layout.count;
+    if (wanted < table->index[0][0] || wanted >= table->index[count][0])
         return false;
-    while (high - low > 1) {
-        uint32_t middle = low + (high - low) / 2;
-        *(table->index[middle][0] <= wanted ? &low : &high) = middle;
-    }
+    size_t low = count_leading(count - 1, i, table->index[i + 1][0] <= wanted);
     struct cursor record =
         read_window(table, table->layout.offset + table->layout.functions + table->index[low][1],
                     FUNCTION_BYTES_MAX);
     *function = (struct function){.start = cursor_u32(&record)};
-    function->size = table->index[high][0] - function->start;
+    function->size = table->index[low + 1][0] - function->start;
     function->name = cursor_u32(&record);
     cursor_skip(&record, 3 * 4); /* the arguments' size, deferreturn, the stack pointer's table */
     function->files = cursor_u32(&record);

@@ -1,5 +1,7 @@
 #include "unwind/history.h"
 
+#include "base/search/sorted.h"
+
 void unwind_history_deinit(struct unwind_history *history)
 {
     vector_deinit(&history->frames);
@@ -28,16 +30,10 @@ void unwind_history_begin(struct unwind_history *history, const struct unwind_re
     history->old_frames = history->frames.count;
     history->old_words = history->inputs.words.count;
     size_t unchanged = count_unchanged_words(history, &request->stack);
-    size_t low = 0, high = history->frames.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        const struct unwind_frame *frame = &history->frames.items[middle];
-        if (frame->word_count <= unchanged && !(frame->flags & UNWIND_UNREPEATABLE))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    history->candidates = low;
+    const struct unwind_frame *frames = history->frames.items;
+    history->candidates = count_leading(history->frames.count, i,
+                                        frames[i].word_count <= unchanged &&
+                                            !(frames[i].flags & UNWIND_UNREPEATABLE));
 }
 
 /* Reverses the items from OLD on, and moves them down to follow the first KEPT. */

@@ -1,5 +1,6 @@
 #include "unwind/table.h"
 
+#include "base/search/sorted.h"
 #include "object/search.h"
 #include "unwind/derive/bare_code.h"
 #include "unwind/memo.h"
@@ -231,17 +232,11 @@ static const struct unwind_row *row_in(struct unwind_table *table, const struct 
                                        uint64_t address)
 {
     uint64_t packed = compile(table, function);
-    size_t low = packed >> 32, high = low + (uint32_t)packed;
-    if (low == high)
+    size_t first = packed >> 32, count = (uint32_t)packed;
+    if (!count)
         return NULL;
-    while (high - low > 1) {
-        size_t middle = low + (high - low) / 2;
-        if (table->spans.items[middle].start <= address)
-            low = middle;
-        else
-            high = middle;
-    }
-    return table->spans.items[low].row;
+    first += count_leading(count - 1, i, table->spans.items[first + i + 1].start <= address);
+    return table->spans.items[first].row;
 }
 
 static const struct unwind_row *described_row(void *context, uint64_t address)

@@ -1,8 +1,23 @@
-/* Arrays that are sorted by address: each item starts with one, as a uint64_t. */
+/* Binary search, and arrays that are sorted by address. */
 #pragma once
 
 #include "base/util.h"
 
+/* For how many INDEXes below COUNT the expression HOLDS is true. Those must come first. */
+#define count_leading(count, index, holds)                                                         \
+    __extension__({                                                                                \
+        size_t low_ = 0, high_ = (count);                                                          \
+        while (low_ < high_) {                                                                     \
+            size_t index = low_ + (high_ - low_) / 2;                                              \
+            if (holds)                                                                             \
+                low_ = (index) + 1;                                                                \
+            else                                                                                   \
+                high_ = (index);                                                                   \
+        }                                                                                          \
+        low_;                                                                                      \
+    })
+
+/* For these two, each item starts with its address, as a uint64_t. */
 static inline int compare_addresses(const void *first, const void *second)
 {
     return COMPARE(*(const uint64_t *)first, *(const uint64_t *)second);
@@ -12,13 +27,5 @@ static inline int compare_addresses(const void *first, const void *second)
 static inline size_t count_at_or_below(const void *items, size_t count, size_t size,
                                        uint64_t address)
 {
-    size_t low = 0;
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-        if (*(const uint64_t *)((const char *)items + middle * size) <= address)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low;
+    return count_leading(count, i, *(const uint64_t *)((const char *)items + i * size) <= address);
 }

@@ -1,5 +1,7 @@
 #include "runtime/hotspot/blobs.h"
 
+#include "base/search/sorted.h"
+
 enum { FREE_SEGMENT = 0xff, MOST_HOPS = 4096, LARGEST_BLOB = 16 << 20, LARGEST_FRAME = 1 << 20 };
 /* From this release, a compiled method's tables lie outside the code cache. */
 enum { SEPARATE_TABLES = 25, FREED_BY_COLLECTOR = 20 };
@@ -205,15 +207,7 @@ static struct blob *copy_blob(struct jvm *jvm, const struct blob *header,
 /* How many of the blobs end at or before ADDRESS. */
 static size_t count_before(const struct code_cache *cache, uint64_t address)
 {
-    size_t low = 0, high = cache->blobs.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (cache->blobs.items[middle]->end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return count_leading(cache->blobs.count, i, cache->blobs.items[i]->end <= address);
 }
 
 /* Drops the blobs that overlap a range, and gives the index where they were. */

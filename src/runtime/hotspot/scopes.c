@@ -1,5 +1,6 @@
 #include "runtime/hotspot/scopes.h"
 
+#include "base/search/sorted.h"
 #include "runtime/hotspot/numbers.h"
 
 enum { DEEPEST_INLINING = 256 };
@@ -25,15 +26,9 @@ static struct listed_pc listed_at(const struct blob *blob, const struct jvm *jvm
 static struct listed_pc first_listed_from(const struct blob *blob, const struct jvm *jvm,
                                           uint64_t pc)
 {
-    size_t count = blob->pcs.size / jvm->layout.sizeof_pc, low = 0, high = count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (listed_at(blob, jvm, middle).pc < pc)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < count ? listed_at(blob, jvm, low) : (struct listed_pc){0};
+    size_t count = blob->pcs.size / jvm->layout.sizeof_pc;
+    size_t before = count_leading(count, i, listed_at(blob, jvm, i).pc < pc);
+    return before < count ? listed_at(blob, jvm, before) : (struct listed_pc){0};
 }
 
 bool blob_lists(const struct blob *blob, const struct jvm *jvm, uint64_t pc)

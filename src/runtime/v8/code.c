@@ -1,5 +1,7 @@
 #include "runtime/v8/code.h"
 
+#include "base/search/sorted.h"
+
 enum { CODE_ALIGNMENT = 32, LONGEST_SEARCH = 1 << 20, SEARCH_STEP = 4096 };
 enum { KIND_MASK = 15, REGULAR_EXPRESSION_KIND = 3 };
 
@@ -91,13 +93,6 @@ void v8_code_deinit(struct v8_code *code)
 
 struct v8_position v8_position_at(const struct v8_code *code, uint64_t offset)
 {
-    size_t low = 0;
-    for (size_t high = code->rows.count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (code->rows.items[middle].offset <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? code->rows.items[low - 1].position : (struct v8_position){0};
+    size_t before = count_leading(code->rows.count, i, code->rows.items[i].offset <= offset);
+    return before ? code->rows.items[before - 1].position : (struct v8_position){0};
 }

@@ -1,6 +1,7 @@
 #include "runtime/v8/lines.h"
 
 #include "base/hash.h"
+#include "base/search/sorted.h"
 
 enum { LONGEST_SCRIPT = 64 << 20, MOST_LINES = 4 << 20, MOST_NODES = 4096, CHUNK = 32 << 10 };
 
@@ -111,14 +112,7 @@ uint32_t v8_line(struct v8_lines *lines, struct v8_heap *heap, const struct v8_f
     const struct script *script = find_script(lines, heap, function);
     if (!script || !script->is_whole || offset > script->length)
         return 0;
-    size_t low = 0;
-    for (size_t high = script->starts.count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (script->starts.items[middle] <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    uint32_t line = script->first_line + (uint32_t)low;
+    size_t before = count_leading(script->starts.count, i, script->starts.items[i] <= offset);
+    uint32_t line = script->first_line + (uint32_t)before;
     return line <= INT32_MAX ? line : 0;
 }

@@ -1,5 +1,7 @@
 #include "tui/draw/layout.h"
 
+#include "base/search/sorted.h"
+
 #include <math.h>
 
 struct family {
@@ -94,12 +96,8 @@ static struct error *find_family(struct layout *layout, uint32_t parent, struct 
 /* The last child that starts at or before OFFSET. */
 static const struct placed *child_at(struct family family, double offset)
 {
-    size_t low = 0, high = family.count;
-    while (high - low > 1) {
-        size_t middle = (low + high) / 2;
-        *(family.children[middle].offset <= offset ? &low : &high) = middle;
-    }
-    return &family.children[low];
+    size_t later = MAX(family.count, 1) - 1;
+    return &family.children[count_leading(later, i, family.children[i + 1].offset <= offset)];
 }
 
 static size_t index_of(struct family family, uint32_t node)

@@ -1,5 +1,7 @@
 #include "unwind/rows/cfi.h"
 
+#include "base/search/sorted.h"
+
 #include <dwarf.h>
 
 enum { FORMAT_MASK = 0x0f, BASE_MASK = 0x70, SORTED_ENTRY_SIZE = 8, MAX_AUGMENTATION = 16 };
@@ -224,14 +226,7 @@ bool cfi_find(const struct cfi *cfi, uint64_t address, struct cfi_function *func
               struct address_range *gap)
 {
     size_t count = cfi->sorted.size ? cfi->sorted.size / SORTED_ENTRY_SIZE : cfi->index.count;
-    size_t low = 0, high = count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (entry_at(cfi, middle).start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = count_leading(count, i, entry_at(cfi, i).start <= address);
     if (low && read_function(cfi, entry_at(cfi, low - 1).position, function) &&
         function->range.start <= address) {
         if (address < function->range.end)

@@ -1,5 +1,6 @@
 #include "unwind/rows/go.h"
 
+#include "base/search/sorted.h"
 #include "object/go_layout.h"
 
 enum { FUNCTION_WRITES_SP = 2, INDEX_ENTRY_SIZE = 8, MAX_FRAME_SIZE = 1 << 30 };
@@ -44,14 +45,9 @@ static uint64_t function_start(const struct go_frames *frames, uint64_t index)
 bool go_frames_find(const struct go_frames *frames, uint64_t address,
                     struct go_frames_function *function)
 {
-    uint64_t low = 0, high = frames->function_count;
-    while (high - low > 1) {
-        uint64_t middle = low + (high - low) / 2;
-        if (function_start(frames, middle) <= address)
-            low = middle;
-        else
-            high = middle;
-    }
+    uint64_t later = MAX(frames->function_count, 1) - 1;
+    uint64_t low = count_leading(later, i, function_start(frames, i + 1) <= address);
+    uint64_t high = MIN(low + 1, frames->function_count);
     function->range =
         (struct address_range){function_start(frames, low), function_start(frames, high)};
     struct cursor record =
