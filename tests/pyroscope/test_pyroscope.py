@@ -13,7 +13,7 @@ import urllib.request
 from pathlib import Path
 
 from harness import compile_program, need, wait_until, weight_of
-from push_server import AgentScenario, free_port, pprof_stacks
+from push_server import PROFILE_TYPES, AgentScenario, free_port, pprof_stacks
 
 CPU = "process_cpu:cpu:nanoseconds:cpu:nanoseconds"
 PROTOCOLS = ("pyroscope", "otlp")
@@ -100,22 +100,12 @@ class Pyroscope(AgentScenario):
                                            share, delta=0.06)
 
     def test_each_event_comes_back_under_its_type(self):
-        types = {
-            "alloc": "memory:alloc_space:bytes:space:bytes",
-            "alloc-count": "memory:alloc_objects:count:space:bytes",
-            "heap": "memory:inuse_space:bytes:space:bytes",
-            "heap-count": "memory:inuse_objects:count:space:bytes",
-            "off-cpu": "off_cpu:off_cpu:nanoseconds::",
-            "wall": "wall:wall:nanoseconds:wall:nanoseconds",
-            "io": "io:io:bytes:io:bytes",
-            "page-faults": "page_faults:page_faults:count:page_faults:count",
-        }
-        events = [word for name in types if "-count" not in name for word in ("-e", name)]
+        events = [word for name in PROFILE_TYPES if "-count" not in name for word in ("-e", name)]
         script = f"{compile_program('known_allocations.cc')}; sleep 0.05"
         for protocol in PROTOCOLS:
             said = self.push(f"events-{protocol}", protocol, "-F", "999", *events,
                              command=["sh", "-c", script])
-            for event, kind in types.items():
+            for event, kind in PROFILE_TYPES.items():
                 # OTLP has no name for a type, so Pyroscope takes the period's.
                 if protocol == "otlp":
                     kind = kind.replace("memory:", "space:")

@@ -7,7 +7,7 @@ import sys
 import time
 
 from harness import compile_program, need, optimised_only, slow, spinner, wait_until, weight_of
-from push_server import AgentScenario, decoded, free_port, total_stacks
+from push_server import PROFILE_TYPES, AgentScenario, decoded, free_port, total_stacks
 
 COLLECTOR = """
 receivers:
@@ -82,23 +82,12 @@ class Protocols(AgentScenario):
         self.assertEqual({round(1e9 / profile.period) for profile in profiles}, {19})
 
     def test_each_event_has_the_type_that_servers_expect(self):
-        types = {
-            "alloc": "memory:alloc_space:bytes:space:bytes",
-            "alloc-count": "memory:alloc_objects:count:space:bytes",
-            "heap": "memory:inuse_space:bytes:space:bytes",
-            "heap-count": "memory:inuse_objects:count:space:bytes",
-            "leaks": "leaks:leaks:bytes:leaks:bytes",
-            "off-cpu": "off_cpu:off_cpu:nanoseconds::",
-            "wall": "wall:wall:nanoseconds:wall:nanoseconds",
-            "io": "io:io:bytes:io:bytes",
-            "page-faults": "page_faults:page_faults:count:page_faults:count",
-        }
-        events = [word for name in types if "-count" not in name for word in ("-e", name)]
+        events = [word for name in PROFILE_TYPES if "-count" not in name for word in ("-e", name)]
         script = f"{compile_program('known_allocations.cc')}; sleep 0.05"
         for protocol in ("pyroscope", "otlp"):
             profiles = self.push("--protocol", protocol, "-F", "999", "--no-inline", "--label",
                                  "service_name=all", *events, command=["sh", "-c", script])
-            for event, full in types.items():
+            for event, full in PROFILE_TYPES.items():
                 name, kind = full.split(":", 1)
                 with self.subTest(protocol=protocol, event=event):
                     stacks = total_stacks(each for each in profiles if each.type == kind

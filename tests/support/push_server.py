@@ -19,6 +19,18 @@ os.environ["no_proxy"] = "127.0.0.1"
 Request = namedtuple("Request", "path headers body time")
 # TYPE is SAMPLE_TYPE:SAMPLE_UNIT:PERIOD_TYPE:PERIOD_UNIT; STACKS is {(root, ..., leaf): value}.
 Pushed = namedtuple("Pushed", "labels type period date duration stacks size")
+# By event, as Pyroscope's views name them.
+PROFILE_TYPES = {
+    "alloc": "memory:alloc_space:bytes:space:bytes",
+    "alloc-count": "memory:alloc_objects:count:space:bytes",
+    "heap": "memory:inuse_space:bytes:space:bytes",
+    "heap-count": "memory:inuse_objects:count:space:bytes",
+    "leaks": "leaks:leaks:bytes:leaks:bytes",
+    "off-cpu": "off_cpu:off_cpu:nanoseconds::",
+    "wall": "wall:wall:nanoseconds:wall:nanoseconds",
+    "io": "io:io:bytes:io:bytes",
+    "page-faults": "page_faults:page_faults:count:page_faults:count",
+}
 
 
 def free_port():
