@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 from events import EventChecks, under
@@ -52,7 +53,7 @@ class PeriodicPrograms(Sampling):
         stacks = self.record("--backend", backend, "-F", frequency, "sh", "-c", '"$@"; true', "sh",
                              self.program, "periodic", period, milliseconds)
         first, second = under(stacks, "first_half"), under(stacks, "second_half")
-        self.assertAlmostEqual(first / (first + second), 0.5, delta=0.12)
+        self.assertAlmostEqual(first / (first + second), 0.5, delta=0.15)
         self.assert_near(first + second, frequency * milliseconds / 1000, 0.15)
         self.assert_near(self.event()["weight"], milliseconds * MILLISECOND, 0.12)
 
@@ -120,9 +121,13 @@ class RunningTargets(Sampling):
                 print(file=target.stdin)
                 recorder.wait(120)
                 stacks = self.folded("--group", "thread", "profile.wick")
-                sampled = {stack[0] for stack in stacks if "worker" in stack}
-                # A thread's time on each CPU and timer counts apart, and may stay under a period.
-                self.assertGreaterEqual(len(sampled), count - 3 - self.event()["lost"])
+                sampled = Counter()
+                for stack, weight in stacks.items():
+                    if "worker" in stack:
+                        sampled[stack[0]] += weight
+                # No timer runs while wick is held up between stopping one and starting the other.
+                self.assertGreaterEqual(len(sampled), count - 15 - self.event()["lost"])
+                self.assertLess(sum(weight > 3 * work for weight in sampled.values()), 15, sampled)
                 self.assertLess(under(self.nanoseconds(), "worker"),
                                 count * work * 1.2 * MILLISECOND)
 

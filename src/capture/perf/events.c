@@ -12,6 +12,8 @@
  */
 #define SHORTEST_TURN (80 * MILLISECOND)
 enum { REST_AFTER_TURN = 250, TURN_SPREAD = 3 };
+/* After each change. A repair may itself meet a task that is starting. */
+enum { MOST_REPAIRS = 8 };
 /* A thread's id may be used again by one that lacks the chosen event, so choices expire. */
 #define CHOICE_LIFETIME (10 * SECOND)
 
@@ -25,7 +27,7 @@ void perf_events_deinit(struct perf_events *events)
     vector_deinit(&events->requests);
     map_deinit(&events->by_id);
     map_deinit(&events->attached);
-    map_deinit(&events->chosen_ids);
+    map_deinit(&events->choices);
 }
 
 /* From 0 up to 1. The clock's lowest digits are as unforeseeable as this needs. */
@@ -255,6 +257,15 @@ void perf_events_enable(struct perf_events *events, bool enable)
                   enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
     events->running = enable;
     events->next_turn = clock_now() + SHORTEST_TURN;
+    events->repairs_left = enable ? MOST_REPAIRS : 0;
+}
+
+/* In this order, a delay in between is a shortfall that shows, and not time counted twice. */
+static void run_current(const struct perf_events *events, const struct opened_event *event)
+{
+    if (event->fds[1] >= 0)
+        ioctl(event->fds[!events->turn], PERF_EVENT_IOC_DISABLE, 0);
+    ioctl(current_fd(events, event), PERF_EVENT_IOC_ENABLE, 0);
 }
 
 uint64_t perf_events_take_turns(struct perf_events *events)
@@ -264,20 +275,30 @@ uint64_t perf_events_take_turns(struct perf_events *events)
         return events->running ? events->next_turn : 0;
     uint64_t used = clock_read(CLOCK_THREAD_CPUTIME_ID);
     events->turn = !events->turn;
-    /* In this order, a delay in between is a shortfall that shows, and not time counted twice. */
-    vector_for_each (event, &events->opened) {
-        if (event->fds[1] < 0 || event->retired)
-            continue;
-        ioctl(event->fds[!events->turn], PERF_EVENT_IOC_DISABLE, 0);
-        ioctl(event->fds[events->turn], PERF_EVENT_IOC_ENABLE, 0);
-    }
-    used = clock_read(CLOCK_THREAD_CPUTIME_ID) - used;
+    vector_for_each (event, &events->opened)
+        if (event->fds[1] >= 0 && !event->retired)
+            run_current(events, event);
+    used = clock_read(CLOCK_THREAD_CPUTIME_ID) - used + events->repair_time;
+    events->repair_time = 0;
+    events->repairs_left = MOST_REPAIRS;
     if (now >= events->next_choice) {
-        map_deinit(&events->chosen_ids);
+        map_deinit(&events->choices);
         events->next_choice = now + CHOICE_LIFETIME;
     }
     double shortest = (double)MAX(SHORTEST_TURN, used * REST_AFTER_TURN);
     return events->next_turn = now + (uint64_t)(shortest * (1 + TURN_SPREAD * draw()));
+}
+
+void perf_events_repair(struct perf_events *events)
+{
+    if (!events->repairs_left)
+        return;
+    events->repairs_left--;
+    uint64_t started = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    vector_for_each (event, &events->opened)
+        if (!event->retired && events->requests.items[event->request].attr.inherit)
+            run_current(events, event);
+    events->repair_time += clock_read(CLOCK_THREAD_CPUTIME_ID) - started;
 }
 
 const struct perf_request *perf_events_find(const struct perf_events *events, uint64_t id,
@@ -298,12 +319,12 @@ bool perf_events_is_repeat(struct perf_events *events, uint64_t id, uint32_t tid
     if (likely(!found))
         return false;
     const struct opened_event *event = &events->opened.items[*found / 2];
+    uint64_t number = *found / 2 + 1;
     uint64_t *chosen = map_insert(
-        &events->chosen_ids,
-        hash_pair(pack_pair(tid, kind), pack_pair(event->cpu, 2 * event->request + *found % 2)));
+        &events->choices, hash_pair(pack_pair(tid, kind), pack_pair(event->cpu, event->request)));
     if (chosen && !*chosen)
-        *chosen = id;
-    return chosen && *chosen != id;
+        *chosen = number;
+    return chosen && *chosen != number;
 }
 
 static struct perf_reading read_sum(const struct perf_events *events,

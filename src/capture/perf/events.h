@@ -54,10 +54,13 @@ struct perf_events {
     bool running;
     size_t turn; /* which of each timer's events runs */
     uint64_t next_turn;
+    unsigned repairs_left;
+    uint64_t repair_time; /* that they have taken in this turn */
     /* Set once a thread may have both inherited events and been given its own. */
     bool may_repeat;
     uint64_t next_choice;
-    struct map chosen_ids; /* for each thread and kind of record, the one event that counts */
+    /* For each thread and kind of record, the one event that counts: 1 + its index in `opened`. */
+    struct map choices;
 };
 
 void perf_events_deinit(struct perf_events *events);
@@ -67,6 +70,12 @@ must_check struct error *perf_events_open(struct perf_events *events, struct per
 void perf_events_enable(struct perf_events *events, bool enable);
 /* Lets the other timers run, if it is time. Gives when to call it again, by clock_now. */
 uint64_t perf_events_take_turns(struct perf_events *events);
+/*
+ * Call once tasks have started. One that started while its parent's events were switched on or off
+ * may have their old state. The kernel swaps the events of related tasks, so the parent may get
+ * those in turn, and pass them on to all that follow. This makes the last change again.
+ */
+void perf_events_repair(struct perf_events *events);
 
 /* Opens all but the clocks on those of the target's threads that have no events of their own. */
 must_check struct error *perf_events_attach_new(struct perf_events *events, size_t *count);

@@ -77,6 +77,7 @@ struct error *perf_session_catch_up(struct perf_session *session, size_t round, 
     size_t added = 0;
     if (target->kind == TARGET_RUNNING || target->kind == TARGET_SELF) {
         TRY(target_list(target));
+        perf_events_repair(&session->events);
         TRY(perf_events_attach_new(&session->events, &added));
     }
     /* The caller may follow tasks in a way of its own, which starts only after the first listing.
@@ -238,10 +239,14 @@ static struct error *read_task_records(struct perf_session *session)
 {
     cleanup_vector VECTOR(struct timed_record) records = {0};
     const struct perf_event_header *header;
+    bool any_started = false;
     for (size_t offset = 0; (header = next_ring_record(&session->batch.tasks, &offset));) {
+        any_started |= header->type == PERF_RECORD_FORK;
         uint64_t time = perf_record_time(&session->layout, header, header->size);
         TRY_ALLOC(vector_push(&records, (struct timed_record){time, header}));
     }
+    if (any_started)
+        perf_events_repair(&session->events);
     vector_sort(&records, compare_records);
     vector_for_each (record, &records)
         TRY(read_task_record(session, record->header));
