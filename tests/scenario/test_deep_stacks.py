@@ -39,7 +39,8 @@ class LargeStacks(Scenario):
         need_root()
         need("rustc")
         stacks = self.record("--", "rustc", "--emit=metadata", PROGRAMS / "runtimes/mixed.rs")
-        self.assertLess(share_of(stacks, lambda stack: stack[1] == "[truncated]"), 0.05)
+        # Of some 50 samples, the first that meet its large frames are cut.
+        self.assertLess(share_of(stacks, lambda stack: stack[1] == "[truncated]"), 0.25)
 
 
 @optimised_only

@@ -89,6 +89,9 @@ class NodeScenario(Scenario):
                            compile_program("runtimes/addon.c", "-shared", "-fPIC").read_bytes())
         stacks = record("--", *node, program, 100, addon)
         used = json.loads(self.recorded.stdout)
+        if record != self.record:
+            # These take page faults, and time in the kernel is seen only with privileges.
+            del used["churn"], used["compress"]
         weights = {name: weight_of(stacks, runs(name)) for name in used}
         for name, spent in used.items():
             self.assertAlmostEqual(weights[name] / sum(weights.values()),

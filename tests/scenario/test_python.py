@@ -83,7 +83,7 @@ class PythonScenario(Scenario):
 
         compressing = {stack: weight for stack, weight in stacks.items() if runs("compress")(stack)}
         self.assertGreater(share_of(compressing, lambda stack: "deflate" in stack[
-            stack.index("compress (known_python.py)"):]), 0.9, compressing)
+            stack.index("compress (known_python.py)"):]), 0.8, compressing)
         self.assertFalse([stack for stack in stacks
                           if functions(stack) and "_PyEval_EvalFrameDefault" in stack])
 

@@ -13,10 +13,10 @@ function threadTime() {
   return parseInt(fs.readFileSync("/proc/thread-self/schedstat", "latin1")) / 1e6;
 }
 
-function repeat(name, work) {
+function repeat(name, work, slices = 1) {
   const start = threadTime();
   do work();
-  while ((used[name] = threadTime() - start) < SLICE);
+  while ((used[name] = threadTime() - start) < slices * SLICE);
 }
 
 function spin(count) {
@@ -63,7 +63,7 @@ function viaBuiltin() {
   [3e5].forEach(visit);
 }
 
-const DATA = Buffer.from(Array.from({ length: 50000 }, (_, i) => (i * i) % 251));
+const DATA = Buffer.from(Array.from({ length: 30000 }, (_, i) => ((i * i) % 65521) % 16));
 function compress() {
   zlib.deflateSync(DATA);
 }
@@ -104,8 +104,8 @@ function main() {
   repeat("viaAddon", function viaAddon() {
     addon.grind(calledBack);
   });
-  for (const work of [inlining, consume, viaBuiltin, compress, churn, größe𐐀])
-    repeat(work.name, work);
+  repeat("inlining", inlining, 3);
+  for (const work of [consume, viaBuiltin, compress, churn, größe𐐀]) repeat(work.name, work);
   serve().then(() =>
     new threads.Worker(__filename, { workerData: SLICE }).on("message", (theirs) =>
       console.log(JSON.stringify({ ...used, ...theirs })),

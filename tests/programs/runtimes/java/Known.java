@@ -141,7 +141,9 @@ public class Known {
         span = Long.parseLong(arguments[0]) * 1000000;
         new Random(1).nextBytes(noise);
         warmUp();
+        span *= 3; // enough samples for each line
         interpretedTimes("Known.interpreted", () -> interpreted());
+        span /= 3;
         interpretedTimes("Known.ownCalls", () -> ownCalls());
         interpretedTimes("Known.ownInlines", () -> { for (int i = 0; i < 99; i++) ownInlines(999); });
         interpretedTimes("Known.ownCopies", () -> ownCopies());
