@@ -210,6 +210,7 @@ static struct error *handle(struct ingest *ingest, const struct record *record,
         return runtimes_fork(&ingest->options.listener,
                              task_set_find_process(&ingest->tasks, record->pid), record->time);
     case RECORD_EXIT:
+        stack_builder_end_thread(&ingest->stacks, record->tid);
         task_set_exit(&ingest->tasks, record);
         return task_set_sweep(&ingest->tasks, record->time);
     case RECORD_ARGUMENTS:

@@ -416,10 +416,20 @@ static struct error *add_user_frames(struct stack_builder *builder, struct task 
     return NULL;
 }
 
+static struct last_stack *last_stack_of(struct stack_builder *builder, uint32_t tid)
+{
+    return &builder->last_stacks[tid % ARRAY_SIZE(builder->last_stacks)];
+}
+
+void stack_builder_end_thread(struct stack_builder *builder, uint32_t tid)
+{
+    last_stack_deinit(last_stack_of(builder, tid));
+}
+
 static void choose_last_stack(struct stack_builder *builder, uint32_t tid)
 {
     struct last_stack *before = builder->last;
-    builder->last = &builder->last_stacks[tid % ARRAY_SIZE(builder->last_stacks)];
+    builder->last = last_stack_of(builder, tid);
     if (before && before != builder->last &&
         (before->interned.capacity > MOST_KEPT_FRAMES ||
          before->unwound.inputs.words.capacity > 4 * MOST_KEPT_FRAMES))

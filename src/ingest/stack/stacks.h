@@ -59,6 +59,8 @@ bool sample_has_user_stack(const struct stack_builder *builder, const struct tas
                            const struct sample_record *sample);
 must_check struct error *stack_builder_build(struct stack_builder *builder, struct task *task,
                                              const struct record *record, uint32_t *stack);
+/* Frees the thread's last stack. */
+void stack_builder_end_thread(struct stack_builder *builder, uint32_t tid);
 /* Lets the runtime of PROCESS, which may be NULL, read what a sample will need in its turn. */
 must_check struct error *stack_builder_read_ahead(struct stack_builder *builder,
                                                   struct process *process,
