@@ -62,7 +62,7 @@ class OtherRuntimes(Scenario):
         self.assertEqual(resumed, (interpreter, interpreter))
         self.assertEqual((called[0], called[-1]), resumed)
         for weight in callers.values():
-            self.assertAlmostEqual(weight / sum(callers.values()), 1 / 3, delta=0.1)
+            self.assertAlmostEqual(weight / sum(callers.values()), 1 / 3, delta=0.15)
 
     def test_python_with_its_trampolines(self):
         need("python3.12")

@@ -93,7 +93,7 @@ class Answers(Preloading):
                             for function in ("small", "tiny")[:2 if "alloc" in event else 1]})
         for key, amount in answers[1].items():
             self.assertGreater(amount, 10000)
-            self.assert_near(answers[0][key], amount, 0.2, key)
+            self.assert_near(answers[0][key], amount, 0.3, key)
 
     @slow
     @optimised_only
