@@ -145,6 +145,10 @@ class Matching(DiffScenario):
                                       "A.lambda$f$1 5\nA.lambda$f$2 70\nA.lambda$g$3 9\n"),
                          ["A.lambda$f$* 75 75", "A.lambda$g$* 9 9"])
 
+    def test_a_long_name_full_of_markers_is_matched(self):
+        name = "lambda$" * 500000
+        self.assertEqual(self.columns(f"{name} 5\n", f"{name} 6\n"), [f"{name} 5 6"])
+
     def test_an_index_keeps_its_folder_unless_that_finds_it_a_partner(self):
         self.assertEqual(self.columns("f (a/index.js) 5\nf (b/index.js) 7\ng (v1/index.js) 1\n",
                                       "f (a/index.js) 6\ng (v2/index.js) 2\n"),

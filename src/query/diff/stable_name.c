@@ -21,7 +21,10 @@ static const char *skip(const char *at, const char *end, const char *set)
 /* The 3 of "lambda$main$3". javac counts through the class, so a new lambda renumbers the rest. */
 static struct span find_lambda_number(const char *at, const char *end)
 {
-    const char *method = at + strlen("lambda$"), *last = MIN(end, method + strcspn(method, "( "));
+    enum { LONGEST_METHOD = 128 }; /* or a name made of such markers would take quadratic time */
+    const char *method = at + strlen("lambda$"), *last = method;
+    while (last < end && last - method < LONGEST_METHOD && *last != '(' && *last != ' ')
+        last++;
     const char *dollar = method < last ? memrchr(method, '$', (size_t)(last - method)) : NULL;
     return dollar ? (struct span){dollar + 1, skip(dollar + 1, last, "0123456789")}
                   : (struct span){at, at};
