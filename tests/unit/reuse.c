@@ -1,7 +1,7 @@
 /*
- * Stops a real program's threads again and again, and has each sample unwound twice: as the next
- * of its thread, which may reuse frames, and as the first of a thread, which can't. Both must give
- * the same stack. `unit-reuse COMMAND…` does so for a command; without one, for a recursion here.
+ * Stops a real program again and again, and has two ingests unwind each thread. One may reuse the
+ * frames of the thread's last sample, and the other has forgotten them. Both must give the same
+ * stack. `unit-reuse COMMAND…` does so for a command; without one, for a recursion here.
  */
 #include "base/clock.h"
 #include "base/os/proc.h"
@@ -13,21 +13,21 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-/* No real thread has this id. */
-enum { FRESH_TID = 1 << 23 };
+/* No real thread has an id this high. One that is so far from another shares its last stack. */
+enum { TID_OFFSET = 1 << 23 };
 
 struct comparer {
     struct profile *profile;
-    struct ingest *ingest;
+    struct ingest *reusing, *forgetting;
     struct taken_sample sample;
     uint64_t time, samples, deep, different;
 };
 
-static uint32_t stack_of(struct comparer *comparer, struct record record)
+static uint32_t stack_of(struct ingest *ingest, const struct record *record)
 {
-    const struct event *event = &comparer->profile->events.items[0];
-    assert_ok(ingest_handle(comparer->ingest, &record));
-    return event->stacks[event->count - 1];
+    struct resolved_record resolved;
+    assert_ok(ingest_resolve(ingest, record, &resolved));
+    return resolved.stack;
 }
 
 static size_t depth_of(const struct profile *profile, uint32_t stack)
@@ -38,6 +38,18 @@ static size_t depth_of(const struct profile *profile, uint32_t stack)
     return depth;
 }
 
+static void print_stack(const struct profile *profile, const char *title, uint32_t stack)
+{
+    print_message("%s:\n", title);
+    for (; stack; stack = profile->stacks.items[stack].parent) {
+        const struct location *location =
+            &profile->locations.items[profile->stacks.items[stack].location];
+        uint32_t name =
+            location->frame_count ? profile->frames.items[location->first_frame].name : 0;
+        print_message("  %" PRIx64 " %s\n", location->address, profile_string(profile, name));
+    }
+}
+
 static void compare(struct comparer *comparer, pid_t pid, pid_t tid)
 {
     sample_traced(pid, tid, &comparer->sample);
@@ -46,42 +58,78 @@ static void compare(struct comparer *comparer, pid_t pid, pid_t tid)
         return;
     /* Mappings are not announced, so they are read anew now and then. */
     record.time = comparer->time += MICROSECOND;
-    if (comparer->samples++ % 16 == 0)
-        assert_ok(ingest_add_running_process(comparer->ingest, (uint32_t)pid, clock_now()));
-    /* A sample with no stack leaves nothing to reuse. Its thread shares nothing with the real one.
-     */
-    struct record fresh = record, empty;
-    fresh.tid = FRESH_TID + (record.tid + 128) % 256;
-    empty = fresh;
-    empty.sample.stack_size = 0;
-    /* A caller in an unknown mapping has ingest ask /proc, which only later walks gain by. */
-    stack_of(comparer, fresh);
-    stack_of(comparer, empty);
-    uint32_t expected = stack_of(comparer, fresh);
-    comparer->different += stack_of(comparer, record) != expected;
+    if (comparer->samples++ % 16 == 0) {
+        uint64_t now = clock_now();
+        assert_ok(ingest_add_running_process(comparer->reusing, (uint32_t)pid, now));
+        assert_ok(ingest_add_running_process(comparer->forgetting, (uint32_t)pid, now));
+    }
+    const struct record end = {.type = RECORD_EXIT,
+                               .time = record.time,
+                               .pid = record.pid,
+                               .tid = record.tid + TID_OFFSET};
+    assert_ok(ingest_handle(comparer->forgetting, &end));
+    uint32_t expected = stack_of(comparer->forgetting, &record);
+    uint32_t found = stack_of(comparer->reusing, &record);
     comparer->deep += depth_of(comparer->profile, expected) > 4;
+    if (found != expected && !comparer->different++) {
+        print_stack(comparer->profile, "A full walk gave", expected);
+        print_stack(comparer->profile, "With reused frames", found);
+    }
 }
 
-/* Gives false once the process has ended. */
-static bool stop_and_compare(struct comparer *comparer, pid_t pid)
+struct stopped_thread {
+    pid_t tid;
+    int signal; /* that it was about to get, or 0 */
+};
+
+typedef VECTOR(struct stopped_thread) stopped_threads;
+
+static bool is_among(const stopped_threads *threads, pid_t tid)
+{
+    vector_for_each (thread, threads)
+        if (thread->tid == tid)
+            return true;
+    return false;
+}
+
+/* Stops those that are listed now, the first thread first. Gives false if the process has ended. */
+static bool stop_threads(pid_t pid, stopped_threads *stopped)
 {
     cleanup_vector u32_vector tids = {0};
     error_destroy(list_threads((uint32_t)pid, &tids));
     vector_for_each (listed, &tids) {
         pid_t tid = (pid_t)*listed;
         int status = 0;
-        if (ptrace(PTRACE_SEIZE, tid, 0, 0) != 0)
+        if (is_among(stopped, tid) || ptrace(PTRACE_SEIZE, tid, 0, 0) != 0)
             continue;
         ptrace(PTRACE_INTERRUPT, tid, 0, 0);
         require(waitpid(tid, &status, __WALL) == tid);
-        if (!WIFSTOPPED(status) && tid == pid)
+        struct stopped_thread thread = {tid, status >> 16 ? 0 : WSTOPSIG(status)};
+        if (WIFSTOPPED(status))
+            require(vector_push(stopped, thread));
+        else if (tid == pid)
             return false;
-        if (!WIFSTOPPED(status))
-            continue;
-        compare(comparer, pid, tid);
-        if (ptrace(PTRACE_DETACH, tid, 0, status >> 16 ? 0 : WSTOPSIG(status)) != 0 && tid != pid)
-            waitpid(tid, NULL, __WALL); /* it was killed meanwhile */
     }
+    return true;
+}
+
+/*
+ * Gives false once the process has ended. The ingests also read its memory and mappings, so no
+ * thread may run between the two.
+ */
+static bool stop_and_compare(struct comparer *comparer, pid_t pid)
+{
+    cleanup_vector stopped_threads stopped = {0};
+    for (size_t before = SIZE_MAX; before != stopped.count;) {
+        before = stopped.count;
+        if (!stop_threads(pid, &stopped))
+            return false;
+    }
+    vector_for_each (thread, &stopped)
+        compare(comparer, pid, thread->tid);
+    vector_for_each (thread, &stopped)
+        if (ptrace(PTRACE_DETACH, thread->tid, 0, thread->signal) != 0 && thread->tid != pid)
+            waitpid(thread->tid, NULL, __WALL); /* it was killed meanwhile */
     return waitpid(pid, NULL, WNOHANG) == 0;
 }
 
@@ -90,11 +138,10 @@ static void compare_until_exit(pid_t pid, uint64_t enough)
 {
     cleanup_free struct comparer *comparer = calloc(1, sizeof(*comparer));
     const struct ingest_options options = {.live = true, .machine = own_machine()};
-    size_t event;
     require(comparer);
     assert_ok(profile_create(&comparer->profile));
-    assert_ok(profile_add_event(comparer->profile, "cpu", UNIT_SAMPLES, &event));
-    assert_ok(ingest_create(comparer->profile, &options, &comparer->ingest));
+    assert_ok(ingest_create(comparer->profile, &options, &comparer->reusing));
+    assert_ok(ingest_create(comparer->profile, &options, &comparer->forgetting));
     while (stop_and_compare(comparer, pid)) {
         if (comparer->samples >= enough)
             kill(pid, SIGKILL);
@@ -102,7 +149,8 @@ static void compare_until_exit(pid_t pid, uint64_t enough)
     }
     print_message("%" PRIu64 " samples, %" PRIu64 " deep, %" PRIu64 " different\n",
                   comparer->samples, comparer->deep, comparer->different);
-    ingest_destroy(comparer->ingest);
+    ingest_destroy(comparer->reusing);
+    ingest_destroy(comparer->forgetting);
     profile_destroy(comparer->profile);
     assert_true(comparer->deep > 20);
     assert_int_equal(comparer->different, 0);
