@@ -152,6 +152,16 @@ static struct error *filter_samples(const struct exporter *exporter, const struc
     return NULL;
 }
 
+struct error *export_check(const struct exporter *exporter, const struct profile *profile,
+                           const struct view_options *view)
+{
+    bool any;
+    if (exporter->write_query)
+        return profile_filter_keeps_any(profile, view, &any);
+    cleanup(profile_destroy_pointer) struct profile *filtered = NULL;
+    return filter_samples(exporter, profile, &(struct export_options){.view = *view}, &filtered);
+}
+
 struct error *export_profile(const struct exporter *exporter, const struct profile *profile,
                              const struct export_options *options, struct output *output)
 {

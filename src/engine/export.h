@@ -48,6 +48,10 @@ must_check struct error *export_open(const struct exporter *exporter, const char
                                      struct output *output);
 must_check struct error *export_open_with(const struct exporter *exporter, const char *path,
                                           struct output_options options, struct output *output);
+/* Refuses what export_profile would refuse of PROFILE's events, before they have any samples. */
+must_check struct error *export_check(const struct exporter *exporter,
+                                      const struct profile *profile,
+                                      const struct view_options *view);
 /* These write and commit. A profile's picture is titled by its target, unless a title is given. */
 must_check struct error *export_profile(const struct exporter *exporter,
                                         const struct profile *profile,

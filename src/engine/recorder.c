@@ -48,6 +48,9 @@ struct error *recorder_start(struct recorder *recorder, const struct record_opti
     struct error *error = view_find_event(profile, options->export.view.event, &event);
     if (error)
         return error_because(CAUSE_EVENT_NOT_RECORDED, error);
+    for (size_t i = 0; i < options->output_count; i++)
+        if (!exporter_is_native(options->outputs[i].exporter))
+            TRY(export_check(options->outputs[i].exporter, profile, &options->export.view));
     TRY_ALLOC(recorder->summary.events = calloc(profile->events.count, sizeof(struct quality)));
     TRY(capture_start(recorder->capture));
     uint64_t now = clock_now();

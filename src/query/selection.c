@@ -281,6 +281,10 @@ struct error *selection_check_event(const struct selection *selection, const str
                             "%s is what was held, and has no samples to count; the event "
                             "heap-count counts its blocks",
                             event->name);
+    if (event->flags & (EVENT_GAUGE | EVENT_CURVE) && group == GROUP_CPU)
+        return error_because(
+            CAUSE_NO_GROUPS,
+            error_create(ERROR_USAGE, "%s is what was held, and belongs to no CPU", event->name));
     /* A live profile may have no samples, and so no tasks, yet. */
     if (!event->count)
         return NULL;

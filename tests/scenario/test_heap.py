@@ -155,6 +155,19 @@ class Recorded(HeapChecks, EventChecks, Scenario):
         self.assertEqual(self.held("profile.wick", "--event", "leaks"),
                          {"base": 8, "in_child": 2, "grown": 32, "spike": 4})
 
+    def test_a_view_that_held_blocks_cannot_give_is_refused_before_the_command_runs(self):
+        for options, words in [("-e heap --group cpu -o p.svg", "belongs to no CPU"),
+                               ("-e cpu -e leaks --group cpu -o p.pb.gz", "belongs to no CPU"),
+                               ("-e heap --weight samples -o p.folded", "heap-count"),
+                               ("-e leaks --from 1s -o p.html", "range of time")]:
+            with self.subTest(options=options):
+                done = self.wick("record", *options.split(), "--", "echo", "ran", status=2)
+                self.assertIn(words, done.stderr)
+                self.assertEqual((done.stdout, list(self.dir.iterdir())), ("", []))
+        # These show the first event alone, or leave out what has no range.
+        for options in ("--group cpu -o p.svg", "--to 1s -o p.pb.gz"):
+            self.wick("record", *f"-e cpu -e leaks {options}".split(), self.program, "phases")
+
     def test_exec_frees_all(self):
         self.record_heap("execs")
         last = self.report("profile.wick", "--focus", "grown")["peak_time_ns"]
