@@ -58,8 +58,9 @@ class IdleCpus(Sampling):
         sender = "taskset 1 hard_to_sample datagrams 3000"
         for backend in BACKENDS:
             with self.subTest(backend):
-                stacks = self.stacks_of(f"-a -F 999 --backend {backend} -- {sender}")
-                idle = {stack: weight for stack, weight in stacks.items()
+                # In an emulator, wick itself would keep the second CPU from being idle.
+                self.sh(f"taskset 1 wick record -a -F 499 --backend {backend} -- {sender}")
+                idle = {stack: weight for stack, weight in self.guest_folded().items()
                         if stack[0] == "swapper/1"}
                 self.assertGreater(under(idle, "net_rx_action"), 0)
                 self.assertEqual([stack for stack in idle if "irq" not in "".join(stack)
