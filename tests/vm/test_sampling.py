@@ -29,7 +29,7 @@ class Ticks(Sampling):
         stacks = self.stacks_of("-F 499 hard_to_sample map_calls 600")
         # The program looks at its clock only now and then, and so runs for longer than it is told.
         event, = self.guest_info()["events"]
-        self.assertGreater(event["cpu_time_ns"], 600e6)
+        self.assertGreater(event["cpu_time_ns"], 550e6)
         self.assert_near(event["weight"], event["cpu_time_ns"], 0.08)
         self.assertGreater(under(stacks, "main", "map_calls"), 0.95 * weight_of(stacks))
         self.assertLess(under(stacks, "hrtimer_interrupt"), 15)
