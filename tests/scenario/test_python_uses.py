@@ -41,7 +41,7 @@ work()""")
 
     @slow
     def test_a_web_application_is_named_and_whole(self):
-        self.record("--", PYTHON, WEB_APP, 300)
+        self.record("--", PYTHON, WEB_APP, 900)
         roots = ("<module> (web_app.py)", "Thread._bootstrap (threading.py)")
         # Its start is left out: a busy machine may keep wick from seeing that in time.
         script, native = (self.folded("--from", "300ms", "--frames", frames, "profile.wick")
