@@ -13,9 +13,6 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-/* No real thread has an id this high. One that is so far from another shares its last stack. */
-enum { TID_OFFSET = 1 << 23 };
-
 struct comparer {
     struct profile *profile;
     struct ingest *reusing, *forgetting;
@@ -50,6 +47,20 @@ static void print_stack(const struct profile *profile, const char *title, uint32
     }
 }
 
+/*
+ * Ingest keeps last stacks in slots, by the low bits of a thread's id, and empties a slot when its
+ * thread exits. So this reports the exit of a made-up thread that has the same slot as SAMPLE's.
+ */
+static void forget_last_stack(struct ingest *ingest, const struct record *sample)
+{
+    enum { PAST_REAL_TIDS = 1 << 23 };
+    const struct record end = {.type = RECORD_EXIT,
+                               .time = sample->time,
+                               .pid = sample->pid,
+                               .tid = sample->tid + PAST_REAL_TIDS};
+    assert_ok(ingest_handle(ingest, &end));
+}
+
 static void compare(struct comparer *comparer, pid_t pid, pid_t tid)
 {
     sample_traced(pid, tid, &comparer->sample);
@@ -63,11 +74,7 @@ static void compare(struct comparer *comparer, pid_t pid, pid_t tid)
         assert_ok(ingest_add_running_process(comparer->reusing, (uint32_t)pid, now));
         assert_ok(ingest_add_running_process(comparer->forgetting, (uint32_t)pid, now));
     }
-    const struct record end = {.type = RECORD_EXIT,
-                               .time = record.time,
-                               .pid = record.pid,
-                               .tid = record.tid + TID_OFFSET};
-    assert_ok(ingest_handle(comparer->forgetting, &end));
+    forget_last_stack(comparer->forgetting, &record);
     uint32_t expected = stack_of(comparer->forgetting, &record);
     uint32_t found = stack_of(comparer->reusing, &record);
     comparer->deep += depth_of(comparer->profile, expected) > 4;
@@ -84,15 +91,10 @@ struct stopped_thread {
 
 typedef VECTOR(struct stopped_thread) stopped_threads;
 
-static bool is_among(const stopped_threads *threads, pid_t tid)
-{
-    vector_for_each (thread, threads)
-        if (thread->tid == tid)
-            return true;
-    return false;
-}
-
-/* Stops those that are listed now, the first thread first. Gives false if the process has ended. */
+/*
+ * Adds the process's other threads to STOPPED: one that is traced already can't be seized again.
+ * Gives false if the process has ended.
+ */
 static bool stop_threads(pid_t pid, stopped_threads *stopped)
 {
     cleanup_vector u32_vector tids = {0};
@@ -100,7 +102,7 @@ static bool stop_threads(pid_t pid, stopped_threads *stopped)
     vector_for_each (listed, &tids) {
         pid_t tid = (pid_t)*listed;
         int status = 0;
-        if (is_among(stopped, tid) || ptrace(PTRACE_SEIZE, tid, 0, 0) != 0)
+        if (ptrace(PTRACE_SEIZE, tid, 0, 0) != 0)
             continue;
         ptrace(PTRACE_INTERRUPT, tid, 0, 0);
         require(waitpid(tid, &status, __WALL) == tid);
@@ -114,8 +116,8 @@ static bool stop_threads(pid_t pid, stopped_threads *stopped)
 }
 
 /*
- * Gives false once the process has ended. The ingests also read its memory and mappings, so no
- * thread may run between the two.
+ * Stops every thread first, even one that starts meanwhile, so that both ingests read the same
+ * memory and mappings. Gives false once the process has ended.
  */
 static bool stop_and_compare(struct comparer *comparer, pid_t pid)
 {
