@@ -48,7 +48,7 @@ must_check struct error *export_open(const struct exporter *exporter, const char
                                      struct output *output);
 must_check struct error *export_open_with(const struct exporter *exporter, const char *path,
                                           struct output_options options, struct output *output);
-/* Refuses what export_profile would refuse of PROFILE's events, before they have any samples. */
+/* Fails if VIEW can't apply to PROFILE's events, so a recording can be refused at its start. */
 must_check struct error *export_check(const struct exporter *exporter,
                                       const struct profile *profile,
                                       const struct view_options *view);
